@@ -1,0 +1,50 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Hook is an HTTP call made when a schedule falls asleep or wakes.
+type Hook struct {
+	// Name is unique within the schedule.
+	Name string `json:"name"`
+	// At says when the call is made.
+	At HookEvent `json:"at"`
+	// Method is the HTTP method. Default: POST.
+	Method string `json:"method,omitempty"`
+	// URL is a template. Its host must be in a policy's hookHosts.
+	URL string `json:"url"`
+	// Headers are sent with the call.
+	Headers map[string]string `json:"headers,omitempty"`
+	// AuthSecret names a Secret in the controller's namespace with the
+	// credentials and the hosts that they may be sent to.
+	AuthSecret string `json:"authSecret,omitempty"`
+	// Body is a template.
+	Body string `json:"body,omitempty"`
+	// Capture maps names to JSONPath expressions over the reply. Later hooks can use the values.
+	Capture map[string]string `json:"capture,omitempty"`
+}
+
+// HookEvent is when a hook is called.
+// +kubebuilder:validation:Enum=Sleep;Wake
+type HookEvent string
+
+// The events that call hooks.
+const (
+	HookAtSleep HookEvent = "Sleep"
+	HookAtWake  HookEvent = "Wake"
+)
+
+// HookStatus records a hook's latest call.
+type HookStatus struct {
+	// Name is the hook's.
+	Name string `json:"name"`
+	// For is the time of the transition that the call was for.
+	For metav1.Time `json:"for"`
+	// Attempts counts the tries so far.
+	Attempts int32 `json:"attempts,omitempty"`
+	// Done is true once the call has succeeded or been given up.
+	Done bool `json:"done,omitempty"`
+	// Error is why the last try failed. The schedule lists it among its problems.
+	Error string `json:"error,omitempty"`
+	// Captured holds the values taken from the reply.
+	Captured map[string]string `json:"captured,omitempty"`
+}

@@ -1,0 +1,22 @@
+package v1alpha1
+
+const (
+	// FieldManager makes every write that puts something to sleep or wakes it.
+	FieldManager = "turndown"
+	// SyncFieldManager applies what is in Git.
+	SyncFieldManager = "turndown-sync"
+
+	// SavedAnnotation holds a sleeping workload's original values.
+	SavedAnnotation = "turndown.kubecost.com/saved"
+	// ExcludeKey, as a label or annotation with the value "true", keeps a
+	// workload or a whole Namespace awake.
+	ExcludeKey = "turndown.kubecost.com/exclude"
+	// SourceAnnotation names the file, from the repository's root, that an
+	// object was applied from.
+	SourceAnnotation = "turndown.kubecost.com/source"
+	// RevisionAnnotation names the commit that last changed an applied object.
+	RevisionAnnotation = "turndown.kubecost.com/revision"
+	// RecordLabel marks the ConfigMaps in which the controller keeps its own
+	// state. Its value says which: inventory, rules or pool.
+	RecordLabel = "turndown.kubecost.com/record"
+)

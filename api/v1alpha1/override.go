@@ -1,0 +1,52 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// TurndownOverride holds its namespace's scheduled workloads awake or asleep for a while.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=tdo
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.spec.state`
+// +kubebuilder:printcolumn:name="Until",type=string,JSONPath=`.spec.until`
+// +kubebuilder:printcolumn:name="Schedule",type=string,JSONPath=`.spec.schedule`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.spec.reason`
+type TurndownOverride struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec OverrideSpec `json:"spec"`
+}
+
+// TurndownOverrideList is a list of overrides.
+//
+// +kubebuilder:object:root=true
+type TurndownOverrideList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []TurndownOverride `json:"items"`
+}
+
+// OverrideSpec says what to hold, and for how long. Of several, the newest wins.
+type OverrideSpec struct {
+	// State is Awake or Asleep.
+	State OverrideState `json:"state"`
+	// Until is when the override ends, in RFC 3339. A policy's maxOverride can end it sooner.
+	// +kubebuilder:validation:Format=date-time
+	Until string `json:"until"`
+	// Reason is shown in status, in the report and by explain.
+	// +kubebuilder:validation:MaxLength=1024
+	Reason string `json:"reason,omitempty"`
+	// Schedule makes the override reach all of one schedule's targets. It
+	// counts only in the controller's namespace.
+	Schedule string `json:"schedule,omitempty"`
+}
+
+// OverrideState is the state that an override asks for.
+// +kubebuilder:validation:Enum=Awake;Asleep
+type OverrideState string
+
+// The states that an override can ask for.
+const (
+	OverrideAwake  OverrideState = "Awake"
+	OverrideAsleep OverrideState = "Asleep"
+)

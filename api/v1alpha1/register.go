@@ -1,0 +1,28 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is Kubecost's, so that its files and stored objects work unchanged.
+var GroupVersion = schema.GroupVersion{Group: "kubecost.com", Version: "v1alpha1"}
+
+// The kinds of this API.
+const (
+	ScheduleKind = "TurndownSchedule"
+	OverrideKind = "TurndownOverride"
+	PolicyKind   = "TurndownPolicy"
+)
+
+// AddToScheme registers the three kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion,
+		&TurndownSchedule{}, &TurndownScheduleList{},
+		&TurndownOverride{}, &TurndownOverrideList{},
+		&TurndownPolicy{}, &TurndownPolicyList{},
+	)
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/internal/kube"
+)
+
+// kubeFlags are the flags that say which cluster a command talks to.
+type kubeFlags struct {
+	kubeconfig      string
+	context         string
+	namespace       string
+	systemNamespace string
+}
+
+func (k *kubeFlags) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&k.kubeconfig, "kubeconfig", "", "path to the kubeconfig file")
+	flags.StringVar(&k.context, "context", "", "name of the kubeconfig context to use")
+	flags.StringVarP(&k.namespace, "namespace", "n", "", "namespace to work in")
+	flags.StringVar(&k.systemNamespace, "system-namespace", "turndown", "namespace of the controller")
+}
+
+func (k *kubeFlags) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = k.kubeconfig
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: k.context}
+	overrides.Context.Namespace = k.namespace
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+func (k *kubeFlags) config() (*rest.Config, error) {
+	config, err := k.loader().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("no cluster is configured: set --kubeconfig or KUBECONFIG")
+	}
+	if err != nil {
+		return nil, err
+	}
+	config.QPS = -1 // the server's priority and fairness does the limiting
+	config.UserAgent = "turndown/" + buildVersion()
+	return config, nil
+}
+
+// client reads from the API server directly, with no cache.
+func (k *kubeFlags) client() (client.WithWatch, error) {
+	config, err := k.config()
+	if err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{Scheme: kube.Scheme})
+}
