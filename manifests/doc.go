@@ -1,0 +1,2 @@
+// Package manifests holds turndown's install, and renders it for `turndown manifests`.
+package manifests
