@@ -1,0 +1,137 @@
+// Package savings turns what slept into core-hours, GiB-hours, node-hours and money.
+package savings
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+)
+
+const gibibyte = 1 << 30
+
+// Period is a time during which one schedule kept the same capacity asleep.
+type Period struct {
+	From, Until time.Time
+	Asleep      v1alpha1.Capacity
+}
+
+// Total is what was saved over some periods.
+type Total struct {
+	// CoreHours and GiBHours are the requests of the pods that were removed.
+	CoreHours float64 `json:"coreHours"`
+	GiBHours  float64 `json:"gibHours"`
+	NodeHours float64 `json:"nodeHours"`
+	// Money counts either the pods or the nodes at each instant, never both.
+	Money float64 `json:"money,omitempty"`
+	// Currency is empty where there are no prices.
+	Currency string `json:"currency,omitempty"`
+	// Unpriced lists the instance types that slept and have no price.
+	Unpriced []string `json:"unpriced,omitempty"`
+}
+
+// Periods returns the periods of one schedule's transitions, which are oldest
+// first. The last one lasts until end.
+func Periods(transitions []v1alpha1.Transition, end time.Time) []Period {
+	var periods []Period
+	for i, transition := range transitions {
+		until := end
+		if i+1 < len(transitions) && transitions[i+1].Time.Time.Before(end) {
+			until = transitions[i+1].Time.Time
+		}
+		if until.After(transition.Time.Time) {
+			periods = append(periods, Period{From: transition.Time.Time, Until: until, Asleep: transition.Asleep})
+		}
+	}
+	return periods
+}
+
+// Clip returns the parts of periods that lie between from and until.
+func Clip(periods []Period, from, until time.Time) []Period {
+	var clipped []Period
+	for _, period := range periods {
+		if period.From.Before(from) {
+			period.From = from
+		}
+		if period.Until.After(until) {
+			period.Until = until
+		}
+		if period.Until.After(period.From) {
+			clipped = append(clipped, period)
+		}
+	}
+	return clipped
+}
+
+// Sum adds up periods, which may overlap. Prices may be nil.
+//
+// A removed pod may have run on a removed node, whichever schedules removed
+// them. So pass all of a cluster's periods in one call: at each instant the
+// money is that of its pods or that of its nodes, whichever is more.
+func Sum(periods []Period, prices *v1alpha1.Prices) Total {
+	rates := newRates(prices)
+	total := Total{Currency: rates.currency}
+	asleep := v1alpha1.Capacity{Nodes: map[string]int32{}}
+	unpriced := map[string]bool{}
+	edges := edgesOf(periods)
+	for i := 0; i+1 < len(edges); i++ {
+		edges[i].addTo(&asleep)
+		hours := edges[i+1].at.Sub(edges[i].at).Hours()
+		if hours == 0 {
+			continue
+		}
+		cores, gibs := float64(asleep.MilliCPU)/1000, float64(asleep.MemoryBytes)/gibibyte
+		total.CoreHours += cores * hours
+		total.GiBHours += gibs * hours
+		nodeRate := 0.0
+		// In a fixed order, so that the same periods give the very same sum.
+		for _, instanceType := range slices.Sorted(maps.Keys(asleep.Nodes)) {
+			nodes := float64(asleep.Nodes[instanceType])
+			total.NodeHours += nodes * hours
+			price, priced := rates.node[instanceType]
+			nodeRate += nodes * price
+			if !priced && nodes > 0 && prices != nil {
+				unpriced[instanceType] = true
+			}
+		}
+		total.Money += max(cores*rates.core+gibs*rates.gib, nodeRate) * hours
+	}
+	total.Unpriced = slices.Sorted(maps.Keys(unpriced))
+	return total
+}
+
+// Rounded returns the total to two decimal places.
+func (t Total) Rounded() Total {
+	for _, amount := range []*float64{&t.CoreHours, &t.GiBHours, &t.NodeHours, &t.Money} {
+		*amount = math.Round(*amount*100) / 100
+	}
+	return t
+}
+
+// edge is the start (sign 1) or the end (sign -1) of a period.
+type edge struct {
+	at       time.Time
+	sign     int32
+	capacity v1alpha1.Capacity
+}
+
+func edgesOf(periods []Period) []edge {
+	edges := make([]edge, 0, 2*len(periods))
+	for _, period := range periods {
+		if period.Until.After(period.From) {
+			edges = append(edges, edge{period.From, 1, period.Asleep}, edge{period.Until, -1, period.Asleep})
+		}
+	}
+	slices.SortFunc(edges, func(a, b edge) int { return a.at.Compare(b.at) })
+	return edges
+}
+
+func (e edge) addTo(sum *v1alpha1.Capacity) {
+	sum.MilliCPU += int64(e.sign) * e.capacity.MilliCPU
+	sum.MemoryBytes += int64(e.sign) * e.capacity.MemoryBytes
+	for instanceType, nodes := range e.capacity.Nodes {
+		sum.Nodes[instanceType] += e.sign * nodes
+	}
+}
