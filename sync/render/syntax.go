@@ -1,0 +1,70 @@
+package render
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// syntaxError finds the line of the parser's error, and names its usual causes.
+//
+// The parser gives the line on which the enclosing block starts, or none. The
+// mistake is on the last line of the shortest beginning that fails in the same way.
+func syntaxError(err error, text []byte) *lineError {
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(text) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	cause := parserPrefix.ReplaceAllString(err.Error(), "")
+	index := sort.Search(len(ends)-1, func(i int) bool {
+		return firstSyntaxError(text[:ends[i]]).Error() == err.Error()
+	})
+	line := text[:ends[index]]
+	if index > 0 {
+		line = line[ends[index-1]:]
+	}
+	return &lineError{index + 1, "invalid YAML: " + cause + syntaxHint(cause, string(line))}
+}
+
+// firstSyntaxError is io.EOF for valid YAML.
+func firstSyntaxError(text []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		if err := decoder.Decode(&yaml.Node{}); errors.Is(err, io.EOF) {
+			return io.EOF
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func syntaxHint(cause, line string) string {
+	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
+	switch {
+	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
+		return ": save the file as UTF-8"
+	case strings.Contains(indent, "\t"):
+		return ": indent with spaces, not tabs"
+	case strings.Contains(indent, "\u00a0"):
+		return ": the line is indented with no-break spaces; use plain ones"
+	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="):
+		return ": resolve the merge conflict"
+	case strings.Contains(line, "*") && (strings.Contains(cause, "anchor") || strings.Contains(cause, "alphabetic")):
+		return ": quote a value that starts with *"
+	case strings.Contains(cause, "mapping values"):
+		return `: check the indentation, and quote a value that contains ": "`
+	case strings.Contains(cause, "expected key"), strings.Contains(cause, "'-' indicator"):
+		return ": check the indentation"
+	}
+	return ""
+}
