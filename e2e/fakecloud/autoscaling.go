@@ -1,0 +1,234 @@
+package fakecloud
+
+import (
+	"encoding/xml"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+)
+
+// The shapes of Auto Scaling's replies.
+type (
+	asgResult struct {
+		XMLName    xml.Name
+		Groups     []asgGroup    `xml:"AutoScalingGroups>member"`
+		Activities []asgActivity `xml:"Activities>member"`
+		NextToken  string        `xml:",omitempty"`
+	}
+	asgGroup struct {
+		AutoScalingGroupName              string
+		MinSize, MaxSize, DesiredCapacity int32
+		VPCZoneIdentifier                 string
+		LaunchTemplate                    struct{ LaunchTemplateId, Version string }
+		Instances                         []asgInstance `xml:"Instances>member"`
+		Suspended                         []asgProcess  `xml:"SuspendedProcesses>member"`
+		Tags                              []asgTag      `xml:"Tags>member"`
+	}
+	asgInstance struct {
+		ID                   string `xml:"InstanceId"`
+		LifecycleState       string
+		ProtectedFromScaleIn bool
+	}
+	asgProcess  struct{ ProcessName string }
+	asgTag      struct{ Key, Value string }
+	asgActivity struct {
+		StatusCode, StatusMessage string
+		StartTime                 time.Time
+	}
+)
+
+func asgInvalid(format string, args ...any) *awsError {
+	return &awsError{http.StatusBadRequest, "ValidationError", fmt.Sprintf(format, args...)}
+}
+
+func (a aws) autoScaling(w http.ResponseWriter, r *http.Request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	action := r.PostFormValue("Action")
+	result := &asgResult{XMLName: xml.Name{Local: action + "Result"}}
+	failure := &awsError{http.StatusBadRequest, "Throttling", "Rate exceeded"}
+	if a.admit() {
+		failure = a.act(action, r.PostForm, result)
+	}
+	w.Header().Set("Content-Type", "text/xml")
+	if failure != nil {
+		w.WriteHeader(failure.status)
+		_ = xml.NewEncoder(w).Encode(struct {
+			XMLName xml.Name `xml:"ErrorResponse"`
+			Code    string   `xml:"Error>Code"`
+			Message string   `xml:"Error>Message"`
+		}{Code: failure.code, Message: failure.message})
+		return
+	}
+	if !strings.HasPrefix(action, "Describe") {
+		a.wrote()
+	}
+	_ = xml.NewEncoder(w).Encode(struct {
+		XMLName xml.Name
+		Result  *asgResult
+	}{xml.Name{Local: action + "Response"}, result})
+}
+
+func (a aws) act(action string, form url.Values, result *asgResult) *awsError {
+	switch action {
+	case "DescribeAutoScalingGroups":
+		a.describeGroups(form, result)
+		return nil
+	case "CreateAutoScalingGroup":
+		return a.createGroup(form)
+	}
+	p := a.subject(form)
+	if p == nil {
+		return asgInvalid("AutoScalingGroup name not found")
+	}
+	switch action {
+	case "DescribeScalingActivities":
+		if p.failed {
+			result.Activities = []asgActivity{{"Failed", awsStockOut, time.Now().UTC()}}
+		}
+	case "UpdateAutoScalingGroup":
+		return updateGroup(p, form)
+	case "SuspendProcesses":
+		processes := members(form, "ScalingProcesses")
+		if len(processes) == 0 {
+			processes = []string{"Launch", "Terminate", "AlarmNotification", "ScheduledActions", "HealthCheck", "AZRebalance"}
+		}
+		p.Suspended = slices.Compact(slices.Sorted(slices.Values(append(processes, p.Suspended...))))
+	case "ResumeProcesses":
+		processes := members(form, "ScalingProcesses")
+		p.Suspended = slices.DeleteFunc(p.Suspended, func(s string) bool { return len(processes) == 0 || slices.Contains(processes, s) })
+	case "TerminateInstanceInAutoScalingGroup":
+		return terminate(p, form)
+	case "DeleteTags":
+		delete(p.Tags, form.Get("Tags.member.1.Key"))
+	default:
+		return &awsError{http.StatusBadRequest, "InvalidAction", action}
+	}
+	return nil
+}
+
+// subject is the pool that a request is about.
+func (a aws) subject(form url.Values) *pool {
+	for _, p := range a.sorted() {
+		name := a.groupName(p)
+		if form.Get("AutoScalingGroupName") == name || form.Get("Tags.member.1.ResourceId") == name ||
+			slices.Contains(p.machines, strings.TrimPrefix(form.Get("InstanceId"), "i-")) {
+			return p
+		}
+	}
+	return nil
+}
+
+func members(form url.Values, list string) (values []string) {
+	for i := 1; form.Has(fmt.Sprint(list, ".member.", i)); i++ {
+		values = append(values, form.Get(fmt.Sprint(list, ".member.", i)))
+	}
+	return values
+}
+
+func (a aws) groupName(p *pool) string {
+	if a.provider == v1alpha1.ProviderEKS {
+		return "eks-" + p.Name + "-0a1b"
+	}
+	return p.Name
+}
+
+func (a aws) tags(p *pool) map[string]string {
+	tags := map[string]string{"kubernetes.io/cluster/" + ClusterName: "owned", "k8s.io/cluster-autoscaler/enabled": "true"}
+	if p.Foreign {
+		tags = map[string]string{"kubernetes.io/cluster/prod": "owned"}
+	}
+	if p.System {
+		tags["k8s.io/role/control-plane"] = "1"
+	}
+	if a.provider == v1alpha1.ProviderEKS {
+		tags["eks:nodegroup-name"] = p.Name
+	} else {
+		maps.Copy(tags, p.Tags) // a node group's tags do not reach its Auto Scaling group
+	}
+	return tags
+}
+
+func (a aws) describeGroups(form url.Values, result *asgResult) {
+	names, key := members(form, "AutoScalingGroupNames"), ""
+	if form.Get("Filters.member.1.Name") == "tag-key" {
+		key = form.Get("Filters.member.1.Values.member.1")
+	}
+	pools := slices.DeleteFunc(a.sorted(), func(p *pool) bool {
+		return len(names) > 0 && !slices.Contains(names, a.groupName(p)) || key != "" && a.tags(p)[key] == ""
+	})
+	pools, result.NextToken = page(pools, form.Get("NextToken"))
+	for _, p := range pools {
+		group := asgGroup{AutoScalingGroupName: a.groupName(p), MinSize: p.Min, MaxSize: p.Max, DesiredCapacity: p.Size, VPCZoneIdentifier: "subnet-1"}
+		group.LaunchTemplate.LaunchTemplateId, group.LaunchTemplate.Version = "lt-1", "$Latest"
+		for _, machine := range p.machines {
+			state := "InService"
+			if slices.Contains(p.terminating, machine) {
+				state = "Terminating"
+			}
+			group.Instances = append(group.Instances, asgInstance{"i-" + machine, state, p.Protected})
+		}
+		for _, process := range p.Suspended {
+			group.Suspended = append(group.Suspended, asgProcess{process})
+		}
+		for key, value := range a.tags(p) {
+			group.Tags = append(group.Tags, asgTag{key, value})
+		}
+		result.Groups = append(result.Groups, group)
+	}
+}
+
+func updateGroup(p *pool, form url.Values) *awsError {
+	if p.occupied {
+		return &awsError{http.StatusBadRequest, "ScalingActivityInProgress", "Scaling activity is in progress"}
+	}
+	number := func(name string, stored int32) int32 {
+		if n, err := strconv.ParseInt(form.Get(name), 10, 32); err == nil {
+			return int32(n)
+		}
+		return stored
+	}
+	low, high := number("MinSize", p.Min), number("MaxSize", p.Max)
+	size := number("DesiredCapacity", min(max(p.Size, low), high))
+	if size < low || size > high {
+		return asgInvalid("Desired capacity:%d must be between the specified min size:%d and max size:%d", size, low, high)
+	}
+	p.Min, p.Max, p.Size = low, high, size
+	return nil
+}
+
+func terminate(p *pool, form url.Values) *awsError {
+	if form.Get("ShouldDecrementDesiredCapacity") == "true" {
+		if p.Size <= p.Min {
+			return asgInvalid("Terminating instance without replacement will violate group's min size constraint.")
+		}
+		p.Size--
+	}
+	p.terminating = append(p.terminating, strings.TrimPrefix(form.Get("InstanceId"), "i-"))
+	return nil
+}
+
+func (a aws) createGroup(form url.Values) *awsError {
+	p := newPool(Pool{Name: form.Get("AutoScalingGroupName"), Foreign: true})
+	if a.find(p.Name) != nil {
+		return &awsError{http.StatusBadRequest, "AlreadyExists", "AutoScalingGroup by this name already exists"}
+	}
+	if !form.Has("MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.LaunchTemplateId") {
+		return asgInvalid("A launch template is required")
+	}
+	for _, values := range form {
+		p.Foreign = p.Foreign && values[0] != "kubernetes.io/cluster/"+ClusterName
+	}
+	if failure := updateGroup(p, form); failure != nil {
+		return failure
+	}
+	a.pools[p.Name] = p
+	return nil
+}

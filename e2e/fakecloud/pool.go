@@ -1,0 +1,161 @@
+package fakecloud
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+)
+
+// cpuPerNode is every Node's capacity.
+const cpuPerNode = 4
+
+type pool struct {
+	Pool
+	machines []string
+	// terminating lists the machines that go first when the pool shrinks.
+	terminating []string
+	taints      []corev1.Taint
+	annotations map[string]string
+	operation   *operation
+	// failed is set from a failed scale-out until one succeeds.
+	failed                      bool
+	stockOut, occupied, deleted bool
+	version                     int
+}
+
+// operation is an asynchronous write. Its change takes hold a moment after it
+// was accepted, and it ends when the machines have followed.
+type operation struct {
+	id           string
+	pool         string
+	due          time.Time
+	apply        func()
+	done, failed bool
+}
+
+func newPool(spec Pool) *pool {
+	p := &pool{Pool: spec}
+	p.Suspended, p.Tags = slices.Clone(spec.Suspended), maps.Clone(spec.Tags)
+	if len(spec.Zones) > 0 {
+		p.Zones, p.Size = slices.Clone(spec.Zones), 0
+		for _, size := range p.Zones {
+			p.Size += size
+		}
+	}
+	return p
+}
+
+// setSize spreads size over the pool's zones.
+func (p *pool) setSize(size int32) {
+	p.Size = size
+	clear(p.Zones)
+	for i := 0; i < int(size) && len(p.Zones) > 0; i++ {
+		p.Zones[i%len(p.Zones)]++
+	}
+}
+
+func (p *pool) resume(process string) {
+	p.Suspended = slices.DeleteFunc(p.Suspended, func(s string) bool { return s == process })
+}
+
+func (p *pool) busy() bool { return p.occupied || p.operation != nil }
+
+func (c *Cloud) begin(p *pool, apply func()) *operation {
+	c.serial++
+	p.version++
+	p.operation = &operation{id: fmt.Sprint("operation-", c.serial), pool: p.Name, due: time.Now().Add(operationTime), apply: apply}
+	c.operations[p.operation.id] = p.operation
+	c.wrote()
+	return p.operation
+}
+
+// run moves every pool towards its size. A call to the API server that fails
+// is made again at the next tick.
+func (c *Cloud) run(ctx context.Context) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		var pools []*pool
+		c.locked(func() { pools = slices.Collect(maps.Values(c.pools)) })
+		host, isInCluster := c.api.(inCluster)
+		if isInCluster && host.read(ctx) != nil {
+			return
+		}
+		for _, p := range pools {
+			var add *corev1.Node
+			var remove string
+			c.locked(func() { add, remove = c.step(p) })
+			if add != nil && c.client.Create(ctx, add) == nil {
+				c.locked(func() { p.machines = append(p.machines, add.Name) })
+			}
+			if remove != "" && client.IgnoreNotFound(c.client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: remove}})) == nil {
+				c.locked(func() { p.machines = slices.DeleteFunc(p.machines, func(m string) bool { return m == remove }) })
+			}
+			if isInCluster {
+				_ = host.write(ctx, p)
+			}
+		}
+	}, tick)
+}
+
+// step advances the pool's operation, and returns the one Node to add or remove next.
+func (c *Cloud) step(p *pool) (add *corev1.Node, remove string) {
+	if op := p.operation; op != nil && op.apply != nil {
+		if time.Now().Before(op.due) {
+			return nil, ""
+		}
+		op.apply()
+		op.apply = nil
+	}
+	for _, machine := range p.machines {
+		if p.deleted || slices.Contains(p.terminating, machine) {
+			return nil, machine
+		}
+	}
+	missing := int(p.Size) - len(p.machines)
+	// AKS alone gives up on a failed scale-out until it is asked again.
+	gaveUp := p.failed && p.operation == nil && c.provider == v1alpha1.ProviderAKS
+	switch {
+	case p.deleted, p.Foreign, gaveUp, p.occupied && c.endpoint == "":
+	case missing < 0 && !p.Protected && !slices.Contains(p.Suspended, "Terminate"):
+		return nil, p.machines[0]
+	case missing > 0 && slices.Contains(p.Suspended, "Launch"):
+	case missing > 0 && !p.stockOut:
+		return c.node(p), ""
+	default:
+		p.failed = missing > 0
+	}
+	if op := p.operation; op != nil {
+		op.done, op.failed, p.operation = true, p.failed, nil
+		p.version++
+	}
+	return nil, ""
+}
+
+func (c *Cloud) node(p *pool) *corev1.Node {
+	c.serial++
+	name := fmt.Sprintf("%s-%s-%d", c.provider, p.Name, c.serial)
+	labels, providerID := c.api.identify(p, name)
+	maps.Copy(labels, p.Labels)
+	labels[corev1.LabelHostname] = name
+	labels[corev1.LabelOSStable] = "linux"
+	labels[corev1.LabelInstanceTypeStable] = InstanceType
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewQuantity(cpuPerNode, resource.DecimalSI),
+		corev1.ResourceMemory: resource.MustParse("16Gi"),
+		corev1.ResourcePods:   resource.MustParse("110"),
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: maps.Clone(p.annotations)},
+		Spec:       corev1.NodeSpec{ProviderID: providerID, Taints: slices.Clone(p.taints)},
+		Status:     corev1.NodeStatus{Capacity: capacity, Allocatable: capacity},
+	}
+}
