@@ -1,0 +1,65 @@
+package tools
+
+// A Program is the name of a program that Find can provide.
+type Program string
+
+// The programs that need only Go.
+const (
+	Etcd              Program = "etcd"
+	APIServer         Program = "kube-apiserver"
+	ControllerManager Program = "kube-controller-manager"
+	Scheduler         Program = "kube-scheduler"
+	Kubectl           Program = "kubectl"
+	Kwok              Program = "kwok"
+	ControllerGen     Program = "controller-gen"
+	Helm              Program = "helm"
+	Kustomize         Program = "kustomize"
+	Actionlint        Program = "actionlint"
+	GolangciLint      Program = "golangci-lint"
+)
+
+// The programs that need micromamba or apt. Tests that use them carry the
+// build tag "services".
+const (
+	Gitea        Program = "gitea"
+	Prometheus   Program = "prometheus"
+	Promtool     Program = "promtool"
+	Alertmanager Program = "alertmanager"
+)
+
+const (
+	condaKubernetes = "1.34.3"
+
+	// Without these, a server built from its module calls itself v0.0.0.
+	kubernetesVersion = "-X k8s.io/component-base/version.gitVersion=v1.37.2" +
+		" -X k8s.io/component-base/version.gitMajor=1 -X k8s.io/component-base/version.gitMinor=37"
+)
+
+func kubernetes(condaPackage, command string) []source {
+	return []source{
+		conda{condaPackage, condaKubernetes},
+		goTool{module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/" + command, ldflags: kubernetesVersion},
+	}
+}
+
+// catalog lists each program's sources, quickest first.
+var catalog = map[Program][]source{
+	Etcd:              {conda{"etcd", "3.4.16"}, goTool{module: "kubernetes", pkg: "go.etcd.io/etcd/server/v3"}},
+	APIServer:         kubernetes("kubernetes-server", "kube-apiserver"),
+	ControllerManager: kubernetes("kubernetes-server", "kube-controller-manager"),
+	Scheduler:         kubernetes("kubernetes-server", "kube-scheduler"),
+	Kubectl:           kubernetes("kubernetes-client", "kubectl"),
+	Kwok:              {goTool{module: "helpers", pkg: "sigs.k8s.io/kwok/cmd/kwok"}},
+	ControllerGen:     {goTool{module: "helpers", pkg: "sigs.k8s.io/controller-tools/cmd/controller-gen"}},
+	Helm:              {conda{"kubernetes-helm", "4.2.0"}, goInstall{"helm.sh/helm/v4/cmd/helm", "v4.2.4"}},
+	Kustomize:         {conda{"kustomize", "5.8.1"}, goInstall{"sigs.k8s.io/kustomize/kustomize/v5", "v5.8.1"}},
+	Actionlint:        {conda{"actionlint", "1.7.12"}, goInstall{"github.com/rhysd/actionlint/cmd/actionlint", "v1.7.12"}},
+	GolangciLint: {
+		conda{"golangci-lint", "2.12.2"},
+		goInstall{"github.com/golangci/golangci-lint/v2/cmd/golangci-lint", "v2.12.2"},
+	},
+	Gitea:        {conda{"gitea", "1.25.5"}},
+	Prometheus:   {conda{"prometheus", "2.34.0"}, debian{"prometheus", "prometheus"}},
+	Promtool:     {debian{"prometheus", "promtool"}},
+	Alertmanager: {debian{"prometheus-alertmanager", "prometheus-alertmanager"}},
+}
