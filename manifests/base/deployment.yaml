@@ -41,6 +41,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: TURNDOWN_SYSTEM_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: TURNDOWN_GIT_AUTH_DIR
+              value: /etc/turndown/git
             - name: GOMEMLIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory}}
           ports:
@@ -60,6 +62,10 @@ spec:
               drop: [ALL]
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: git, mountPath: /etc/turndown/git, readOnly: true}
       volumes:
         - name: tmp
-          emptyDir: {}
+          emptyDir: {sizeLimit: 1Gi}
+        # Secrets are optional: a missing one must not keep the controller from waking things.
+        - name: git
+          secret: {secretName: turndown-git, optional: true}

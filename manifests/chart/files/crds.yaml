@@ -1,0 +1,1079 @@
+# Written by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: turndownoverrides.kubecost.com
+spec:
+  group: kubecost.com
+  names:
+    kind: TurndownOverride
+    listKind: TurndownOverrideList
+    plural: turndownoverrides
+    shortNames:
+    - tdo
+    singular: turndownoverride
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.state
+      name: State
+      type: string
+    - jsonPath: .spec.until
+      name: Until
+      type: string
+    - jsonPath: .spec.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: TurndownOverride holds its namespace's scheduled workloads awake
+          or asleep for a while.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: OverrideSpec says what to hold, and for how long. Of several,
+              the newest wins.
+            properties:
+              reason:
+                description: Reason is shown in status, in the report and by explain.
+                maxLength: 1024
+                type: string
+              schedule:
+                description: |-
+                  Schedule makes the override reach all of one schedule's targets. It
+                  counts only in the controller's namespace.
+                type: string
+              state:
+                description: State is Awake or Asleep.
+                enum:
+                - Awake
+                - Asleep
+                type: string
+              until:
+                description: Until is when the override ends, in RFC 3339. A policy's
+                  maxOverride can end it sooner.
+                format: date-time
+                type: string
+            required:
+            - state
+            - until
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: turndownpolicies.kubecost.com
+spec:
+  group: kubecost.com
+  names:
+    kind: TurndownPolicy
+    listKind: TurndownPolicyList
+    plural: turndownpolicies
+    shortNames:
+    - tdp
+    singular: turndownpolicy
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          TurndownPolicy holds the platform team's limits. Over several policies,
+          lists add up and the strictest limit holds.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PolicySpec clips schedules. It never makes one invalid.
+            properties:
+              fluxHold:
+                description: 'FluxHold, when false, stops turndown from pausing Flux
+                  for sleeping workloads. Default: true.'
+                type: boolean
+              hookHosts:
+                description: HookHosts lists the only hosts that hooks may call.
+                items:
+                  type: string
+                type: array
+              kinds:
+                description: Kinds adds rules for kinds that have none.
+                items:
+                  description: KindRule says how a namespaced kind is put to sleep.
+                  properties:
+                    group:
+                      description: Group is the kind's API group.
+                      type: string
+                    kind:
+                      description: Kind is the kind's name.
+                      type: string
+                    set:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Set maps JSON pointers to their values while asleep.
+                      type: object
+                  required:
+                  - group
+                  - kind
+                  - set
+                  type: object
+                type: array
+              maxOverride:
+                description: MaxOverride ends each override this long after its creation,
+                  such as 12h.
+                type: string
+              prices:
+                description: Prices turn savings into money.
+                properties:
+                  cpuHour:
+                    description: CPUHour is the price of one requested core for an
+                      hour.
+                    type: string
+                  currency:
+                    description: 'Currency is shown beside amounts. Default: USD.'
+                    type: string
+                  memoryGiBHour:
+                    description: MemoryGiBHour is the price of one requested GiB for
+                      an hour.
+                    type: string
+                  nodeHour:
+                    additionalProperties:
+                      type: string
+                    description: NodeHour maps instance types to the price of one
+                      node for an hour.
+                    type: object
+                type: object
+              protect:
+                description: Protect names what never sleeps.
+                properties:
+                  namespaces:
+                    description: Namespaces lists names or globs.
+                    items:
+                      type: string
+                    type: array
+                  nodePools:
+                    description: NodePools lists names or globs.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              requireAwake:
+                description: RequireAwake lists times at which namespaces are awake,
+                  whatever schedules and overrides say.
+                items:
+                  description: RequireAwake is a window in which namespaces are awake,
+                    on holidays too.
+                  properties:
+                    from:
+                      description: From is the moment at which it starts.
+                      type: string
+                    namespaces:
+                      description: 'Namespaces lists names or globs. Default: all
+                        namespaces and all node pools.'
+                      items:
+                        type: string
+                      type: array
+                    reason:
+                      description: Reason is shown in status and by explain.
+                      type: string
+                    timeZone:
+                      description: 'TimeZone is an IANA name. Default: UTC.'
+                      type: string
+                    until:
+                      description: Until is the moment at which it ends.
+                      type: string
+                  required:
+                  - from
+                  - until
+                  type: object
+                maxItems: 100
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: turndownschedules.kubecost.com
+spec:
+  group: kubecost.com
+  names:
+    kind: TurndownSchedule
+    listKind: TurndownScheduleList
+    plural: turndownschedules
+    shortNames:
+    - td
+    - tds
+    singular: turndownschedule
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.nextScaleDownTime
+      name: Next Turndown
+      type: string
+    - jsonPath: .status.nextScaleUpTime
+      name: Next Turn Up
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: TurndownSchedule says when a set of workloads and node pools
+          sleeps.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              ScheduleSpec has either windows and their targets, or Kubecost's start, end
+              and repeat, which make one window for the whole cluster.
+            properties:
+              disabled:
+                description: Disabled makes the schedule ask for nothing, so its targets
+                  wake.
+                type: boolean
+              end:
+                description: End is when the whole cluster first wakes, in RFC 3339.
+                format: date-time
+                type: string
+              holidays:
+                description: Holidays are local days on which the targets sleep all
+                  day.
+                properties:
+                  dates:
+                    description: Dates adds days (2026-12-24) and ranges of days (2026-12-28..2026-12-31).
+                    items:
+                      type: string
+                    type: array
+                  except:
+                    description: Except takes days and ranges of days out of regions
+                      and dates.
+                    items:
+                      type: string
+                    type: array
+                  regions:
+                    description: Regions adds the public holidays of countries or
+                      their subdivisions, such as DE-BE.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              hooks:
+                description: Hooks are HTTP calls made at sleep and at wake.
+                items:
+                  description: Hook is an HTTP call made when a schedule falls asleep
+                    or wakes.
+                  properties:
+                    at:
+                      description: At says when the call is made.
+                      enum:
+                      - Sleep
+                      - Wake
+                      type: string
+                    authSecret:
+                      description: |-
+                        AuthSecret names a Secret in the controller's namespace with the
+                        credentials and the hosts that they may be sent to.
+                      type: string
+                    body:
+                      description: Body is a template.
+                      type: string
+                    capture:
+                      additionalProperties:
+                        type: string
+                      description: Capture maps names to JSONPath expressions over
+                        the reply. Later hooks can use the values.
+                      type: object
+                    headers:
+                      additionalProperties:
+                        type: string
+                      description: Headers are sent with the call.
+                      type: object
+                    method:
+                      description: 'Method is the HTTP method. Default: POST.'
+                      type: string
+                    name:
+                      description: Name is unique within the schedule.
+                      type: string
+                    url:
+                      description: URL is a template. Its host must be in a policy's
+                        hookHosts.
+                      type: string
+                  required:
+                  - at
+                  - name
+                  - url
+                  type: object
+                maxItems: 20
+                type: array
+              keepAwake:
+                description: KeepAwake holds the targets awake, whichever schedule
+                  wants them asleep.
+                items:
+                  description: KeepAwake is a window in which the targets stay awake.
+                  properties:
+                    from:
+                      description: From is the moment at which it starts.
+                      type: string
+                    reason:
+                      description: Reason is shown in status and by explain.
+                      type: string
+                    until:
+                      description: Until is the moment at which it ends.
+                      type: string
+                  required:
+                  - from
+                  - until
+                  type: object
+                maxItems: 100
+                type: array
+              nodePools:
+                description: NodePools selects the node pools that sleep.
+                items:
+                  description: NodePool selects node pools of this cluster.
+                  properties:
+                    name:
+                      description: Name is a pool's name or a glob.
+                      type: string
+                    provider:
+                      description: Provider narrows the name to one provider's pools.
+                      enum:
+                      - gke
+                      - eks
+                      - asg
+                      - aks
+                      - karpenter
+                      - capi
+                      type: string
+                    size:
+                      description: 'Size is the pool''s nodes in all while asleep.
+                        It never raises a pool. Default: 0.'
+                      format: int32
+                      minimum: 0
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                type: array
+              repeat:
+                description: 'Repeat repeats start and end at the same wall-clock
+                  times. Default: none.'
+                enum:
+                - none
+                - daily
+                - weekly
+                - ""
+                type: string
+              start:
+                description: |-
+                  Start is when the whole cluster first sleeps, in RFC 3339. A past start
+                  is the anchor of the repeats.
+                format: date-time
+                type: string
+              timeZone:
+                description: 'TimeZone is an IANA name, such as Europe/Berlin. Default:
+                  UTC.'
+                type: string
+              wakeAhead:
+                description: WakeAhead starts each wake this much early, such as 10m.
+                type: string
+              wakeOrder:
+                description: |-
+                  WakeOrder lists steps that are each ready before the next starts. The
+                  other workloads follow, CronJobs last.
+                items:
+                  description: |-
+                    WakeStep takes the selected workloads for which every given condition holds
+                    and that no earlier step took.
+                  properties:
+                    kinds:
+                      description: Kinds lists Kind or Kind.group.
+                      items:
+                        type: string
+                      type: array
+                    namespaces:
+                      description: Namespaces lists names or globs.
+                      items:
+                        type: string
+                      type: array
+                    selector:
+                      description: Selector matches a workload's own labels.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    timeout:
+                      description: 'Timeout is how long later steps wait for this
+                        one. Default: 5m.'
+                      type: string
+                  type: object
+                type: array
+              windows:
+                description: Windows put the targets to sleep while any of them is
+                  open.
+                items:
+                  description: |-
+                    Window opens at each sleep moment and closes at the first wake moment after
+                    it. A moment is HH:MM, DAYS HH:MM, YYYY-MM-DD HH:MM, an RFC 3339 time or
+                    five-field cron.
+                  properties:
+                    sleep:
+                      description: Sleep is the moment at which the window opens,
+                        such as Mon-Fri 20:00.
+                      type: string
+                    wake:
+                      description: Wake is the moment at which it closes, or never.
+                      type: string
+                  required:
+                  - sleep
+                  - wake
+                  type: object
+                maxItems: 100
+                type: array
+              workloads:
+                description: Workloads selects the workloads that sleep.
+                properties:
+                  exclude:
+                    description: Exclude leaves out the workloads that match any entry.
+                    items:
+                      description: Exclusion matches the workloads for which every
+                        given condition holds.
+                      properties:
+                        kind:
+                          description: Kind is Kind or Kind.group, or a glob.
+                          type: string
+                        name:
+                          description: Name is a name or a glob.
+                          type: string
+                        namespace:
+                          description: Namespace is a name or a glob.
+                          type: string
+                        namespaceSelector:
+                          description: NamespaceSelector matches the labels of a workload's
+                            Namespace.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        selector:
+                          description: Selector matches a workload's own labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      type: object
+                    type: array
+                  gracePeriod:
+                    description: 'GracePeriod is how long what is created or raised
+                      in mid-sleep may run. Default: 15m.'
+                    type: string
+                  kinds:
+                    description: 'Kinds lists Kind or Kind.group. Default: Deployment,
+                      StatefulSet, Rollout and CronJob.'
+                    items:
+                      type: string
+                    type: array
+                  missedJobs:
+                    description: 'MissedJobs says what becomes of a CronJob''s run
+                      that fell in the sleep. Default: Run.'
+                    enum:
+                    - Run
+                    - Skip
+                    type: string
+                  namespaceSelector:
+                    description: NamespaceSelector matches the labels of a workload's
+                      Namespace.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  namespaces:
+                    description: Namespaces lists names or globs. This or namespaceSelector
+                      must be non-empty.
+                    items:
+                      type: string
+                    type: array
+                  replicas:
+                    description: 'Replicas is the size while asleep. It never raises
+                      a workload. Default: 0.'
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  selector:
+                    description: Selector matches a workload's own labels.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: ScheduleStatus keeps Kubecost's fields and adds turndown's.
+            properties:
+              conditions:
+                description: Conditions are Ready, Reconciling and Stalled, as in
+                  kstatus. Being asleep is Ready.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              current:
+                description: 'Current is the next action: scaledown while awake, scaleup
+                  while asleep.'
+                type: string
+              hooks:
+                description: Hooks records each hook's latest call.
+                items:
+                  description: HookStatus records a hook's latest call.
+                  properties:
+                    attempts:
+                      description: Attempts counts the tries so far.
+                      format: int32
+                      type: integer
+                    captured:
+                      additionalProperties:
+                        type: string
+                      description: Captured holds the values taken from the reply.
+                      type: object
+                    done:
+                      description: Done is true once the call has succeeded or been
+                        given up.
+                      type: boolean
+                    error:
+                      description: Error is why the last try failed. The schedule
+                        lists it among its problems.
+                      type: string
+                    for:
+                      description: For is the time of the transition that the call
+                        was for.
+                      format: date-time
+                      type: string
+                    name:
+                      description: Name is the hook's.
+                      type: string
+                  required:
+                  - for
+                  - name
+                  type: object
+                type: array
+              lastUpdated:
+                description: LastUpdated is when this status last changed.
+                format: date-time
+                type: string
+              lastWakeDuration:
+                description: LastWakeDuration is how long the last wake took until
+                  all was ready.
+                type: string
+              nextScaleDownTime:
+                description: NextScaleDownTime is when the next sleep starts.
+                format: date-time
+                type: string
+              nextScaleUpTime:
+                description: NextScaleUpTime is when the next wake starts.
+                format: date-time
+                type: string
+              nodePools:
+                description: NodePools lists the selected node pools.
+                items:
+                  description: NodePoolStatus describes one node pool.
+                  properties:
+                    message:
+                      description: Message says what the pool waits for, or why it
+                        stays up.
+                      type: string
+                    name:
+                      description: Name is the pool's name.
+                      type: string
+                    phase:
+                      description: Phase is Awake, FallingAsleep, Asleep or Waking.
+                      type: string
+                    provider:
+                      description: Provider is the API that manages it.
+                      enum:
+                      - gke
+                      - eks
+                      - asg
+                      - aks
+                      - karpenter
+                      - capi
+                      type: string
+                    savedSize:
+                      description: SavedSize is the number of nodes that a wake restores.
+                      format: int32
+                      type: integer
+                  required:
+                  - name
+                  - phase
+                  - provider
+                  type: object
+                type: array
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              phase:
+                description: Phase is Awake, FallingAsleep, Asleep or Waking.
+                type: string
+              problemCount:
+                description: ProblemCount counts all problems.
+                format: int32
+                type: integer
+              problems:
+                description: Problems lists the first 20 problems, failures before
+                  warnings.
+                items:
+                  description: Problem is one thing that is not as the schedule asks.
+                  properties:
+                    message:
+                      description: Message gives the details and, where there is one,
+                        the cure.
+                      type: string
+                    object:
+                      description: Object is Kind/namespace/name, or Kind/name.
+                      type: string
+                    reason:
+                      description: Reason is the cause in one word.
+                      type: string
+                    warning:
+                      description: 'Warning is true where nothing failed: the schedule
+                        stays Ready.'
+                      type: boolean
+                  required:
+                  - message
+                  - object
+                  - reason
+                  type: object
+                type: array
+              scaleDownId:
+                description: ScaleDownID identifies the next sleep.
+                type: string
+              scaleDownMetadata:
+                additionalProperties:
+                  type: string
+                description: ScaleDownMetadata has the next sleep's type and repeat.
+                type: object
+              scaleUpID:
+                description: ScaleUpID identifies the next wake.
+                type: string
+              scaleUpMetadata:
+                additionalProperties:
+                  type: string
+                description: ScaleUpMetadata has the next wake's type and repeat.
+                type: object
+              state:
+                description: State is ScheduleSuccess, ScheduleFailed or ScheduleCompleted.
+                type: string
+              transitions:
+                description: Transitions lists the last 50 changes of phase or of
+                  what is asleep, oldest first.
+                items:
+                  description: Transition is a change of phase, or of what is asleep.
+                  properties:
+                    asleep:
+                      description: |-
+                        Asleep is what the schedule keeps asleep from then until the next
+                        transition. What two schedules cover counts for one of them.
+                      properties:
+                        memoryBytes:
+                          description: MemoryBytes is the memory requests of the pods
+                            that were removed.
+                          format: int64
+                          type: integer
+                        milliCPU:
+                          description: MilliCPU is the CPU requests of the pods that
+                            were removed.
+                          format: int64
+                          type: integer
+                        nodes:
+                          additionalProperties:
+                            format: int32
+                            type: integer
+                          description: Nodes counts the removed nodes by instance
+                            type.
+                          type: object
+                        workloads:
+                          description: Workloads counts the workloads that were changed.
+                          format: int32
+                          type: integer
+                      type: object
+                    phase:
+                      description: Phase is the phase from then on.
+                      type: string
+                    reason:
+                      description: Reason is what decided the schedule's state.
+                      type: string
+                    time:
+                      description: Time is when the change was seen.
+                      format: date-time
+                      type: string
+                  required:
+                  - phase
+                  - time
+                  type: object
+                type: array
+              wakeStartedAt:
+                description: WakeStartedAt is set while a wake is under way. The timeouts
+                  of wakeOrder count from it.
+                format: date-time
+                type: string
+              workloads:
+                description: Workloads counts the selected workloads.
+                properties:
+                  asleep:
+                    description: Asleep counts the selected ones that are at their
+                      sleeping size.
+                    format: int32
+                    type: integer
+                  pending:
+                    description: Pending counts the selected ones that are yet to
+                      sleep, to wake or to become ready.
+                    format: int32
+                    type: integer
+                  protected:
+                    description: Protected counts those that match but never sleep.
+                    format: int32
+                    type: integer
+                  selected:
+                    description: Selected counts those that the schedule selects,
+                      protected ones aside.
+                    format: int32
+                    type: integer
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,32 @@
+{{- /* Every object but the Deployment and its hook comes from files/, which is generated from the kustomizations. */ -}}
+{{- $parts := dict
+  "crds" .Values.crds.install
+  "base" true
+  "all-kinds" .Values.allKinds.enabled
+  "apply-workloads" .Values.applyWorkloads.enabled
+  "kubecost" .Values.kubecost.enabled
+  "monitoring" .Values.monitoring.enabled
+  "network-policy" .Values.networkPolicy.enabled
+  "node-pools" .Values.nodePools.enabled
+  "webhooks" .Values.webhooks.enabled
+}}
+{{- range $part, $enabled := $parts }}
+{{- if $enabled }}
+{{- range $.Files.Get (printf "files/%s.yaml" $part) | splitList "\n---\n" }}
+{{- $object := fromYaml . }}
+{{- $metadata := $object.metadata }}
+{{- range prepend (default list $object.subjects) $metadata }}
+  {{- if eq (default "" .namespace) "turndown" }}{{ $_ := set . "namespace" $.Release.Namespace }}{{ end }}
+{{- end }}
+{{- $labels := include "turndown.labels" $ | fromYaml }}
+{{- $annotations := dict }}
+{{- if eq $part "monitoring" }}{{ $labels = merge $labels $.Values.monitoring.labels }}{{ end }}
+{{- if eq $part "crds" }}{{ $annotations = dict "helm.sh/resource-policy" "keep" }}{{ end }}
+{{- if eq $object.kind "ServiceAccount" }}{{ $annotations = $.Values.serviceAccount.annotations }}{{ end }}
+{{- $_ := set $metadata "labels" (merge (default dict $metadata.labels) $labels) }}
+{{- with merge (default dict $metadata.annotations) $annotations }}{{ $_ := set $metadata "annotations" . }}{{ end }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,104 @@
+# The defaults render the same objects as manifests/base, and each `enabled`
+# adds what the kustomize component of that name adds.
+
+image:
+  # Build the Dockerfile and push it to a registry that the cluster can pull from.
+  repository: turndown
+  # Default: the chart's appVersion.
+  tag: ""
+  # Pins the image, such as sha256:… It is used instead of the tag.
+  digest: ""
+  pullSecrets: []
+
+# One leads, and the others stand by.
+replicas: 1
+
+# This cluster's folder on the status branch. Default: default.
+clusterName: ""
+
+git:
+  # Empty: Flux, Argo CD or kubectl delivers the schedules.
+  url: ""
+  # Defaults: main, the repository's root, 30s.
+  branch: ""
+  path: ""
+  interval: ""
+  # Credentials, under Flux's key names. While the Secret is missing, Git is read anonymously.
+  secretName: turndown-git
+
+report:
+  # Defaults: git.url, turndown/status.
+  url: ""
+  branch: ""
+  # False: nothing is pushed.
+  enabled: true
+
+# Pushes reports with credentials of their own.
+reportCredentials:
+  enabled: false
+  secretName: turndown-report
+
+# Applies only commits that are signed by a key in this Secret.
+signedCommits:
+  enabled: false
+  secretName: turndown-signers
+
+# Receives push webhooks, at the Service turndown-webhook.
+webhooks:
+  enabled: false
+
+# Rights for DaemonSets, Jobs and the operators' kinds.
+allKinds:
+  enabled: false
+
+# Lets the config repo deliver applications as well as schedules.
+applyWorkloads:
+  enabled: false
+
+# Rights to cordon and drain nodes, and to resize Karpenter and Cluster API pools.
+nodePools:
+  enabled: false
+  # gke, eks, asg or aks, with the provider's full name for the cluster.
+  cloud: ""
+  cluster: ""
+
+# Stands in for Kubecost's cluster controller.
+kubecost:
+  enabled: false
+
+# A PodMonitor, a PrometheusRule and a ConfigMap for Grafana's sidecar.
+monitoring:
+  enabled: false
+  # Whatever your Prometheus selects by, such as {release: kube-prometheus-stack}.
+  labels: {}
+
+networkPolicy:
+  enabled: false
+
+crds:
+  # They are upgraded with the release and outlive it, and so do the schedules.
+  install: true
+
+# Before an uninstall, stop the controller and wake everything.
+restoreOnUninstall: true
+
+serviceAccount:
+  # For a cloud's workload identity.
+  annotations: {}
+
+# Any flag of `turndown run` is a variable: --log-level is TURNDOWN_LOG_LEVEL. These win over the values above.
+env: {}
+extraVolumes: []
+extraVolumeMounts: []
+
+resources:
+  requests: {cpu: 20m, memory: 96Mi}
+  limits: {memory: 512Mi}
+
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}

@@ -1,0 +1,46 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: turndown-all-kinds
+  labels:
+    app.kubernetes.io/name: turndown
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets, replicasets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [monitoring.coreos.com]
+    resources: [alertmanagers, prometheuses]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [keda.sh]
+    resources: [scaledjobs]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [postgresql.cnpg.io]
+    resources: [clusters]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [acid.zalan.do]
+    resources: [postgresqls]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [kafka.strimzi.io]
+    resources: [kafkabridges, kafkaconnects, kafkamirrormaker2s]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [actions.github.com]
+    resources: [autoscalingrunnersets]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: turndown-all-kinds
+  labels:
+    app.kubernetes.io/name: turndown
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: turndown-all-kinds
+subjects:
+  - kind: ServiceAccount
+    name: turndown
+    namespace: turndown

@@ -1,0 +1,16 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: turndown
+  namespace: turndown
+spec:
+  template:
+    spec:
+      containers:
+        - name: turndown
+          env:
+            - name: TURNDOWN_APPLY_KINDS
+              value: "TurndownSchedule,TurndownPolicy,TurndownOverride,CustomResourceDefinition,Namespace,\
+                ServiceAccount,Role,RoleBinding,ClusterRole,ClusterRoleBinding,\
+                ConfigMap,LimitRange,ResourceQuota,Service,DaemonSet,Deployment,StatefulSet,CronJob,\
+                HorizontalPodAutoscaler,PodDisruptionBudget,Ingress,NetworkPolicy"

@@ -1,2 +1,0 @@
-// Package manifests holds turndown's install, and renders it for `turndown manifests`.
-package manifests

@@ -1,0 +1,12 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: turndown
+  namespace: turndown
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: turndown
+  podMetricsEndpoints:
+    - port: metrics
+      honorLabels: true # the namespace label is the workload's, not the controller's
