@@ -122,8 +122,8 @@ func (b *build) addBuilt(root *kustomization, res *resource.Resource) {
 // only the file, and not even that once a patch has replaced the annotations.
 func (b *build) definition(root *kustomization, origin *resource.Origin, built *Object) *Object {
 	var candidates []*Object
-	if origin != nil && origin.Path == "" {
-		return nil // generated
+	if origin != nil && strings.HasSuffix(origin.ConfiguredBy.Kind, "Generator") {
+		return nil
 	} else if origin != nil {
 		name, _, _ := b.tree.resolve(path.Join(root.dir, filepath.ToSlash(origin.Path)))
 		candidates = b.resources[name]

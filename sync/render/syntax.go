@@ -2,8 +2,6 @@ package render
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"regexp"
 	"sort"
 	"strings"
@@ -27,7 +25,7 @@ func syntaxError(err error, text []byte) *lineError {
 	}
 	cause := parserPrefix.ReplaceAllString(err.Error(), "")
 	index := sort.Search(len(ends)-1, func(i int) bool {
-		return firstSyntaxError(text[:ends[i]]).Error() == err.Error()
+		return !utf8.Valid(text[:ends[i]]) || firstSyntaxError(text[:ends[i]]).Error() == err.Error()
 	})
 	line := text[:ends[index]]
 	if index > 0 {
@@ -40,9 +38,7 @@ func syntaxError(err error, text []byte) *lineError {
 func firstSyntaxError(text []byte) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
-		if err := decoder.Decode(&yaml.Node{}); errors.Is(err, io.EOF) {
-			return io.EOF
-		} else if err != nil {
+		if err := decoder.Decode(&yaml.Node{}); err != nil {
 			return err
 		}
 	}
