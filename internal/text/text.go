@@ -1,0 +1,49 @@
+// Package text makes messages for people.
+package text
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// longestTypo bounds the work spent on a word that cannot be a typo.
+const longestTypo = 100
+
+// Suggest returns ": did you mean X?" for the candidate nearest to word, or
+// nothing if none is near.
+func Suggest(word string, candidates []string) string {
+	if len(word) > longestTypo {
+		return ""
+	}
+	best, bestDistance := "", 2+len(word)/6
+	for _, candidate := range candidates {
+		if distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); distance < bestDistance {
+			best, bestDistance = candidate, distance
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return ": did you mean " + best + "?"
+}
+
+// Plain replaces control characters with spaces, so that users' text stays on
+// its line and cannot steer a terminal.
+func Plain(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			return ' '
+		}
+		return r
+	}, s)
+}
+
+// Cut shortens s to at most limit characters.
+func Cut(s string, limit int) string {
+	if runes := []rune(s); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return s
+}
