@@ -125,6 +125,8 @@ type Workloads struct {
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 	// Kinds lists Kind or Kind.group. Default: Deployment, StatefulSet, Rollout and CronJob.
 	Kinds []string `json:"kinds,omitempty"`
+	// Names lists workloads' names or globs.
+	Names []string `json:"names,omitempty"`
 	// Exclude leaves out the workloads that match any entry.
 	Exclude []Exclusion `json:"exclude,omitempty"`
 

@@ -76,7 +76,7 @@ type WorkloadCounts struct {
 	Selected int32 `json:"selected,omitempty"`
 	// Asleep counts the selected ones that are at their sleeping size.
 	Asleep int32 `json:"asleep,omitempty"`
-	// Pending counts the selected ones that are yet to sleep, to wake or to become ready.
+	// Pending counts the workloads and pools that are yet to sleep, to wake or to become ready.
 	Pending int32 `json:"pending,omitempty"`
 	// Protected counts those that match but never sleep.
 	Protected int32 `json:"protected,omitempty"`

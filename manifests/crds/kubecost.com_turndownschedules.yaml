@@ -437,6 +437,11 @@ spec:
                     - Run
                     - Skip
                     type: string
+                  names:
+                    description: Names lists workloads' names or globs.
+                    items:
+                      type: string
+                    type: array
                   namespaceSelector:
                     description: NamespaceSelector matches the labels of a workload's
                       Namespace.
@@ -819,8 +824,8 @@ spec:
                     format: int32
                     type: integer
                   pending:
-                    description: Pending counts the selected ones that are yet to
-                      sleep, to wake or to become ready.
+                    description: Pending counts the workloads and pools that are yet
+                      to sleep, to wake or to become ready.
                     format: int32
                     type: integer
                   protected:
