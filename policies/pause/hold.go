@@ -1,0 +1,80 @@
+package pause
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Hold is the annotation that stops one of Flux's controllers from reverting an object.
+type Hold struct {
+	// Manager is the Kustomization or HelmRelease that applies the object.
+	Manager types.NamespacedName
+	// Helm is true for a HelmRelease.
+	Helm bool
+	// Paths are the fields that it would revert.
+	Paths []Pointer
+}
+
+const (
+	kustomizeHoldKey = "kustomize.toolkit.fluxcd.io/reconcile"
+	helmHoldKey      = "helm.toolkit.fluxcd.io/driftDetection"
+
+	held Value = `"disabled"`
+)
+
+var (
+	kustomizeHold = annotation(kustomizeHoldKey)
+	helmHold      = annotation(helmHoldKey)
+	holdPaths     = []Pointer{kustomizeHold, helmHold}
+)
+
+func (h Hold) path() Pointer {
+	if h.Helm {
+		return helmHold
+	}
+	return kustomizeHold
+}
+
+func (o *Object) fluxManager(group string) types.NamespacedName {
+	return types.NamespacedName{Namespace: o.Labels[group+"/namespace"], Name: o.Labels[group+"/name"]}
+}
+
+// HeldFrom returns the Kustomization that we hold the object from.
+func (o *Object) HeldFrom() (types.NamespacedName, bool) {
+	_, ok := o.Record.saved(kustomizeHold)
+	return o.fluxManager("kustomize.toolkit.fluxcd.io"), ok
+}
+
+// Holds lists the holds that a sleep needs, unless Flux's own settings make
+// them needless. An object that is paused already needs none, and so keeps its pause.
+func (s Step) Holds() []Hold {
+	o := s.object
+	kustomize := Hold{Manager: o.fluxManager("kustomize.toolkit.fluxcd.io")}
+	helm := Hold{Manager: o.fluxManager("helm.toolkit.fluxcd.io"), Helm: true}
+	for _, saved := range s.record.Fields {
+		if saved.Flux != "" {
+			kustomize.Paths = append(kustomize.Paths, saved.Path)
+		}
+		if saved.Was != Absent && !slices.Contains(holdPaths, saved.Path) {
+			helm.Paths = append(helm.Paths, saved.Path)
+		}
+	}
+	var holds []Hold
+	for key, hold := range map[string]Hold{kustomizeHoldKey: kustomize, helmHoldKey: helm} {
+		if hold.Manager.Name != "" && len(hold.Paths) > 0 && o.live(hold.path()).value != held && o.Labels[key] != "disabled" {
+			holds = append(holds, hold)
+		}
+	}
+	return holds
+}
+
+// WithHold adds a hold to a sleep's write and to its record.
+func (s Step) WithHold(hold Hold) Step {
+	record := *s.record
+	record.Fields = slices.DeleteFunc(slices.Clone(record.Fields), func(saved Saved) bool { return saved.Path == hold.path() })
+	record.Fields = append(record.Fields, Saved{Path: hold.path(), Was: s.object.live(hold.path()).value, Set: held})
+	s.record = &record
+	s.changes = append(slices.Clone(s.changes), change{hold.path(), held})
+	return s
+}

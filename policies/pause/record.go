@@ -1,0 +1,135 @@
+package pause
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	kjson "sigs.k8s.io/json"
+)
+
+const recordVersion = 1
+
+// Record is the value of the saved annotation.
+type Record struct {
+	Version int `json:"version"`
+	// Kind tells a record from the copy that a Deployment puts on its ReplicaSets.
+	Kind string `json:"kind"`
+	// Schedule is the one that started the sleep.
+	Schedule string  `json:"schedule,omitempty"`
+	Fields   []Saved `json:"fields"`
+	Raises   Raises  `json:"raises,omitzero"`
+	// SkipMissed makes the wake of a CronJob skip its missed run.
+	SkipMissed bool `json:"skipMissed,omitempty"`
+	// Unready marks an object that was not ready before it slept, so no wake waits for it.
+	Unready bool `json:"unready,omitempty"`
+}
+
+// Saved is one changed field.
+type Saved struct {
+	Path Pointer `json:"path"`
+	// Was is the value to restore. It is left out for a field that was absent.
+	Was Value `json:"was,omitempty"`
+	// Set is the value that we wrote.
+	Set Value `json:"set"`
+	// NewParents counts the objects around the field that were absent too.
+	NewParents int `json:"newParents,omitempty"`
+	// Flux is the field, this one or a parent, that our write took from kustomize-controller.
+	Flux Pointer `json:"flux,omitempty"`
+}
+
+// Raises counts how often an object was raised during this sleep.
+type Raises struct {
+	Count int `json:"count"`
+	// At is when the last raise was seen.
+	At time.Time `json:"at"`
+	// By is the field manager that made it.
+	By string `json:"by,omitempty"`
+	// Undone is true once the object is asleep again.
+	Undone bool `json:"undone,omitempty"`
+}
+
+func (r *Record) saved(path Pointer) (Saved, bool) {
+	if r != nil {
+		for _, saved := range r.Fields {
+			if saved.Path == path {
+				return saved, true
+			}
+		}
+	}
+	return Saved{}, false
+}
+
+func (r *Record) equal(other *Record) bool {
+	if r == nil || other == nil {
+		return r == other
+	}
+	return slices.Equal(r.Fields, other.Fields) && r.Raises == other.Raises && r.SkipMissed == other.SkipMissed
+}
+
+func (r *Record) encode() string {
+	encoded, _ := json.Marshal(r) // its Values are JSON already
+	return string(encoded)
+}
+
+// parseRecord reads a record and checks it against its rule, since anyone who
+// can edit the object can edit the record. One copied from another kind is nil.
+func parseRecord(encoded string, rule *Rule) (*Record, error) {
+	record := &Record{}
+	unknown, err := kjson.UnmarshalStrict([]byte(encoded), record)
+	switch {
+	case record.Version > recordVersion:
+		return nil, fmt.Errorf("it has version %d, and this turndown reads up to %d: upgrade turndown", record.Version, recordVersion)
+	case err != nil:
+		return nil, err
+	case len(unknown) > 0:
+		return nil, unknown[0]
+	case record.Version < 1 || record.Kind == "":
+		return nil, errors.New("it has no version or no kind")
+	case record.Kind != rule.Kind.String():
+		return nil, nil
+	case len(record.Fields) == 0:
+		return nil, errors.New("it saves no field")
+	}
+	record.Raises.At = record.Raises.At.UTC()
+	allowed := slices.Concat(rule.Paths(), holdPaths)
+	for _, saved := range record.Fields {
+		index := slices.Index(allowed, saved.Path)
+		if index < 0 {
+			return nil, fmt.Errorf("it saves %q, which the rule for %s does not change, or saves it twice", saved.Path, rule.Kind.Kind)
+		}
+		allowed = slices.Delete(allowed, index, index+1)
+		if field, _ := rule.field(saved.Path); !plausible(field, saved) {
+			return nil, fmt.Errorf("no sleep could have saved these values for %s", saved.Path)
+		}
+	}
+	return record, nil
+}
+
+func plausible(field Field, saved Saved) bool {
+	if saved.Set == Absent || saved.Set == saved.Was ||
+		saved.NewParents < 0 || saved.NewParents > len(saved.Path.keys())-2 ||
+		saved.Flux != "" && !saved.Flux.Covers(saved.Path) {
+		return false
+	}
+	if field.Mode == Size {
+		was, wasOK := field.count(saved.Was)
+		set, setOK := field.count(saved.Set)
+		return wasOK && setOK && was > set
+	}
+	return true
+}
+
+// Adopt returns the saved annotation for an object that another tool put to
+// sleep, where the rule's only field was the given value before. It returns
+// nothing if there is nothing to restore.
+func Adopt(rule *Rule, was Value) string {
+	field := rule.Fields[0]
+	saved := Saved{Path: field.Path, Was: was, Set: field.asleep(was, 0)}
+	if !plausible(field, saved) {
+		return ""
+	}
+	return (&Record{Version: recordVersion, Kind: rule.Kind.String(), Fields: []Saved{saved}}).encode()
+}

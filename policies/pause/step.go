@@ -1,0 +1,128 @@
+package pause
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+)
+
+// Action is the write that an object needs next.
+type Action int
+
+const (
+	// None needs no write.
+	None Action = iota
+	// Wake restores the saved values and removes the record.
+	Wake
+	// Sleep sets the sleeping values, together with the record.
+	Sleep
+	// Note updates only the record.
+	Note
+	// Release drops our claim on the object's fields.
+	Release
+)
+
+// State is where an object stands before that write.
+type State int
+
+const (
+	// Awake is at its owner's values.
+	Awake State = iota
+	// Asleep is at its sleeping values.
+	Asleep
+	// Reprieved was created or raised in mid-sleep, and runs for a while.
+	Reprieved
+	// Contested was raised too often, and is left alone for this sleep.
+	Contested
+)
+
+// Step is what to do next with one object.
+type Step struct {
+	Action Action
+	State  State
+	// Memory is what to remember once the action is done.
+	Memory Memory
+	// Until is when a reprieve ends, or zero.
+	Until time.Time
+	// Raises are those of this sleep.
+	Raises Raises
+
+	object  *Object
+	record  *Record
+	changes []change
+}
+
+// Memory is what a running controller has seen of an object. It refines
+// decisions, and no wake depends on it.
+type Memory struct {
+	// SeenAwake is true if the object existed while its schedule wanted it awake.
+	SeenAwake bool
+	// Recovering is true from the wake of an object that was ready before, until it is ready again.
+	Recovering bool
+	// FluxField is to be handed back to kustomize-controller with our claim.
+	FluxField Pointer
+
+	// rest holds the values at which the object last slept. It and raises let us see
+	// the raise of an object that has no record: it was at zero anyway, or was replaced whole.
+	rest   string
+	raises Raises
+}
+
+type change struct {
+	path  Pointer
+	value Value
+}
+
+// Patch is the step's merge patch, under an optimistic lock. A Release has a patch of its own.
+func (s Step) Patch() []byte {
+	saved := Absent
+	if s.record != nil {
+		saved = valueOf(s.record.encode())
+	}
+	return s.object.mergePatch(s.changes, saved)
+}
+
+// TrialPatch is the wake that would follow this sleep, for a dry run.
+func (s Step) TrialPatch() []byte {
+	var changes []change
+	for _, saved := range s.record.Fields {
+		changes = append(changes, s.object.restore(saved))
+	}
+	return s.object.mergePatch(changes, Absent)
+}
+
+func (o *Object) mergePatch(changes []change, saved Value) []byte {
+	patch := map[string]any{}
+	set := func(path Pointer, value Value) {
+		parent, keys := patch, path.keys()
+		for _, key := range keys[:len(keys)-1] {
+			if _, removed := parent[key].(Value); removed {
+				return
+			}
+			if parent[key] == nil {
+				parent[key] = map[string]any{}
+			}
+			parent = parent[key].(map[string]any)
+		}
+		parent[keys[len(keys)-1]] = value
+	}
+	for _, c := range changes {
+		set(c.path, c.value)
+	}
+	set(annotation(v1alpha1.SavedAnnotation), saved)
+	set("/metadata/resourceVersion", valueOf(o.ResourceVersion))
+	encoded, _ := json.Marshal(patch) // its Values are JSON already
+	return encoded
+}
+
+// restore returns the change that puts a saved field back, and removes the
+// parents that only it needed.
+func (o *Object) restore(saved Saved) change {
+	live := o.live(saved.Path)
+	keys := saved.Path.keys()
+	if saved.Was == Absent {
+		keys = keys[:len(keys)-min(saved.NewParents, live.loneParents+live.missingParents)]
+	}
+	return change{pointerTo(keys...), saved.Was}
+}

@@ -1,0 +1,83 @@
+package pause
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Value is a field's value as compact JSON. The empty Value is an absent field.
+type Value string
+
+// Absent is the value of a field that is not there.
+const Absent Value = ""
+
+func valueOf(content any) Value {
+	if content == nil {
+		return Absent
+	}
+	encoded, _ := json.Marshal(content) // it came from JSON
+	return Value(encoded)
+}
+
+func number(n int64) Value { return Value(strconv.FormatInt(n, 10)) }
+
+// MarshalJSON writes an absent value as null, which removes a field in a merge patch.
+func (v Value) MarshalJSON() ([]byte, error) {
+	if v == Absent {
+		return []byte("null"), nil
+	}
+	return []byte(v), nil
+}
+
+// UnmarshalJSON reads any JSON value, in the form in which objects' values are compared.
+func (v *Value) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var content any
+	err := decoder.Decode(&content)
+	*v = valueOf(content)
+	return err
+}
+
+// Pointer is a JSON pointer through objects, such as /spec/replicas.
+type Pointer string
+
+var (
+	unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
+	escapePointer   = strings.NewReplacer("~", "~0", "/", "~1")
+)
+
+func pointerTo(keys ...string) Pointer {
+	var pointer strings.Builder
+	for _, key := range keys {
+		pointer.WriteString("/" + escapePointer.Replace(key))
+	}
+	return Pointer(pointer.String())
+}
+
+func annotation(key string) Pointer { return pointerTo("metadata", "annotations", key) }
+
+func (p Pointer) keys() []string {
+	keys := strings.Split(string(p), "/")[1:]
+	for i, key := range keys {
+		keys[i] = unescapePointer.Replace(key)
+	}
+	return keys
+}
+
+// Covers reports whether p is other or one of its parents.
+func (p Pointer) Covers(other Pointer) bool {
+	return p == other || strings.HasPrefix(string(other), string(p)+"/")
+}
+
+func (p Pointer) in(content map[string]any) any {
+	if p == "" {
+		return nil
+	}
+	found, _, _ := unstructured.NestedFieldNoCopy(content, p.keys()...)
+	return found
+}
