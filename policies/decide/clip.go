@@ -1,0 +1,141 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/policies/hooks"
+	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// clipHorizon is how far ahead requireAwake is compared with a schedule. Eight
+// days hold every weekly overlap, so that the warning does not come and go.
+const clipHorizon = 8 * 24 * time.Hour
+
+// Clip is something that a schedule asks for and does not get.
+type Clip struct {
+	// Policy names the one that refuses it. It is empty where no policy allows it, or a protection refuses it.
+	Policy string
+	// Path is the schedule's field.
+	Path    *field.Path
+	Message string
+}
+
+// Clips lists where policies and protections cut a schedule short.
+func (w *World) Clips(s *Schedule, now time.Time) []Clip {
+	spec, at := &s.Source.Spec, field.NewPath("spec")
+	if spec.Disabled {
+		return nil
+	}
+	var clips []Clip
+	for _, policy := range w.Policies {
+		clips = append(clips, w.policyClips(s, policy, now)...)
+	}
+	if spec.Workloads != nil {
+		clips = append(clips, w.unknownKinds(spec.Workloads.Kinds, at.Child("workloads", "kinds"))...)
+		for i, name := range spec.Workloads.Namespaces {
+			if name == "kube-system" || name == w.Inputs.SystemNamespace {
+				clips = append(clips, Clip{Path: at.Child("workloads", "namespaces").Index(i), Message: "namespace " + name + " never sleeps"})
+			}
+		}
+	}
+	for i, step := range spec.WakeOrder {
+		clips = append(clips, w.unknownKinds(step.Kinds, at.Child("wakeOrder").Index(i).Child("kinds"))...)
+	}
+	for i, hook := range spec.Hooks {
+		if host := hooks.RefusedHost(w.Limits.HookHosts, hook); host != "" {
+			clips = append(clips, Clip{Path: at.Child("hooks").Index(i).Child("url"), Message: fmt.Sprintf("hook %s is not called: no policy has %s in hookHosts", hook.Name, host)})
+		}
+	}
+	return clips
+}
+
+func (w *World) policyClips(s *Schedule, policy *Policy, now time.Time) []Clip {
+	at := field.NewPath("spec")
+	var clips []Clip
+	add := func(path *field.Path, format string, args ...any) {
+		clips = append(clips, Clip{policy.Name, path, fmt.Sprintf(format, args...)})
+	}
+	if shared := w.reached(s, policy.namespaces); len(shared) > 0 {
+		add(at.Child("workloads", "namespaces"), "policy %s protects the namespaces %s, so they never sleep", policy.Name, strings.Join(shared, ", "))
+	}
+	pools := target.Globs{}
+	for _, pool := range s.Source.Spec.NodePools {
+		pools = append(pools, pool.Name)
+	}
+	if s.WholeCluster {
+		pools = target.Globs{"*"}
+	}
+	if shared := overlap(policy.nodePools, pools); len(shared) > 0 {
+		add(at.Child("nodePools"), "policy %s protects the node pools %s, so they never sleep", policy.Name, strings.Join(shared, ", "))
+	}
+	for _, required := range policy.requireAwake {
+		held := "its targets"
+		if len(required.namespaces) > 0 {
+			held = strings.Join(w.reached(s, required.namespaces), ", ")
+		}
+		if held != "" && len(s.Asleep(now, now.Add(clipHorizon)).Intersect(required.calendar.Spans(now, now.Add(clipHorizon)))) > 0 {
+			add(at.Child("windows"), "%s keeps %s awake for part of the sleep", required.message, held)
+		}
+	}
+	return clips
+}
+
+// Required returns when requireAwake holds at least some of a schedule's targets awake.
+func (w *World) Required(s *Schedule, from, until time.Time) window.Spans {
+	var spans []window.Span
+	for _, policy := range w.Policies {
+		for _, required := range policy.requireAwake {
+			if len(required.namespaces) == 0 || len(w.reached(s, required.namespaces)) > 0 {
+				spans = append(spans, required.calendar.Spans(from, until)...)
+			}
+		}
+	}
+	return window.Merge(spans...)
+}
+
+// reached returns the globs that share a namespace with the schedule, by its own globs or by a known Namespace.
+func (w *World) reached(s *Schedule, globs target.Globs) []string {
+	if s.Workloads == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(globs), func(glob string) bool {
+		one := target.Globs{glob}
+		return len(overlap(one, s.Workloads.Namespaces)) == 0 && !slices.ContainsFunc(w.Inputs.Namespaces, func(namespace target.Namespace) bool {
+			return one.Match(namespace.Name) && s.Workloads.InNamespace(namespace)
+		})
+	})
+}
+
+// overlap returns the globs that match one of the others, or that one of the others matches.
+func overlap(globs, others target.Globs) []string {
+	return slices.DeleteFunc(slices.Clone(globs), func(glob string) bool {
+		return !others.Match(glob) && !slices.ContainsFunc(others, target.Globs{glob}.Match)
+	})
+}
+
+func (w *World) unknownKinds(kinds []string, at *field.Path) []Clip {
+	var clips []Clip
+	for i, entry := range kinds {
+		if slices.ContainsFunc(w.Limits.Rules, func(rule *pause.Rule) bool { return target.Kinds{entry}.Match(rule.Kind) }) {
+			continue
+		}
+		var known []string
+		for _, rule := range w.Limits.Rules {
+			known = append(known, rule.Kind.Kind, rule.Kind.String())
+		}
+		advice := text.Suggest(entry, known)
+		if advice == "" {
+			advice = ": add one to a policy's kinds"
+		}
+		clips = append(clips, Clip{Path: at.Index(i), Message: "there is no rule for the kind " + entry + advice})
+	}
+	return clips
+}

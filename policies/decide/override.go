@@ -1,0 +1,67 @@
+package decide
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+const longestReason = 1024
+
+// Override is a valid TurndownOverride, compiled.
+type Override struct {
+	Source *v1alpha1.TurndownOverride
+	Asleep bool
+	// Until is when it ends. In a World, maxOverride has been applied.
+	Until time.Time
+
+	message string
+}
+
+// CompileOverride validates an override. With errors, the result is nil.
+func CompileOverride(source *v1alpha1.TurndownOverride) (*Override, field.ErrorList) {
+	spec, at, v := &source.Spec, field.NewPath("spec"), &validator{}
+	v.oneOf(at.Child("state"), string(spec.State), "Awake", "Asleep")
+	until, _ := v.time(at.Child("until"), spec.Until)
+	if len([]rune(spec.Reason)) > longestReason {
+		v.add(field.ErrorList{field.TooLong(at.Child("reason"), "", longestReason)})
+	}
+	if len(v.errs) > 0 {
+		return nil, v.errs
+	}
+	return &Override{
+		Source: source, Asleep: spec.State == v1alpha1.OverrideAsleep, Until: until,
+		message: because("override "+source.Namespace+"/"+source.Name, spec.Reason),
+	}, nil
+}
+
+func (o *Override) created() time.Time { return o.Source.CreationTimestamp.Time }
+
+func (o *Override) capAt(limit time.Duration) {
+	if limit > 0 && !o.created().IsZero() {
+		o.Until = window.Soonest(o.Until, o.created().Add(limit).UTC())
+	}
+}
+
+// newestFirst orders overrides. Of two from the same second, Awake wins.
+func newestFirst(a, b *Override) int {
+	return cmp.Or(b.created().Compare(a.created()),
+		cmp.Compare(b.Source.Spec.State, a.Source.Spec.State), cmp.Compare(a.message, b.message))
+}
+
+func firstActive(overrides []*Override, now time.Time) *Override {
+	if index := slices.IndexFunc(overrides, func(o *Override) bool { return now.Before(o.Until) }); index >= 0 {
+		return overrides[index]
+	}
+	return nil
+}
+
+// ActiveOverrides lists the overrides that have not ended, newest first.
+func (w *World) ActiveOverrides(now time.Time) []*Override {
+	return slices.DeleteFunc(slices.Clone(w.Overrides), func(o *Override) bool { return !now.Before(o.Until) })
+}

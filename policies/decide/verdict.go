@@ -1,0 +1,274 @@
+package decide
+
+import (
+	"slices"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// Reason names the level of precedence that decided a verdict.
+type Reason string
+
+// The reasons, highest precedence first.
+const (
+	ReasonProtected         Reason = "Protected"
+	ReasonBackend           Reason = "Backend"
+	ReasonPolicy            Reason = "ProtectedByPolicy"
+	ReasonRequireAwake      Reason = "RequireAwake"
+	ReasonNamespaceOverride Reason = "NamespaceOverride"
+	ReasonScheduleOverride  Reason = "ScheduleOverride"
+	ReasonKeepAwake         Reason = "KeepAwake"
+	ReasonWindow            Reason = "Window"
+	ReasonHoliday           Reason = "Holiday"
+	ReasonOutsideWindow     Reason = "OutsideWindow"
+	ReasonDisabled          Reason = "Disabled"
+	ReasonNotSelected       Reason = "NotSelected"
+)
+
+// Verdict is what one workload, node pool or schedule should be at one time.
+type Verdict struct {
+	Asleep bool
+	// Blocked, on an Asleep verdict, says why a sleep must not start now. What sleeps already stays asleep.
+	Blocked string
+	Reason  Reason
+	Message string
+
+	// Schedule names the one that gives the size while asleep, and the order of the wake.
+	Schedule string
+	Size     int32
+	// Since is when the deciding state began, and Until when it ends. Zero means never.
+	// Another state with the same result may follow: see NextChange.
+	Since, Until time.Time
+
+	// Selecting are the enabled schedules that match, even if a protection outranks them.
+	Selecting []*Schedule
+	// Override is the one that decided, if one did.
+	Override *Override
+
+	deciding *Schedule
+}
+
+// Protected reports whether no schedule or override could put the object to sleep.
+func (v Verdict) Protected() bool {
+	return v.Reason == ReasonProtected || v.Reason == ReasonBackend || v.Reason == ReasonPolicy
+}
+
+// Held reports whether an override, keepAwake or requireAwake holds the object awake.
+func (v Verdict) Held() bool {
+	return !v.Asleep && (v.Override != nil || v.Reason == ReasonKeepAwake || v.Reason == ReasonRequireAwake)
+}
+
+// Want puts a workload's verdict in the terms of the pause package.
+func (v Verdict) Want() pause.Want {
+	want := pause.Want{Asleep: v.Asleep, Blocked: v.Blocked != "", Schedule: v.Schedule, Size: v.Size, Since: v.Since}
+	if v.deciding != nil {
+		want.Scheduled, want.SkipMissed, want.Reprieve = true, v.deciding.skipMissed, v.deciding
+	}
+	return want
+}
+
+// Workload returns the verdict on one workload.
+func (w *World) Workload(object *target.Object, now time.Time) Verdict {
+	scope := w.scope(object.Namespace)
+	matching := func(schedules []*Schedule) (found []*Schedule) {
+		for _, schedule := range schedules {
+			if schedule.Workloads.Matches(object, scope.namespace) {
+				found = append(found, schedule)
+			}
+		}
+		return found
+	}
+	selecting := matching(scope.schedules)
+	if why := w.protections.Protects(object, scope.namespace); why != "" {
+		return Verdict{Reason: ReasonProtected, Message: why, Selecting: append(selecting, matching(scope.barred)...)}
+	}
+	if scope.protectedBy != nil {
+		return Verdict{Reason: ReasonPolicy, Message: scope.protectedBy.protects, Selecting: selecting}
+	}
+	if len(selecting) == 0 {
+		if barred := matching(scope.barred); len(barred) > 0 {
+			return Verdict{Reason: ReasonProtected, Message: "its namespace sleeps only under a schedule that names it without a glob", Selecting: barred}
+		}
+		return Verdict{Reason: ReasonNotSelected, Message: "no schedule selects it"}
+	}
+	if serves := w.protections.Serves(object); serves != "" {
+		return Verdict{Reason: ReasonBackend, Message: "it serves " + serves + ", without which the cluster could not wake", Selecting: selecting}
+	}
+	verdict := w.weigh(selecting, func(s *Schedule) int32 { return s.size }, scope.requirements, w.namespaceOverride[object.Namespace], now)
+	if verdict.Asleep && !scope.known && verdict.Blocked == "" {
+		verdict.Blocked = "its Namespace has not been seen yet"
+	}
+	return verdict
+}
+
+// Excluded reports whether an object is marked, or excluded by one of the
+// schedules, so that it must not sleep along with its target.
+func (w *World) Excluded(object *target.Object, schedules []*Schedule) bool {
+	namespace := w.scope(object.Namespace).namespace
+	return w.protections.Protects(object, namespace) != "" ||
+		slices.ContainsFunc(schedules, func(s *Schedule) bool { return s.Workloads.Excludes(object, namespace) })
+}
+
+// Pool returns the verdict on one node pool, its schedules' workloads aside.
+func (w *World) Pool(provider v1alpha1.Provider, name string, now time.Time) Verdict {
+	var selecting []*Schedule
+	for _, schedule := range w.Schedules {
+		if _, ok := schedule.poolSize(provider, name); ok && !schedule.Source.Spec.Disabled {
+			selecting = append(selecting, schedule)
+		}
+	}
+	for _, policy := range w.Policies {
+		if policy.nodePools.Match(name) {
+			return Verdict{Reason: ReasonPolicy, Message: policy.protects, Selecting: selecting}
+		}
+	}
+	if len(selecting) == 0 {
+		return Verdict{Reason: ReasonNotSelected, Message: "no schedule selects it"}
+	}
+	sizeOf := func(s *Schedule) int32 {
+		size, _ := s.poolSize(provider, name)
+		return size
+	}
+	return w.weigh(selecting, sizeOf, w.clusterRequirements(), nil, now)
+}
+
+func (s *Schedule) poolSize(provider v1alpha1.Provider, name string) (size int32, selected bool) {
+	if s.WholeCluster {
+		return 0, provider != v1alpha1.ProviderKarpenter && provider != v1alpha1.ProviderCAPI
+	}
+	for _, pool := range s.Source.Spec.NodePools {
+		if (pool.Provider == "" || pool.Provider == provider) && (target.Globs{pool.Name}).Match(name) && (!selected || pool.Size < size) {
+			size, selected = pool.Size, true
+		}
+	}
+	return size, selected
+}
+
+// Schedule returns the verdict on a schedule as a whole.
+func (w *World) Schedule(s *Schedule, now time.Time) Verdict {
+	if s.Source.Spec.Disabled {
+		return Verdict{Reason: ReasonDisabled, Message: "the schedule is disabled", Schedule: s.Name}
+	}
+	return w.weigh([]*Schedule{s}, func(s *Schedule) int32 { return s.size }, w.clusterRequirements(), nil, now)
+}
+
+// Namespace returns the verdict on a workload that every schedule reaching into the namespace selects.
+func (w *World) Namespace(name string, now time.Time) Verdict {
+	scope := w.scope(name)
+	if len(scope.schedules) == 0 {
+		return Verdict{Reason: ReasonNotSelected, Message: "no schedule selects it"}
+	}
+	return w.weigh(scope.schedules, func(s *Schedule) int32 { return s.size }, scope.requirements, w.namespaceOverride[name], now)
+}
+
+func (w *World) clusterRequirements() []*requirement {
+	var requirements []*requirement
+	for _, policy := range w.Policies {
+		for _, required := range policy.requireAwake {
+			if len(required.namespaces) == 0 {
+				requirements = append(requirements, required)
+			}
+		}
+	}
+	return requirements
+}
+
+// NextChange returns when a verdict first turns from asleep to awake or back,
+// or zero if that is not in sight.
+func NextChange(verdictAt func(time.Time) Verdict, now time.Time) time.Time {
+	const mostEdges = 1000
+	first := verdictAt(now)
+	for verdict, edges := first, 0; edges < mostEdges && !verdict.Until.IsZero(); edges++ {
+		at := verdict.Until
+		if verdict = verdictAt(at); verdict.Asleep != first.Asleep {
+			return at
+		}
+	}
+	return time.Time{}
+}
+
+// weigh is the order of precedence, below the protections.
+func (w *World) weigh(selecting []*Schedule, sizeOf func(*Schedule) int32, requirements []*requirement, namespaceOverrides []*Override, now time.Time) Verdict {
+	v := byWindows(selecting, sizeOf, now)
+	// Each level that applies replaces the ones below it.
+	for _, schedule := range selecting {
+		for _, keep := range schedule.keepAwake {
+			v.holdAwake(keep, ReasonKeepAwake, now)
+		}
+	}
+	var newest *Override
+	for _, schedule := range selecting {
+		if override := firstActive(w.scheduleOverride[schedule.Name], now); override != nil && (newest == nil || newestFirst(override, newest) < 0) {
+			newest = override
+			v.override(override, ReasonScheduleOverride, []*Schedule{schedule}, sizeOf)
+		}
+	}
+	if override := firstActive(namespaceOverrides, now); override != nil {
+		v.override(override, ReasonNamespaceOverride, selecting, sizeOf)
+	}
+	for _, required := range requirements {
+		v.holdAwake(&required.awakeWindow, ReasonRequireAwake, now)
+	}
+	v.Schedule = v.deciding.Name
+	if v.Asleep {
+		v.Size, v.Blocked = sizeOf(v.deciding), w.Blocked
+	}
+	return v
+}
+
+func byWindows(selecting []*Schedule, sizeOf func(*Schedule) int32, now time.Time) Verdict {
+	v := Verdict{Selecting: selecting}
+	for _, schedule := range selecting {
+		state := schedule.calendar.At(now)
+		v.Until = window.Soonest(v.Until, state.Until)
+		switch {
+		case state.Open:
+			// What was there by the second of the schedule's creation is not new in mid-sleep.
+			since := window.Latest(state.Since, schedule.Source.CreationTimestamp.Add(time.Second))
+			if !v.Asleep || since.Before(v.Since) {
+				v.Since = since
+			}
+			if !v.Asleep || sizeOf(schedule) < sizeOf(v.deciding) {
+				v.deciding = schedule
+			}
+			v.Asleep = true
+		case !v.Asleep && (v.deciding == nil || state.Since.After(v.Since)):
+			v.deciding, v.Since = schedule, state.Since
+		}
+	}
+	switch messages := &v.deciding.messages; {
+	case !v.Asleep:
+		v.Reason, v.Message = ReasonOutsideWindow, messages.outside
+	case v.deciding.holidays != nil && v.deciding.holidayCalendar.At(now).Open:
+		v.Reason, v.Message = ReasonHoliday, messages.holiday
+	default:
+		v.Reason, v.Message = ReasonWindow, messages.window
+	}
+	return v
+}
+
+func (v *Verdict) holdAwake(awake *awakeWindow, reason Reason, now time.Time) {
+	state := awake.calendar.At(now)
+	v.Until = window.Soonest(v.Until, state.Until)
+	if state.Open {
+		if v.Asleep {
+			v.Since = state.Since
+		}
+		v.Asleep, v.Reason, v.Message, v.Override = false, reason, awake.message, nil
+	}
+}
+
+func (v *Verdict) override(o *Override, reason Reason, schedules []*Schedule, sizeOf func(*Schedule) int32) {
+	if o.Asleep != v.Asleep {
+		v.Since = o.created().Add(time.Second)
+		if o.Asleep {
+			v.deciding = slices.MinFunc(schedules, func(a, b *Schedule) int { return int(sizeOf(a)) - int(sizeOf(b)) })
+		}
+	}
+	v.Asleep, v.Reason, v.Message, v.Override = o.Asleep, reason, o.message, o
+	v.Until = window.Soonest(v.Until, o.Until)
+}

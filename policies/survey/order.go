@@ -1,0 +1,109 @@
+package survey
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/pause"
+)
+
+const (
+	// After the steps of wakeOrder come two more levels: the rest, and CronJobs.
+	levelsAfterOrder = 2
+	poolTimeout      = decide.DefaultStepTimeout
+)
+
+func (t *Tally) level(o *pause.Object) int {
+	order := t.schedule.Order
+	if index := slices.IndexFunc(order, func(step decide.Step) bool { return step.Takes(&o.Object) }); index >= 0 {
+		return index
+	}
+	if o.Kind == pause.CronJob {
+		return len(order) + 1
+	}
+	return len(order)
+}
+
+// startWake carries the wake's start over from the last survey or, after a
+// restart, from status, so that no restart renews a timeout.
+func (t *Tally) startWake(name string, in Inputs) {
+	if in.Previous != nil {
+		if previous := in.Previous.tallies[name]; previous != nil {
+			t.WakeStartedAt = previous.WakeStartedAt
+			return
+		}
+	}
+	if started := t.schedule.Source.Status.WakeStartedAt; started != nil {
+		t.WakeStartedAt = started.Time
+	}
+}
+
+// deadline is when the timeouts of all levels up to this one have run out.
+func (t *Tally) deadline(level int) time.Time {
+	deadline := t.WakeStartedAt
+	for _, step := range t.schedule.Order[:min(level+1, len(t.schedule.Order))] {
+		deadline = deadline.Add(step.Timeout)
+	}
+	if level >= len(t.schedule.Order) {
+		deadline = deadline.Add(decide.DefaultStepTimeout)
+	}
+	return deadline
+}
+
+func (t *Tally) nextTimeout(now time.Time) time.Time {
+	if t.WakeStartedAt.IsZero() {
+		return time.Time{}
+	}
+	deadlines := []time.Time{t.WakeStartedAt.Add(poolTimeout)}
+	for level := range t.unready {
+		deadlines = append(deadlines, t.deadline(level))
+	}
+	if deadlines = slices.DeleteFunc(deadlines, func(deadline time.Time) bool { return !deadline.After(now) }); len(deadlines) > 0 {
+		return slices.MinFunc(deadlines, time.Time.Compare)
+	}
+	return time.Time{}
+}
+
+// waiting names what a workload's wake must wait for, if anything.
+func (t *Tally) waiting(o *pause.Object, now time.Time) string {
+	if o.Rule.IdleAtZero {
+		return "" // an autoscaler's bounds start no pod, and its target waits for them
+	}
+	if pool := t.neededPool(o); pool != "" && now.Before(t.WakeStartedAt.Add(poolTimeout)) {
+		return "node pool " + pool
+	}
+	if len(t.schedule.Order) == 0 {
+		return ""
+	}
+	for level, unready := range t.unready[:t.level(o)] {
+		if unready != nil && now.Before(t.deadline(level)) {
+			return unready.Ref.String() + " to be ready"
+		}
+	}
+	return ""
+}
+
+// neededPool names a waking pool that the workload's pods could run on, unless
+// another of the schedule's pools could take them now.
+func (t *Tally) neededPool(o *pause.Object) string {
+	fits := func(pool Pool) bool {
+		return labels.ValidatedSetSelector(o.NodeSelector).Matches(labels.Set(pool.NodeLabels))
+	}
+	if index := slices.IndexFunc(t.wakingPools, fits); index >= 0 && !slices.ContainsFunc(t.upPools, fits) {
+		return t.wakingPools[index].Status.Name
+	}
+	return ""
+}
+
+func (t *Tally) addToGate(pool Pool, progress progress) {
+	switch {
+	case progress == waking && pool.Problem == nil:
+		t.wakingPools = append(t.wakingPools, pool)
+	case pool.Status.Phase == v1alpha1.PhaseAwake && pool.Problem == nil:
+		t.upPools = append(t.upPools, pool)
+	}
+}

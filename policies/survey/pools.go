@@ -1,0 +1,128 @@
+package survey
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+)
+
+// ReasonWorkloadsAwake is the verdict on a pool that stays up for its schedule's workloads.
+const ReasonWorkloadsAwake decide.Reason = "WorkloadsAwake"
+
+// Pools is the node pool controller's word on all pools.
+type Pools struct {
+	Pools []Pool
+	// Problems are those of no one pool. One whose Object is TurndownSchedule/NAME
+	// is that schedule's; the others concern every schedule that has pools.
+	Problems []v1alpha1.Problem
+}
+
+// Pool is the node pool controller's word on one pool.
+type Pool struct {
+	Status v1alpha1.NodePoolStatus
+	// NodeLabels are those that all its nodes have.
+	NodeLabels map[string]string
+	// Nodes counts the removed nodes by instance type.
+	Nodes map[string]int32
+	// Problem is why the pool is not as its verdict asks. No phase waits for a
+	// sleep that has one, and no workload for such a wake.
+	Problem *v1alpha1.Problem
+}
+
+// Pool returns what a node pool should be. Pools sleep last: while workloads
+// are still on their way, the verdict is Blocked.
+func (s *Survey) Pool(provider v1alpha1.Provider, name string) decide.Verdict {
+	verdict := s.World.Pool(provider, name, s.Time)
+	if !verdict.Asleep {
+		return verdict
+	}
+	for _, schedule := range verdict.Selecting {
+		if heldBy := s.tallies[schedule.Name].heldBy; heldBy != "" {
+			verdict.Asleep, verdict.Blocked = false, ""
+			verdict.Reason, verdict.Message = ReasonWorkloadsAwake, "workloads of schedule "+schedule.Name+" are held awake by "+heldBy
+			return verdict
+		}
+	}
+	if s.sleeping > 0 && verdict.Blocked == "" {
+		verdict.Blocked = "waiting for workloads to sleep"
+	}
+	return verdict
+}
+
+type progress int
+
+const (
+	settled progress = iota
+	sleeping
+	waking
+)
+
+func (s *Survey) poolProgress(pool Pool) progress {
+	switch verdict := s.Pool(pool.Status.Provider, pool.Status.Name); {
+	case !verdict.Asleep && pool.Status.Phase != v1alpha1.PhaseAwake:
+		return waking
+	case verdict.Asleep && pool.Status.Phase != v1alpha1.PhaseAsleep && pool.Problem == nil && s.World.Blocked == "":
+		return sleeping
+	}
+	return settled
+}
+
+func (s *Survey) countPools() {
+	for _, t := range s.tallies {
+		if spec := &t.schedule.Source.Spec; !spec.Disabled && (t.schedule.WholeCluster || len(spec.NodePools) > 0) {
+			t.addPoolProblems(s)
+		}
+	}
+	if s.pools == nil {
+		return
+	}
+	byName := func(a, b Pool) int {
+		return cmp.Or(cmp.Compare(a.Status.Name, b.Status.Name), cmp.Compare(a.Status.Provider, b.Status.Provider))
+	}
+	for _, pool := range slices.SortedFunc(slices.Values(s.pools.Pools), byName) {
+		verdict, progress := s.Pool(pool.Status.Provider, pool.Status.Name), s.poolProgress(pool)
+		if pool.Status.Message == "" && (verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.Held()) {
+			pool.Status.Message = "stays up: " + verdict.Message
+		}
+		for _, schedule := range verdict.Selecting {
+			s.tallies[schedule.Name].countPool(pool, progress)
+		}
+		if t := s.tallies[verdict.Schedule]; t != nil && verdict.Asleep {
+			for instanceType, count := range pool.Nodes {
+				if t.Asleep.Nodes == nil {
+					t.Asleep.Nodes = map[string]int32{}
+				}
+				t.Asleep.Nodes[instanceType] += count
+			}
+		}
+	}
+}
+
+func (t *Tally) addPoolProblems(s *Survey) {
+	if s.pools == nil {
+		t.PoolsUnknown = true
+		return
+	}
+	for _, problem := range s.pools.Problems {
+		if name, ok := strings.CutPrefix(problem.Object, v1alpha1.ScheduleKind+"/"); !ok || name == t.schedule.Name {
+			t.Problems = append(t.Problems, problem)
+		}
+	}
+}
+
+func (t *Tally) countPool(pool Pool, progress progress) {
+	t.Pools = append(t.Pools, pool.Status)
+	if pool.Problem != nil {
+		t.Problems = append(t.Problems, *pool.Problem)
+	}
+	switch progress {
+	case sleeping:
+		t.Sleeping++
+	case waking:
+		t.Waking++
+	}
+	t.addToGate(pool, progress)
+}

@@ -1,0 +1,197 @@
+// Package survey takes one look at every workload and node pool. It adds what
+// no single object can tell: who follows whom, whose turn it is to wake, and how
+// far each schedule has come.
+package survey
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// Workload is an object with what the controller knows of its past.
+type Workload struct {
+	*pause.Object
+	Memory pause.Memory
+	// Failure is why the last write failed.
+	Failure *v1alpha1.Problem
+	// Notice is a warning that a write left behind.
+	Notice *v1alpha1.Problem
+}
+
+// Inputs are all that a survey looks at.
+type Inputs struct {
+	World     *decide.World
+	Workloads []Workload
+	// KindProblems are the kinds that cannot be listed.
+	KindProblems []KindProblem
+	// Pools is nil until the node pools have been looked for.
+	Pools *Pools
+	// Previous is the last survey, if there was one.
+	Previous *Survey
+}
+
+// KindProblem says why the objects of a kind are unknown.
+type KindProblem struct {
+	Rule *pause.Rule
+	// Absent is true if the cluster has no such kind.
+	Absent  bool
+	Message string
+}
+
+// Survey is the state of everything at one time. It never changes.
+type Survey struct {
+	World *decide.World
+	Time  time.Time
+	// Workloads are all that were looked at.
+	Workloads []Workload
+	// Due lists the workloads that need a write, or whose Memory has changed.
+	Due []Due
+	// Next is when to look again at the latest, or zero.
+	Next time.Time
+
+	pools     *Pools
+	tallies   map[string]*Tally
+	relations relations
+	// sleeping counts the workloads that are yet to sleep, and busy all with a write ahead.
+	sleeping, busy int
+}
+
+// Due is a workload with its next action.
+type Due struct {
+	Workload
+	Action pause.Action
+}
+
+// Plan is the verdict on one workload, and the step that follows from it.
+type Plan struct {
+	Verdict decide.Verdict
+	Step    pause.Step
+	// Waiting says what the step must wait for, if anything.
+	Waiting string
+}
+
+// Take surveys the inputs.
+func Take(in Inputs, now time.Time) *Survey {
+	s := &Survey{
+		World: in.World, Time: now, Workloads: in.Workloads, Next: in.World.NextEdge(now),
+		pools: in.Pools, tallies: map[string]*Tally{}, relations: relate(in.Workloads),
+	}
+	for _, schedule := range in.World.Schedules {
+		s.tallies[schedule.Name] = newTally(schedule, in.KindProblems)
+	}
+	for _, workload := range in.Workloads {
+		if workload.Deleting || in.World.Terminating(workload.Namespace) {
+			continue
+		}
+		verdict, step := s.decide(workload, now)
+		s.count(workload, verdict, step)
+		s.Next = window.Soonest(s.Next, step.Until)
+		if step.Action != pause.None || step.Memory != workload.Memory || workload.Failure != nil {
+			s.Due = append(s.Due, Due{workload, step.Action})
+		}
+	}
+	s.countPools()
+	for name, tally := range s.tallies {
+		tally.startWake(name, in)
+		tally.finish(now)
+		s.Next = window.Soonest(s.Next, tally.nextTimeout(now))
+	}
+	return s
+}
+
+// Plan returns what to do with a workload, which may have changed since the
+// survey. The verdict is that of the survey's time, so that it agrees with the gates.
+func (s *Survey) Plan(workload Workload, now time.Time) Plan {
+	verdict, step := s.decide(workload, now)
+	plan := Plan{Verdict: verdict, Step: step}
+	if step.Action == pause.Sleep || step.Action == pause.Wake {
+		plan.Waiting = s.waitingForFollower(workload, now)
+	}
+	if tally := s.tallies[verdict.Schedule]; step.Action == pause.Wake && plan.Waiting == "" && tally != nil {
+		plan.Waiting = tally.waiting(workload.Object, s.Time)
+	}
+	return plan
+}
+
+func (s *Survey) decide(workload Workload, now time.Time) (decide.Verdict, pause.Step) {
+	verdict := s.Verdict(workload.Object, s.Time)
+	if s.World.Terminating(workload.Namespace) {
+		return verdict, pause.Step{}
+	}
+	return verdict, pause.Next(workload.Object, verdict.Want(), workload.Memory, now)
+}
+
+// Tally returns how far a valid schedule has come, or nil.
+func (s *Survey) Tally(schedule string) *Tally { return s.tallies[schedule] }
+
+// Settled reports whether everything that can be done now has been done.
+func (s *Survey) Settled() bool {
+	if s.busy > 0 || s.pools == nil {
+		return false
+	}
+	return !slices.ContainsFunc(s.pools.Pools, func(pool Pool) bool { return s.poolProgress(pool) != settled && pool.Problem == nil })
+}
+
+// Sleeper is a workload that has a saved record.
+type Sleeper struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Schedule is the one that started the sleep.
+	Schedule string `json:"schedule,omitempty"`
+	// SavedSize is what a wake restores, for a kind that has a size.
+	SavedSize *int64 `json:"savedSize,omitempty"`
+	// Error says why the record cannot be used, or why the last write failed.
+	Error string `json:"error,omitempty"`
+}
+
+// Sleepers lists the workloads that have a saved record, in order.
+func (s *Survey) Sleepers() []Sleeper {
+	var sleepers []Sleeper
+	for _, workload := range s.Workloads {
+		sleeper := Sleeper{Kind: workload.Kind.Kind, Namespace: workload.Namespace, Name: workload.Name}
+		switch {
+		case workload.RecordErr != nil:
+			sleeper.Error = unreadable(workload.Object).Message
+		case workload.Record == nil:
+			continue
+		default:
+			sleeper.Schedule = workload.Record.Schedule
+			if size, ok := workload.AwakeSize(); ok {
+				sleeper.SavedSize = &size
+			}
+			if workload.Failure != nil {
+				sleeper.Error = workload.Failure.Message
+			}
+		}
+		sleepers = append(sleepers, sleeper)
+	}
+	slices.SortFunc(sleepers, func(a, b Sleeper) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+	return sleepers
+}
+
+// Find returns the workload that a reference names.
+func (s *Survey) Find(ref target.Ref) (Workload, bool) {
+	if index := slices.IndexFunc(s.Workloads, func(w Workload) bool { return w.Ref == ref }); index >= 0 {
+		return s.Workloads[index], true
+	}
+	return Workload{}, false
+}
+
+// Look surveys objects that were just listed, outside the controller.
+func Look(world *decide.World, objects []*pause.Object, now time.Time) *Survey {
+	workloads := make([]Workload, len(objects))
+	for i, object := range objects {
+		workloads[i].Object = object
+	}
+	return Take(Inputs{World: world, Workloads: workloads, Pools: &Pools{}}, now)
+}
