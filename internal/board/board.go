@@ -1,0 +1,78 @@
+// Package board is where the reconcilers of one controller meet.
+package board
+
+import (
+	"reflect"
+	"sync"
+	"sync/atomic"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/survey"
+)
+
+// Board holds the latest survey and the latest word on node pools.
+type Board struct {
+	survey atomic.Pointer[survey.Survey]
+	pools  atomic.Pointer[survey.Pools]
+	// poolsChanged asks for a new survey.
+	poolsChanged Signal
+
+	mu          sync.Mutex
+	subscribers []Signal
+}
+
+// New returns an empty board.
+func New() *Board { return &Board{poolsChanged: NewSignal()} }
+
+// Survey returns the latest survey, or nil before the first.
+func (b *Board) Survey() *survey.Survey { return b.survey.Load() }
+
+// Subscribe returns a channel that fires after each survey, and at once if there is one already.
+func (b *Board) Subscribe() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	signal := NewSignal()
+	if b.Survey() != nil {
+		signal.Raise()
+	}
+	b.subscribers = append(b.subscribers, signal)
+	return signal
+}
+
+// Publish replaces the survey.
+func (b *Board) Publish(s *survey.Survey) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.survey.Store(s)
+	for _, signal := range b.subscribers {
+		signal.Raise()
+	}
+}
+
+// SetPools replaces the word on node pools. The caller must not change the slices afterwards.
+func (b *Board) SetPools(pools []survey.Pool, problems []v1alpha1.Problem) {
+	next := &survey.Pools{Pools: pools, Problems: problems}
+	if !reflect.DeepEqual(b.pools.Swap(next), next) {
+		b.poolsChanged.Raise()
+	}
+}
+
+// Pools returns the latest word on node pools, or nil before the first.
+func (b *Board) Pools() *survey.Pools { return b.pools.Load() }
+
+// PoolsChanged fires when Pools has changed. It has one reader, who takes the surveys.
+func (b *Board) PoolsChanged() <-chan struct{} { return b.poolsChanged }
+
+// Signal tells one reader that something has changed. Raises that come before the reader does add up to one.
+type Signal chan struct{}
+
+// NewSignal returns a signal that is not raised.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Raise never blocks.
+func (s Signal) Raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
