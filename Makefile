@@ -1,5 +1,59 @@
+# docs/development.md describes these targets. They need Go, make and git, and install the rest.
+
+# Every target compiles with the same settings, so all share one build cache.
 export CGO_ENABLED := 0
 
-.PHONY: build
+VERSION ?=
+IMAGE ?= turndown:dev
+TOOL := go run ./e2e/tools/cmd/tool
+WITH_BINARY := E2E_TURNDOWN="$(CURDIR)/bin/turndown"
+
+# End-to-end tests mostly wait, so more packages run at once than a small machine has cores.
+GO_TEST := $(WITH_BINARY) go test -count=1 -vet=off -p 3
+
+.PHONY: build generate lint test test-services demo bench chaos image cluster-tools
+
 build:
-	go build -ldflags '-s -w' -o bin/turndown ./cmd/turndown
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/turndown ./cmd/turndown
+
+generate:
+	gen=$$($(TOOL) controller-gen) && \
+	"$$gen" object crd paths=./api/... output:crd:dir=manifests/crds && \
+	"$$gen" rbac:roleName=turndown paths=./... output:rbac:dir=manifests/base
+	go generate ./...
+
+lint:
+	lint=$$($(TOOL) golangci-lint) && "$$lint" run --allow-serial-runners ./...
+	go vet -tags services ./...
+
+# Installed ahead of the tests, which would hide the progress and count it against their time limit.
+cluster-tools:
+	@$(TOOL) etcd kube-apiserver kube-controller-manager kube-scheduler kwok >/dev/null
+
+test: build cluster-tools
+	@$(TOOL) kubectl helm actionlint >/dev/null
+	$(GO_TEST) -timeout 20m ./...
+
+test-services: build cluster-tools
+	@$(TOOL) gitea prometheus promtool alertmanager >/dev/null
+	$(GO_TEST) -timeout 20m -tags services -run '^TestServices' $$(git grep -l --untracked '^//go:build services' -- '*_test.go' | sed 's,^,./,; s,/[^/]*$$,,' | sort -u)
+
+demo: build cluster-tools
+	@go build -o bin/demo ./e2e/demo
+	@$(WITH_BINARY) bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+N ?= 2000
+SCHEDULES ?= 1
+UNRELATED ?= 0
+bench: build
+	@go build -o bin/bench ./e2e/bench
+	@$(WITH_BINARY) bin/bench -n $(N) -schedules $(SCHEDULES) -unrelated $(UNRELATED) $(BENCH_FLAGS)
+
+SEED ?= 1
+STORIES ?= 1
+STEPS ?= 300
+chaos: build cluster-tools
+	$(WITH_BINARY) go test -count=1 -vet=off -timeout 0 -v -run '^TestStories$$' ./e2e/chaos -seed $(SEED) -stories $(STORIES) -steps $(STEPS)
+
+image:
+	docker build --build-arg VERSION=$(VERSION) -t $(IMAGE) .

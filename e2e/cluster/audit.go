@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -56,28 +58,51 @@ type auditEvent struct {
 	RequestReceivedTimestamp, StageTimestamp time.Time
 }
 
+// auditLog holds what has been read so far, so that polling costs little.
+type auditLog struct {
+	sync.Mutex
+	offset   int64
+	requests []Request
+}
+
 // Requests returns what ServiceAccounts have asked since a time. It needs Options.Audit.
 func (c *Cluster) Requests(since time.Time) ([]Request, error) {
-	log, err := os.Open(c.path(auditLogFile))
-	if err != nil {
-		return nil, fmt.Errorf("counting requests needs Options.Audit: %w", err)
+	c.audit.Lock()
+	defer c.audit.Unlock()
+	if err := c.audit.catchUp(c.path(auditLogFile)); err != nil {
+		return nil, err
 	}
-	defer func() { _ = log.Close() }()
 	var requests []Request
-	for decoder := json.NewDecoder(log); ; {
+	for _, request := range c.audit.requests {
+		if !request.Received.Before(since) {
+			requests = append(requests, request)
+		}
+	}
+	return requests, nil
+}
+
+func (a *auditLog) catchUp(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("counting requests needs Options.Audit: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	decoder := json.NewDecoder(io.NewSectionReader(file, a.offset, math.MaxInt64-a.offset))
+	defer func() { a.offset += decoder.InputOffset() }()
+	for {
 		var event auditEvent
 		// The last line may be half written.
 		if err := decoder.Decode(&event); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return requests, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		// A watch is logged when it starts and again when it ends.
-		if event.RequestReceivedTimestamp.Before(since) || event.Verb == "watch" && event.Stage != "ResponseStarted" {
+		if event.Verb == "watch" && event.Stage != "ResponseStarted" {
 			continue
 		}
 		ref := event.ObjectRef
-		requests = append(requests, Request{
+		a.requests = append(a.requests, Request{
 			User: event.User.Username, Verb: event.Verb, DryRun: strings.Contains(event.RequestURI, "dryRun="),
 			Resource: ref.Resource, Subresource: ref.Subresource, Namespace: ref.Namespace, Name: ref.Name,
 			Code: event.ResponseStatus.Code, Received: event.RequestReceivedTimestamp, Answered: event.StageTimestamp,

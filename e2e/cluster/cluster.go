@@ -52,6 +52,7 @@ type Cluster struct {
 	address   string
 	apiServer *process.Process
 	others    []*process.Process
+	audit     auditLog
 }
 
 // Start returns once the API server is ready and the nodes are.
@@ -191,7 +192,10 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 	if !c.options.Controllers {
 		return nil
 	}
-	return c.launchOther(ctx, tools.ControllerManager, c.componentFlags("--flex-volume-plugin-dir="+c.path("volume-plugins"))...)
+	return c.launchOther(ctx, tools.ControllerManager, c.componentFlags(
+		"--flex-volume-plugin-dir="+c.path("volume-plugins"),
+		"--node-monitor-period=1s", // a new node loses its taint sooner
+	)...)
 }
 
 func (c *Cluster) startKubelets(ctx context.Context) error {

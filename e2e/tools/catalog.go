@@ -18,7 +18,7 @@ const (
 	GolangciLint      Program = "golangci-lint"
 )
 
-// The programs that need micromamba or apt. Tests that use them carry the
+// The programs that need micromamba or a Debian package. Tests that use them carry the
 // build tag "services".
 const (
 	Gitea        Program = "gitea"
@@ -58,8 +58,12 @@ var catalog = map[Program][]source{
 		conda{"golangci-lint", "2.12.2"},
 		goInstall{"github.com/golangci/golangci-lint/v2/cmd/golangci-lint", "v2.12.2"},
 	},
-	Gitea:        {conda{"gitea", "1.25.5"}},
-	Prometheus:   {conda{"prometheus", "2.34.0"}, debian{"prometheus", "prometheus"}},
-	Promtool:     {debian{"prometheus", "promtool"}},
-	Alertmanager: {debian{"prometheus-alertmanager", "prometheus-alertmanager"}},
+	Gitea:      {conda{"gitea", "1.25.5"}},
+	Prometheus: {conda{"prometheus", "2.34.0"}},
+}
+
+// debian lists the programs that conda-forge lacks. Installing them takes root, so Find only looks on the PATH.
+var debian = map[Program]struct{ pkg, command string }{
+	Promtool:     {"prometheus", "promtool"},
+	Alertmanager: {"prometheus-alertmanager", "prometheus-alertmanager"},
 }

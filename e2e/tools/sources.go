@@ -83,22 +83,3 @@ func (g goInstall) install(ctx context.Context, dir string, _ Program) error {
 	_, err := runWith(ctx, "", []string{"GOBIN=" + dir}, "go", "install", "-ldflags", "-s -w", g.pkg+"@"+g.version)
 	return err
 }
-
-// debian is a command in a Debian package. The package is unpacked, not
-// installed, so it needs no root and starts no service.
-type debian struct{ pkg, command string }
-
-func (debian) kind() string      { return "debian" }
-func (debian) installer() string { return "apt-get" }
-
-func (d debian) location(Program) (folder, file string, err error) {
-	return d.pkg, filepath.Join("usr", "bin", d.command), nil
-}
-
-func (d debian) install(ctx context.Context, dir string, _ Program) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	_, err := run(ctx, dir, "sh", "-c", `apt-get download "$1" && dpkg-deb --extract ./*.deb . && rm ./*.deb`, "sh", d.pkg)
-	return err
-}

@@ -2,8 +2,8 @@
 //
 // A program is taken from the folder that E2E_TOOLS_DIR names, if it is there.
 // Otherwise it is installed once into the user's cache folder: from conda-forge
-// where micromamba is on the PATH, else from its Go module or Debian package.
-// E2E_TOOLS_FROM (conda, go or debian) allows only that source.
+// where micromamba is on the PATH, else from its Go module.
+// E2E_TOOLS_FROM (conda or go) allows only that source.
 package tools
 
 import (
@@ -22,14 +22,21 @@ import (
 // Find returns the path of a program, and installs it first if need be.
 // Concurrent callers, in any process, wait for one installation.
 func Find(ctx context.Context, program Program) (string, error) {
-	sources, known := catalog[program]
-	if !known {
-		return "", fmt.Errorf("%q is not in the catalog in e2e/tools", program)
-	}
 	if dir := os.Getenv("E2E_TOOLS_DIR"); dir != "" {
 		if path, err := exec.LookPath(filepath.Join(dir, string(program))); err == nil {
 			return filepath.Abs(path)
 		}
+	}
+	if packaged, ok := debian[program]; ok {
+		path, err := exec.LookPath(packaged.command)
+		if err != nil {
+			return "", fmt.Errorf("%w: install Debian's package %s, or put %s in E2E_TOOLS_DIR", err, packaged.pkg, program)
+		}
+		return path, nil
+	}
+	sources, known := catalog[program]
+	if !known {
+		return "", fmt.Errorf("%q is not in the catalog in e2e/tools", program)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {

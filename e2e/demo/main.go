@@ -1,0 +1,154 @@
+// Command demo puts a small shop and its node pool to sleep with a push, and lets the clock wake them.
+package main
+
+import (
+	_ "embed"
+	"flag"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/fakecloud"
+	"github.com/turndown-gitops/turndown/e2e/harness"
+)
+
+//go:embed shop.yaml
+var shop string
+
+const (
+	name     = "shop" // of the namespace and of the node pool
+	shopPods = 6
+	night    = 30 * time.Second
+
+	scheduleName = "shop-nights"
+	scheduleFile = `apiVersion: kubecost.com/v1alpha1
+kind: TurndownSchedule
+metadata:
+  name: ` + scheduleName + `
+spec:
+  windows:
+    - sleep: %q  # in real life: Mon-Fri 20:00
+      wake: %q   # in real life: Mon-Fri 07:00
+  workloads:
+    namespaces: [shop]
+  nodePools:
+    - name: shop
+`
+)
+
+var pool = fakecloud.Pool{Name: name, Size: 2, Min: 1, Max: 5}
+
+type demo struct {
+	t       harness.T
+	started time.Time
+	env     *harness.Env
+	cloud   *fakecloud.Cloud
+	repo    *harness.Repo
+}
+
+func main() {
+	keep := flag.Bool("keep", false, "stay up afterwards, until Ctrl-C")
+	flag.Parse()
+	harness.Main(func(t harness.T) {
+		d := &demo{t: t, started: time.Now()}
+		d.setUp()
+		wake := d.push()
+		d.sleep()
+		d.wake(wake)
+		if *keep {
+			d.stayUp()
+		}
+		d.say("Cleaning up")
+	})
+}
+
+func (d *demo) setUp() {
+	t := d.t
+	d.say("Starting a local cluster: a real control plane, simulated nodes and a fake GKE API")
+	d.env = harness.Start(t, cluster.Options{Nodes: 1})
+	d.env.Install(t, "node-pools")
+	var err error
+	d.cloud, err = fakecloud.Start(t.Context(), d.env.Config, v1alpha1.ProviderGKE)
+	harness.Check(t, err)
+	t.Cleanup(d.cloud.Close)
+	harness.Check(t, d.cloud.AddPool(t.Context(), pool))
+
+	d.say("Deploying a shop on the node pool %q", name)
+	d.env.Apply(t, shop)
+	d.env.AwaitPods(t, name, shopPods)
+	d.showShop()
+
+	d.say("Starting turndown on a new Git repo")
+	d.repo = harness.NewRepo(t)
+	d.env.StartController(t, append(d.cloud.Flags(), "--git-url", d.repo.URL, "--git-interval", "1s", "--cluster-name", "demo")...)
+}
+
+func (d *demo) push() (wake time.Time) {
+	sleep := harness.In(2 * time.Second)
+	wake = sleep.Add(night)
+	schedule := fmt.Sprintf(scheduleFile, harness.Moment(sleep), harness.Moment(wake))
+	d.say("Pushing a schedule with a night of %s", night)
+	show(schedule)
+	d.repo.Push(d.t, harness.Files{scheduleName + ".yaml": schedule})
+	return wake
+}
+
+func (d *demo) sleep() {
+	d.env.AwaitPods(d.t, name, 0)
+	d.say("The pods are gone; the pool follows")
+	d.awaitPool(0)
+	d.env.AwaitPhase(d.t, scheduleName, v1alpha1.PhaseAsleep)
+	d.showShop()
+
+	report := d.repo.AwaitReport(d.t, "demo/status.yaml", "phase: Asleep")
+	d.say("turndown has committed demo/status.yaml to the branch %s", harness.StatusBranch)
+	show(d.repo.Commits(d.t, harness.StatusBranch)[0] + "\n\n" + report)
+}
+
+func (d *demo) wake(at time.Time) {
+	d.say("Waiting %s for the morning. Nobody pushes anything", max(0, time.Until(at)).Round(time.Second))
+	d.awaitPool(pool.Size)
+	d.env.AwaitPods(d.t, name, shopPods)
+	d.env.AwaitPhase(d.t, scheduleName, v1alpha1.PhaseAwake)
+	d.say("The pool is back, and the pods run on it again")
+	d.showShop()
+
+	d.repo.AwaitReport(d.t, "demo/status.yaml", "phase: Awake")
+	d.say("The branch %s has the whole night, newest first", harness.StatusBranch)
+	show(strings.Join(d.repo.Commits(d.t, harness.StatusBranch), "\n"))
+}
+
+func (d *demo) awaitPool(nodes int32) {
+	harness.Eventually(d.t, func() error {
+		if have := d.cloud.Nodes(name); len(have) != int(nodes) {
+			return fmt.Errorf("the pool has the nodes %v, want %d", have, nodes)
+		}
+		return nil
+	})
+}
+
+func (d *demo) stayUp() {
+	d.say("Staying up until Ctrl-C. In another terminal:")
+	show(fmt.Sprintf(`export KUBECONFIG=%s
+%s status
+kubectl get pods -n shop
+
+cd %s    # a clone of %s
+$EDITOR %s.yaml && git commit -a && git push
+git fetch && git show origin/%s:demo/README.md`,
+		d.env.Kubeconfig, harness.Binary(d.t), d.repo.Clone, d.repo.URL, scheduleName, harness.StatusBranch))
+	<-d.t.Context().Done()
+}
+
+func (d *demo) say(format string, args ...any) {
+	fmt.Printf("\n[%3.0fs] %s\n", time.Since(d.started).Seconds(), fmt.Sprintf(format, args...))
+}
+
+func show(text string) {
+	fmt.Println()
+	for line := range strings.Lines(strings.TrimSpace(text) + "\n") {
+		fmt.Print("       ", line)
+	}
+}
