@@ -1,0 +1,11 @@
+apiVersion: kubecost.com/v1alpha1
+kind: TurndownSchedule
+metadata:
+  name: nights
+spec:
+  windows:
+    - sleep: Mon-Fri 20:00
+      wake: Mon-Fri 07:00
+  workloads:
+    namespaceSelector:
+      matchLabels: {env: dev}

@@ -1,0 +1,12 @@
+# yaml-language-server: $schema=.turndown/schema.json
+apiVersion: kubecost.com/v1alpha1
+kind: TurndownPolicy
+metadata:
+  name: default
+spec:
+  # No schedule or override puts these to sleep.
+  protect:
+    namespaces: [prod, prod-*, production]
+  maxOverride: 24h
+  # With your prices, plans and reports show money.
+  # prices: {currency: USD, cpuHour: "0.031", memoryGiBHour: "0.004"}
