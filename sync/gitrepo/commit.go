@@ -43,7 +43,7 @@ func (r *Remote) Commit(ctx context.Context, branch string, build func(*Snapshot
 		select {
 		case <-ctx.Done():
 			return false, err
-		case <-time.After(rand.N(delay)): //nolint:gosec // jitter
+		case <-time.After(rand.N(delay)):
 			delay = min(2*delay, maxPushDelay)
 		}
 	}

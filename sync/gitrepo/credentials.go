@@ -58,7 +58,7 @@ func readCredentials(dir, urlUser, urlPassword string) (*credentials, error) {
 // ReadKey returns one file of a mounted Secret without the white space that
 // editors and echo put around it. A missing file is empty.
 func ReadKey(dir, name string) (string, error) {
-	content, err := os.ReadFile(filepath.Join(dir, name)) //nolint:gosec // the operator names the directory
+	content, err := os.ReadFile(filepath.Join(dir, name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

@@ -80,10 +80,10 @@ func (l local) push(ctx context.Context, change update) error {
 // moveBranch takes the lock file that git takes, so that it is safe beside git
 // and beside other controllers. go-git's own locking is unknown to git.
 func (l local) moveBranch(ctx context.Context, refFile string, change update) (err error) {
-	if err := os.MkdirAll(filepath.Dir(refFile), 0o777); err != nil { //nolint:gosec // as git does: the umask decides
+	if err := os.MkdirAll(filepath.Dir(refFile), 0o777); err != nil {
 		return err
 	}
-	lock, err := os.OpenFile(refFile+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666) //nolint:gosec // as above
+	lock, err := os.OpenFile(refFile+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, os.ErrExist) {
 		return fmt.Errorf("%w, or %s.lock was left by a crash and must be deleted", ErrMoved, refFile)
 	}

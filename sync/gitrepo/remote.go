@@ -33,6 +33,7 @@ var (
 // Remote is a repository. Its errors hold no credentials.
 type Remote struct {
 	name    string
+	place   string
 	backend backend
 }
 
@@ -55,6 +56,7 @@ type update struct {
 
 // Open checks the form of a URL or path; it does not connect. authDir may be empty.
 func Open(url, authDir string) (*Remote, error) {
+	url = strings.TrimSpace(url)
 	// The URL may hold a secret, so these errors do not quote it.
 	endpoint, err := transport.NewEndpoint(url)
 	if err != nil || url == "" {
@@ -64,7 +66,7 @@ func Open(url, authDir string) (*Remote, error) {
 		if first, _, _ := strings.Cut(url, "/"); strings.Contains(first, "@") {
 			return nil, errors.New("the URL has a user name but no scheme, such as https://")
 		}
-		return &Remote{name: endpoint.Path, backend: local(endpoint.Path)}, nil
+		return &Remote{name: endpoint.Path, place: placeOf(endpoint), backend: local(endpoint.Path)}, nil
 	}
 	if endpoint.Protocol != "http" && endpoint.Protocol != "https" && endpoint.Protocol != "ssh" {
 		return nil, errors.New("the URL's scheme must be https, http, ssh or file")
@@ -76,7 +78,7 @@ func Open(url, authDir string) (*Remote, error) {
 	endpoint.User, endpoint.Password = "", ""
 	endpoint.Path = strings.TrimRight(endpoint.Path, "/")
 	server.endpoint = *endpoint
-	return &Remote{name: endpoint.String(), backend: server}, nil
+	return &Remote{name: endpoint.String(), place: placeOf(endpoint), backend: server}, nil
 }
 
 // CheckBranch refuses what Git does not allow as a branch's name.
@@ -89,6 +91,13 @@ func CheckBranch(branch string) error {
 
 // String returns the URL without credentials.
 func (r *Remote) String() string { return r.name }
+
+// SameAs reports whether two remotes are plainly one repository, whatever their protocols.
+func (r *Remote) SameAs(other *Remote) bool { return r.place == other.place }
+
+func placeOf(endpoint *transport.Endpoint) string {
+	return strings.ToLower(endpoint.Host + "/" + strings.Trim(strings.TrimSuffix(strings.TrimRight(endpoint.Path, "/"), ".git"), "/"))
+}
 
 // Tip returns the commit that a branch points to.
 func (r *Remote) Tip(ctx context.Context, branch string) (string, error) {

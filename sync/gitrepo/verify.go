@@ -75,6 +75,9 @@ type trustedKeys struct {
 // go-git reads only the first block of a key ring, and users concatenate them.
 var pgpBlock = regexp.MustCompile(`(?s)-----BEGIN PGP PUBLIC KEY BLOCK-----.*?-----END PGP PUBLIC KEY BLOCK-----`)
 
+// signerPrefix is the principal of a line of Git's allowed_signers, if the line also has options.
+var signerPrefix = regexp.MustCompile(`^([^#\s]\S*) +namespaces="git" +`)
+
 func readTrustedKeys(dir string) (trustedKeys, error) {
 	var keys trustedKeys
 	entries, err := os.ReadDir(dir)
@@ -92,7 +95,7 @@ func readTrustedKeys(dir string) (trustedKeys, error) {
 		before := len(keys.pgp) + len(keys.ssh)
 		keys.pgp = append(keys.pgp, pgpBlock.FindAllString(content, -1)...)
 		for line := range strings.Lines(content) {
-			if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil {
+			if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(signerPrefix.ReplaceAllString(line, "$1 "))); err == nil {
 				keys.ssh = append(keys.ssh, key)
 			}
 		}
