@@ -1,0 +1,152 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/sync/render"
+)
+
+const (
+	establishTimeout = 30 * time.Second
+	// The server takes up a CRD's new schema a moment after the write.
+	schemaTimeout = 3 * time.Second
+	recheckPeriod = 100 * time.Millisecond
+)
+
+// dryRunAll plans every step and changes nothing. Stage by stage, it learns
+// which of the objects that others depend on are yet to be written.
+func (a *Applier) dryRunAll(ctx context.Context, r *rollout) []render.Finding {
+	var findings []render.Finding
+	for _, steps := range r.stages {
+		findings = append(findings, forEach(steps, func(s *step) error { return a.dryRun(ctx, r, s) })...)
+		for _, s := range steps {
+			r.planned[s.id] = s.action
+		}
+	}
+	return findings
+}
+
+func (a *Applier) dryRun(ctx context.Context, r *rollout, s *step) error {
+	if a.carryOver(s.target) {
+		return nil
+	}
+	if crd := r.definitions[s.id.kind()]; crd != nil && r.planned[idOf(crdKind, "", crd.Name)] != leave && servedVersion(crd, s.resource.Version) != nil {
+		s.awaitsCRD = true
+		desired, err := s.decode()
+		if err != nil {
+			return err
+		}
+		return validateAgainst(servedVersion(crd, s.resource.Version), desired)
+	}
+	return a.planAhead(ctx, r, s)
+}
+
+// planAhead is plan for an object that may depend on others of its revision.
+// Where those are not there yet, the server judges a stand-in instead.
+func (a *Applier) planAhead(ctx context.Context, r *rollout, s *step) error {
+	refusal := a.plan(ctx, s)
+	if !apierrors.IsNotFound(refusal) && !apierrors.IsForbidden(refusal) {
+		return refusal
+	}
+	standIn, err := s.decode()
+	if err != nil {
+		return err
+	}
+	if !r.detach(s.id, standIn) {
+		return refusal
+	}
+	if s.action == leave { // it exists, and is planned again when its turn comes
+		s.action = update
+	}
+	_, err = a.dynamic.Resource(s.resource).Namespace(standIn.GetNamespace()).
+		Create(ctx, standIn, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
+	// The quotas and admission rules of the stand-in's namespace say nothing about the real one.
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || lacksRights(err) {
+		return err
+	}
+	return nil
+}
+
+func lacksRights(err error) bool {
+	return apierrors.IsForbidden(err) &&
+		(strings.Contains(err.Error(), "cannot create resource") || strings.Contains(err.Error(), "RBAC permissions not currently held"))
+}
+
+// detach points an object's references to what its revision has yet to create
+// at things that every cluster has. It reports whether there were any.
+func (r *rollout) detach(id objectID, object *unstructured.Unstructured) (detached bool) {
+	if r.planned[idOf(namespaceKind, "", id.Namespace)] == create {
+		object.SetNamespace(metav1.NamespaceDefault)
+		detached = true
+	}
+	if id.kind() == roleBindingKind || id.kind() == clusterRoleBindingKind {
+		kind, _, _ := unstructured.NestedString(object.Object, "roleRef", "kind")
+		name, _, _ := unstructured.NestedString(object.Object, "roleRef", "name")
+		role := idOf(clusterRoleKind, "", name)
+		if kind == roleKind.Kind {
+			role = idOf(roleKind, id.Namespace, name)
+		}
+		// The role's own dry run has shown that we may grant it.
+		if r.planned[role] != leave {
+			object.Object["roleRef"] = map[string]any{"apiGroup": rbacv1.GroupName, "kind": clusterRoleKind.Kind, "name": "system:basic-user"}
+			detached = true
+		}
+	}
+	if account, _, _ := unstructured.NestedString(object.Object, "spec", "serviceAccountName"); id.Kind == "Pod" &&
+		r.planned[idOf(serviceAccountKind, id.Namespace, account)] == create {
+		unstructured.RemoveNestedField(object.Object, "spec", "serviceAccountName")
+		detached = true
+	}
+	return detached
+}
+
+// dryRunAfterCRDs plans the steps that awaited their CRDs, which are now applied.
+func (a *Applier) dryRunAfterCRDs(ctx context.Context, r *rollout) []render.Finding {
+	var waiting []*step
+	for _, steps := range r.stages {
+		for _, s := range steps {
+			if s.awaitsCRD {
+				waiting = append(waiting, s)
+			}
+		}
+	}
+	deadline := time.Now().Add(schemaTimeout)
+	return forEach(waiting, func(s *step) error {
+		for {
+			err := a.planAhead(ctx, r, s)
+			if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+				return err
+			}
+			time.Sleep(recheckPeriod)
+		}
+	})
+}
+
+func (a *Applier) awaitEstablished(ctx context.Context, name string) error {
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	err := wait.PollUntilContextTimeout(ctx, recheckPeriod, establishTimeout, true, func(ctx context.Context) (bool, error) {
+		if err := a.client.Get(ctx, client.ObjectKey{Name: name}, crd); err != nil {
+			return false, err
+		}
+		if names := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {
+			return false, fmt.Errorf("its names are refused: %s", names.Message)
+		}
+		return apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established), nil
+	})
+	if err != nil {
+		return fmt.Errorf("the server does not serve it: %w", err)
+	}
+	return nil
+}

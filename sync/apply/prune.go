@@ -1,0 +1,65 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/turndown-gitops/turndown/sync/render"
+)
+
+// prune deletes the listed objects that are no longer in force. It returns
+// those to keep listed: the ones in force, and the ones it failed to delete.
+func (a *Applier) prune(ctx context.Context, listed []objectID) (remaining []objectID, findings []render.Finding) {
+	var stages [stageCount][]*step
+	for _, id := range listed {
+		switch kind := id.kind(); {
+		case a.inForce[id] != nil:
+			remaining = append(remaining, id)
+		case kind != crdKind && kind != namespaceKind && a.kinds.allows(kind):
+			stages[stageOf(kind)] = append(stages[stageOf(kind)], &step{target: &target{id: id}})
+		}
+	}
+	for _, steps := range slices.Backward(stages[:]) {
+		findings = append(findings, forEach(steps, func(s *step) error {
+			if s.failure = a.remove(ctx, s.id); s.failure != nil {
+				return fmt.Errorf("it left Git but cannot be deleted: %w", s.failure)
+			}
+			return nil
+		})...)
+		for _, s := range steps {
+			if s.failure != nil {
+				remaining = append(remaining, s.id)
+			}
+		}
+	}
+	return remaining, findings
+}
+
+func (a *Applier) remove(ctx context.Context, id objectID) error {
+	found, err := a.client.RESTMapper().RESTMapping(id.kind())
+	if meta.IsNoMatchError(err) {
+		return nil // it went with its CRD
+	}
+	if err != nil {
+		return err
+	}
+	resource := a.resourceOf(&target{id: id, resource: found.Resource})
+	live, err := resource.Get(ctx, id.Name, metav1.GetOptions{})
+	if err != nil || !a.mayPrune(id, live) {
+		return client.IgnoreNotFound(err)
+	}
+	err = resource.Delete(ctx, id.Name, metav1.DeleteOptions{
+		Preconditions: metav1.NewUIDPreconditions(string(live.GetUID())), PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+	})
+	if err == nil {
+		log.FromContext(ctx).Info("Pruned", "object", id.String())
+	}
+	return client.IgnoreNotFound(err)
+}

@@ -1,0 +1,63 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/kube-openapi/pkg/validation/strfmt"
+	"k8s.io/kube-openapi/pkg/validation/validate"
+)
+
+// validateAgainst stands in for the dry run of a custom resource whose CRD the
+// server does not have yet. It uses the server's own checks, less CEL rules,
+// and it edits the object.
+func validateAgainst(version *apiextensionsv1.CustomResourceDefinitionVersion, object *unstructured.Unstructured) error {
+	if version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
+		return errors.New("its CRD has no schema")
+	}
+	properties := &apiextensions.JSONSchemaProps{}
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, properties, nil); err != nil {
+		return fmt.Errorf("its CRD's schema: %w", err)
+	}
+	schema, err := structural.NewStructural(properties)
+	if err != nil {
+		return fmt.Errorf("its CRD's schema: %w", err)
+	}
+	dropNulls(object.Object)
+	var faults []string
+	for _, path := range pruning.PruneWithOptions(object.Object, schema, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
+		faults = append(faults, fmt.Sprintf("unknown field %q", path))
+	}
+	for _, fault := range validate.NewSchemaValidator(schema.ToKubeOpenAPI(), nil, "", strfmt.Default).Validate(object.Object).Errors {
+		faults = append(faults, fault.Error())
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	slices.Sort(faults)
+	return fmt.Errorf("it does not fit its CRD: %s", strings.Join(faults, "; "))
+}
+
+// dropNulls removes empty fields, as the server does before it validates.
+func dropNulls(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, inner := range value {
+			if inner == nil {
+				delete(value, key)
+			}
+			dropNulls(inner)
+		}
+	case []any:
+		for _, inner := range value {
+			dropNulls(inner)
+		}
+	}
+}

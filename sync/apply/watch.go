@@ -1,0 +1,102 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/internal/mirror"
+)
+
+// A fingerprint changes when an object may have drifted, and stays the same
+// when only its status changes.
+type fingerprint uint64
+
+const absent fingerprint = 0
+
+func fingerprintOf(object metav1.Object) fingerprint {
+	version := object.GetResourceVersion()
+	if object.GetGeneration() > 0 {
+		version = fmt.Sprint(object.GetGeneration(), object.GetLabels(), object.GetAnnotations(), object.GetFinalizers())
+	}
+	hash := fnv.New64a()
+	_, _ = fmt.Fprint(hash, object.GetUID(), version) // a hash takes all
+	return fingerprint(hash.Sum64())
+}
+
+// watch follows the metadata of one resource.
+type watch struct {
+	mirror *mirror.Mirror[fingerprint]
+	stop   context.CancelFunc
+}
+
+func (a *Applier) startWatch(ctx context.Context, resource schema.GroupVersionResource, kind schema.GroupKind) *watch {
+	ctx, stop := context.WithCancel(ctx)
+	w := &watch{stop: stop, mirror: mirror.New(a.config, mirror.Options[fingerprint]{
+		Resource:     resource,
+		MetadataOnly: true,
+		Trim: func(object runtime.Object) (fingerprint, bool) {
+			metadata, ok := object.(metav1.Object)
+			if !ok {
+				return absent, false
+			}
+			return fingerprintOf(metadata), true
+		},
+		OnChange: func(name types.NamespacedName) { a.suspects.add(idOf(kind, name.Namespace, name.Name)) },
+	})}
+	go w.mirror.Run(ctx)
+	return w
+}
+
+// look returns an object's present fingerprint, if the watch knows it. w may be nil.
+func (w *watch) look(id objectID) (now fingerprint, known bool) {
+	if w == nil {
+		return absent, false
+	}
+	listed, err := w.mirror.Status()
+	now, _ = w.mirror.Get(types.NamespacedName{Namespace: id.Namespace, Name: id.Name})
+	return now, listed && client.IgnoreNotFound(err) == nil // without its CRD, it is absent
+}
+
+// refusal is the watch's error where it lasts until someone acts.
+func (w *watch) refusal() error {
+	if _, err := w.mirror.Status(); apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
+		return err
+	}
+	return nil
+}
+
+// suspects are the objects that may have drifted. An ID with no name stands for its whole kind.
+type suspects struct {
+	mutex sync.Mutex
+	ids   map[objectID]bool
+	woken board.Signal
+}
+
+func newSuspects() *suspects {
+	return &suspects{ids: map[objectID]bool{}, woken: board.NewSignal()}
+}
+
+func (s *suspects) add(id objectID) {
+	s.mutex.Lock()
+	s.ids[id] = true
+	s.mutex.Unlock()
+	s.woken.Raise()
+}
+
+func (s *suspects) take() map[objectID]bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	ids := s.ids
+	s.ids = map[objectID]bool{}
+	return ids
+}

@@ -1,0 +1,230 @@
+// Package poller follows a Git branch and keeps its last good revision in force.
+package poller
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/internal/check"
+	"github.com/turndown-gitops/turndown/sync/apply"
+	"github.com/turndown-gitops/turndown/sync/gitrepo"
+	"github.com/turndown-gitops/turndown/sync/render"
+)
+
+// The stages at which a revision can fail before the cluster sees it.
+const (
+	stageFetch    = "fetch"
+	stageVerify   = "verify"
+	stageValidate = "validate"
+)
+
+const (
+	firstRetry = 2 * time.Second
+	maxRetry   = 5 * time.Minute
+)
+
+// Options say what to follow.
+type Options struct {
+	Remote       *gitrepo.Remote
+	Branch, Path string
+	Interval     time.Duration
+	// VerifyDir, if set, holds the keys of which one must have signed a commit.
+	VerifyDir string
+	Applier   *apply.Applier
+}
+
+// Poller applies each new commit of a branch.
+type Poller struct {
+	Options
+	cued, changed board.Signal
+
+	tip *candidate // only Sync uses it
+
+	mutex   sync.Mutex
+	state   State
+	settled bool // state is that of a finished attempt
+	applied bool // by this process, which can therefore repair drift
+}
+
+// candidate is a commit and how far it got.
+type candidate struct {
+	revision  string
+	signature gitrepo.Signature
+	checked   *check.Revision // kept while the cluster may yet accept it
+	failure   *apply.Failure
+	retryAt   time.Time
+	retryWait time.Duration
+}
+
+// New returns a Poller that has not polled yet.
+func New(options Options) *Poller {
+	return &Poller{
+		Options: options, cued: board.NewSignal(), changed: board.NewSignal(),
+		state: State{URL: options.Remote.String(), Branch: options.Branch, Path: options.Path},
+	}
+}
+
+// Run polls and repairs drift until ctx ends.
+func (p *Poller) Run(ctx context.Context) error {
+	registerMetrics()
+	go p.Applier.RepairDrift(ctx, p.refreshWarnings)
+	for {
+		_ = p.Sync(ctx) // it logs its failures
+		wait := p.Interval
+		if p.tip != nil && p.tip.checked != nil {
+			wait = min(wait, time.Until(p.tip.retryAt))
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.cued:
+		case <-time.After(wait):
+		}
+	}
+}
+
+// Cue makes Run poll now.
+func (p *Poller) Cue() { p.cued.Raise() }
+
+// Sync polls once. It returns why the branch's tip is not in force, if it is not.
+func (p *Poller) Sync(ctx context.Context) error {
+	before := p.tip
+	var failures []*apply.Failure
+	if err := p.follow(ctx); err != nil {
+		failures = append(failures, apply.NewFailure(stageFetch, err))
+	}
+	if tip := p.tip; tip != nil {
+		if tip.checked != nil && !time.Now().Before(tip.retryAt) {
+			p.apply(ctx, tip)
+		}
+		if tip.failure != nil {
+			failures = append(failures, tip.failure)
+		}
+	}
+	if first := !p.settled; len(failures) > 0 && !p.applied && (first || p.tip != before) {
+		p.resume(ctx)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return p.conclude(ctx, failures)
+}
+
+// follow makes p.tip the branch's tip. It fetches a commit only once, unless
+// it was untrusted and the keys have changed in its favour.
+func (p *Poller) follow(ctx context.Context) error {
+	revision, err := p.Remote.Tip(ctx, p.Branch)
+	if err != nil {
+		return err
+	}
+	if tip := p.tip; tip != nil && tip.revision == revision {
+		if tip.failure == nil || tip.failure.Stage != stageVerify || !p.verify(tip) {
+			return nil
+		}
+		p.tip = nil
+	}
+	loaded, err := p.load(ctx, revision)
+	if err == nil {
+		p.tip = loaded
+	}
+	return err
+}
+
+// load returns an error only where another try may go better. What is wrong
+// with the commit itself is the candidate's failure.
+func (p *Poller) load(ctx context.Context, revision string) (*candidate, error) {
+	loaded := &candidate{revision: revision, retryWait: firstRetry}
+	snapshot, err := p.Remote.Fetch(ctx, revision)
+	if err == nil {
+		defer snapshot.Close()
+		err = p.inspect(ctx, snapshot, loaded)
+	}
+	if errors.Is(err, gitrepo.ErrTooLarge) {
+		loaded.failure, err = apply.NewFailure(stageFetch, gitrepo.ErrTooLarge), nil
+	}
+	return loaded, err
+}
+
+func (p *Poller) inspect(ctx context.Context, snapshot *gitrepo.Snapshot, c *candidate) error {
+	if c.signature = snapshot.Signature(); !p.verify(c) {
+		return nil
+	}
+	tree, err := snapshot.Checkout()
+	if err != nil {
+		return err
+	}
+	checked := check.Validate(render.Path(ctx, render.GitTree(tree), p.Path), time.Now())
+	if faults := withSeverity(checked.Findings, render.Error); len(faults) > 0 {
+		c.failure = &apply.Failure{Stage: stageValidate, Findings: faults}
+	} else {
+		c.checked = checked
+	}
+	return nil
+}
+
+func (p *Poller) verify(c *candidate) bool {
+	c.failure = nil
+	if p.VerifyDir != "" {
+		if err := c.signature.Verify(p.VerifyDir); err != nil {
+			c.failure = apply.NewFailure(stageVerify, err)
+		}
+	}
+	return c.failure == nil
+}
+
+// apply hands a valid commit to the cluster. A refusal is tried again, ever
+// less often, since its cause may lie in the cluster.
+func (p *Poller) apply(ctx context.Context, c *candidate) {
+	c.failure = p.Applier.Apply(ctx, c.revision, c.checked.Objects)
+	if c.failure == nil || c.failure.Stage == apply.StagePrune {
+		log.FromContext(ctx).Info("Revision is in force", "revision", c.revision, "objects", len(c.checked.Objects))
+		p.mutex.Lock()
+		p.applied, p.state.Revision = true, c.revision
+		p.state.checkWarnings = withSeverity(c.checked.Findings, render.Warning)
+		p.mutex.Unlock()
+	}
+	if c.failure == nil {
+		c.checked = nil
+	}
+	c.retryAt, c.retryWait = time.Now().Add(c.retryWait), min(2*c.retryWait, maxRetry)
+}
+
+// resume takes up the last good revision when the controller starts on a bad
+// one, so that its drift is still repaired.
+func (p *Poller) resume(ctx context.Context) {
+	revision, err := p.Applier.LastRevision(ctx)
+	if err != nil || revision == "" {
+		return // the tip's own failure tells of a bad inventory
+	}
+	p.mutex.Lock()
+	p.state.Revision = revision
+	p.mutex.Unlock()
+	if p.tip == nil || p.tip.revision == revision || p.tip.failure == nil || p.tip.failure.Stage == apply.StageApply {
+		return
+	}
+	last, err := p.load(ctx, revision)
+	if err == nil && last.checked != nil {
+		p.apply(ctx, last)
+	}
+	if err == nil && last.failure != nil {
+		err = last.failure
+	}
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot read the last good revision again: its objects stay, but their drift is not repaired", "revision", revision)
+	}
+}
+
+func withSeverity(findings []render.Finding, severity render.Severity) []render.Finding {
+	var matching []render.Finding
+	for _, finding := range findings {
+		if finding.Severity == severity {
+			matching = append(matching, finding)
+		}
+	}
+	return matching
+}

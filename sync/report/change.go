@@ -1,0 +1,202 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/sync/gitrepo"
+)
+
+const (
+	statusFile    = "status.yaml"
+	pageFile      = "README.md"
+	pictureFile   = "week.svg"
+	historyFolder = "history"
+	historySuffix = ".jsonl"
+
+	maxSubjectRunes = 72
+)
+
+// draft builds one commit on one tip of the status branch.
+type draft struct {
+	tip     *gitrepo.Snapshot
+	cluster string
+	files   map[string][]byte
+}
+
+// compose returns the change that brings the branch up to date, which is
+// empty if only the time has passed.
+func compose(tip *gitrepo.Snapshot, seen *observation, news *journal, compiled []*decide.Schedule, now time.Time) (gitrepo.Change, error) {
+	d := &draft{tip: tip, cluster: seen.status.Cluster, files: map[string][]byte{}}
+	previous, err := d.readOwnStatus(seen.status.ClusterUID)
+	if err != nil {
+		return gitrepo.Change{}, err
+	}
+	past, err := d.readHistory()
+	if err != nil {
+		return gitrepo.Change{}, err
+	}
+	next := seen.status
+	past.extend(news, func(name string) bool {
+		return slices.ContainsFunc(next.Schedules, func(s schedule) bool { return s.Name == name })
+	}, now)
+	next.Savings, next.ChangedAt = past.savings(seen.prices), previous.ChangedAt
+	err = errors.Join(d.putStatus(&next), d.appendHistory(past.added), d.putAttachments(previous.Attachments, seen.attachments))
+	if err != nil || len(d.files) == 0 {
+		return gitrepo.Change{}, err
+	}
+	next.ChangedAt = now.UTC().Truncate(time.Second)
+	err = errors.Join(d.putStatus(&next), d.putClusterPage(&next, compiled), d.putFleetPage(&next))
+	return gitrepo.Change{Message: subject(previous, &next, past.added), Files: d.files}, err
+}
+
+// read returns nil for a file that does not exist.
+func (d *draft) read(name string) ([]byte, error) {
+	content, err := d.tip.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return content, err
+}
+
+// put notes a file's content if it is new. Nil deletes the file.
+func (d *draft) put(name string, content []byte) error {
+	present, err := d.read(name)
+	if !bytes.Equal(present, content) || (present == nil) != (content == nil) {
+		d.files[name] = content
+	}
+	return err
+}
+
+// readStatus returns nil for a folder that is no cluster's.
+func (d *draft) readStatus(cluster string) (*status, error) {
+	name := path.Join(cluster, statusFile)
+	content, err := d.read(name)
+	if content == nil {
+		return nil, err
+	}
+	decoded, err := decodeStatus(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return decoded, nil
+}
+
+func (d *draft) readOwnStatus(uid string) (*status, error) {
+	own, err := d.readStatus(d.cluster)
+	switch {
+	case own == nil:
+		return &status{}, err
+	case own.ClusterUID != uid:
+		return nil, fmt.Errorf("another cluster already reports as %q (the UID of its kube-system is %s, ours is %s): "+
+			"give this one its own --cluster-name or, if it replaces that one, delete %s from the branch",
+			d.cluster, text.Plain(own.ClusterUID), uid, path.Join(d.cluster, statusFile))
+	}
+	return own, nil
+}
+
+func (d *draft) putStatus(s *status) error {
+	content, err := yaml.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return d.put(path.Join(d.cluster, statusFile), content)
+}
+
+func (d *draft) readHistory() (*history, error) {
+	folder := path.Join(d.cluster, historyFolder)
+	names, err := d.tip.List(folder) // in order
+	if err != nil {
+		return nil, err
+	}
+	past := newHistory()
+	for _, name := range names {
+		if _, err := time.Parse(monthLayout+historySuffix, name); err != nil {
+			continue
+		}
+		name = path.Join(folder, name)
+		content, err := d.read(name)
+		if err := errors.Join(err, past.read(name, content)); err != nil {
+			return nil, err
+		}
+	}
+	return past, nil
+}
+
+func (d *draft) appendHistory(entries []entry) error {
+	for _, e := range entries {
+		name := path.Join(d.cluster, historyFolder, e.Time.Format(monthLayout)+historySuffix)
+		line, err := json.Marshal(e)
+		content, started := d.files[name]
+		if !started && err == nil {
+			content, err = d.read(name)
+		}
+		if err != nil {
+			return err
+		}
+		if len(content) > 0 && !bytes.HasSuffix(content, []byte("\n")) {
+			content = append(content, '\n')
+		}
+		d.files[name] = append(append(content, line...), '\n')
+	}
+	return nil
+}
+
+func (d *draft) putAttachments(before []string, now map[string]map[string]string) error {
+	var errs []error
+	for _, folder := range slices.DeleteFunc(slices.Clone(before), func(folder string) bool { return !isAttachment(folder) }) {
+		names, err := d.tip.List(path.Join(d.cluster, folder))
+		errs = append(errs, err)
+		for _, name := range names {
+			if _, stays := now[folder][name]; !stays {
+				errs = append(errs, d.put(path.Join(d.cluster, folder, name), nil))
+			}
+		}
+	}
+	for folder, files := range now {
+		for name, content := range files {
+			if !strings.HasPrefix(name, ".") { // such as .git
+				errs = append(errs, d.put(path.Join(d.cluster, folder, name), []byte(content)))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// subject says what is new, so that the branch's log reads as a diary.
+func subject(previous, next *status, added []entry) string {
+	var news []string
+	if next.Revision != previous.Revision && next.Revision != "" {
+		news = append(news, "applied "+short(next.Revision))
+	}
+	if next.RefusedRevision != previous.RefusedRevision && next.RefusedRevision != "" {
+		news = append(news, "refused "+short(next.RefusedRevision))
+	}
+	for _, e := range added {
+		switch e.Event {
+		case eventSleep:
+			news = append(news, e.Schedule+" sleeps")
+		case eventWake:
+			news = append(news, e.Schedule+" wakes")
+		case eventOverride:
+			news = append(news, "override in "+e.Override.Namespace)
+		}
+	}
+	if len(news) == 0 {
+		news = []string{"status changed"}
+	}
+	return text.Cut(next.Cluster+": "+strings.Join(news, ", "), maxSubjectRunes)
+}
+
+func short(revision string) string { return revision[:min(len(revision), 7)] }

@@ -1,0 +1,107 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/sync/poller"
+	"github.com/turndown-gitops/turndown/sync/render"
+)
+
+// maxFindings bounds the errors, and the warnings, in a report.
+const maxFindings = 50
+
+// observation is the cluster at one moment: all that a report needs besides the history.
+type observation struct {
+	status      status
+	prices      *v1alpha1.Prices
+	attachments map[string]map[string]string // folder, file, content
+}
+
+func (o *observation) addSync(state poller.State) {
+	o.status.Source = &source{URL: state.URL, Branch: state.Branch, Path: state.Path}
+	o.status.Revision, o.status.RefusedRevision = state.Revision, state.Refused
+	for _, failure := range state.Failures {
+		o.status.Errors = append(o.status.Errors, findingsOf(failure.Stage, failure.Findings)...)
+	}
+	o.status.Warnings = findingsOf("", state.Warnings)
+}
+
+func findingsOf(stage string, all []render.Finding) []finding {
+	var findings []finding
+	for _, f := range all[:min(len(all), maxFindings)] {
+		findings = append(findings, finding{Stage: stage, File: f.File, Line: f.Line, Message: f.Message})
+	}
+	if more := len(all) - maxFindings; more > 0 {
+		findings = append(findings, finding{Stage: stage, Message: fmt.Sprintf("and %d more", more)})
+	}
+	return findings
+}
+
+func (o *observation) addSchedules(live []*v1alpha1.TurndownSchedule) {
+	o.status.Schedules = []schedule{}
+	for _, s := range live {
+		reported := schedule{
+			Name: s.Name, Generation: s.Generation, File: s.Annotations[v1alpha1.SourceAnnotation],
+			Phase: s.Status.Phase, Disabled: s.Spec.Disabled, TimeZone: s.Spec.TimeZone,
+			NextSleep: utc(s.Status.NextScaleDownTime), NextWake: utc(s.Status.NextScaleUpTime),
+			Workloads: s.Status.Workloads, NodePools: s.Status.NodePools, Problems: s.Status.Problems, ProblemCount: s.Status.ProblemCount,
+		}
+		if ready := meta.FindStatusCondition(s.Status.Conditions, "Ready"); ready != nil {
+			reported.Ready, reported.Message = ready.Status == metav1.ConditionTrue, ready.Message
+		}
+		o.status.Schedules = append(o.status.Schedules, reported)
+	}
+	slices.SortFunc(o.status.Schedules, func(a, b schedule) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func utc(t *metav1.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.UTC()
+}
+
+func (o *observation) addSurvey(taken *survey.Survey) {
+	o.status.Sleeping, o.prices = taken.Sleepers(), taken.World.Limits.Prices
+	for _, active := range taken.World.ActiveOverrides(taken.Time) {
+		o.status.Overrides = append(o.status.Overrides, overrideOf(active))
+	}
+}
+
+func overrideOf(o *decide.Override) override {
+	spec := &o.Source.Spec
+	return override{Namespace: o.Source.Namespace, Name: o.Source.Name, State: spec.State, Until: o.Until.UTC(), Schedule: spec.Schedule, Reason: spec.Reason}
+}
+
+// addAttachments takes the files that other parts of the controller offer for
+// the report: each ConfigMap turndown-NAME becomes the folder NAME.
+func (o *observation) addAttachments(records []*corev1.ConfigMap) {
+	o.attachments = map[string]map[string]string{}
+	for _, record := range records {
+		if folder := strings.TrimPrefix(record.Name, "turndown-"); isAttachment(folder) && len(record.Data) > 0 {
+			o.attachments[folder] = record.Data
+		}
+	}
+	o.status.Attachments = slices.Sorted(maps.Keys(o.attachments))
+}
+
+func isAttachment(folder string) bool {
+	return folder != "" && folder != historyFolder && !strings.ContainsAny(folder, "./")
+}
+
+// inFlux reports whether a schedule's status is about to change again.
+func inFlux(s *v1alpha1.TurndownSchedule) bool {
+	return s.Status.ObservedGeneration != s.Generation || s.Status.Phase == v1alpha1.PhaseFallingAsleep || s.Status.Phase == v1alpha1.PhaseWaking
+}

@@ -1,0 +1,241 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"embed"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"text/template"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/picture"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+const (
+	// pageMarker starts the pages that are ours to overwrite.
+	pageMarker = "<!-- Written by turndown. Edits are overwritten. -->"
+
+	maxPictured     = 30
+	maxListedOnPage = 200
+)
+
+//go:embed *.md.tmpl
+var pageTemplates embed.FS
+
+// Every string that a template prints goes through text, or through a function that calls it.
+var pages = template.Must(template.New("").Funcs(template.FuncMap{
+	"text":   func(value any) string { return picture.Markdown(fmt.Sprint(value)) },
+	"link":   func(name string) string { return strings.ReplaceAll(url.QueryEscape(name), "+", "%20") },
+	"short":  short,
+	"clock":  clock,
+	"amount": amount,
+	"money":  money,
+	"state":  stateOf,
+}).ParseFS(pageTemplates, "*.md.tmpl"))
+
+func (d *draft) putPage(name, templateName string, data any) error {
+	page := bytes.NewBufferString(pageMarker + "\n")
+	if err := pages.ExecuteTemplate(page, templateName, data); err != nil {
+		return err
+	}
+	// The branch may be one that people use too.
+	present, err := d.read(name)
+	if err != nil || present != nil && !bytes.Contains(present, []byte(pageMarker)) {
+		return err
+	}
+	return d.put(name, page.Bytes())
+}
+
+// clusterView is a status and what the pages derive from it.
+type clusterView struct {
+	*status
+	// Unreadable is why there is no more than the name.
+	Unreadable string
+	Problems   []problemRow
+	// Failures counts the problems that are no mere warnings.
+	Failures int
+	Pictured int
+}
+
+type problemRow struct {
+	Where, Message string
+	Warning        bool
+}
+
+func viewOf(s *status) *clusterView {
+	view := &clusterView{status: s}
+	for _, f := range s.Errors {
+		view.Problems = append(view.Problems, problemRow{f.where(), f.Message, false})
+	}
+	for _, reported := range s.Schedules {
+		for _, problem := range reported.Problems {
+			view.Problems = append(view.Problems, problemRow{problem.Object, problem.Message, problem.Warning})
+		}
+		if more := int(reported.ProblemCount) - len(reported.Problems); more > 0 {
+			view.Problems = append(view.Problems, problemRow{reported.Name, fmt.Sprintf("and %d more", more), true})
+		}
+	}
+	for _, f := range s.Warnings {
+		view.Problems = append(view.Problems, problemRow{f.where(), f.Message, true})
+	}
+	failures := slices.DeleteFunc(slices.Clone(view.Problems), func(p problemRow) bool { return p.Warning })
+	view.Failures = len(failures)
+	view.Problems = append(failures, slices.DeleteFunc(view.Problems, func(p problemRow) bool { return !p.Warning })...)
+	return view
+}
+
+func (f finding) where() string {
+	if f.Line > 0 {
+		return fmt.Sprintf("%s:%d", f.File, f.Line)
+	}
+	return cmp.Or(f.File, "Git")
+}
+
+// Summary is the cluster's state in a few words.
+func (v *clusterView) Summary() string {
+	asleep := 0
+	for _, s := range v.Schedules {
+		if sleeps(s.Phase) {
+			asleep++
+		}
+	}
+	switch {
+	case len(v.Schedules) == 0:
+		return "No schedules"
+	case asleep == 0:
+		return "Awake"
+	case asleep == len(v.Schedules):
+		return "Asleep"
+	}
+	return fmt.Sprintf("%d of %d schedules asleep", asleep, len(v.Schedules))
+}
+
+// Listed is how many of the sleeping workloads the page lists.
+func (v *clusterView) Listed() int { return min(len(v.Sleeping), maxListedOnPage) }
+
+// SavedIn returns a month's total, which may be nothing.
+func (v *clusterView) SavedIn(month string) savings.Total {
+	if v.Savings == nil {
+		return savings.Total{}
+	}
+	if i := slices.IndexFunc(v.Savings.Months, func(m monthTotal) bool { return m.Month == month }); i >= 0 {
+		return v.Savings.Months[i].Total
+	}
+	return savings.Total{Currency: v.Savings.Total.Currency}
+}
+
+func (d *draft) putClusterPage(s *status, compiled []*decide.Schedule) error {
+	var weeks []picture.Week
+	for _, one := range compiled {
+		if !one.Source.Spec.Disabled && len(weeks) < maxPictured {
+			weeks = append(weeks, weekOf(one, s.ChangedAt))
+		}
+	}
+	var drawing bytes.Buffer
+	if len(weeks) > 0 {
+		if err := picture.SVG(&drawing, weeks); err != nil {
+			return err
+		}
+	}
+	view := viewOf(s)
+	view.Pictured = len(weeks)
+	return errors.Join(d.put(path.Join(d.cluster, pictureFile), drawing.Bytes()), d.putPage(path.Join(d.cluster, pageFile), "cluster.md.tmpl", view))
+}
+
+// weekOf takes Monday to Sunday, so that the picture changes once a week and not with each report.
+func weekOf(s *decide.Schedule, now time.Time) picture.Week {
+	local := now.In(s.Zone)
+	monday := time.Date(local.Year(), local.Month(), local.Day()-(int(local.Weekday())+6)%7, 0, 0, 0, 0, s.Zone)
+	week := window.Span{From: monday, Until: monday.AddDate(0, 0, 7)}
+	return picture.Week{Title: s.Name, Zone: s.Zone, Range: week, Asleep: s.Asleep(week.From, week.Until), Holidays: s.Holidays(week.From, week.Until)}
+}
+
+type fleetView struct {
+	Clusters []*clusterView
+	Month    string
+	Total    savings.Total
+	// Money has a sum for each currency.
+	Money []savings.Total
+}
+
+// putFleetPage reads every cluster's status from the tip, so that whichever pushes last loses no row.
+func (d *draft) putFleetPage(own *status) error {
+	names, err := d.tip.List("")
+	if err != nil {
+		return err
+	}
+	fleet := &fleetView{Month: own.ChangedAt.Format(monthLayout)}
+	byCurrency := map[string]float64{}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(names, own.Cluster)))) {
+		s := own
+		if name != own.Cluster {
+			if s, err = d.readStatus(name); err != nil {
+				fleet.Clusters = append(fleet.Clusters, &clusterView{status: &status{Cluster: name}, Unreadable: err.Error()})
+			}
+		}
+		if s == nil {
+			continue
+		}
+		s.Cluster = name // the folder may have been renamed
+		fleet.Clusters = append(fleet.Clusters, viewOf(s))
+		if s.Savings != nil {
+			fleet.Total.CoreHours += s.Savings.Total.CoreHours
+			fleet.Total.GiBHours += s.Savings.Total.GiBHours
+			fleet.Total.NodeHours += s.Savings.Total.NodeHours
+			byCurrency[s.Savings.Total.Currency] += s.Savings.Total.Money
+		}
+	}
+	delete(byCurrency, "")
+	for _, currency := range slices.Sorted(maps.Keys(byCurrency)) {
+		fleet.Money = append(fleet.Money, savings.Total{Money: byCurrency[currency], Currency: currency})
+	}
+	return d.putPage(pageFile, "fleet.md.tmpl", fleet)
+}
+
+const nothing = "–"
+
+// clock writes a time in a zone, or in UTC if the zone is empty or unknown.
+func clock(t time.Time, zone string) string {
+	if t.IsZero() {
+		return nothing
+	}
+	location, err := window.LoadZone(zone)
+	if err != nil {
+		location = time.UTC
+	}
+	return t.In(location).Format("Mon 2 Jan 2006, 15:04 MST")
+}
+
+func amount(hours float64) string {
+	if hours > 0 && hours < 10 {
+		return fmt.Sprintf("%.2f", hours)
+	}
+	return message.NewPrinter(language.English).Sprintf("%.0f", hours)
+}
+
+func money(total savings.Total) string {
+	if total.Currency == "" {
+		return nothing
+	}
+	return message.NewPrinter(language.English).Sprintf("%.2f %s", total.Money, picture.Markdown(total.Currency))
+}
+
+func stateOf(phase v1alpha1.Phase) string {
+	if phase == v1alpha1.PhaseFallingAsleep {
+		return "Falling asleep"
+	}
+	return picture.Markdown(cmp.Or(string(phase), "New"))
+}

@@ -1,0 +1,246 @@
+// Package report commits a cluster's state to the status branch: status.yaml
+// for programs, pages for people, and a history of sleeps, wakes and overrides.
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/internal/mirror"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/sync/gitrepo"
+	"github.com/turndown-gitops/turndown/sync/poller"
+)
+
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=list;watch,namespace=turndown
+
+const (
+	// A change waits for those that follow it, so that a sleep is one commit and not one for each workload.
+	gatherTime = 500 * time.Millisecond
+	maxHold    = 5 * time.Second
+	// maxStartUp is how long the first report waits for the first survey, which needs the CRDs.
+	maxStartUp = 30 * time.Second
+
+	firstRetry = time.Second
+	maxRetry   = 30 * time.Second
+)
+
+// Options say what to report, and where.
+type Options struct {
+	Remote          *gitrepo.Remote
+	Branch, Cluster string
+
+	Config          *rest.Config
+	Client          client.Reader
+	SystemNamespace string
+	Board           *board.Board
+	// Poller is nil where another tool delivers the schedules.
+	Poller *poller.Poller
+}
+
+// Reporter commits a report whenever something in it has changed.
+type Reporter struct {
+	Options
+	schedules   *mirror.Mirror[*v1alpha1.TurndownSchedule]
+	attachments *mirror.Mirror[*corev1.ConfigMap]
+	recorder    *recorder
+	changed     board.Signal
+
+	clusterUID string
+	published  *observation
+}
+
+var clusterName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9])?$`)
+
+// CheckClusterName refuses a name that cannot be a folder of the status branch.
+func CheckClusterName(name string) error {
+	if !clusterName.MatchString(name) || strings.EqualFold(name, pageFile) {
+		return fmt.Errorf("%q cannot name a report's folder: use up to 100 letters, digits, dots, dashes and underscores", name)
+	}
+	return nil
+}
+
+// New returns a Reporter, to Run or to Flush.
+func New(options Options) *Reporter {
+	r := &Reporter{Options: options, recorder: newRecorder(), changed: board.NewSignal()}
+	r.schedules = mirror.New(r.Config, mirror.Options[*v1alpha1.TurndownSchedule]{
+		Resource: kube.Schedules, Trim: mirror.Keep[*v1alpha1.TurndownSchedule],
+		OnChange: func(name types.NamespacedName) {
+			live, _ := r.schedules.Get(name)
+			r.recorder.noteSchedule(name.Name, live, time.Now())
+			r.changed.Raise()
+		},
+	})
+	r.attachments = mirror.New(r.Config, mirror.Options[*corev1.ConfigMap]{
+		Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Namespace: r.SystemNamespace,
+		LabelSelector: v1alpha1.RecordLabel + "=report", Trim: mirror.Keep[*corev1.ConfigMap],
+		OnChange: func(types.NamespacedName) { r.changed.Raise() },
+	})
+	return r
+}
+
+// Flush reports once, in place of Run.
+func (r *Reporter) Flush(ctx context.Context) error {
+	if err := errors.Join(client.IgnoreNotFound(r.schedules.Load(ctx)), r.attachments.Load(ctx)); err != nil {
+		return fmt.Errorf("reporting: %w", err)
+	}
+	r.noteOverrides()
+	if err := r.publish(ctx); err != nil {
+		return fmt.Errorf("reporting: %w", err)
+	}
+	return nil
+}
+
+// Run reports until ctx ends. After a failure it tries again, and catches up.
+func (r *Reporter) Run(ctx context.Context) error {
+	// With no labels, so that there is no sample before the first report.
+	success := prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "turndown_report_success", Help: "1 if the last report reached the status branch, else 0.",
+	}, nil)
+	if err := metrics.Registry.Register(success); err != nil {
+		return err
+	}
+	go r.schedules.Run(ctx)
+	go r.attachments.Run(ctx)
+	go r.relayChanges(ctx)
+	for started := time.Now(); !r.ready(time.Since(started)) && pause(ctx, gatherTime); {
+	}
+	for retry := firstRetry; r.awaitNews(ctx); {
+		if err := r.publish(ctx); err == nil {
+			success.WithLabelValues().Set(1)
+			retry = firstRetry
+		} else if ctx.Err() == nil {
+			success.WithLabelValues().Set(0)
+			log.FromContext(ctx).Error(err, "Cannot report", "retryIn", retry.String())
+			pause(ctx, retry)
+			retry = min(2*retry, maxRetry)
+		}
+	}
+	return nil
+}
+
+// relayChanges runs beside the pushes, so that it sees every override while Git is slow.
+func (r *Reporter) relayChanges(ctx context.Context) {
+	surveyed := r.Board.Subscribe()
+	var polled <-chan struct{}
+	if r.Poller != nil {
+		polled = r.Poller.Changed()
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-surveyed:
+			r.noteOverrides()
+		case <-polled:
+		}
+		r.changed.Raise()
+	}
+}
+
+func (r *Reporter) noteOverrides() {
+	if taken := r.Board.Survey(); taken != nil {
+		r.recorder.noteOverrides(taken.World.ActiveOverrides(taken.Time), taken.Time)
+	}
+}
+
+// ready reports whether all is known. A report made sooner would make a restart look like a change.
+func (r *Reporter) ready(waited time.Duration) bool {
+	if r.Poller != nil {
+		if _, polled := r.Poller.State(); !polled {
+			return false
+		}
+	}
+	listed, missing := r.schedules.Status()
+	attached, refused := r.attachments.Status()
+	return listed && (attached || refused != nil) && (r.Board.Survey() != nil || missing != nil || waited > maxStartUp)
+}
+
+// awaitNews returns false when ctx has ended.
+func (r *Reporter) awaitNews(ctx context.Context) bool {
+	for r.recorder.peek().empty() && reflect.DeepEqual(r.observe(), r.published) {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-r.changed:
+		}
+	}
+	for deadline := time.Now().Add(maxHold); pause(ctx, gatherTime); {
+		if !slices.ContainsFunc(r.schedules.List(), inFlux) || time.Now().After(deadline) {
+			return true
+		}
+	}
+	return false
+}
+
+// pause returns false when ctx has ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func (r *Reporter) observe() *observation {
+	seen := &observation{status: status{Version: formatVersion, Cluster: r.Cluster, ClusterUID: r.clusterUID}}
+	seen.addSchedules(r.schedules.List())
+	seen.addAttachments(r.attachments.List())
+	if r.Poller != nil {
+		state, _ := r.Poller.State()
+		seen.addSync(state)
+	}
+	if taken := r.Board.Survey(); taken != nil {
+		seen.addSurvey(taken)
+	}
+	return seen
+}
+
+func (r *Reporter) publish(ctx context.Context) error {
+	if r.clusterUID == "" {
+		namespace := &corev1.Namespace{}
+		if err := r.Client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, namespace); err != nil {
+			return fmt.Errorf("identifying the cluster: %w", err)
+		}
+		r.clusterUID = string(namespace.UID)
+	}
+	// The journal first: a schedule that is in it and not in the observation counts as deleted.
+	news := r.recorder.peek()
+	seen := r.observe()
+	var compiled []*decide.Schedule
+	if taken := r.Board.Survey(); taken != nil {
+		compiled = taken.World.Schedules
+	}
+	committed, err := r.Remote.Commit(ctx, r.Branch, func(tip *gitrepo.Snapshot) (gitrepo.Change, error) {
+		return compose(tip, seen, news, compiled, time.Now())
+	})
+	if err != nil {
+		return err
+	}
+	if committed {
+		log.FromContext(ctx).Info("Reported", "branch", r.Branch)
+	}
+	r.recorder.forget(news)
+	r.published = seen
+	return nil
+}
