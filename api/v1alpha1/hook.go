@@ -10,14 +10,14 @@ type Hook struct {
 	At HookEvent `json:"at"`
 	// Method is the HTTP method. Default: POST.
 	Method string `json:"method,omitempty"`
-	// URL is a template. Its host must be in a policy's hookHosts.
+	// URL may have placeholders after its host, which must be in a policy's hookHosts.
 	URL string `json:"url"`
-	// Headers are sent with the call.
+	// Headers are sent with the call. Their values may have placeholders.
 	Headers map[string]string `json:"headers,omitempty"`
 	// AuthSecret names a Secret in the controller's namespace with the
 	// credentials and the hosts that they may be sent to.
 	AuthSecret string `json:"authSecret,omitempty"`
-	// Body is a template.
+	// Body may have placeholders. It is JSON unless a Content-Type header says otherwise.
 	Body string `json:"body,omitempty"`
 	// Capture maps names to JSONPath expressions over the reply. Later hooks can use the values.
 	Capture map[string]string `json:"capture,omitempty"`
@@ -41,6 +41,8 @@ type HookStatus struct {
 	For metav1.Time `json:"for"`
 	// Attempts counts the tries so far.
 	Attempts int32 `json:"attempts,omitempty"`
+	// RetryAt is the earliest time of the next try.
+	RetryAt *metav1.Time `json:"retryAt,omitempty"`
 	// Done is true once the call has succeeded or been given up.
 	Done bool `json:"done,omitempty"`
 	// Error is why the last try failed. The schedule lists it among its problems.

@@ -120,6 +120,10 @@ func (in *Hook) DeepCopy() *Hook {
 func (in *HookStatus) DeepCopyInto(out *HookStatus) {
 	*out = *in
 	in.For.DeepCopyInto(&out.For)
+	if in.RetryAt != nil {
+		in, out := &in.RetryAt, &out.RetryAt
+		*out = (*in).DeepCopy()
+	}
 	if in.Captured != nil {
 		in, out := &in.Captured, &out.Captured
 		*out = make(map[string]string, len(*in))

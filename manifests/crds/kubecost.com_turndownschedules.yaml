@@ -113,7 +113,8 @@ spec:
                         credentials and the hosts that they may be sent to.
                       type: string
                     body:
-                      description: Body is a template.
+                      description: Body may have placeholders. It is JSON unless a
+                        Content-Type header says otherwise.
                       type: string
                     capture:
                       additionalProperties:
@@ -124,7 +125,8 @@ spec:
                     headers:
                       additionalProperties:
                         type: string
-                      description: Headers are sent with the call.
+                      description: Headers are sent with the call. Their values may
+                        have placeholders.
                       type: object
                     method:
                       description: 'Method is the HTTP method. Default: POST.'
@@ -133,8 +135,8 @@ spec:
                       description: Name is unique within the schedule.
                       type: string
                     url:
-                      description: URL is a template. Its host must be in a policy's
-                        hookHosts.
+                      description: URL may have placeholders after its host, which
+                        must be in a policy's hookHosts.
                       type: string
                   required:
                   - at
@@ -648,6 +650,10 @@ spec:
                       type: string
                     name:
                       description: Name is the hook's.
+                      type: string
+                    retryAt:
+                      description: RetryAt is the earliest time of the next try.
+                      format: date-time
                       type: string
                   required:
                   - for

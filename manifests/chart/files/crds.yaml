@@ -351,7 +351,8 @@ spec:
                         credentials and the hosts that they may be sent to.
                       type: string
                     body:
-                      description: Body is a template.
+                      description: Body may have placeholders. It is JSON unless a
+                        Content-Type header says otherwise.
                       type: string
                     capture:
                       additionalProperties:
@@ -362,7 +363,8 @@ spec:
                     headers:
                       additionalProperties:
                         type: string
-                      description: Headers are sent with the call.
+                      description: Headers are sent with the call. Their values may
+                        have placeholders.
                       type: object
                     method:
                       description: 'Method is the HTTP method. Default: POST.'
@@ -371,8 +373,8 @@ spec:
                       description: Name is unique within the schedule.
                       type: string
                     url:
-                      description: URL is a template. Its host must be in a policy's
-                        hookHosts.
+                      description: URL may have placeholders after its host, which
+                        must be in a policy's hookHosts.
                       type: string
                   required:
                   - at
@@ -675,6 +677,11 @@ spec:
                     - Run
                     - Skip
                     type: string
+                  names:
+                    description: Names lists workloads' names or globs.
+                    items:
+                      type: string
+                    type: array
                   namespaceSelector:
                     description: NamespaceSelector matches the labels of a workload's
                       Namespace.
@@ -882,6 +889,10 @@ spec:
                     name:
                       description: Name is the hook's.
                       type: string
+                    retryAt:
+                      description: RetryAt is the earliest time of the next try.
+                      format: date-time
+                      type: string
                   required:
                   - for
                   - name
@@ -1057,8 +1068,8 @@ spec:
                     format: int32
                     type: integer
                   pending:
-                    description: Pending counts the selected ones that are yet to
-                      sleep, to wake or to become ready.
+                    description: Pending counts the workloads and pools that are yet
+                      to sleep, to wake or to become ready.
                     format: int32
                     type: integer
                   protected:
