@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/turndown-gitops/turndown/internal/importer"
+	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/sync/render"
+)
+
+func init() { commands = append(commands, newImportCommand) }
+
+func newImportCommand(kube *kubeFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import " + strings.Join(importer.Tools, "|") + " [PATH...]",
+		Short: "Convert another tool's settings into schedules",
+		Long: `Print schedules that sleep at the same times, and select the same objects, as another tool does.
+
+It reads the files, folders and kustomizations that are given (- is standard input), or else the cluster, and
+changes nothing. Whatever cannot be carried over is named in a warning. It refuses while the other tool holds
+workloads asleep. With -n it imports one namespace, which is also that of objects that name none.`,
+		Example: `  turndown import kube-green > schedules/imported.yaml
+  turndown import py-kube-downscaler clusters/dev`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return fmt.Errorf("name a tool: %s", strings.Join(importer.Tools, ", "))
+			} else if !slices.Contains(importer.Tools, strings.ToLower(args[0])) {
+				return fmt.Errorf("cannot import %q: the tools are %s", args[0], strings.Join(importer.Tools, ", "))
+			}
+			return nil
+		},
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				return importer.Tools, cobra.ShellCompDirectiveNoFileComp
+			}
+			return nil, cobra.ShellCompDirectiveDefault
+		},
+	}
+	output := addOutputFlag(cmd, "yaml", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		source, err := importSource(cmd, kube, args[1:])
+		if err != nil {
+			return err
+		}
+		result, err := importer.Import(cmd.Context(), source, importer.Options{Tool: strings.ToLower(args[0]), Namespace: kube.namespace, Now: time.Now()})
+		if err != nil {
+			return err
+		}
+		for _, warning := range result.Warnings {
+			cmd.PrintErrf("warning: %s: %s\n", warning.Object, warning.Message)
+		}
+		if output.isJSON() {
+			err = writeJSON(cmd.OutOrStdout(), result)
+		} else {
+			err = result.WriteYAML(cmd.OutOrStdout())
+		}
+		if err == nil && len(result.Schedules) == 0 {
+			return errors.New("no schedule was written: nothing that was found puts a workload to sleep")
+		}
+		return err
+	}
+	return cmd
+}
+
+func importSource(cmd *cobra.Command, kube *kubeFlags, paths []string) (importer.Source, error) {
+	if len(paths) == 0 {
+		client, err := kube.client()
+		return importer.Cluster(client), err
+	}
+	var objects []*unstructured.Unstructured
+	for _, path := range paths {
+		rendered, err := renderForImport(cmd, path)
+		if err != nil {
+			return nil, err
+		}
+		for _, finding := range rendered.Findings {
+			cmd.PrintErrln(text.Plain(finding.String()))
+		}
+		if slices.ContainsFunc(rendered.Findings, render.Finding.IsError) {
+			return nil, errReported
+		}
+		for _, object := range rendered.Objects {
+			objects = append(objects, object.Unstructured)
+		}
+	}
+	return importer.Files(objects, kube.namespace)
+}
+
+func renderForImport(cmd *cobra.Command, path string) (*render.Result, error) {
+	if path == "-" {
+		content, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), render.MaxFileBytes+1))
+		return render.Text(cmd.Context(), "stdin", content), err
+	}
+	absolute, err := filepath.Abs(path)
+	root := filepath.VolumeName(absolute) + string(filepath.Separator)
+	return render.Path(cmd.Context(), os.DirFS(root), cmp.Or(filepath.ToSlash(absolute[len(root):]), ".")), err
+}

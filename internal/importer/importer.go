@@ -1,0 +1,116 @@
+// Package importer converts the settings of other tools into schedules that
+// sleep at the same times and select the same objects.
+package importer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/policies/decide"
+)
+
+// The tools that can be imported.
+const (
+	KubeGreen        = "kube-green"
+	PyKubeDownscaler = "py-kube-downscaler"
+	GoKubeDownscaler = "gokubedownscaler"
+)
+
+// Tools lists them.
+var Tools = []string{KubeGreen, PyKubeDownscaler, GoKubeDownscaler}
+
+// Options say what to import.
+type Options struct {
+	Tool string
+	// Namespace, if set, limits the import to one namespace.
+	Namespace string
+	Now       time.Time
+}
+
+// Result is what replaces the old tool.
+type Result struct {
+	Schedules []v1alpha1.TurndownSchedule `json:"schedules"`
+	// Policies hold the rules for kinds that have no built-in one.
+	Policies []v1alpha1.TurndownPolicy `json:"policies"`
+	// Warnings name whatever was not carried over.
+	Warnings []Warning `json:"warnings"`
+}
+
+// Warning is one thing that the schedules do not do as the old tool did.
+type Warning struct {
+	Object  string `json:"object"`
+	Message string `json:"message"`
+}
+
+// Import reads the old tool's settings from source. It fails while that tool
+// holds workloads asleep, since their sizes would be lost with it.
+func Import(ctx context.Context, source Source, options Options) (*Result, error) {
+	result := &Result{Schedules: []v1alpha1.TurndownSchedule{}, Policies: []v1alpha1.TurndownPolicy{}, Warnings: []Warning{}}
+	run := importDownscaler
+	if options.Tool == KubeGreen {
+		run = importKubeGreen
+	}
+	if err := run(ctx, source, options, result); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func (r *Result) warn(object, format string, args ...any) {
+	warning := Warning{text.Plain(object), text.Plain(fmt.Sprintf(format, args...))}
+	if !slices.Contains(r.Warnings, warning) {
+		r.Warnings = append(r.Warnings, warning)
+	}
+}
+
+// add keeps a schedule if it is valid, and otherwise says what became of origin.
+func (r *Result) add(origin, name string, spec v1alpha1.ScheduleSpec) {
+	schedule := v1alpha1.TurndownSchedule{TypeMeta: typeMeta(v1alpha1.ScheduleKind), Spec: spec}
+	schedule.Name = r.freeName(name)
+	if _, errs := decide.CompileSchedule(&schedule); len(errs) > 0 {
+		r.warn(origin, "not imported, so its workloads stay awake: %v", errs.ToAggregate())
+		return
+	}
+	r.Schedules = append(r.Schedules, schedule)
+}
+
+// freeName leaves room for a suffix within the length of a label's value.
+func (r *Result) freeName(wanted string) string {
+	wanted = strings.TrimRight(wanted[:min(len(wanted), 58)], "-.")
+	name := wanted
+	for n := 2; slices.ContainsFunc(r.Schedules, func(s v1alpha1.TurndownSchedule) bool { return s.Name == name }); n++ {
+		name = fmt.Sprintf("%s-%d", wanted, n)
+	}
+	return name
+}
+
+func typeMeta(kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind}
+}
+
+func describe(obj *unstructured.Unstructured) string {
+	if obj.GetNamespace() == "" {
+		return obj.GetKind() + "/" + obj.GetName()
+	}
+	return obj.GetKind() + "/" + obj.GetNamespace() + "/" + obj.GetName()
+}
+
+func stillAsleep(tool string, objects []string, cure string) error {
+	const shown = 20
+	list := objects[:min(len(objects), shown)]
+	if len(objects) > shown {
+		list = append(list, fmt.Sprintf("and %d more", len(objects)-shown))
+	}
+	for i := range list {
+		list[i] = text.Plain(list[i])
+	}
+	return fmt.Errorf("%s still holds workloads asleep, and turndown could not wake them:\n  %s\n%s", tool, strings.Join(list, "\n  "), cure)
+}
