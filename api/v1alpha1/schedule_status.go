@@ -73,13 +73,17 @@ const (
 // WorkloadCounts counts a schedule's workloads.
 type WorkloadCounts struct {
 	// Selected counts those that the schedule selects, protected ones aside.
-	Selected int32 `json:"selected,omitempty"`
+	// +optional
+	Selected int32 `json:"selected"`
 	// Asleep counts the selected ones that are at their sleeping size.
-	Asleep int32 `json:"asleep,omitempty"`
+	// +optional
+	Asleep int32 `json:"asleep"`
 	// Pending counts the workloads and pools that are yet to sleep, to wake or to become ready.
-	Pending int32 `json:"pending,omitempty"`
+	// +optional
+	Pending int32 `json:"pending"`
 	// Protected counts those that match but never sleep.
-	Protected int32 `json:"protected,omitempty"`
+	// +optional
+	Protected int32 `json:"protected"`
 }
 
 // NodePoolStatus describes one node pool.

@@ -48,20 +48,3 @@ func (s *Schedule) CountsRaises(now time.Time) bool { return !s.neverWakes.At(no
 func (s *Schedule) NextSleepMoment(t time.Time) time.Time {
 	return window.NextOf(s.sleepMoments, t, s.Zone)
 }
-
-// NextEdges returns when the controller next starts a sleep and a wake for
-// this schedule, overrides and policies aside. Zero means never.
-func (s *Schedule) NextEdges(now time.Time) (sleep, wake time.Time) {
-	if s.Source.Spec.Disabled {
-		return sleep, wake
-	}
-	state := s.calendar.At(now)
-	var following time.Time
-	if !state.Until.IsZero() {
-		following = s.calendar.Peek(state.Until).Until
-	}
-	if state.Open {
-		return following, state.Until
-	}
-	return state.Until, following
-}

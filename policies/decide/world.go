@@ -44,6 +44,7 @@ type World struct {
 	Inputs Inputs
 
 	byName            map[string]*Schedule
+	sources           map[string]*v1alpha1.TurndownSchedule
 	protections       target.Protections
 	namespaces        map[string]target.Namespace
 	namespaceOverride map[string][]*Override
@@ -69,7 +70,7 @@ func NewWorld(in Inputs) *World { return (&World{}).Next(in) }
 // Next compiles new inputs, reusing the schedules that have not changed.
 func (w *World) Next(in Inputs) *World {
 	next := &World{
-		Inputs: in, Blocked: in.Unknown,
+		Inputs: in, Blocked: in.Unknown, sources: map[string]*v1alpha1.TurndownSchedule{},
 		Invalid: map[string]field.ErrorList{}, byName: map[string]*Schedule{}, namespaces: map[string]target.Namespace{},
 		namespaceOverride: map[string][]*Override{}, scheduleOverride: map[string][]*Override{},
 		protections: target.Protections{ControllerNamespaces: []string{in.SystemNamespace, in.PodNamespace}, Backends: in.Backends},
@@ -78,7 +79,11 @@ func (w *World) Next(in Inputs) *World {
 		next.namespaces[namespace.Name] = namespace
 	}
 	for _, source := range in.Schedules {
-		next.addSchedule(source, w.byName[source.Name])
+		var unchanged *Schedule
+		if w.Has(source) {
+			unchanged = w.byName[source.Name]
+		}
+		next.addSchedule(source, unchanged)
 	}
 	slices.SortFunc(next.Schedules, func(a, b *Schedule) int { return cmp.Compare(a.Name, b.Name) })
 	next.addPolicies(in.Policies)
@@ -90,7 +95,8 @@ func (w *World) addSchedule(source *v1alpha1.TurndownSchedule, schedule *Schedul
 	if source.DeletionTimestamp != nil {
 		return
 	}
-	if schedule == nil || source.UID == "" || schedule.Source.UID != source.UID || schedule.Source.Generation != source.Generation {
+	w.sources[source.Name] = source
+	if schedule == nil {
 		var errs field.ErrorList
 		if schedule, errs = CompileSchedule(source); schedule == nil {
 			w.Invalid[source.Name] = errs
@@ -128,6 +134,12 @@ func (w *World) addOverrides(sources []*v1alpha1.TurndownOverride) {
 			w.scheduleOverride[schedule] = append(w.scheduleOverride[schedule], override)
 		}
 	}
+}
+
+// Has reports whether the world was made from this very generation of a stored schedule.
+func (w *World) Has(schedule *v1alpha1.TurndownSchedule) bool {
+	source := w.sources[schedule.Name]
+	return source != nil && source.UID != "" && source.UID == schedule.UID && source.Generation == schedule.Generation
 }
 
 // Named returns the valid schedule of that name, or nil.

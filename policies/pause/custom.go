@@ -13,11 +13,13 @@ import (
 )
 
 var (
-	kindName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
-	// A rule may set a field of the spec, or one annotation or label.
+	kindName  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
 	settable  = regexp.MustCompile(`^(/spec(/([^/~]|~[01])+)+|/metadata/(annotations|labels)/([^/~]|~[01])+)$`)
 	listIndex = regexp.MustCompile(`/(\d+|-)(/|$)`)
 )
+
+// Settable reports whether a rule may set the field: one of the spec, or one annotation or label.
+func (p Pointer) Settable() bool { return settable.MatchString(string(p)) }
 
 // CompileRule validates a policy's rule.
 func CompileRule(spec v1alpha1.KindRule, at *field.Path) (*Rule, field.ErrorList) {
@@ -48,7 +50,7 @@ func CompileRule(spec v1alpha1.KindRule, at *field.Path) (*Rule, field.ErrorList
 
 func checkCustomField(f Field) string {
 	switch {
-	case !settable.MatchString(string(f.Path)):
+	case !f.Path.Settable():
 		return "not a JSON pointer below /spec, /metadata/annotations or /metadata/labels; write a / within a key as ~1"
 	case listIndex.MatchString(string(f.Path)):
 		return "a pointer cannot lead into a list: set the whole list"

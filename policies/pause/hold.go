@@ -49,6 +49,9 @@ func (o *Object) HeldFrom() (types.NamespacedName, bool) {
 // Holds lists the holds that a sleep needs, unless Flux's own settings make
 // them needless. An object that is paused already needs none, and so keeps its pause.
 func (s Step) Holds() []Hold {
+	if s.record == nil {
+		return nil
+	}
 	o := s.object
 	kustomize := Hold{Manager: o.fluxManager("kustomize.toolkit.fluxcd.io")}
 	helm := Hold{Manager: o.fluxManager("helm.toolkit.fluxcd.io"), Helm: true}

@@ -15,7 +15,7 @@ func Preserve(desired, live *unstructured.Unstructured) {
 		return
 	}
 	for _, saved := range record.Fields {
-		if !settable.MatchString(string(saved.Path)) || valueOf(saved.Path.in(desired.Object)) != saved.Was {
+		if !saved.Path.Settable() || valueOf(saved.Path.in(desired.Object)) != saved.Was {
 			continue
 		}
 		// Even a field that desired leaves out is named, as its parent may be applied as a whole.

@@ -51,6 +51,11 @@ type Raises struct {
 	Undone bool `json:"undone,omitempty"`
 }
 
+// SkipsMissedRun reports whether waking the object must first mark its missed run as done.
+func (o *Object) SkipsMissedRun() bool {
+	return o.Kind == CronJob && o.Record != nil && o.Record.SkipMissed && o.live(suspend[0].Path).value == suspend[0].Value
+}
+
 func (r *Record) saved(path Pointer) (Saved, bool) {
 	if r != nil {
 		for _, saved := range r.Fields {

@@ -74,25 +74,27 @@ type change struct {
 	value Value
 }
 
-// Patch is the step's merge patch, under an optimistic lock. A Release has a patch of its own.
-func (s Step) Patch() []byte {
+// Patch is the step's merge patch, for the object at the given version only. A Release has a patch of its own.
+func (s Step) Patch(resourceVersion string) []byte {
 	saved := Absent
 	if s.record != nil {
 		saved = valueOf(s.record.encode())
 	}
-	return s.object.mergePatch(s.changes, saved)
+	return mergePatch(resourceVersion, s.changes, saved)
 }
 
 // TrialPatch is the wake that would follow this sleep, for a dry run.
 func (s Step) TrialPatch() []byte {
 	var changes []change
-	for _, saved := range s.record.Fields {
-		changes = append(changes, s.object.restore(saved))
+	if s.record != nil {
+		for _, saved := range s.record.Fields {
+			changes = append(changes, s.object.restore(saved))
+		}
 	}
-	return s.object.mergePatch(changes, Absent)
+	return mergePatch(s.object.ResourceVersion, changes, Absent)
 }
 
-func (o *Object) mergePatch(changes []change, saved Value) []byte {
+func mergePatch(resourceVersion string, changes []change, saved Value) []byte {
 	patch := map[string]any{}
 	set := func(path Pointer, value Value) {
 		parent, keys := patch, path.keys()
@@ -111,7 +113,7 @@ func (o *Object) mergePatch(changes []change, saved Value) []byte {
 		set(c.path, c.value)
 	}
 	set(annotation(v1alpha1.SavedAnnotation), saved)
-	set("/metadata/resourceVersion", valueOf(o.ResourceVersion))
+	set("/metadata/resourceVersion", valueOf(resourceVersion))
 	encoded, _ := json.Marshal(patch) // its Values are JSON already
 	return encoded
 }

@@ -33,7 +33,7 @@ func (t *Tally) level(o *pause.Object) int {
 func (t *Tally) startWake(name string, in Inputs) {
 	if in.Previous != nil {
 		if previous := in.Previous.tallies[name]; previous != nil {
-			t.WakeStartedAt = previous.WakeStartedAt
+			t.WakeStartedAt, t.LastWake = previous.WakeStartedAt, previous.LastWake
 			return
 		}
 	}

@@ -26,6 +26,8 @@ type Tally struct {
 	PoolsUnknown bool
 	// WakeStartedAt is set while a wake is under way.
 	WakeStartedAt time.Time
+	// LastWake is how long the last wake that this controller saw took.
+	LastWake time.Duration
 
 	schedule *decide.Schedule
 	// heldBy says what holds one of the workloads awake, and so keeps the pools up.
@@ -135,8 +137,8 @@ func (t *Tally) finish(now time.Time) {
 			t.Problems = append(t.Problems, v1alpha1.Problem{Object: ref.String(), Reason: "NotReady", Message: "it was woken, but is not ready: look at its pods"})
 		}
 	}
-	if t.Waking == 0 {
-		t.WakeStartedAt = time.Time{}
+	if t.Waking == 0 && !t.WakeStartedAt.IsZero() {
+		t.LastWake, t.WakeStartedAt = now.Sub(t.WakeStartedAt), time.Time{}
 	}
 	t.Counts.Pending = int32(t.Sleeping + t.Waking)
 	slices.SortFunc(t.Problems, CompareProblems)

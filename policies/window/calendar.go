@@ -68,9 +68,6 @@ func (c *Calendar) At(now time.Time) State {
 	return found.State
 }
 
-// Peek returns the state at another time, and leaves the present one remembered.
-func (c *Calendar) Peek(t time.Time) State { return c.find(t).State }
-
 func (c *Calendar) find(now time.Time) rememberedState {
 	for horizon := firstHorizon; ; horizon = min(horizon*8, lastHorizon) {
 		view := Span{now.Add(-horizon).UTC(), now.Add(horizon).UTC()}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/turndown-gitops/turndown/internal/board"
+)
+
+// A feature is one part of `turndown run`: its flags and its wiring.
+type feature interface {
+	bind(flags *pflag.FlagSet)
+	setUp(ctx context.Context, app *app) error
+}
+
+var features []feature
+
+// app is what the features of a running controller share.
+type app struct {
+	manager         manager.Manager
+	config          *rest.Config
+	client          client.Client // uncached
+	board           *board.Board
+	systemNamespace string
+	clusterName     string
+	once            bool
+	stages          [stageCount][]func(context.Context) error
+}
+
+// A stage is a step of --once. The steps run in this order.
+type stage int
+
+const (
+	stageApply stage = iota
+	stageConverge
+	stageHooks
+	stageReport
+	stageCount
+)
+
+// await makes --once call wait at the given stage. It blocks until that work is done.
+func (a *app) await(s stage, wait func(context.Context) error) {
+	a.stages[s] = append(a.stages[s], wait)
+}
+
+// runOnce runs the manager until every stage is done. A failed stage stops no
+// later one: a refused commit must still let the cluster wake, and be reported.
+func (a *app) runOnce(ctx context.Context, timeout time.Duration) error {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	stopped := make(chan error, 1)
+	go func() {
+		defer stop()
+		stopped <- a.manager.Start(running)
+	}()
+
+	var errs []error
+	select {
+	case <-a.manager.Elected():
+		for _, waits := range a.stages {
+			for _, wait := range waits {
+				stageCtx, cancel := context.WithTimeout(running, timeout)
+				errs = append(errs, wait(stageCtx))
+				cancel()
+			}
+		}
+	case <-time.After(min(timeout, leaseWait)):
+		errs = append(errs, errors.New("could not take the leader's lease: is another controller running?"))
+	case <-running.Done():
+		errs = append(errs, ctx.Err())
+	}
+	stop()
+	return errors.Join(append(errs, <-stopped)...)
+}

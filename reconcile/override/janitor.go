@@ -1,0 +1,58 @@
+// Package override deletes overrides that have ended.
+package override
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/policies/survey"
+)
+
+// Janitor only tidies: an override that has ended counts for nothing, deleted or not.
+type Janitor struct {
+	Client client.Client
+	Board  *board.Board
+}
+
+// Start looks after each survey, until ctx ends.
+func (j *Janitor) Start(ctx context.Context) error {
+	surveys, deleted := j.Board.Subscribe(), sets.New[types.UID]()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-surveys:
+			deleted = j.sweep(ctx, j.Board.Survey(), deleted)
+		}
+	}
+}
+
+// sweep returns the ended overrides that are deleted, since the next survey may still show them.
+func (j *Janitor) sweep(ctx context.Context, latest *survey.Survey, before sets.Set[types.UID]) sets.Set[types.UID] {
+	deleted := sets.New[types.UID]()
+	for _, override := range latest.World.Overrides {
+		source := override.Source
+		if latest.Time.Before(override.Until) || kube.OwnedByGit(source) {
+			continue
+		}
+		if !before.Has(source.UID) {
+			// The precondition spares one that was extended just now.
+			err := j.Client.Delete(ctx, source.DeepCopy(), client.Preconditions{UID: &source.UID, ResourceVersion: &source.ResourceVersion})
+			if client.IgnoreNotFound(err) != nil {
+				if !apierrors.IsConflict(err) {
+					log.FromContext(ctx).Error(err, "Could not delete an override that has ended", "override", client.ObjectKeyFromObject(source))
+				}
+				continue
+			}
+		}
+		deleted.Insert(source.UID)
+	}
+	return deleted
+}

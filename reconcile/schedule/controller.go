@@ -1,0 +1,199 @@
+// Package schedule writes each schedule's status and Events from the latest survey.
+package schedule
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/reconcile/inputs"
+)
+
+const (
+	kubecostFinalizer = "finalizer.kubecost.com"
+	workers           = 4
+	// progressInterval is the least time between two writes that only count a schedule's progress.
+	progressInterval = 2 * time.Second
+	// touchPause gathers the echoes of status writes, each of which makes every schedule due.
+	touchPause = 100 * time.Millisecond
+)
+
+// Controller is the only writer of a schedule's status, hooks aside.
+type Controller struct {
+	client   client.Client
+	inputs   *inputs.Watcher
+	board    *board.Board
+	recorder events.EventRecorder
+	// With a thousand schedules on one edge, progress and Events would cost more than the sleep itself.
+	progressBudget, eventBudget *rate.Limiter
+
+	// drafts holds a *state for each schedule's name.
+	drafts sync.Map
+}
+
+// state is a status that may be ahead of the stored one, so that a write can be put off without losing a transition.
+type state struct {
+	mu           sync.Mutex
+	uid          types.UID
+	status, sent v1alpha1.ScheduleStatus
+	sentAt       time.Time
+	outlook      outlook
+	// known are the versions that the stored object has had by our last write. Another one may have lost our status.
+	known []string
+	// survey is the last one whose result is stored.
+	survey *survey.Survey
+}
+
+// NewController returns a controller that reads its surveys from b.
+func NewController(c client.Client, in *inputs.Watcher, b *board.Board) *Controller {
+	return &Controller{client: c, inputs: in, board: b, progressBudget: rate.NewLimiter(1, 20), eventBudget: rate.NewLimiter(1, 100)}
+}
+
+// Register adds the controller to mgr.
+func (c *Controller) Register(mgr manager.Manager) error {
+	c.recorder = mgr.GetEventRecorder("turndown")
+	queue, err := controller.New("schedule", mgr, controller.Options{
+		Reconciler: c, MaxConcurrentReconciles: workers, ReconciliationTimeout: time.Minute,
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 10*time.Second),
+	})
+	if err != nil {
+		return err
+	}
+	return queue.Watch(source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		go c.enqueueAll(ctx, queue)
+		return nil
+	}))
+}
+
+func (c *Controller) enqueueAll(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	surveys := c.board.Subscribe()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-surveys:
+		case <-c.inputs.SchedulesTouched:
+			time.Sleep(touchPause)
+		}
+		c.drafts.Range(func(name, _ any) bool {
+			if _, ok := c.inputs.Schedules.Get(name.(types.NamespacedName)); !ok {
+				c.drafts.Delete(name)
+			}
+			return true
+		})
+		for _, schedule := range c.inputs.Schedules.List() {
+			queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(schedule)})
+		}
+	}
+}
+
+// Reconcile brings one schedule's status up to the latest survey.
+func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	live, ok := c.inputs.Schedules.Get(request.NamespacedName)
+	if !ok {
+		return reconcile.Result{}, nil
+	}
+	if live.DeletionTimestamp != nil {
+		return reconcile.Result{}, c.removeFinalizer(ctx, live)
+	}
+	latest := c.board.Survey()
+	if !describes(latest, live) {
+		return reconcile.Result{}, nil // the next survey will
+	}
+	s := c.stateOf(live)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.status = nextStatus(live, s.status, latest, &s.outlook)
+
+	stored := withoutHooks(live.Status)
+	if reflect.DeepEqual(s.status, s.sent) && (slices.Contains(s.known, live.ResourceVersion) || equality.Semantic.DeepEqual(stored, s.status)) {
+		s.survey = latest
+		return reconcile.Result{}, nil
+	}
+	if s.onlyProgress() && (s.status.Phase == s.sent.Phase && time.Since(s.sentAt) < progressInterval || !c.progressBudget.Allow()) {
+		return reconcile.Result{RequeueAfter: progressInterval}, nil
+	}
+	if err := c.write(ctx, live, s); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	s.survey = latest
+	return reconcile.Result{}, nil
+}
+
+// describes reports whether a survey has seen this generation of a schedule, and its pools.
+func describes(s *survey.Survey, live *v1alpha1.TurndownSchedule) bool {
+	if s == nil || !s.World.Has(live) {
+		return false
+	}
+	tally := s.Tally(live.Name)
+	return tally == nil || !tally.PoolsUnknown
+}
+
+func (c *Controller) stateOf(live *v1alpha1.TurndownSchedule) *state {
+	name := client.ObjectKeyFromObject(live)
+	if found, ok := c.drafts.Load(name); ok && found.(*state).uid == live.UID {
+		return found.(*state)
+	}
+	stored := withoutHooks(live.Status)
+	s := &state{uid: live.UID, status: stored, sent: stored}
+	c.drafts.Store(name, s)
+	return s
+}
+
+func withoutHooks(status v1alpha1.ScheduleStatus) v1alpha1.ScheduleStatus {
+	status.Hooks = nil
+	return status
+}
+
+// onlyProgress reports whether the unwritten change will soon be overtaken, and so can wait.
+func (s *state) onlyProgress() bool {
+	return s.status.Workloads.Pending > 0 && s.status.ObservedGeneration == s.sent.ObservedGeneration &&
+		(s.status.Phase == s.sent.Phase || inProgress(s.status.Phase))
+}
+
+func (c *Controller) write(ctx context.Context, live *v1alpha1.TurndownSchedule, s *state) error {
+	patch, err := statusPatch(live.UID, s.status)
+	if err != nil {
+		return err
+	}
+	written := &v1alpha1.TurndownSchedule{ObjectMeta: metav1.ObjectMeta{Name: live.Name}}
+	if err := c.client.Status().Patch(ctx, written, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(v1alpha1.FieldManager)); err != nil {
+		return err
+	}
+	if written.Status.Phase == "" && s.sentAt.IsZero() {
+		c.event(ctx, written, corev1.EventTypeWarning, "OutdatedCRD",
+			"the installed CRD is Kubecost's, which drops turndown's fields: upgrade it with `turndown manifests | kubectl apply --server-side --force-conflicts -f -`")
+	}
+	c.announce(ctx, written, s.sent, s.status)
+	s.sent, s.sentAt, s.known = s.status, time.Now(), []string{live.ResourceVersion, written.ResourceVersion}
+	return nil
+}
+
+// removeFinalizer lets go of a schedule from Kubecost's examples. Waking needs none: records outlive their schedule.
+func (c *Controller) removeFinalizer(ctx context.Context, live *v1alpha1.TurndownSchedule) error {
+	freed := live.DeepCopy()
+	if !controllerutil.RemoveFinalizer(freed, kubecostFinalizer) {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{})
+	return client.IgnoreNotFound(c.client.Patch(ctx, freed, patch, client.FieldOwner(v1alpha1.FieldManager)))
+}

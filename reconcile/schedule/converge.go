@@ -1,0 +1,88 @@
+package schedule
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/survey"
+)
+
+const (
+	convergePoll = 100 * time.Millisecond
+	// failurePatience is how long a failed write is retried before a single run gives up on it.
+	failurePatience = 10 * time.Second
+	// quietTime lets the watches bring what a revision has just applied.
+	quietTime = 500 * time.Millisecond
+)
+
+// AwaitConverged blocks until everything that can be done now is done and in
+// status. It returns the first failure that remains.
+func (c *Controller) AwaitConverged(ctx context.Context) error {
+	var settledAt time.Time
+	var failure error
+	err := wait.PollUntilContextCancel(ctx, convergePoll, true, func(ctx context.Context) (bool, error) {
+		latest := c.board.Survey()
+		var done bool
+		if done, failure = c.stored(latest); !done {
+			settledAt = time.Time{}
+			return false, nil
+		}
+		if settledAt.IsZero() {
+			settledAt = time.Now()
+		}
+		if quiet := time.Since(settledAt); quiet < quietTime || failure != nil && quiet < failurePatience {
+			return false, nil
+		}
+		return c.seesAll(ctx, latest), nil
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for workloads and node pools: %w", err)
+	}
+	return failure
+}
+
+// stored reports whether a survey is settled and its results are in status, and gives its first failure.
+func (c *Controller) stored(latest *survey.Survey) (done bool, failure error) {
+	if latest == nil || !latest.Settled() {
+		return false, nil
+	}
+	for _, live := range c.inputs.Schedules.List() {
+		if live.DeletionTimestamp != nil {
+			continue
+		}
+		s := c.stateOf(live)
+		s.mu.Lock()
+		current, problems := s.survey == latest, s.sent.Problems
+		s.mu.Unlock()
+		if !current {
+			return false, nil
+		}
+		if failure == nil && len(problems) > 0 && !problems[0].Warning {
+			failure = fmt.Errorf("schedule %s: %s: %s", live.Name, problems[0].Object, problems[0].Message)
+		}
+	}
+	for _, sleeper := range latest.Sleepers() {
+		if failure == nil && sleeper.Error != "" {
+			failure = fmt.Errorf("%s/%s/%s: %s", sleeper.Kind, sleeper.Namespace, sleeper.Name, sleeper.Error)
+		}
+	}
+	return true, failure
+}
+
+// seesAll reports whether a survey has every schedule that the server has. The watch may have started before the CRD existed.
+func (c *Controller) seesAll(ctx context.Context, latest *survey.Survey) bool {
+	var list v1alpha1.TurndownScheduleList
+	if err := c.client.List(ctx, &list); err != nil {
+		return meta.IsNoMatchError(err) || client.IgnoreNotFound(err) == nil
+	}
+	return !slices.ContainsFunc(list.Items, func(live v1alpha1.TurndownSchedule) bool {
+		return live.DeletionTimestamp == nil && !latest.World.Has(&live)
+	})
+}

@@ -1,0 +1,38 @@
+package schedule
+
+import (
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// outlook is the part of a status that looks ahead. It is dear to work out, and
+// changes only with the world, at an edge, or slowly with the date.
+type outlook struct {
+	sleep, wake time.Time
+	over        bool
+	clips       []v1alpha1.Problem
+
+	world *decide.World
+	holds window.Span
+}
+
+func (o *outlook) update(world *decide.World, schedule *decide.Schedule, now time.Time) {
+	if o.world == world && (window.Spans{o.holds}).Contains(now) {
+		return
+	}
+	verdictAt := func(t time.Time) decide.Verdict { return world.Schedule(schedule, t) }
+	verdict := verdictAt(now)
+	*o = outlook{world: world, over: schedule.Over(now), holds: window.Span{From: now, Until: window.Soonest(verdict.Until, now.Add(time.Hour))}}
+	if o.sleep = decide.NextChange(verdictAt, now); !o.sleep.IsZero() {
+		o.wake = decide.NextChange(verdictAt, o.sleep)
+	}
+	if verdict.Asleep {
+		o.sleep, o.wake = o.wake, o.sleep
+	}
+	for _, clip := range world.Clips(schedule, now) {
+		o.clips = append(o.clips, v1alpha1.Problem{Object: objectName(schedule.Name), Reason: "Clipped", Message: clip.Message, Warning: true})
+	}
+}

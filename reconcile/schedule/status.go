@@ -1,0 +1,183 @@
+package schedule
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"github.com/google/uuid"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/survey"
+)
+
+const (
+	mostProblems    = 20
+	mostTransitions = 50
+	longestMessage  = 1000
+
+	reasonInvalid = "InvalidSpec"
+	reasonBlocked = "SleepBlocked"
+)
+
+// draft is a schedule whose status is being worked out, in the form that Flux's conditions package takes.
+type draft struct {
+	*v1alpha1.TurndownSchedule
+	now time.Time
+}
+
+func (d draft) GetConditions() []metav1.Condition  { return d.Status.Conditions }
+func (d draft) SetConditions(c []metav1.Condition) { d.Status.Conditions = c }
+
+// nextStatus works out a schedule's status from its last one and a survey.
+func nextStatus(live *v1alpha1.TurndownSchedule, last v1alpha1.ScheduleStatus, s *survey.Survey, ahead *outlook) v1alpha1.ScheduleStatus {
+	d := draft{&v1alpha1.TurndownSchedule{ObjectMeta: metav1.ObjectMeta{Name: live.Name, UID: live.UID, Generation: live.Generation}}, s.Time}
+	d.Status = v1alpha1.ScheduleStatus{
+		ObservedGeneration: live.Generation, LastUpdated: last.LastUpdated, LastWakeDuration: last.LastWakeDuration,
+		Conditions: slices.Clone(last.Conditions), Transitions: last.Transitions,
+	}
+	if schedule := s.World.Named(live.Name); schedule == nil {
+		d.setInvalid(s.World.Invalid[live.Name])
+	} else {
+		verdict, tally := s.World.Schedule(schedule, s.Time), s.Tally(live.Name)
+		ahead.update(s.World, schedule, s.Time)
+		d.setKubecostFields(live.Spec.Repeat, verdict, ahead)
+		d.setProgress(last, verdict, tally)
+		d.setProblems(slices.Concat(tally.Problems, ahead.clips, hookProblems(live), blockedProblem(live, s.World.Blocked, verdict.Asleep)))
+		d.setConditions(verdict)
+	}
+	if !reflect.DeepEqual(d.Status, last) {
+		d.Status.LastUpdated = stamp(d.now)
+	}
+	return d.Status
+}
+
+// stamp is a time as it reads back from the API server.
+func stamp(t time.Time) *metav1.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &metav1.Time{Time: t.Truncate(time.Second).Local()}
+}
+
+func (d draft) setInvalid(errs field.ErrorList) {
+	message := text.Cut(errs.ToAggregate().Error(), longestMessage)
+	d.Status.State, d.Status.Phase = v1alpha1.StateFailed, v1alpha1.PhaseAwake
+	d.setProblems([]v1alpha1.Problem{{Object: objectName(d.Name), Reason: reasonInvalid, Message: message}})
+	d.addTransition(reasonInvalid, v1alpha1.Capacity{})
+	conditions.MarkStalled(d, reasonInvalid, "%s", message)
+	conditions.MarkFalse(d, meta.ReadyCondition, reasonInvalid, "%s", message)
+}
+
+func (d draft) setKubecostFields(repeat v1alpha1.Repeat, verdict decide.Verdict, ahead *outlook) {
+	status := &d.Status
+	status.State, status.Current = v1alpha1.StateSuccess, v1alpha1.ActionScaleDown
+	if verdict.Asleep {
+		status.Current = v1alpha1.ActionScaleUp
+	} else if ahead.over {
+		status.State = v1alpha1.StateCompleted
+	}
+	if repeat == "" {
+		repeat = v1alpha1.RepeatNone
+	}
+	action := func(name string, at time.Time) (*metav1.Time, string, map[string]string) {
+		if at.IsZero() {
+			return nil, "", nil
+		}
+		// Derived, so that a restart writes nothing.
+		id := uuid.NewSHA1(uuid.NameSpaceOID, fmt.Append(nil, d.UID, name, at.Unix()))
+		return stamp(at), id.String(), map[string]string{"type": name, "repeat": string(repeat)}
+	}
+	status.NextScaleDownTime, status.ScaleDownID, status.ScaleDownMetadata = action(v1alpha1.ActionScaleDown, ahead.sleep)
+	status.NextScaleUpTime, status.ScaleUpID, status.ScaleUpMetadata = action(v1alpha1.ActionScaleUp, ahead.wake)
+}
+
+func (d draft) setProgress(last v1alpha1.ScheduleStatus, verdict decide.Verdict, tally *survey.Tally) {
+	status := &d.Status
+	status.Workloads, status.NodePools, status.WakeStartedAt = tally.Counts, tally.Pools, stamp(tally.WakeStartedAt)
+	if tally.LastWake > 0 {
+		status.LastWakeDuration = max(tally.LastWake.Round(time.Second), time.Second).String()
+	}
+	// One workload that goes back to sleep in the night does not start a new phase.
+	stillAsleep := last.Phase == v1alpha1.PhaseAsleep && last.ObservedGeneration == d.Generation
+	switch {
+	case !verdict.Asleep && tally.Waking > 0 && (last.Phase != v1alpha1.PhaseAwake || last.ObservedGeneration != d.Generation):
+		status.Phase = v1alpha1.PhaseWaking
+	case !verdict.Asleep, verdict.Blocked != "" && tally.Asleep.Workloads == 0 && !stillAsleep:
+		status.Phase = v1alpha1.PhaseAwake
+	case tally.Sleeping > 0 && !stillAsleep:
+		status.Phase = v1alpha1.PhaseFallingAsleep
+	default:
+		status.Phase = v1alpha1.PhaseAsleep
+	}
+	if status.Phase != last.Phase || tally.Sleeping == 0 && !inProgress(status.Phase) {
+		d.addTransition(string(verdict.Reason), tally.Asleep)
+	}
+}
+
+func inProgress(phase v1alpha1.Phase) bool {
+	return phase == v1alpha1.PhaseFallingAsleep || phase == v1alpha1.PhaseWaking
+}
+
+// addTransition appends one if the phase, or what is asleep, differs from the last.
+func (d draft) addTransition(reason string, asleep v1alpha1.Capacity) {
+	past := d.Status.Transitions
+	if n := len(past); n > 0 && past[n-1].Phase == d.Status.Phase && reflect.DeepEqual(past[n-1].Asleep, asleep) {
+		return
+	}
+	next := v1alpha1.Transition{Time: *stamp(d.now), Phase: d.Status.Phase, Reason: reason, Asleep: asleep}
+	d.Status.Transitions = append(slices.Clone(past[max(0, len(past)+1-mostTransitions):]), next)
+}
+
+func (d draft) setProblems(problems []v1alpha1.Problem) {
+	slices.SortFunc(problems, survey.CompareProblems)
+	d.Status.ProblemCount = int32(len(problems))
+	for _, problem := range problems[:min(len(problems), mostProblems)] {
+		problem.Message = text.Cut(problem.Message, longestMessage)
+		d.Status.Problems = append(d.Status.Problems, problem)
+	}
+}
+
+func (d draft) setConditions(verdict decide.Verdict) {
+	conditions.Delete(d, meta.StalledCondition)
+	phase := string(d.Status.Phase)
+	if inProgress(d.Status.Phase) {
+		conditions.MarkReconciling(d, phase, "%s", verdict.Message)
+	} else {
+		conditions.Delete(d, meta.ReconcilingCondition)
+	}
+	switch problems := d.Status.Problems; {
+	case len(problems) > 0 && !problems[0].Warning:
+		conditions.MarkFalse(d, meta.ReadyCondition, problems[0].Reason, "%s: %s", problems[0].Object, problems[0].Message)
+	case inProgress(d.Status.Phase):
+		conditions.MarkUnknown(d, meta.ReadyCondition, phase, "%s", verdict.Message)
+	default:
+		conditions.MarkTrue(d, meta.ReadyCondition, phase, "%s", verdict.Message)
+	}
+}
+
+func objectName(schedule string) string { return v1alpha1.ScheduleKind + "/" + schedule }
+
+func hookProblems(live *v1alpha1.TurndownSchedule) []v1alpha1.Problem {
+	var problems []v1alpha1.Problem
+	for _, hook := range live.Status.Hooks {
+		if hook.Error != "" {
+			problems = append(problems, v1alpha1.Problem{Object: "Hook/" + hook.Name, Reason: "HookFailed", Message: hook.Error, Warning: true})
+		}
+	}
+	return problems
+}
+
+func blockedProblem(live *v1alpha1.TurndownSchedule, blocked string, asleep bool) []v1alpha1.Problem {
+	if blocked == "" {
+		return nil
+	}
+	return []v1alpha1.Problem{{Object: objectName(live.Name), Reason: reasonBlocked, Message: "no sleep starts while " + blocked, Warning: !asleep}}
+}

@@ -1,0 +1,135 @@
+package workload
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fluxcd/pkg/ssa/jsondiff"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/pause"
+)
+
+// fluxFreshness is how long one read of a Kustomization or HelmRelease serves all of its objects.
+const fluxFreshness = time.Second
+
+var (
+	kustomizations = schema.GroupVersionResource{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Resource: "kustomizations"}
+	helmReleases   = schema.GroupVersionResource{Group: "helm.toolkit.fluxcd.io", Version: "v2", Resource: "helmreleases"}
+)
+
+// flux reads what Flux would do to a sleeping object.
+type flux struct {
+	client dynamic.Interface
+	mu     sync.Mutex
+	recent *cache.Expiring
+}
+
+// fluxManager is what we read of a Kustomization or a HelmRelease.
+type fluxManager struct {
+	Spec struct {
+		Ignore         []ignoreRule `json:"ignore"`
+		DriftDetection struct {
+			Mode   string       `json:"mode"`
+			Ignore []ignoreRule `json:"ignore"`
+		} `json:"driftDetection"`
+	} `json:"spec"`
+	Status struct {
+		Inventory *struct {
+			Entries []struct {
+				ID string `json:"id"`
+			} `json:"entries"`
+		} `json:"inventory"`
+	} `json:"status"`
+}
+
+type ignoreRule struct {
+	Paths  []pause.Pointer    `json:"paths"`
+	Target *jsondiff.Selector `json:"target"`
+}
+
+// get returns nil for a manager that cannot be read.
+func (f *flux) get(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) *fluxManager {
+	key := resource.Resource + "/" + name.String()
+	f.mu.Lock()
+	read, ok := f.recent.Get(key)
+	if !ok {
+		read = sync.OnceValue(func() *fluxManager {
+			manager := &fluxManager{}
+			live, err := f.client.Resource(resource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+			if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, manager) != nil {
+				return nil
+			}
+			return manager
+		})
+		f.recent.Set(key, read, fluxFreshness)
+	}
+	f.mu.Unlock()
+	return read.(func() *fluxManager)()
+}
+
+// wouldRevert reports whether a hold is needed. In doubt it is, since a needless one only delays a deploy.
+func (f *flux) wouldRevert(ctx context.Context, hold pause.Hold, object *pause.Object, version string) bool {
+	resource := kustomizations
+	if hold.Helm {
+		resource = helmReleases
+	}
+	manager := f.get(ctx, resource, hold.Manager)
+	if manager == nil {
+		return true
+	}
+	subject := &unstructured.Unstructured{}
+	subject.SetGroupVersionKind(object.Kind.WithVersion(version))
+	subject.SetNamespace(object.Namespace)
+	subject.SetName(object.Name)
+	subject.SetLabels(object.Labels)
+	rules := manager.Spec.DriftDetection.Ignore
+	if !hold.Helm {
+		// kustomize-controller matches the live object, which will have our record.
+		subject.SetAnnotations(map[string]string{v1alpha1.SavedAnnotation: ""})
+		rules = manager.Spec.Ignore
+	} else if manager.Spec.DriftDetection.Mode != "enabled" {
+		return false
+	}
+	return slices.ContainsFunc(hold.Paths, func(path pause.Pointer) bool {
+		return !slices.ContainsFunc(rules, func(rule ignoreRule) bool { return rule.covers(subject, path) })
+	})
+}
+
+func (r ignoreRule) covers(subject *unstructured.Unstructured, path pause.Pointer) bool {
+	selector, err := jsondiff.NewSelectorRegex(r.Target)
+	return err == nil && selector.MatchUnstructured(subject) &&
+		slices.ContainsFunc(r.Paths, func(ignored pause.Pointer) bool { return ignored.Covers(path) })
+}
+
+// orphaned reports an object that left Flux's inventory while our hold kept Flux from pruning it.
+func (f *flux) orphaned(ctx context.Context, object *pause.Object) *v1alpha1.Problem {
+	name, held := object.HeldFrom()
+	if !held {
+		return nil
+	}
+	manager := f.get(ctx, kustomizations, name)
+	if manager == nil || manager.Status.Inventory == nil {
+		return nil
+	}
+	id := strings.Join([]string{object.Namespace, object.Name, object.Kind.Group, object.Kind.Kind}, "_")
+	for _, entry := range manager.Status.Inventory.Entries {
+		if entry.ID == id {
+			return nil
+		}
+	}
+	return &v1alpha1.Problem{
+		Object: object.String(), Reason: "LeftFluxInventory", Warning: true,
+		Message: "it left the inventory of Kustomization " + name.String() + " while asleep, so Flux will not prune it: delete it if it is not wanted",
+	}
+}

@@ -1,0 +1,91 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/pause"
+)
+
+const writeTimeout = 30 * time.Second
+
+var errNoEffect = errors.New("the API server accepted the write but changed nothing: an admission webhook undoes it")
+
+// writer patches one workload, under an optimistic lock. It asks for metadata
+// alone in reply, the cheapest answer there is.
+type writer struct {
+	client metadata.ResourceInterface
+	object *pause.Object
+}
+
+func newWriter(client metadata.Interface, resource schema.GroupVersionResource, object *pause.Object) writer {
+	return writer{client.Resource(resource).Namespace(object.Namespace), object}
+}
+
+// do makes a step's write. For a wake, sleepEnd is when the sleep was over.
+func (w writer) do(ctx context.Context, step pause.Step, sleepEnd time.Time) error {
+	version := w.object.ResourceVersion
+	if step.Action == pause.Release {
+		return w.release(ctx, step.Memory.FluxField)
+	}
+	if step.Action == pause.Wake && w.object.SkipsMissedRun() {
+		marked, err := w.skipMissedRun(ctx, sleepEnd)
+		switch {
+		case err == nil:
+			version = marked
+		case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
+			log.FromContext(ctx).Error(err, "Could not skip the missed run; waking all the same", "object", w.object.String())
+		default:
+			return err
+		}
+	}
+	return w.patch(ctx, types.MergePatchType, step.Patch(version))
+}
+
+// release drops our claim. Handing a field back to Flux fails if Flux's entry has changed its shape; that must not keep the claim.
+func (w writer) release(ctx context.Context, fluxField pause.Pointer) error {
+	err := w.patch(ctx, types.JSONPatchType, w.object.ReleasePatch(fluxField))
+	if fluxField != "" && apierrors.IsInvalid(err) {
+		return w.release(ctx, "")
+	}
+	return err
+}
+
+// skipMissedRun tells the CronJob controller that every run before the sleep's end has been made.
+func (w writer) skipMissedRun(ctx context.Context, sleepEnd time.Time) (version string, err error) {
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"lastScheduleTime":%q}}`,
+		w.object.ResourceVersion, sleepEnd.Add(-time.Second).UTC().Format(time.RFC3339))
+	result, err := w.client.Patch(ctx, w.object.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}, "status")
+	if err != nil {
+		return "", err
+	}
+	return result.ResourceVersion, nil
+}
+
+// tryWake asks the server whether it would accept the wake that follows a sleep.
+func (w writer) tryWake(ctx context.Context, sleep pause.Step) error {
+	options := metav1.PatchOptions{FieldManager: v1alpha1.FieldManager, DryRun: []string{metav1.DryRunAll}}
+	_, err := w.client.Patch(ctx, w.object.Name, types.MergePatchType, sleep.TrialPatch(), options)
+	return err
+}
+
+func (w writer) patch(ctx context.Context, patchType types.PatchType, patch []byte) error {
+	result, err := w.client.Patch(ctx, w.object.Name, patchType, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager})
+	if err == nil && result.ResourceVersion == w.object.ResourceVersion {
+		return errNoEffect
+	}
+	return err
+}
+
+// overtaken reports whether a write failed only because the object has changed or gone since it was read.
+func overtaken(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
