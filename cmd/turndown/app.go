@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/reconcile/inputs"
 )
 
 // A feature is one part of `turndown run`: its flags and its wiring.
@@ -27,6 +28,7 @@ type app struct {
 	config          *rest.Config
 	client          client.Client // uncached
 	board           *board.Board
+	inputs          *inputs.Watcher
 	systemNamespace string
 	clusterName     string
 	once            bool

@@ -26,6 +26,7 @@ type runFlags struct {
 	clusterName string
 	metricsAddr string
 	healthAddr  string
+	pprofAddr   string
 	once        bool
 	onceTimeout time.Duration
 	log         logger.Options
@@ -62,6 +63,7 @@ func (f *runFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.clusterName, "cluster-name", "default", "name of this cluster in reports")
 	flags.StringVar(&f.metricsAddr, "metrics-addr", ":8080", "address of the Prometheus metrics; 0 is off")
 	flags.StringVar(&f.healthAddr, "health-addr", ":8081", "address of /healthz and /readyz; 0 is off")
+	flags.StringVar(&f.pprofAddr, "pprof-addr", "0", "address of Go's profiler; 0 is off")
 	flags.BoolVar(&f.once, "once", false, "converge, report and exit")
 	flags.DurationVar(&f.onceTimeout, "once-timeout", 30*time.Minute, "time limit for each step of --once")
 	flags.BoolVar(&f.election.Enable, "leader-elect", true, "act only while holding the leader's lease")
@@ -128,6 +130,7 @@ func (f *runFlags) newApp(cluster *kubeFlags) (*app, error) {
 		Scheme:                        kube.Scheme,
 		Metrics:                       metricsserver.Options{BindAddress: f.metricsAddr},
 		HealthProbeBindAddress:        f.healthAddr,
+		PprofBindAddress:              f.pprofAddr,
 		LeaderElection:                f.election.Enable,
 		LeaderElectionID:              kube.LeaseName,
 		LeaderElectionNamespace:       cluster.systemNamespace,

@@ -13,6 +13,7 @@ import (
 // setUpReconcilers adds the part of the controller that is always on.
 func setUpReconcilers(app *app) error {
 	watcher := inputs.New(app.config, app.systemNamespace, os.Getenv("POD_NAMESPACE"))
+	app.inputs = watcher
 	workloads, err := workload.NewController(app.config, app.client, watcher, app.board, app.systemNamespace)
 	if err != nil {
 		return err

@@ -36,8 +36,8 @@ type Object struct {
 
 	Ready    bool
 	Deleting bool
-	// Legacy marks an object with annotations of Kubecost's controller, and Sized one with Kubescaler's.
-	Legacy, Sized bool
+	// Legacy marks an object with annotations of Kubecost's controller.
+	Legacy bool
 
 	finished bool
 	fields   []liveField
@@ -99,7 +99,6 @@ func (o *Object) readAnnotations(annotations map[string]string) {
 	}
 	for key := range annotations {
 		o.Legacy = o.Legacy || strings.HasPrefix(key, "kubecost.kubernetes.io/")
-		o.Sized = o.Sized || strings.Contains(key, "request.autoscaling.kubecost.com/")
 	}
 }
 

@@ -23,15 +23,9 @@ func (o *outlook) update(world *decide.World, schedule *decide.Schedule, now tim
 	if o.world == world && (window.Spans{o.holds}).Contains(now) {
 		return
 	}
-	verdictAt := func(t time.Time) decide.Verdict { return world.Schedule(schedule, t) }
-	verdict := verdictAt(now)
-	*o = outlook{world: world, over: schedule.Over(now), holds: window.Span{From: now, Until: window.Soonest(verdict.Until, now.Add(time.Hour))}}
-	if o.sleep = decide.NextChange(verdictAt, now); !o.sleep.IsZero() {
-		o.wake = decide.NextChange(verdictAt, o.sleep)
-	}
-	if verdict.Asleep {
-		o.sleep, o.wake = o.wake, o.sleep
-	}
+	until := window.Soonest(world.Schedule(schedule, now).Until, now.Add(time.Hour))
+	*o = outlook{world: world, over: schedule.Over(now), holds: window.Span{From: now, Until: until}}
+	o.sleep, o.wake = world.NextEdges(schedule, now)
 	for _, clip := range world.Clips(schedule, now) {
 		o.clips = append(o.clips, v1alpha1.Problem{Object: objectName(schedule.Name), Reason: "Clipped", Message: clip.Message, Warning: true})
 	}
