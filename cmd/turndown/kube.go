@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/turndown-gitops/turndown/internal/inspect"
 	"github.com/turndown-gitops/turndown/internal/kube"
 )
 
@@ -54,4 +55,13 @@ func (k *kubeFlags) client() (client.WithWatch, error) {
 		return nil, err
 	}
 	return client.NewWithWatch(config, client.Options{Scheme: kube.Scheme})
+}
+
+func (k *kubeFlags) cluster() (inspect.Cluster, error) {
+	config, err := k.config()
+	if err != nil {
+		return inspect.Cluster{}, err
+	}
+	c, err := client.New(config, client.Options{Scheme: kube.Scheme})
+	return inspect.Cluster{Config: config, Client: c, SystemNamespace: k.systemNamespace}, err
 }

@@ -37,6 +37,23 @@ func (o *outputFlag) Set(format string) error {
 
 func (o *outputFlag) isJSON() bool { return o.format == "json" }
 
+// write writes a result that has a text form of its own.
+func (o *outputFlag) write(w io.Writer, result interface{ WriteText(io.Writer) error }) error {
+	if o.isJSON() {
+		return writeJSON(w, result)
+	}
+	return result.WriteText(w)
+}
+
+// writeEither writes a result as JSON, or else its summary.
+func (o *outputFlag) writeEither(w io.Writer, result any, summary string) error {
+	if o.isJSON() {
+		return writeJSON(w, result)
+	}
+	_, err := fmt.Fprintln(w, summary)
+	return err
+}
+
 func writeJSON(w io.Writer, result any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

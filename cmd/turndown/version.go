@@ -32,11 +32,7 @@ func newVersionCommand(*kubeFlags) *cobra.Command {
 			Go       string `json:"go"`
 			Platform string `json:"platform"`
 		}{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-		if output.isJSON() {
-			return writeJSON(cmd.OutOrStdout(), info)
-		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "turndown %s (%s, %s)\n", info.Version, info.Go, info.Platform)
-		return err
+		return output.writeEither(cmd.OutOrStdout(), info, fmt.Sprintf("turndown %s (%s, %s)", info.Version, info.Go, info.Platform))
 	}
 	return cmd
 }

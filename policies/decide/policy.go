@@ -75,9 +75,14 @@ func (p *Policy) compileRequirement(v *validator, at *field.Path, entry v1alpha1
 	v.add(target.ValidateNamespaces(entry.Namespaces, at.Child("namespaces")))
 	if source := v.between(at, entry.From, entry.Until, v.zone(at.Child("timeZone"), entry.TimeZone)); source != nil {
 		required := &requirement{namespaces: entry.Namespaces}
+		required.holder = holder{v1alpha1.PolicyKind, p.Source}
 		required.calendar.Open, required.message = []window.Source{source}, because("requireAwake in policy "+p.Name, entry.Reason)
 		p.requireAwake = append(p.requireAwake, required)
 	}
+}
+
+func (p *Policy) protect(selecting []*Schedule) Verdict {
+	return Verdict{Reason: ReasonPolicy, Message: p.protects, Selecting: selecting, holder: holder{v1alpha1.PolicyKind, p.Source}}
 }
 
 var decimal = regexp.MustCompile(`^(\d{1,12}(\.\d*)?|\.\d+)$`)

@@ -74,7 +74,7 @@ func (v *Verdict) holdAwake(awake *awakeWindow, reason Reason, now time.Time) {
 		if v.Asleep {
 			v.Since = state.Since
 		}
-		v.Asleep, v.Reason, v.Message, v.Override = false, reason, awake.message, nil
+		v.Asleep, v.Reason, v.Message, v.Override, v.holder = false, reason, awake.message, nil, awake.holder
 	}
 }
 

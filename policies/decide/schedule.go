@@ -56,6 +56,7 @@ type Schedule struct {
 type awakeWindow struct {
 	calendar window.Calendar
 	message  string
+	holder   holder
 }
 
 // Step is an entry of wakeOrder.
@@ -188,6 +189,7 @@ func (s *Schedule) compileExceptions(v *validator, at *field.Path) {
 		s.keepAwake = append(s.keepAwake, &awakeWindow{
 			calendar: window.Calendar{Open: []window.Source{source}},
 			message:  because("keepAwake in schedule "+s.Name, entry.Reason),
+			holder:   holder{v1alpha1.ScheduleKind, s.Source},
 		})
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/pause"
 	"github.com/turndown-gitops/turndown/policies/target"
@@ -49,6 +51,26 @@ type Verdict struct {
 	Override *Override
 
 	deciding *Schedule
+	// holder is the schedule or policy whose keepAwake, requireAwake or protect decided.
+	holder holder
+}
+
+type holder struct {
+	kind   string
+	object metav1.Object
+}
+
+// Source returns the schedule, override or policy that decided, if one did.
+func (v Verdict) Source() (kind string, object metav1.Object) {
+	switch {
+	case v.Override != nil:
+		return v1alpha1.OverrideKind, v.Override.Source
+	case v.holder.object != nil:
+		return v.holder.kind, v.holder.object
+	case v.deciding != nil:
+		return v1alpha1.ScheduleKind, v.deciding.Source
+	}
+	return "", nil
 }
 
 // Protected reports whether no schedule or override could put the object to sleep.
@@ -86,7 +108,7 @@ func (w *World) Workload(object *target.Object, now time.Time) Verdict {
 		return Verdict{Reason: ReasonProtected, Message: why, Selecting: append(selecting, matching(scope.barred)...)}
 	}
 	if scope.protectedBy != nil {
-		return Verdict{Reason: ReasonPolicy, Message: scope.protectedBy.protects, Selecting: selecting}
+		return scope.protectedBy.protect(selecting)
 	}
 	if len(selecting) == 0 {
 		if barred := matching(scope.barred); len(barred) > 0 {
@@ -122,7 +144,7 @@ func (w *World) Pool(provider v1alpha1.Provider, name string, now time.Time) Ver
 	}
 	for _, policy := range w.Policies {
 		if policy.nodePools.Match(name) {
-			return Verdict{Reason: ReasonPolicy, Message: policy.protects, Selecting: selecting}
+			return policy.protect(selecting)
 		}
 	}
 	if len(selecting) == 0 {
@@ -162,7 +184,7 @@ func (w *World) Namespace(name string, now time.Time) Verdict {
 	case why != "":
 		return Verdict{Reason: ReasonProtected, Message: why}
 	case scope.protectedBy != nil:
-		return Verdict{Reason: ReasonPolicy, Message: scope.protectedBy.protects}
+		return scope.protectedBy.protect(nil)
 	case len(scope.schedules) == 0:
 		return Verdict{Reason: ReasonNotSelected, Message: "no schedule selects it"}
 	}

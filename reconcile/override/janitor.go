@@ -1,8 +1,9 @@
-// Package override deletes overrides that have ended.
+// Package override gives overrides their default end, and deletes those that have ended.
 package override
 
 import (
 	"context"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -12,8 +13,14 @@ import (
 
 	"github.com/turndown-gitops/turndown/internal/board"
 	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/window"
 )
+
+// DefaultEndAnnotation asks for an override's end to be moved to the next scheduled
+// change, on behalf of a user who may not read schedules.
+const DefaultEndAnnotation = "turndown.kubecost.com/until-next-change"
 
 // Janitor only tidies: an override that has ended counts for nothing, deleted or not.
 type Janitor struct {
@@ -39,6 +46,9 @@ func (j *Janitor) sweep(ctx context.Context, latest *survey.Survey, before sets.
 	deleted := sets.New[types.UID]()
 	for _, override := range latest.World.Overrides {
 		source := override.Source
+		if source.Annotations[DefaultEndAnnotation] != "" && !kube.OwnedByGit(source) {
+			j.setDefaultEnd(ctx, latest, override)
+		}
 		if latest.Time.Before(override.Until) || kube.OwnedByGit(source) {
 			continue
 		}
@@ -55,4 +65,22 @@ func (j *Janitor) sweep(ctx context.Context, latest *survey.Survey, before sets.
 		deleted.Insert(source.UID)
 	}
 	return deleted
+}
+
+func (j *Janitor) setDefaultEnd(ctx context.Context, latest *survey.Survey, override *decide.Override) {
+	source, world := override.Source, latest.World
+	end := world.NextScheduledChange(override.Scope(), source.CreationTimestamp.Time)
+	if end.IsZero() {
+		end = override.Until
+	}
+	if limit := world.Limits.MaxOverride; limit > 0 {
+		end = window.Soonest(end, source.CreationTimestamp.Add(limit))
+	}
+	settled := source.DeepCopy()
+	settled.Spec.Until = end.UTC().Format(time.RFC3339)
+	delete(settled.Annotations, DefaultEndAnnotation)
+	err := j.Client.Patch(ctx, settled, client.MergeFromWithOptions(source, client.MergeFromWithOptimisticLock{}))
+	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		log.FromContext(ctx).Error(err, "Could not set an override's default end", "override", client.ObjectKeyFromObject(source))
+	}
 }

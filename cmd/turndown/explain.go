@@ -1,0 +1,43 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func init() { commands = append(commands, newExplainCommand) }
+
+func newExplainCommand(kube *kubeFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "explain KIND/NAME",
+		Short:   "Say why a workload or node pool is asleep or awake, and until when",
+		Example: "  turndown explain deploy/checkout -n dev-payments\n  turndown explain nodepool/dev-general",
+		Args:    cobra.RangeArgs(1, 2),
+	}
+	output := addOutputFlag(cmd, "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		kind, name, _ := strings.Cut(strings.Join(args, "/"), "/")
+		if kind == "" || name == "" {
+			return usagef("name the object as KIND/NAME, such as deployment/checkout")
+		}
+		cluster, err := kube.cluster()
+		if err != nil {
+			return err
+		}
+		namespace, _, err := kube.loader().Namespace()
+		if err != nil {
+			return err
+		}
+		// Status names objects as Kind/namespace/name, and people paste those.
+		if inNamespace, rest, ok := strings.Cut(name, "/"); ok {
+			namespace, name = inNamespace, rest
+		}
+		explanation, err := cluster.Explain(cmd.Context(), namespace, kind, name)
+		if err != nil {
+			return err
+		}
+		return output.write(cmd.OutOrStdout(), explanation)
+	}
+	return cmd
+}

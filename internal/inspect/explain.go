@@ -1,0 +1,205 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/restmapper"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/target"
+)
+
+// Explanation is the result of `turndown explain`.
+type Explanation struct {
+	Object string `json:"object"`
+	// State is what the object is, and Wanted what it should be: Awake or Asleep.
+	State  v1alpha1.Phase `json:"state"`
+	Wanted v1alpha1.Phase `json:"wanted,omitempty"`
+	// Reason is the level of precedence that decides.
+	Reason  decide.Reason `json:"reason,omitempty"`
+	Message string        `json:"message"`
+	// DecidedBy is the schedule, override or policy, with the file and commit that it was applied from.
+	DecidedBy string `json:"decidedBy,omitempty"`
+	File      string `json:"file,omitempty"`
+	Commit    string `json:"commit,omitempty"`
+	// Until is when Wanted next changes.
+	Until     time.Time `json:"until,omitzero"`
+	Schedules []string  `json:"schedules,omitempty"`
+	SavedSize *int64    `json:"savedSize,omitempty"`
+	// Notes say why State is not Wanted.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Explain says why a workload, or a node pool, is asleep or awake.
+func (c Cluster) Explain(ctx context.Context, namespace, kind, name string) (*Explanation, error) {
+	if strings.EqualFold(strings.TrimSuffix(kind, "s"), "NodePool") {
+		return c.explainPool(ctx, name)
+	}
+	view, err := c.Look(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	workload, err := c.find(view, target.Ref{Kind: schema.GroupKind{Kind: kind}, Namespace: namespace, Name: name})
+	if err != nil {
+		return nil, err
+	}
+	e := &Explanation{Object: workload.String(), State: v1alpha1.PhaseAwake}
+	if size, sized := workload.AwakeSize(); workload.Record != nil {
+		if e.State = v1alpha1.PhaseAsleep; sized {
+			e.SavedSize = &size
+		}
+	}
+	if workload.RecordErr != nil {
+		e.Notes = append(e.Notes, "its saved record cannot be used: "+workload.RecordErr.Error())
+	}
+	if view.Partial {
+		e.Message = "you may not read schedules"
+		if workload.Record != nil {
+			e.Message = "schedule " + workload.Record.Schedule + " put it to sleep; " + e.Message
+		}
+		return e, nil
+	}
+	plan := view.Plan(workload, view.Time)
+	e.addStep(plan)
+	e.addVerdict(view, func(t time.Time) decide.Verdict { return view.Verdict(workload.Object, t) })
+	return e, nil
+}
+
+// find takes a kind as kubectl does: Deployment, deployments.apps or deploy.
+func (c Cluster) find(view View, typed target.Ref) (survey.Workload, error) {
+	kinds := target.Kinds{typed.Kind.Kind}
+	if client, err := discovery.NewDiscoveryClientForConfig(c.Config); err == nil {
+		groups, _ := restmapper.GetAPIGroupResources(client) // without them, the kind's own name still works
+		mapper := restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), client, nil)
+		found, _ := mapper.KindsFor(schema.ParseGroupResource(strings.ToLower(typed.Kind.Kind)).WithVersion(""))
+		for _, kind := range found {
+			kinds = append(kinds, kind.GroupKind().String())
+		}
+	}
+	var names []string
+	for _, workload := range view.Workloads {
+		if kinds.Match(workload.Kind) {
+			if workload.Name == typed.Name {
+				return workload, nil
+			}
+			names = append(names, workload.Name)
+		}
+	}
+	if !slices.ContainsFunc(view.World.Limits.Rules, func(rule *pause.Rule) bool { return kinds.Match(rule.Kind) }) {
+		return survey.Workload{}, fmt.Errorf("there is no rule for the kind %s, so it never sleeps", typed.Kind.Kind)
+	}
+	return survey.Workload{}, fmt.Errorf("%s/%s was not found in namespace %s%s", typed.Kind.Kind, typed.Name, typed.Namespace, text.Suggest(typed.Name, names))
+}
+
+func (e *Explanation) addStep(plan survey.Plan) {
+	step := plan.Step
+	if plan.Verdict.Asleep {
+		e.State = phaseOf(step.State == pause.Asleep)
+	}
+	switch {
+	case step.State == pause.Reprieved && step.Until.IsZero():
+		e.Notes = append(e.Notes, "it was created or raised in mid-sleep, and no sleep moment follows")
+	case step.State == pause.Reprieved:
+		e.Notes = append(e.Notes, "it was created or raised in mid-sleep, so its grace period lasts until "+When(step.Until))
+	case plan.Waiting != "":
+		e.Notes = append(e.Notes, "it waits for "+plan.Waiting)
+	}
+}
+
+func (e *Explanation) addVerdict(view View, verdictAt func(time.Time) decide.Verdict) {
+	verdict := verdictAt(view.Time)
+	e.Wanted, e.Reason, e.Message = phaseOf(verdict.Asleep), verdict.Reason, verdict.Message
+	e.Until = decide.NextChange(verdictAt, view.Time)
+	if verdict.Blocked != "" {
+		e.Notes = append(e.Notes, "no sleep starts: "+verdict.Blocked)
+	}
+	if kind, source := verdict.Source(); source != nil {
+		e.setSource(kind, source)
+	}
+	for _, schedule := range verdict.Selecting {
+		e.Schedules = append(e.Schedules, schedule.Name)
+		for _, problem := range schedule.Source.Status.Problems {
+			if problem.Object == e.Object && !slices.Contains(e.Notes, problem.Message) {
+				e.Notes = append(e.Notes, problem.Message)
+			}
+		}
+	}
+}
+
+func (e *Explanation) setSource(kind string, source metav1.Object) {
+	e.DecidedBy = kind + "/" + strings.TrimPrefix(source.GetNamespace()+"/"+source.GetName(), "/")
+	e.File, e.Commit = source.GetAnnotations()[v1alpha1.SourceAnnotation], source.GetAnnotations()[v1alpha1.RevisionAnnotation]
+}
+
+func phaseOf(asleep bool) v1alpha1.Phase {
+	if asleep {
+		return v1alpha1.PhaseAsleep
+	}
+	return v1alpha1.PhaseAwake
+}
+
+func (c Cluster) explainPool(ctx context.Context, name string) (*Explanation, error) {
+	view, err := c.Look(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, schedule := range view.World.Schedules {
+		for _, pool := range schedule.Source.Status.NodePools {
+			if pool.Name != name {
+				continue
+			}
+			e := &Explanation{Object: "NodePool/" + name, State: pool.Phase}
+			if pool.SavedSize != nil {
+				e.SavedSize = new(int64(*pool.SavedSize))
+			}
+			if pool.Message != "" {
+				e.Notes = append(e.Notes, pool.Message)
+			}
+			e.addVerdict(view, func(t time.Time) decide.Verdict { return view.World.Pool(pool.Provider, name, t) })
+			return e, nil
+		}
+	}
+	return nil, fmt.Errorf("no schedule that you may read has a node pool %s in its status", name)
+}
+
+// WriteText writes the explanation for people.
+func (e *Explanation) WriteText(out io.Writer) error {
+	var rows [][]string
+	add := func(label, value string) {
+		if value != "" {
+			rows = append(rows, []string{label + ":", value})
+		}
+	}
+	add("Object", e.Object)
+	add("State", string(e.State))
+	if e.Wanted != e.State {
+		add("Should be", string(e.Wanted))
+	}
+	add("Reason", string(e.Reason))
+	add("Why", e.Message)
+	add("Decided by", e.DecidedBy)
+	add("File", e.File)
+	add("Commit", e.Commit)
+	if !e.Until.IsZero() {
+		add("Until", When(e.Until))
+	}
+	add("Schedules", strings.Join(e.Schedules, ", "))
+	add("Saved size", optional(e.SavedSize))
+	for _, note := range e.Notes {
+		add("Note", note)
+	}
+	_, err := io.WriteString(out, columns(rows))
+	return err
+}
