@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: turndown-inventory
+  namespace: turndown
+  labels:
+    turndown.kubecost.com/record: inventory
+binaryData:
+  inventory.json.gz: H4sIAAAAAAAAA0WOu07EMBBFez7DdUCx48TJdnzD0iEKex5Zs6y9spNQRPl3BrES5blz79HsaqNSY07qpBtVaIt/oCwbP4HGkVwYfM+27bSB6ZdZOFjo0JBm1SiMM9VFNkMYh2Bcx9xZBtITStJaYu59x72zzqO35L0xrNFO0GrqDWJwoxNjEFcOnwRLVaf3XV1jQrGeqWwR6BUgr2mRTvI3qncPJEek7ZEIFPJIRR3NruaS17tE1zUQ5Lq8QL5J8aF8W0vC/J3OcCFcv+hfIb7nFOeLvHB8HE8/Uim9oR8BAAA=
