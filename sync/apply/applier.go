@@ -106,7 +106,7 @@ func (a *Applier) newRollout(revision string, objects []*render.Object) (*rollou
 	r := &rollout{targets: map[objectID]*target{}, planned: map[objectID]action{}}
 	var allowed []*render.Object
 	for _, object := range objects {
-		if a.kinds.allows(object.GroupVersionKind().GroupKind()) {
+		if a.kinds.Allows(object.GroupVersionKind().GroupKind()) {
 			allowed = append(allowed, object)
 		} else {
 			r.excluded = append(r.excluded, warning(object.Position, "%s is not applied: --apply-kinds does not include %s", object, object.GetKind()))

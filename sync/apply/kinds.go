@@ -73,7 +73,8 @@ func ParseKinds(names []string) (Kinds, error) {
 	return kinds, nil
 }
 
-func (k Kinds) allows(kind schema.GroupKind) bool {
+// Allows reports whether objects of a kind may be applied.
+func (k Kinds) Allows(kind schema.GroupKind) bool {
 	return k.all || k.usual && slices.Contains(defaultKinds, kind) || slices.ContainsFunc(k.named, func(named schema.GroupKind) bool {
 		return strings.EqualFold(named.Kind, kind.Kind) && (named.Group == "" || named.Group == kind.Group)
 	})

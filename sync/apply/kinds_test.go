@@ -23,7 +23,7 @@ func TestKinds(t *testing.T) {
 		{"*", "Secret", true},
 	} {
 		kinds, err := ParseKinds(strings.Split(test.list, ","))
-		if got := kinds.allows(schema.ParseGroupKind(test.kind)); err != nil || got != test.want {
+		if got := kinds.Allows(schema.ParseGroupKind(test.kind)); err != nil || got != test.want {
 			t.Errorf("%s allows %s: %v, %v", test.list, test.kind, got, err)
 		}
 	}

@@ -7,12 +7,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/sync/render"
 )
+
+// NeverPruned reports whether deleting an object of a kind would take others with it.
+func NeverPruned(kind schema.GroupKind) bool { return kind == crdKind || kind == namespaceKind }
 
 // prune deletes the listed objects that are no longer in force. It returns
 // those to keep listed: the ones in force, and the ones it failed to delete.
@@ -22,7 +26,7 @@ func (a *Applier) prune(ctx context.Context, listed []objectID) (remaining []obj
 		switch kind := id.kind(); {
 		case a.inForce[id] != nil:
 			remaining = append(remaining, id)
-		case kind != crdKind && kind != namespaceKind && a.kinds.allows(kind):
+		case !NeverPruned(kind) && a.kinds.Allows(kind):
 			stages[stageOf(kind)] = append(stages[stageOf(kind)], &step{target: &target{id: id}})
 		}
 	}
