@@ -1,0 +1,234 @@
+// Package capi resizes the MachineDeployments and MachinePools of a cluster
+// that manages itself with Cluster API.
+package capi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/reconcile/nodepool"
+	"github.com/turndown-gitops/turndown/reconcile/nodepool/internal/custom"
+)
+
+const (
+	group       = "cluster.x-k8s.io"
+	clusterName = group + "/cluster-name"
+)
+
+// bounds are the annotations that cluster-autoscaler reads.
+var bounds = []string{group + "/cluster-api-autoscaler-node-group-min-size", group + "/cluster-api-autoscaler-node-group-max-size"}
+
+// scalable is a MachineDeployment or a MachinePool.
+type scalable struct {
+	custom.Object `json:",inline"`
+	Spec          struct {
+		ClusterName string `json:"clusterName"`
+		Replicas    int32  `json:"replicas"`
+		Paused      bool   `json:"paused"`
+	} `json:"spec"`
+	Status struct {
+		Replicas   int32                         `json:"replicas"`
+		NodeRefs   []corev1.LocalObjectReference `json:"nodeRefs"`
+		Conditions []metav1.Condition            `json:"conditions"`
+	} `json:"status"`
+}
+
+type machine struct {
+	custom.Object `json:",inline"`
+	Status        struct {
+		NodeRef corev1.LocalObjectReference `json:"nodeRef"`
+	} `json:"status"`
+}
+
+// Provider manages the pools whose Nodes join this cluster. A management
+// cluster holds other clusters' pools too; those are left alone.
+type Provider struct{ client client.Client }
+
+// New returns the provider.
+func New(c client.Client) *Provider { return &Provider{c} }
+
+// Cluster is empty: the pools are in the same cluster as their records.
+func (*Provider) Cluster() string { return "" }
+
+// own finds this cluster's Cluster object, which its Nodes name.
+func (p *Provider) own(ctx context.Context) (client.ObjectKey, error) {
+	nodes := &metav1.PartialObjectMetadataList{}
+	nodes.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NodeList"))
+	if err := p.client.List(ctx, nodes); err != nil {
+		return client.ObjectKey{}, err
+	}
+	for _, node := range nodes.Items {
+		if name := node.Annotations[clusterName]; name != "" {
+			return client.ObjectKey{Namespace: node.Annotations[group+"/cluster-namespace"], Name: name}, nil
+		}
+	}
+	return client.ObjectKey{}, fmt.Errorf("%w, or none of this cluster's Nodes comes from Cluster API", nodepool.ErrNotInstalled)
+}
+
+func (p *Provider) pools(ctx context.Context) ([]scalable, error) {
+	pools, err := custom.List[scalable](ctx, p.client, schema.GroupKind{Group: group, Kind: "MachineDeployment"})
+	if err != nil {
+		return nil, err
+	}
+	// MachinePools are behind a feature gate.
+	more, err := custom.List[scalable](ctx, p.client, schema.GroupKind{Group: group, Kind: "MachinePool"})
+	if err != nil && !errors.Is(err, nodepool.ErrNotInstalled) {
+		return nil, err
+	}
+	cluster, err := p.own(ctx)
+	return slices.DeleteFunc(append(pools, more...), func(s scalable) bool {
+		return s.Namespace != cluster.Namespace || s.Spec.ClusterName != cluster.Name
+	}), err
+}
+
+func (p *Provider) read(ctx context.Context, name string) (*scalable, error) {
+	pools, err := p.pools(ctx)
+	switch pools = slices.DeleteFunc(pools, func(s scalable) bool { return s.Name != name }); {
+	case err != nil:
+		return nil, err
+	case len(pools) == 0:
+		return nil, nodepool.ErrNotFound
+	case len(pools) > 1:
+		return nil, errors.New("a MachineDeployment and a MachinePool share this name")
+	}
+	return &pools[0], nil
+}
+
+func (p *Provider) refs(ctx context.Context, pools ...scalable) (refs []nodepool.Ref, err error) {
+	if len(pools) == 0 {
+		return nil, nil
+	}
+	machines, err := custom.List[machine](ctx, p.client, schema.GroupKind{Group: group, Kind: "Machine"},
+		client.InNamespace(pools[0].Namespace), client.MatchingLabels{clusterName: pools[0].Spec.ClusterName})
+	for _, pool := range pools {
+		ref := nodepool.Ref{Name: pool.Name}
+		for _, node := range pool.Status.NodeRefs {
+			ref.Members = append(ref.Members, node.Name)
+		}
+		for _, m := range machines {
+			if m.Labels[group+"/deployment-name"] == pool.Name && m.DeletionTimestamp == nil {
+				ref.Members = append(ref.Members, m.Status.NodeRef.Name)
+			}
+		}
+		refs = append(refs, ref)
+	}
+	return refs, err
+}
+
+// List implements nodepool.Provider.
+func (p *Provider) List(ctx context.Context) ([]nodepool.Ref, error) {
+	pools, err := p.pools(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return p.refs(ctx, pools...)
+}
+
+// Get implements nodepool.Provider.
+func (p *Provider) Get(ctx context.Context, name string) (*nodepool.Pool, error) {
+	found, err := p.read(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	refs, err := p.refs(ctx, *found)
+	if err != nil {
+		return nil, err
+	}
+	pool := &nodepool.Pool{
+		Ref:        refs[0],
+		Settings:   nodepool.Settings{Size: found.Spec.Replicas},
+		Nodes:      found.Spec.Replicas,
+		PicksNodes: true,
+		Busy:       found.Status.Replicas > found.Spec.Replicas,
+		Refusal:    found.refusal(),
+	}
+	// Cluster API does not tell a machine that fails from one that is on its way.
+	if ready := meta.FindStatusCondition(found.Status.Conditions, "MachinesReady"); ready != nil && ready.Status != metav1.ConditionTrue {
+		pool.Progress = ready.Message
+	}
+	if set := found.bounds(); len(set) > 0 {
+		pool.Settings.Autoscaling, err = json.Marshal(set)
+	}
+	return pool, err
+}
+
+func (s *scalable) bounds() map[string]*string {
+	set := map[string]*string{}
+	for _, key := range bounds {
+		if value, ok := s.Annotations[key]; ok {
+			set[key] = &value
+		}
+	}
+	return set
+}
+
+func (s *scalable) refusal() string {
+	switch {
+	case s.Spec.Paused || metav1.HasAnnotation(s.ObjectMeta, group+"/paused") || meta.IsStatusConditionTrue(s.Status.Conditions, "Paused"):
+		return "it is paused"
+	case metav1.HasLabel(s.ObjectMeta, "topology."+group+"/owned"):
+		return "its Cluster's topology owns it, and would set its size back"
+	case metav1.HasAnnotation(s.ObjectMeta, group+"/replicas-managed-by") && s.Annotations[group+"/replicas-managed-by"] != "false":
+		return "its replicas are managed outside Cluster API"
+	}
+	return ""
+}
+
+// Hold sets both bounds to zero, which makes cluster-autoscaler skip the pool.
+func (p *Provider) Hold(ctx context.Context, name string) error {
+	pool, err := p.read(ctx, name)
+	if err != nil || len(pool.bounds()) == 0 {
+		return err
+	}
+	patch := custom.Patch{Annotations: map[string]*string{}}
+	for key := range pool.bounds() {
+		patch.Annotations[key] = ptr.To("0")
+	}
+	return pool.Patch(ctx, p.client, patch)
+}
+
+// Shrink implements nodepool.Provider.
+func (p *Provider) Shrink(ctx context.Context, name string, size int32, _ []nodepool.Node) error {
+	pool, err := p.read(ctx, name)
+	if err != nil || pool.Spec.Replicas <= size {
+		return err
+	}
+	return pool.Patch(ctx, p.client, custom.Patch{Spec: map[string]any{"replicas": size}})
+}
+
+// Restore implements nodepool.Provider.
+func (p *Provider) Restore(ctx context.Context, name string, saved nodepool.Settings) (bool, error) {
+	pool, err := p.read(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	var before map[string]string
+	if saved.Autoscaling != nil {
+		if err := json.Unmarshal(saved.Autoscaling, &before); err != nil {
+			return false, err
+		}
+	}
+	patch := custom.Patch{Annotations: map[string]*string{}, Spec: map[string]any{}}
+	for _, key := range bounds {
+		if value, ok := before[key]; ok && value != pool.Annotations[key] {
+			patch.Annotations[key] = &value
+		}
+	}
+	if pool.Spec.Replicas < saved.Size {
+		patch.Spec["replicas"] = saved.Size
+	}
+	if len(patch.Annotations)+len(patch.Spec) == 0 {
+		return true, nil
+	}
+	return false, pool.Patch(ctx, p.client, patch)
+}

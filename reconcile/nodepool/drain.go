@@ -1,0 +1,151 @@
+package nodepool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+	"k8s.io/kubectl/pkg/drain"
+)
+
+const (
+	// evictionRound is how long evictions run before it is asked what holds them up.
+	evictionRound = 15 * time.Second
+	// evictionRetry is short, as kubectl's drain cannot be cancelled while it waits.
+	evictionRetry = 500 * time.Millisecond
+	// abandonedAfter is how long past its grace period a pod on a dead node is waited for.
+	abandonedAfter = 60
+)
+
+func (m *machine) drainer(ctx context.Context) *drain.Helper {
+	return &drain.Helper{
+		Ctx: ctx, Client: m.clientset, Out: io.Discard, ErrOut: io.Discard, ChunkSize: pageSize,
+		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, GracePeriodSeconds: -1,
+		Timeout: evictionRound, EvictErrorRetryDelay: evictionRetry, SkipWaitForDeleteTimeoutSeconds: abandonedAfter,
+	}
+}
+
+// withinDrainTime runs a drain, and turns the end of its time into a reason to stay up.
+func (m *machine) withinDrainTime(ctx context.Context, run func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, m.drainTimeout)
+	defer cancel()
+	err := run(limited)
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		return staysUp(reasonDrainBlocked, "it was not drained within %s: %s", m.drainTimeout, m.state.Status.Message)
+	}
+	return err
+}
+
+// drain empties cordoned nodes. Essentials go first, so that no other pod takes their room.
+func (m *machine) drain(ctx context.Context, nodes []Node) error {
+	if len(nodes) == 0 {
+		return nil
+	}
+	if err := m.awaitBudgets(ctx, nodes); err != nil {
+		return err
+	}
+	if err := m.moveEssentials(ctx, nodes); err != nil {
+		return err
+	}
+	return Poll(ctx, func(ctx context.Context) (bool, error) {
+		pods, err := m.podsToEvict(ctx, nodes)
+		if err != nil || len(pods) == 0 {
+			return err == nil, err
+		}
+		return false, m.evict(ctx, pods)
+	})
+}
+
+func (m *machine) moveEssentials(ctx context.Context, nodes []Node) error {
+	// An evicted pod's successor may not exist yet, so what has to move is remembered.
+	var moving []string
+	return Poll(ctx, func(ctx context.Context) (bool, error) {
+		p, essentials, err := m.look(ctx, nodes)
+		if err != nil {
+			return false, err
+		}
+		var pods []corev1.Pod
+		for _, e := range essentials {
+			moving = slices.DeleteFunc(moving, func(what string) bool { return what == e.what && p.settled(e) })
+			// One replica is enough, and a budget may allow no more.
+			if pod := p.dependent(e); pod != nil && !slices.Contains(moving, e.what) {
+				moving = append(moving, e.what)
+				if pod.Spec.NodeName != "" {
+					pods = append(pods, *pod)
+				}
+			}
+		}
+		if len(moving) == 0 {
+			return true, nil
+		}
+		if err := m.evict(ctx, pods); err != nil {
+			return false, err
+		}
+		m.say("waiting for %s to be ready on another node", moving[0])
+		return false, nil
+	})
+}
+
+func (m *machine) podsToEvict(ctx context.Context, nodes []Node) (pods []corev1.Pod, err error) {
+	for _, node := range nodes {
+		list, errs := m.drainer(ctx).GetPodsForDeletion(node.Name)
+		if len(errs) > 0 {
+			return nil, errors.Join(errs...)
+		}
+		pods = append(pods, list.Pods()...)
+	}
+	return pods, nil
+}
+
+// evict runs one round of evictions. What is left over shows in the status.
+func (m *machine) evict(ctx context.Context, pods []corev1.Pod) error {
+	if len(pods) == 0 {
+		return nil
+	}
+	if blocked, err := m.blocked(ctx, pods); blocked || err != nil {
+		return err
+	}
+	m.say("waiting for %d pods to end, such as %s/%s", len(pods), pods[0].Namespace, pods[0].Name)
+	started := time.Now()
+	if err := m.drainer(ctx).DeleteOrEvictPods(pods); err != nil && time.Since(started) < evictionRound {
+		return err
+	}
+	return nil
+}
+
+// awaitBudgets waits until every pod could be evicted, so that a pool which
+// will stay up loses none.
+func (m *machine) awaitBudgets(ctx context.Context, nodes []Node) error {
+	return Poll(ctx, func(ctx context.Context) (bool, error) {
+		pods, err := m.podsToEvict(ctx, nodes)
+		if err != nil {
+			return false, err
+		}
+		blocked, err := m.blocked(ctx, pods)
+		return !blocked, err
+	})
+}
+
+// blocked tries the evictions as a dry run, and names a budget that forbids one.
+func (m *machine) blocked(ctx context.Context, pods []corev1.Pod) (bool, error) {
+	helper := m.drainer(ctx)
+	helper.DryRunStrategy = cmdutil.DryRunServer
+	for _, pod := range pods {
+		err := helper.EvictPod(pod, policyv1.SchemeGroupVersion)
+		if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+			m.say("pod %s/%s cannot be evicted: %s", pod.Namespace, pod.Name, cause.Message)
+			return true, nil
+		}
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			return false, fmt.Errorf("evicting pod %s/%s: %w", pod.Namespace, pod.Name, err)
+		}
+	}
+	return false, nil
+}

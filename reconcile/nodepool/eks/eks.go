@@ -1,0 +1,219 @@
+// Package eks resizes the managed node groups of an EKS cluster.
+package eks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/turndown-gitops/turndown/reconcile/nodepool"
+	"github.com/turndown-gitops/turndown/reconcile/nodepool/asg"
+)
+
+// Provider manages one cluster's node groups. Sizes are set through EKS; the
+// Auto Scaling group behind each has the true size and the processes.
+type Provider struct {
+	api             *eks.Client
+	groups          *autoscaling.Client
+	region, cluster string
+}
+
+// New returns the provider for the named cluster.
+func New(config aws.Config, cluster string) *Provider {
+	return &Provider{api: eks.NewFromConfig(config), groups: autoscaling.NewFromConfig(config), region: config.Region, cluster: cluster}
+}
+
+// Cluster returns the cluster's region and name.
+func (p *Provider) Cluster() string { return p.region + "/" + p.cluster }
+
+func ref(name string) nodepool.Ref {
+	return nodepool.Ref{Name: name, Labels: map[string]string{"eks.amazonaws.com/nodegroup": name}}
+}
+
+// List implements nodepool.Provider.
+func (p *Provider) List(ctx context.Context) (refs []nodepool.Ref, err error) {
+	for pages := eks.NewListNodegroupsPaginator(p.api, &eks.ListNodegroupsInput{ClusterName: &p.cluster}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range page.Nodegroups {
+			refs = append(refs, ref(name))
+		}
+	}
+	return refs, nil
+}
+
+type nodeGroup struct {
+	*types.Nodegroup
+	backing *asg.Group
+}
+
+func (p *Provider) read(ctx context.Context, name string) (nodeGroup, error) {
+	reply, err := p.api.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &p.cluster, NodegroupName: &name})
+	if errors.As(err, new(*types.ResourceNotFoundException)) {
+		return nodeGroup{}, nodepool.ErrNotFound
+	}
+	if err != nil {
+		return nodeGroup{}, err
+	}
+	group := nodeGroup{Nodegroup: reply.Nodegroup}
+	if group.ScalingConfig == nil || group.Resources == nil || len(group.Resources.AutoScalingGroups) == 0 {
+		return group, fmt.Errorf("the node group is %s, and has no Auto Scaling group", group.Status)
+	}
+	backing := aws.ToString(group.Resources.AutoScalingGroups[0].Name)
+	group.backing, err = asg.Read(ctx, p.groups, backing)
+	if errors.Is(err, nodepool.ErrNotFound) {
+		return group, fmt.Errorf("its Auto Scaling group %s does not exist", backing)
+	}
+	return group, err
+}
+
+func (g nodeGroup) pool() *nodepool.Pool {
+	pool := g.backing.Pool()
+	pool.Ref = ref(aws.ToString(g.NodegroupName))
+	pool.Settings.Bounds = &nodepool.Bounds{Min: aws.ToInt32(g.ScalingConfig.MinSize), Max: aws.ToInt32(g.ScalingConfig.MaxSize)}
+	pool.Previous = cmp.Or(g.Tags[nodepool.PreviousTag], pool.Previous)
+	pool.Busy = pool.Busy || g.updating()
+	return pool
+}
+
+// updating is false for DEGRADED, which only a scale-out clears.
+func (g nodeGroup) updating() bool {
+	return g.Status == types.NodegroupStatusUpdating || g.Status == types.NodegroupStatusCreating
+}
+
+// Get implements nodepool.Provider.
+func (p *Provider) Get(ctx context.Context, name string) (*nodepool.Pool, error) {
+	group, err := p.read(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	pool := group.pool()
+	pool.Failure, err = group.backing.Failure(ctx)
+	if group.Health != nil && len(group.Health.Issues) > 0 { // may be days old, so not a failure
+		pool.Progress = aws.ToString(group.Health.Issues[0].Message)
+	}
+	return pool, err
+}
+
+// Hold implements nodepool.Provider.
+func (p *Provider) Hold(ctx context.Context, name string) error {
+	group, err := p.read(ctx, name)
+	if err != nil {
+		return err
+	}
+	return group.backing.Hold(ctx)
+}
+
+// Shrink leaves Launch suspended at size 0. EKS allows no maximum below 1, so
+// cluster-autoscaler could otherwise bring one node back.
+func (p *Provider) Shrink(ctx context.Context, name string, size int32, drained []nodepool.Node) error {
+	group, err := p.read(ctx, name)
+	if err != nil {
+		return err
+	}
+	if group.updating() {
+		return nodepool.ErrBusy
+	}
+	err = group.backing.Shrink(ctx, size, drained, func(want nodepool.Settings) error {
+		if want.Bounds.Max = max(1, want.Bounds.Max); asg.SameSizes(group.pool().Settings, want) {
+			return nil
+		}
+		return p.set(ctx, name, want)
+	})
+	if err != nil || size == 0 {
+		return err
+	}
+	return group.backing.AllowLaunch(ctx)
+}
+
+// Restore implements nodepool.Provider.
+func (p *Provider) Restore(ctx context.Context, name string, saved nodepool.Settings) (bool, error) {
+	if saved.Bounds == nil {
+		return false, asg.ErrNoBounds
+	}
+	group, err := p.read(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	if err := group.backing.Release(ctx, saved.Suspended); err != nil {
+		return false, err
+	}
+	if group.updating() {
+		return false, nodepool.ErrBusy
+	}
+	now := group.pool().Settings
+	if want := saved.AtLeast(now.Size); !asg.SameSizes(now, want) {
+		return false, p.set(ctx, name, want)
+	}
+	return true, nil
+}
+
+func (p *Provider) set(ctx context.Context, name string, want nodepool.Settings) error {
+	started, err := p.api.UpdateNodegroupConfig(ctx, &eks.UpdateNodegroupConfigInput{
+		ClusterName: &p.cluster, NodegroupName: &name,
+		ScalingConfig: &types.NodegroupScalingConfig{MinSize: &want.Bounds.Min, MaxSize: &want.Bounds.Max, DesiredSize: &want.Size},
+	})
+	if errors.As(err, new(*types.ResourceInUseException)) {
+		return nodepool.Busy(err)
+	}
+	if err != nil {
+		return err
+	}
+	return nodepool.Poll(ctx, func(ctx context.Context) (bool, error) {
+		reply, err := p.api.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &p.cluster, NodegroupName: &name, UpdateId: started.Update.Id})
+		if err != nil || reply.Update.Status == types.UpdateStatusInProgress {
+			return false, err
+		}
+		if reply.Update.Status == types.UpdateStatusSuccessful {
+			return true, nil
+		}
+		details := []string{string(reply.Update.Status)}
+		for _, detail := range reply.Update.Errors {
+			details = append(details, aws.ToString(detail.ErrorMessage))
+		}
+		return false, fmt.Errorf("the update ended as %s", strings.Join(details, ": "))
+	})
+}
+
+// Forget implements nodepool.Tagger.
+func (p *Provider) Forget(ctx context.Context, name string) error {
+	group, err := p.read(ctx, name)
+	if err != nil {
+		return err
+	}
+	if group.Tags[nodepool.PreviousTag] != "" {
+		_, err = p.api.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: group.NodegroupArn, TagKeys: []string{nodepool.PreviousTag}})
+	}
+	return errors.Join(err, group.backing.Forget(ctx))
+}
+
+// CreateHost adds a node group of one node, with the role and subnets of another.
+func (p *Provider) CreateHost(ctx context.Context, like, machineType string) error {
+	model, err := p.read(ctx, like)
+	if err != nil {
+		return err
+	}
+	input := &eks.CreateNodegroupInput{
+		ClusterName:   &p.cluster,
+		NodegroupName: aws.String(nodepool.HostName),
+		NodeRole:      model.NodeRole,
+		Subnets:       model.Subnets,
+		InstanceTypes: []string{machineType},
+		ScalingConfig: &types.NodegroupScalingConfig{MinSize: aws.Int32(1), MaxSize: aws.Int32(1), DesiredSize: aws.Int32(1)},
+		Taints:        []types.Taint{{Key: aws.String(nodepool.HostTaint), Value: aws.String("true"), Effect: types.TaintEffectNoSchedule}},
+	}
+	if model.AmiType != types.AMITypesCustom { // which needs its launch template
+		input.AmiType = model.AmiType
+	}
+	_, err = p.api.CreateNodegroup(ctx, input)
+	return err
+}

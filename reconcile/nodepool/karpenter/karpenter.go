@@ -1,0 +1,216 @@
+// Package karpenter empties Karpenter's NodePools.
+package karpenter
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/reconcile/nodepool"
+	"github.com/turndown-gitops/turndown/reconcile/nodepool/internal/custom"
+)
+
+const poolLabel = "karpenter.sh/nodepool"
+
+var (
+	poolKind  = schema.GroupKind{Group: "karpenter.sh", Kind: "NodePool"}
+	claimKind = schema.GroupKind{Group: "karpenter.sh", Kind: "NodeClaim"}
+)
+
+// limits keep each value as it was written, a number or a string.
+type limits map[string]json.RawMessage
+
+type nodePool struct {
+	custom.Object `json:",inline"`
+	Spec          struct {
+		Limits json.RawMessage `json:"limits"`
+		// Replicas makes the pool a static one.
+		Replicas *int32 `json:"replicas"`
+	} `json:"spec"`
+}
+
+type nodeClaim struct {
+	custom.Object `json:",inline"`
+	Status        struct {
+		NodeName   string              `json:"nodeName"`
+		Capacity   corev1.ResourceList `json:"capacity"`
+		Conditions []metav1.Condition  `json:"conditions"`
+	} `json:"status"`
+}
+
+// Provider manages the cluster's NodePools.
+type Provider struct{ client client.Client }
+
+// New returns the provider.
+func New(c client.Client) *Provider { return &Provider{c} }
+
+// Cluster is empty: the pools are in the same cluster as their records.
+func (*Provider) Cluster() string { return "" }
+
+func ref(name string) nodepool.Ref {
+	return nodepool.Ref{Name: name, Labels: map[string]string{poolLabel: name}}
+}
+
+// List implements nodepool.Provider.
+func (p *Provider) List(ctx context.Context) (refs []nodepool.Ref, err error) {
+	pools, err := custom.List[nodePool](ctx, p.client, poolKind)
+	for _, pool := range pools {
+		refs = append(refs, ref(pool.Name))
+	}
+	return refs, err
+}
+
+func (p *Provider) read(ctx context.Context, name string) (*nodePool, error) {
+	pools, err := custom.List[nodePool](ctx, p.client, poolKind, client.MatchingFields{"metadata.name": name})
+	if err != nil {
+		return nil, err
+	}
+	if len(pools) == 0 {
+		return nil, nodepool.ErrNotFound
+	}
+	return &pools[0], nil
+}
+
+func (p *Provider) claims(ctx context.Context, name string) ([]nodeClaim, error) {
+	return custom.List[nodeClaim](ctx, p.client, claimKind, client.MatchingLabels{poolLabel: name})
+}
+
+// Get implements nodepool.Provider.
+func (p *Provider) Get(ctx context.Context, name string) (*nodepool.Pool, error) {
+	found, err := p.read(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	claims, err := p.claims(ctx, name)
+	pool := &nodepool.Pool{Ref: ref(name)}
+	for _, claim := range claims {
+		if claim.DeletionTimestamp != nil {
+			pool.Busy = true
+			continue
+		}
+		pool.Nodes++
+		launched := meta.FindStatusCondition(claim.Status.Conditions, "Launched")
+		if launched != nil && launched.Status != metav1.ConditionTrue && launched.Reason != "AwaitingReconciliation" {
+			pool.Failure = launched.Message
+		}
+	}
+	if replicas := found.Spec.Replicas; replicas != nil {
+		pool.Busy, pool.Nodes, pool.PicksNodes = pool.Busy || pool.Nodes > *replicas, *replicas, true
+	} else {
+		pool.Settings.Autoscaling = found.Spec.Limits
+	}
+	pool.Settings.Size = pool.Nodes
+	return pool, err
+}
+
+// Hold sets the CPU limit to zero.
+func (p *Provider) Hold(ctx context.Context, name string) error {
+	pool, err := p.read(ctx, name)
+	if err != nil || pool.Spec.Replicas != nil {
+		return err
+	}
+	now, err := decode(pool.Spec.Limits)
+	if err != nil || atLeast(json.RawMessage("0"), now["cpu"]) {
+		return err
+	}
+	return p.setLimits(ctx, pool, map[string]string{"cpu": "0"})
+}
+
+// Shrink deletes NodeClaims, as a limit removes nothing. The limit then covers
+// the nodes that stay, so that Karpenter can replace one that expires.
+func (p *Provider) Shrink(ctx context.Context, name string, size int32, drained []nodepool.Node) error {
+	pool, err := p.read(ctx, name)
+	if err != nil {
+		return err
+	}
+	if pool.Spec.Replicas != nil {
+		if *pool.Spec.Replicas <= size {
+			return nil
+		}
+		return p.setReplicas(ctx, pool, size)
+	}
+	claims, err := p.claims(ctx, name)
+	if err != nil {
+		return err
+	}
+	var cpu resource.Quantity
+	for _, claim := range claims {
+		isDrained := slices.ContainsFunc(drained, func(node nodepool.Node) bool { return node.Name == claim.Status.NodeName })
+		if claim.DeletionTimestamp != nil {
+			continue
+		}
+		if size > 0 && !isDrained && claim.Status.NodeName != "" {
+			cpu.Add(*claim.Status.Capacity.Cpu())
+		} else if err := claim.Delete(ctx, p.client); err != nil {
+			return err
+		}
+	}
+	if cpu.IsZero() {
+		return nil
+	}
+	if pool, err = p.read(ctx, name); err != nil { // the deletions have changed its status
+		return err
+	}
+	return p.setLimits(ctx, pool, map[string]string{"cpu": cpu.String()})
+}
+
+// Restore puts the CPU limit back, or takes it away where there was none.
+// Pending pods then decide how many nodes come.
+func (p *Provider) Restore(ctx context.Context, name string, saved nodepool.Settings) (bool, error) {
+	pool, err := p.read(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	if replicas := pool.Spec.Replicas; replicas != nil {
+		if *replicas >= saved.Size {
+			return true, nil
+		}
+		return false, p.setReplicas(ctx, pool, saved.Size)
+	}
+	before, err := decode(saved.Autoscaling)
+	if err != nil {
+		return false, err
+	}
+	now, err := decode(pool.Spec.Limits)
+	if err != nil {
+		return false, err
+	}
+	was, wasLimited := before["cpu"]
+	is, isLimited := now["cpu"]
+	switch {
+	case !isLimited, wasLimited && atLeast(is, was):
+		return true, nil
+	case wasLimited:
+		return false, p.setLimits(ctx, pool, limits{"cpu": was})
+	case before == nil && len(now) == 1:
+		return false, p.setLimits(ctx, pool, nil)
+	}
+	return false, p.setLimits(ctx, pool, map[string]*string{"cpu": nil})
+}
+
+func decode(data json.RawMessage) (decoded limits, err error) {
+	if len(data) > 0 {
+		err = json.Unmarshal(data, &decoded)
+	}
+	return decoded, err
+}
+
+func atLeast(a, b json.RawMessage) bool {
+	var first, second resource.Quantity
+	return json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && first.Cmp(second) >= 0
+}
+
+func (p *Provider) setLimits(ctx context.Context, pool *nodePool, patch any) error {
+	return pool.Patch(ctx, p.client, custom.Patch{Spec: map[string]any{"limits": patch}})
+}
+
+func (p *Provider) setReplicas(ctx context.Context, pool *nodePool, replicas int32) error {
+	return pool.Patch(ctx, p.client, custom.Patch{Spec: map[string]any{"replicas": replicas}})
+}

@@ -1,0 +1,61 @@
+package nodepool
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/policies/survey"
+)
+
+// Restore wakes every pool that has a record, all at once and with no
+// controller. It reports each pool as it ends, one call at a time.
+func Restore(ctx context.Context, c client.Client, namespace string, sources []Source, dryRun bool, report func(object, result string, err error)) error {
+	records, err := Records(ctx, c, namespace)
+	if err != nil {
+		return fmt.Errorf("listing the pool records: %w", err)
+	}
+	s := newSite(c, namespace, sources)
+	var reporting sync.Mutex
+	var running sync.WaitGroup
+	for _, record := range records {
+		running.Go(func() {
+			object, result, err := "ConfigMap/"+namespace+"/"+record.Name, "", record.Err
+			if err == nil {
+				object = record.key().String()
+				result, err = s.machine(record.key(), record, func(survey.Pool) {}).restoreAlone(ctx, record, dryRun)
+			}
+			reporting.Lock()
+			defer reporting.Unlock()
+			report(object, result, err)
+		})
+	}
+	running.Wait()
+	return nil
+}
+
+func (m *machine) restoreAlone(ctx context.Context, record *Record, dryRun bool) (string, error) {
+	if dryRun {
+		return fmt.Sprintf("would be restored to size %d", record.Saved.Size), m.connect(ctx, record)
+	}
+	tries := attempts{since: time.Now()}
+	for {
+		err := m.pass(ctx, goal{}, "")
+		if err == nil {
+			return cmp.Or(m.state.Status.Message, fmt.Sprintf("restored to size %d", record.Saved.Size)), nil
+		}
+		delay, _ := tries.fail(err, time.Now())
+		if reasonOf(err) != "" || tries.failures >= mostFailures || time.Since(tries.since) > overdue {
+			return "", err
+		}
+		select {
+		case <-ctx.Done():
+			return "", err
+		case <-time.After(delay):
+		}
+	}
+}

@@ -1,0 +1,203 @@
+package nodepool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+)
+
+// mostShrinks is how often a pool may grow back before it is left alone.
+const mostShrinks = 3
+
+// sleep takes the pool down to size nodes. With a reason to wait, it finishes
+// what has begun but starts nothing.
+func (m *machine) sleep(ctx context.Context, size int32, wait string) error {
+	record, err := m.load(ctx)
+	if err != nil {
+		return err
+	}
+	// A larger size, or a record that someone wants gone, is reached by way of a wake.
+	if record != nil && (record.deleting() || size > record.Size || wait != "" && record.Phase == v1alpha1.PhaseWaking) {
+		if err := m.wake(ctx); err != nil {
+			return err
+		}
+		record = nil
+	}
+	if wait != "" && record == nil {
+		m.show(nil, wait)
+		return nil
+	}
+	if err := m.connect(ctx, record); err != nil {
+		return err
+	}
+	pool, err := m.provider.Get(ctx, m.key.name)
+	switch {
+	case err != nil:
+	case record != nil && record.Phase == v1alpha1.PhaseAsleep && (size == record.Size || wait != ""):
+		err = m.rest(record, pool)
+	default:
+		err = m.fallAsleep(ctx, record, pool, size)
+	}
+	if reason := reasonOf(err); reason == reasonLastPlace || reason == reasonDrainBlocked {
+		if undoErr := m.wake(ctx); undoErr != nil {
+			return undoErr
+		}
+	}
+	return m.dropIfDeleted(ctx, err)
+}
+
+// reachable is the smallest size, from size up, that the pool can have.
+func (p *Pool) reachable(size int32) int32 { return PerZone(size, p.Zones) * max(p.Zones, 1) }
+
+// rest reports on a pool that has fallen asleep. Whoever raises it needs the
+// nodes, so it stays raised.
+func (m *machine) rest(record *Record, pool *Pool) error {
+	target := pool.reachable(record.Size)
+	if pool.Nodes > target {
+		raised := *record
+		raised.Removed = nil
+		m.show(&raised, "")
+		return &obstacle{reasonRaised, fmt.Sprintf("something raised it to %d nodes, so it is left up for this sleep; if that was Flux or Argo CD, have it ignore the pool's size and limits", pool.Nodes)}
+	}
+	message := ""
+	if pool.Nodes > record.Size {
+		message = fmt.Sprintf("keeps %d nodes, not %d, as each of its %d zones has the same size", pool.Nodes, record.Size, pool.Zones)
+	}
+	m.show(record, message)
+	return nil
+}
+
+func (m *machine) fallAsleep(ctx context.Context, record *Record, pool *Pool, size int32) error {
+	if record == nil && pool.Refusal != "" {
+		return staysUp(reasonRefused, "%s", pool.Refusal)
+	}
+	if pool.Busy && (record == nil || record.Restored) {
+		return ErrBusy // the size of a pool in mid-upgrade is not one to save
+	}
+	nodes, err := pool.nodes(ctx, m.client)
+	if err != nil {
+		return err
+	}
+	record = m.plan(record, pool, nodes, size)
+	target := pool.reachable(size)
+	leaving, err := m.choose(ctx, nodes, pool, target, record)
+	if err != nil {
+		return err
+	}
+	if len(record.Cordoned) == 0 && len(leaving) > 0 {
+		record.Removed = countTypes(leaving)
+	}
+	empty := m.drain
+	if pool.PicksNodes && target > 0 && len(leaving) > 0 {
+		// Any node may go. The provider drains it, but might outwait a budget.
+		leaving, empty = nil, func(ctx context.Context, _ []Node) error { return m.awaitBudgets(ctx, nodes) }
+	}
+	if err := m.makePlace(ctx, leaving); err != nil {
+		return err
+	}
+	if err := m.cordon(ctx, record, leaving); err != nil {
+		return err
+	}
+	if err := m.provider.Hold(ctx, m.key.name); err != nil {
+		return err
+	}
+	m.say("draining")
+	if err := m.withinDrainTime(ctx, func(ctx context.Context) error { return empty(ctx, leaving) }); err != nil {
+		return err
+	}
+	return m.shrink(ctx, record, target, leaving)
+}
+
+// plan returns the record for this sleep, not yet stored.
+func (m *machine) plan(record *Record, pool *Pool, nodes []Node, size int32) *Record {
+	switch {
+	case record == nil:
+		record = &Record{
+			Provider: m.key.provider, Cluster: m.provider.Cluster(), Pool: m.key.name,
+			Saved: pool.Settings, ReadyNodes: countReady(nodes), NodeLabels: commonLabels(nodes),
+		}
+		if saved, err := previous(pool, 0, false); err == nil && pool.Settings.Size == 0 { // its adoption failed
+			record.Saved = saved
+		}
+	case record.Restored:
+		// The last wake got the settings back, but not all nodes. The settings
+		// may have been edited since; the missing nodes are still owed.
+		record.Saved, record.Restored = pool.Settings.AtLeast(record.Saved.Size), false
+	}
+	record.Phase, record.Size = v1alpha1.PhaseFallingAsleep, size
+	return record
+}
+
+func (m *machine) choose(ctx context.Context, nodes []Node, pool *Pool, target int32, record *Record) ([]Node, error) {
+	precious := map[string]bool{}
+	if target > 0 {
+		essentials, err := m.self.essentials(ctx, m.client)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range essentials {
+			for _, pod := range e.pods {
+				precious[pod.Spec.NodeName] = true
+			}
+		}
+	}
+	return choose(nodes, pool, target, record.Cordoned, precious), nil
+}
+
+// cordon stores the record, then cordons. It checks again afterwards, since
+// an essential may have landed on the nodes until then.
+func (m *machine) cordon(ctx context.Context, record *Record, leaving []Node) error {
+	if err := m.cordonTurn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer m.cordonTurn.Release(1)
+	if err := m.checkPlaces(ctx, leaving); err != nil {
+		return err
+	}
+	var open []string
+	for _, node := range filter(leaving, func(node Node) bool { return !node.cordoned }) {
+		open = append(open, node.Name)
+	}
+	record.Cordoned = slices.Compact(slices.Sorted(slices.Values(slices.Concat(record.Cordoned, open))))
+	if err := m.records.put(ctx, record); err != nil {
+		return err
+	}
+	if m.state.Problem != nil && m.state.Problem.Reason != reasonSleepFailed {
+		m.state.Problem = nil // the obstacle is gone, and other pools must not count on this one
+	}
+	m.show(record, "stopping its autoscaling")
+	if err := setCordon(ctx, m.client, open, true); err != nil {
+		return err
+	}
+	return m.checkPlaces(ctx, leaving)
+}
+
+func (m *machine) shrink(ctx context.Context, record *Record, target int32, drained []Node) error {
+	// Without this, a pool that keeps some nodes might be raised to that number.
+	pool, err := m.provider.Get(ctx, m.key.name)
+	if err != nil {
+		return err
+	}
+	m.say("waiting for its nodes to go")
+	if err := m.provider.Shrink(ctx, m.key.name, min(target, pool.Nodes), drained); err != nil {
+		return err
+	}
+	err = Poll(ctx, func(ctx context.Context) (bool, error) {
+		pool, err = m.provider.Get(ctx, m.key.name)
+		return err == nil && !pool.Busy, err
+	})
+	if err != nil {
+		return err
+	}
+	if m.shrinks++; pool.Nodes > target && m.shrinks < mostShrinks {
+		return Busy(errors.New("new nodes arrived while the others left"))
+	}
+	record.Phase = v1alpha1.PhaseAsleep
+	if err := m.records.put(ctx, record); err != nil {
+		return err
+	}
+	return m.rest(record, pool)
+}
