@@ -61,7 +61,7 @@ func (c *conformer) conform(value any, schema *jsonSchema, at *field.Path) bool 
 			c.fail(at, "must be at least %v", *schema.Minimum)
 			return false
 		}
-		if schema.Format == "int32" && value != int64(int32(value)) { //nolint:gosec // this is the overflow test
+		if schema.Format == "int32" && value != int64(int32(value)) {
 			c.fail(at, "%d is too large", value)
 			return false
 		}
@@ -196,7 +196,7 @@ func typeHint(value any, schema *jsonSchema) string {
 	case schema.Type == "string" && found != "object" && found != "array":
 		return ": put it in quotes"
 	case schema.Type == "boolean" && found == "string":
-		return ": write true or false, without quotes"
+		return ": write it without quotes, and not as yes or no"
 	case schema.Type == "integer" && found == "string":
 		return ": write digits, without quotes"
 	}

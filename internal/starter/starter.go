@@ -82,10 +82,10 @@ func Write(dir string, files []File) ([]string, error) {
 	var written []string
 	for _, file := range missing {
 		name := filepath.Join(dir, file.Name)
-		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil { //nolint:gosec // a repo's files are not secret
+		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 			return written, err
 		}
-		if err := os.WriteFile(name, file.Content, 0o644); err != nil { //nolint:gosec // likewise
+		if err := os.WriteFile(name, file.Content, 0o644); err != nil {
 			return written, err
 		}
 		written = append(written, name)

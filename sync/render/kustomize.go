@@ -194,6 +194,6 @@ func (b *build) explain(root *kustomization, err error) {
 
 // Duplicate is the finding for an object that is defined a second time.
 func Duplicate(first, second *Object) Finding {
-	message := fmt.Sprintf("duplicate name: %s is already defined at %s", second, first.Locate("metadata.name"))
-	return Finding{second.Locate("metadata.name"), Error, message}
+	cited := first.Locate("metadata.name")
+	return Finding{second.Locate("metadata.name"), Error, fmt.Sprintf("duplicate name: %s is already defined at %s", second, cited), cited}
 }

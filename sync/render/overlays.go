@@ -81,7 +81,7 @@ func (r *renderer) kustomizationsBelow(top string) (dirs []string) {
 		if err == nil && entry.IsDir() && name != top && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		}
-		if err == nil && isKustomizationFile(name) {
+		if err == nil && IsKustomizationFile(name) {
 			dirs = append(dirs, path.Dir(name))
 		}
 		return r.ctx.Err()

@@ -42,7 +42,8 @@ func newBuild(r *renderer) *build {
 	}
 }
 
-func isKustomizationFile(name string) bool {
+// IsKustomizationFile reports whether a file makes its folder a kustomization.
+func IsKustomizationFile(name string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
 }
 

@@ -51,6 +51,8 @@ type Finding struct {
 	Position
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
+
+	cited Position // the one that Message ends with, if any
 }
 
 // IsError reports whether the finding stops its revision.
@@ -69,6 +71,28 @@ type Result struct {
 	Path     string
 	Objects  []*Object
 	Findings []Finding
+}
+
+// Rename changes how files are named, such as from the working directory and not the checkout's root.
+func (r *Result) Rename(rename func(string) string) {
+	r.Path = rename(r.Path)
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		f.File = rename(f.File)
+		if rest, cites := strings.CutSuffix(f.Message, f.cited.String()); cites && f.cited.File != "" {
+			f.cited.File = rename(f.cited.File)
+			f.Message = rest + f.cited.String()
+		}
+	}
+	renamed := map[*patch]bool{}
+	for _, object := range r.Objects {
+		object.File = rename(object.File)
+		for _, p := range object.patches {
+			if !renamed[p] {
+				p.file, renamed[p] = rename(p.file), true
+			}
+		}
+	}
 }
 
 // Path renders a file or folder of the checkout, as the controller does. A
@@ -156,11 +180,11 @@ func (r *renderer) admit(at Position, more int) bool {
 }
 
 func (r *renderer) errorf(at Position, format string, args ...any) {
-	r.result.Findings = append(r.result.Findings, Finding{at, Error, fmt.Sprintf(format, args...)})
+	r.result.Findings = append(r.result.Findings, Finding{Position: at, Severity: Error, Message: fmt.Sprintf(format, args...)})
 }
 
 func (r *renderer) warnf(at Position, format string, args ...any) {
-	r.result.Findings = append(r.result.Findings, Finding{at, Warning, fmt.Sprintf(format, args...)})
+	r.result.Findings = append(r.result.Findings, Finding{Position: at, Severity: Warning, Message: fmt.Sprintf(format, args...)})
 }
 
 // inventory is what a folder holds.
@@ -177,7 +201,7 @@ func (r *renderer) scan(name string) (found inventory, ok bool) {
 		return found, false
 	case info.IsDir():
 		r.scanFolder(resolved, &found, map[string]bool{})
-	case isKustomizationFile(name):
+	case IsKustomizationFile(name):
 		found.kustomizations = []string{path.Dir(resolved)}
 	default:
 		found.files = []string{resolved}
@@ -200,7 +224,7 @@ func (r *renderer) scanFolder(dir string, found *inventory, seen map[string]bool
 		r.errorf(Position{File: dir}, "%v", withoutPath(err))
 		return
 	}
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return isKustomizationFile(e.Name()) }) {
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return IsKustomizationFile(e.Name()) }) {
 		found.kustomizations = append(found.kustomizations, dir)
 		return
 	}
