@@ -35,7 +35,10 @@ const (
 
 var stateNames = [...]string{awake: "awake", asleep: "asleep", gained: "newly asleep", lost: "newly awake"}
 
-const minutesPerDay = 24 * 60
+const (
+	minutesPerDay = 24 * 60
+	dayLayout     = "Mon 02 Jan"
+)
 
 // stretch is a part of a day, in minutes on the wall clock.
 type stretch struct {
@@ -85,7 +88,7 @@ func (w Week) rows() []row {
 	layers := w.layers()
 	for _, day := range w.days() {
 		start := day.From.In(w.Zone)
-		r := row{label: start.Format("Mon 02 Jan"), note: w.note(day)}
+		r := row{label: start.Format(dayLayout), note: w.note(day)}
 		for state, spans := range layers {
 			for _, span := range spans.Clip(window.Latest(day.From, w.Range.From), window.Soonest(day.Until, w.Range.Until)) {
 				r.stretches = append(r.stretches, w.stretch(state, span, day))

@@ -1,4 +1,3 @@
-// Package plan says what a revision will do over some days, and how that differs from another.
 package plan
 
 import (

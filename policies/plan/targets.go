@@ -108,25 +108,10 @@ func selection(s *decide.Schedule) (*v1alpha1.Workloads, []v1alpha1.NodePool) {
 }
 
 // covers reports whether wide selects all that narrow does, in any cluster. In doubt it does not.
-func covers(wide, narrow *decide.Schedule) bool { return coveredBy(narrow, []*decide.Schedule{wide}) }
-
-// coveredBy is covers for several schedules, which may share out narrow's namespaces and pools.
-func coveredBy(narrow *decide.Schedule, others []*decide.Schedule) bool {
+func covers(wide, narrow *decide.Schedule) bool {
 	workloads, pools := selection(narrow)
-	for _, pool := range pools {
-		if !slices.ContainsFunc(others, func(other *decide.Schedule) bool { return coversPool(other, pool) }) {
-			return false
-		}
-	}
-	if workloads == nil {
-		return true
-	}
-	for _, namespace := range workloads.Namespaces {
-		if !slices.ContainsFunc(others, func(other *decide.Schedule) bool { return coversNamespace(other, workloads, namespace) }) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(pools, func(pool v1alpha1.NodePool) bool { return !coversPool(wide, pool) }) &&
+		(workloads == nil || !slices.ContainsFunc(workloads.Namespaces, func(name string) bool { return !coversNamespace(wide, workloads, name) }))
 }
 
 func coversPool(s *decide.Schedule, narrow v1alpha1.NodePool) bool {
@@ -214,17 +199,3 @@ func compareTargets(before, after *decide.Schedule) Change {
 	}
 	return Changed
 }
-
-// Change says how something differs from the base.
-type Change string
-
-// The ways in which a schedule, its targets or another object can differ.
-const (
-	Unchanged Change = "unchanged"
-	Added     Change = "added"
-	Removed   Change = "removed"
-	Changed   Change = "changed"
-	Renamed   Change = "renamed"
-	Widened   Change = "widened"
-	Narrowed  Change = "narrowed"
-)

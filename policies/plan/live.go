@@ -1,0 +1,225 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// Cluster is what runs in a cluster now.
+type Cluster struct {
+	Workloads []*pause.Object
+	Pools     []Pool
+}
+
+// Pool is a node pool.
+type Pool struct {
+	Provider v1alpha1.Provider
+	Name     string
+	// Nodes counts its nodes while awake, by instance type.
+	Nodes map[string]int32
+	// Pods are those that a drain would evict.
+	Pods []Pod
+}
+
+// Pod is a pod on a pool's node.
+type Pod struct {
+	Namespace, Name string
+	Labels          labels.Set
+}
+
+// Live is a plan applied to a cluster, with its policies, overrides and wakeAhead.
+type Live struct {
+	// Workloads and NodePools are those that can sleep, before or after.
+	Workloads []Target `json:"workloads"`
+	NodePools []Target `json:"nodePools"`
+	// Savings are those of the range, if sizes stay as they are now.
+	Savings       savings.Total `json:"savings"`
+	SavingsBefore savings.Total `json:"savingsBefore"`
+}
+
+// Target is a workload or a node pool.
+type Target struct {
+	// Name is Kind/namespace/name, or provider/name.
+	Name string `json:"name"`
+	// Change is Added where no schedule reached it before, and Removed where none does now.
+	Change        Change       `json:"change"`
+	Asleep        window.Spans `json:"asleep"`
+	HoursAsleep   float64      `json:"hoursAsleep"`
+	HoursBefore   float64      `json:"hoursBefore"`
+	SleepsOnMerge bool         `json:"sleepsOnMerge"`
+	WakesOnMerge  bool         `json:"wakesOnMerge"`
+	// Evicts lists, as namespace/name, a pool's pods that are still running when it sleeps.
+	Evicts []string `json:"evicts,omitempty"`
+}
+
+// AddLive plays both worlds through the plan's range.
+func (p *Plan) AddLive(cluster Cluster, before, after *decide.World) {
+	was, will := play(cluster, before, p.Span), play(cluster, after, p.Span)
+	// The same prices on both sides, so that the difference is the schedules' doing.
+	prices := cmp.Or(after.Limits.Prices, before.Limits.Prices)
+	p.Live = &Live{
+		Workloads: []Target{}, NodePools: []Target{},
+		Savings: savings.Sum(will.periods(), prices).Rounded(), SavingsBefore: savings.Sum(was.periods(), prices).Rounded(),
+	}
+	for i, workload := range cluster.Workloads {
+		// An autoscaler is part of its target.
+		if t, ok := p.compareTracks(workload.String(), was.workloads[i], will.workloads[i]); ok && !workload.Rule.IdleAtZero {
+			p.Live.Workloads = append(p.Live.Workloads, t)
+		}
+	}
+	for i, pool := range cluster.Pools {
+		if t, ok := p.compareTracks(string(pool.Provider)+"/"+pool.Name, was.pools[i], will.pools[i]); ok {
+			t.Evicts = will.evicted(cluster, pool, t.Asleep)
+			p.Live.NodePools = append(p.Live.NodePools, t)
+		}
+	}
+	for _, targets := range [][]Target{p.Live.Workloads, p.Live.NodePools} {
+		slices.SortFunc(targets, func(a, b Target) int { return cmp.Compare(a.Name, b.Name) })
+	}
+}
+
+func (p *Plan) compareTracks(name string, was, will track) (Target, bool) {
+	before, after := was.asleep(), will.asleep()
+	t := Target{
+		Name: name, Change: Unchanged, Asleep: append(window.Spans{}, after...), HoursAsleep: hours(after), HoursBefore: hours(before),
+		SleepsOnMerge: after.Contains(p.From) && !before.Contains(p.From), WakesOnMerge: before.Contains(p.From) && !after.Contains(p.From),
+	}
+	switch {
+	case !was.reached():
+		t.Change = Added
+	case !will.reached():
+		t.Change = Removed
+	case !slices.Equal(before, after) || !slices.Equal(was.sizes(), will.sizes()):
+		t.Change = Changed
+	}
+	return t, was.reached() || will.reached()
+}
+
+// track is one workload's or pool's way through the range.
+type track struct {
+	verdict decide.Verdict // the latest
+	sleeps  []sleep
+}
+
+type sleep struct {
+	savings.Period
+	size int32
+}
+
+func (t *track) add(from, until time.Time, removed func(size int32) v1alpha1.Capacity) {
+	if !t.verdict.Asleep || t.verdict.Blocked != "" {
+		return
+	}
+	if last := len(t.sleeps) - 1; last >= 0 && t.sleeps[last].Until.Equal(from) && t.sleeps[last].size == t.verdict.Size {
+		t.sleeps[last].Until = until
+		return
+	}
+	t.sleeps = append(t.sleeps, sleep{savings.Period{From: from, Until: until, Asleep: removed(t.verdict.Size)}, t.verdict.Size})
+}
+
+func (t *track) reached() bool { return len(t.verdict.Selecting) > 0 && !t.verdict.Protected() }
+
+func (t *track) asleep() window.Spans {
+	spans := make([]window.Span, len(t.sleeps))
+	for i, s := range t.sleeps {
+		spans[i] = window.Span{From: s.From, Until: s.Until}
+	}
+	return window.Merge(spans...)
+}
+
+func (t *track) sizes() (sizes []int32) {
+	for _, s := range t.sleeps {
+		sizes = append(sizes, s.size)
+	}
+	return sizes
+}
+
+// playback has a track for each of a cluster's workloads and pools.
+type playback struct{ workloads, pools []track }
+
+// play asks the controller's evaluator at every edge in the span.
+func play(cluster Cluster, world *decide.World, span window.Span) playback {
+	played := playback{make([]track, len(cluster.Workloads)), make([]track, len(cluster.Pools))}
+	look := survey.Look(world, cluster.Workloads, span.From)
+	for from := span.From; from.Before(span.Until); {
+		until := window.Soonest(span.Until, world.NextEdge(from))
+		holding := map[*decide.Schedule]bool{}
+		for i, workload := range cluster.Workloads {
+			t := &played.workloads[i]
+			if ends := t.verdict.Until; from.Equal(span.From) || !ends.IsZero() && !ends.After(from) {
+				t.verdict = look.Verdict(workload, from)
+			}
+			t.add(from, until, func(size int32) v1alpha1.Capacity { return podsRemoved(workload, size) })
+			for _, schedule := range t.verdict.Selecting {
+				holding[schedule] = holding[schedule] || t.verdict.Held()
+			}
+		}
+		for i, pool := range cluster.Pools {
+			t := &played.pools[i]
+			t.verdict = world.Pool(pool.Provider, pool.Name, from)
+			if !slices.ContainsFunc(t.verdict.Selecting, func(s *decide.Schedule) bool { return holding[s] }) {
+				t.add(from, until, pool.nodesRemoved)
+			}
+		}
+		from = until
+	}
+	return played
+}
+
+func podsRemoved(workload *pause.Object, size int32) v1alpha1.Capacity {
+	awake, _ := workload.AwakeSize()
+	removed := max(0, awake-int64(size))
+	return v1alpha1.Capacity{MilliCPU: removed * workload.PodCPU, MemoryBytes: removed * workload.PodMemory}
+}
+
+func (p Pool) nodesRemoved(size int32) v1alpha1.Capacity {
+	removed := map[string]int32{}
+	for _, instanceType := range slices.Sorted(maps.Keys(p.Nodes)) {
+		kept := min(size, p.Nodes[instanceType])
+		removed[instanceType], size = p.Nodes[instanceType]-kept, size-kept
+	}
+	return v1alpha1.Capacity{Nodes: removed}
+}
+
+func (p playback) periods() (periods []savings.Period) {
+	for _, t := range slices.Concat(p.workloads, p.pools) {
+		for _, s := range t.sleeps {
+			periods = append(periods, s.Period)
+		}
+	}
+	return periods
+}
+
+// evicted lists the pool's pods that are not gone for all the time that it sleeps.
+func (p playback) evicted(cluster Cluster, pool Pool, asleep window.Spans) (names []string) {
+	if len(asleep) == 0 {
+		return nil
+	}
+	gone := map[string][]labels.Selector{}
+	for i, workload := range cluster.Workloads {
+		t := &p.workloads[i]
+		// A suspended CronJob has no size, and its running pods go on.
+		_, sized := workload.Size()
+		if sized && len(workload.PodLabels) > 0 && len(asleep.Subtract(t.asleep())) == 0 && slices.Max(t.sizes()) == 0 {
+			gone[workload.Namespace] = append(gone[workload.Namespace], labels.ValidatedSetSelector(workload.PodLabels))
+		}
+	}
+	for _, pod := range pool.Pods {
+		if !slices.ContainsFunc(gone[pod.Namespace], func(s labels.Selector) bool { return s.Matches(pod.Labels) }) {
+			names = append(names, pod.Namespace+"/"+pod.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

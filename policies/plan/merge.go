@@ -1,0 +1,73 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/target"
+)
+
+// instant is a revision at the moment of merging.
+type instant struct {
+	world *decide.World
+	now   time.Time
+	// asleep are the schedules that ask for sleep, and keeping those with an open keepAwake.
+	asleep, keeping []*decide.Schedule
+	verdicts        map[*decide.Schedule]decide.Verdict
+}
+
+func at(world *decide.World, now time.Time) *instant {
+	i := &instant{world: world, now: now, verdicts: map[*decide.Schedule]decide.Verdict{}}
+	for _, s := range world.Schedules {
+		verdict := world.Schedule(s, now)
+		if i.verdicts[s] = verdict; verdict.Asleep {
+			i.asleep = append(i.asleep, s)
+		} else if verdict.Reason == decide.ReasonKeepAwake {
+			i.keeping = append(i.keeping, s)
+		}
+	}
+	return i
+}
+
+// sleeps reports whether all of something is asleep. It is most likely by own's doing, so that is tried first.
+func (i *instant) sleeps(own *decide.Schedule, coveredBy func(*decide.Schedule) bool) bool {
+	return (i.verdicts[own].Asleep && coveredBy(own) || slices.ContainsFunc(i.asleep, coveredBy)) && !slices.ContainsFunc(i.keeping, coveredBy)
+}
+
+func (i *instant) poolSleeps(own *decide.Schedule, pool v1alpha1.NodePool) bool {
+	return i.sleeps(own, func(s *decide.Schedule) bool { return coversPool(s, pool) }) &&
+		(len(i.world.Policies) == 0 || !i.world.Pool(pool.Provider, pool.Name, i.now).Protected())
+}
+
+func (i *instant) namespaceSleeps(own *decide.Schedule, workloads *v1alpha1.Workloads, pattern string) bool {
+	if !i.sleeps(own, func(s *decide.Schedule) bool { return coversNamespace(s, workloads, pattern) }) {
+		return false
+	}
+	// A glob stands in for a namespace's name here: what matches it holds for all that it matches.
+	held := i.world.Namespace(pattern, i.now)
+	return !i.world.Workload(&target.Object{Ref: target.Ref{Namespace: pattern}}, i.now).Protected() &&
+		(!held.Held() || held.Reason == decide.ReasonKeepAwake)
+}
+
+// merge is the step from one revision to the next.
+type merge struct{ before, after *instant }
+
+// sleeps reports whether the merge puts to sleep something that the schedule selects, or had kept awake.
+func (m merge) sleeps(p pair) bool {
+	return m.after.verdicts[p.after].Asleep && m.putsToSleep(p, p.after) ||
+		m.before.verdicts[p.before].Reason == decide.ReasonKeepAwake && m.putsToSleep(p, p.before)
+}
+
+// wakes is sleeps for the merge that would undo this one.
+func (m merge) wakes(p pair) bool { return merge{m.after, m.before}.sleeps(pair{p.after, p.before}) }
+
+func (m merge) putsToSleep(p pair, targets *decide.Schedule) bool {
+	workloads, pools := selection(targets)
+	return slices.ContainsFunc(pools, func(pool v1alpha1.NodePool) bool {
+		return m.after.poolSleeps(p.after, pool) && !m.before.poolSleeps(p.before, pool)
+	}) || workloads != nil && slices.ContainsFunc(workloads.Namespaces, func(pattern string) bool {
+		return m.after.namespaceSleeps(p.after, workloads, pattern) && !m.before.namespaceSleeps(p.before, workloads, pattern)
+	})
+}

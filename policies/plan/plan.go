@@ -1,0 +1,220 @@
+// Package plan says what a revision will do over some days, and how that differs from another.
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// Plan is what `turndown plan -o json` prints. Times are in UTC.
+type Plan struct {
+	window.Span
+	// Base names what the revision is compared with, if anything.
+	Base      string     `json:"base,omitempty"`
+	Schedules []Schedule `json:"schedules"`
+	// Objects are the objects, schedules aside, that differ from the base.
+	Objects  []Object `json:"objects"`
+	Warnings []string `json:"warnings"`
+	Live     *Live    `json:"live,omitempty"`
+}
+
+// Change says how something differs from the base. It is empty without one.
+type Change string
+
+// The ways in which a schedule, its targets or another object can differ.
+const (
+	Unchanged Change = "unchanged"
+	Added     Change = "added"
+	Removed   Change = "removed"
+	Changed   Change = "changed"
+	Renamed   Change = "renamed"
+	Widened   Change = "widened"
+	Narrowed  Change = "narrowed"
+)
+
+// Schedule is one schedule's part of a plan.
+type Schedule struct {
+	Name string `json:"name"`
+	// Path is the overlay or folder that it was rendered from.
+	Path   string `json:"path"`
+	Change Change `json:"change,omitempty"`
+	// Fields are those that changed.
+	Fields       []string `json:"fields,omitempty"`
+	PreviousName string   `json:"previousName,omitempty"`
+	TimeZone     string   `json:"timeZone"`
+	Disabled     bool     `json:"disabled,omitempty"`
+	WakeAhead    string   `json:"wakeAhead,omitempty"`
+	Targets      Targets  `json:"targets"`
+
+	// SleepsOnMerge is true if some target that is awake under the base is asleep
+	// under the revision at the plan's start. WakesOnMerge is the reverse.
+	SleepsOnMerge bool `json:"sleepsOnMerge"`
+	WakesOnMerge  bool `json:"wakesOnMerge"`
+
+	// Asleep is when the schedule asks for sleep, before policies and wakeAhead.
+	Asleep      window.Spans `json:"asleep"`
+	HoursAsleep float64      `json:"hoursAsleep"`
+	Gained      window.Spans `json:"gained,omitempty"`
+	Lost        window.Spans `json:"lost,omitempty"`
+	HoursGained float64      `json:"hoursGained"`
+	HoursLost   float64      `json:"hoursLost"`
+	// LaterDifference is the first within a year, for a change that makes none in the range.
+	LaterDifference time.Time `json:"laterDifference,omitzero"`
+	// RequiredAwake is the part of Asleep in which a policy keeps some of the targets awake.
+	RequiredAwake window.Spans `json:"requiredAwake,omitempty"`
+
+	Holidays     []Holiday     `json:"holidays,omitempty"`
+	ClockChanges []ClockChange `json:"clockChanges,omitempty"`
+
+	Zone *time.Location `json:"-"`
+}
+
+// Holiday is a day, or a run of days, that is off.
+type Holiday struct {
+	Name string `json:"name"`
+	window.Span
+}
+
+// ClockChange is a change of a zone's offset from UTC.
+type ClockChange struct {
+	At time.Time `json:"at"`
+	// Minutes is how far the clocks go forward, or back if negative.
+	Minutes int `json:"minutes"`
+}
+
+// Revision is the content of one path.
+type Revision struct {
+	World     *decide.World
+	Manifests []Manifest
+}
+
+// New returns a plan of no schedules.
+func New(span window.Span, base string) *Plan {
+	return &Plan{Span: span, Base: base, Schedules: []Schedule{}, Objects: []Object{}, Warnings: []string{}}
+}
+
+// Add plans one path. In a plan with no base, before is empty.
+func (p *Plan) Add(path string, before, after Revision) {
+	merge := merge{at(before.World, p.From), at(after.World, p.From)}
+	first := len(p.Schedules)
+	for _, pair := range pairUp(before.World, after.World) {
+		s := p.describe(pair, after.World)
+		s.Path = path
+		s.SleepsOnMerge, s.WakesOnMerge = merge.sleeps(pair), merge.wakes(pair)
+		if p.Base != "" {
+			p.compare(&s, pair)
+		}
+		p.Schedules = append(p.Schedules, s)
+	}
+	slices.SortStableFunc(p.Schedules[first:], func(a, b Schedule) int { return cmp.Compare(a.Name, b.Name) })
+	if p.Base != "" {
+		p.Objects = append(p.Objects, compareManifests(path, before.Manifests, after.Manifests)...)
+	}
+}
+
+// pair is one schedule in both revisions. One side may be nil.
+type pair struct{ before, after *decide.Schedule }
+
+// pairUp goes by name, and takes a removed and an added schedule with the same targets for a rename.
+func pairUp(before, after *decide.World) []pair {
+	gone := map[string][]*decide.Schedule{}
+	for _, old := range before.Schedules {
+		if after.Named(old.Name) == nil {
+			summary := targetsOf(old).Summary
+			gone[summary] = append(gone[summary], old)
+		}
+	}
+	var pairs []pair
+	for _, s := range after.Schedules {
+		old := before.Named(s.Name)
+		if summary := targetsOf(s).Summary; old == nil && len(gone[summary]) > 0 {
+			old, gone[summary] = gone[summary][0], gone[summary][1:]
+		}
+		pairs = append(pairs, pair{old, s})
+	}
+	for _, olds := range gone {
+		for _, old := range olds {
+			pairs = append(pairs, pair{before: old})
+		}
+	}
+	return pairs
+}
+
+func (p *Plan) describe(pair pair, world *decide.World) Schedule {
+	known := cmp.Or(pair.after, pair.before)
+	s := Schedule{Name: known.Name, Zone: known.Zone, TimeZone: known.Zone.String(), Targets: targetsOf(known), Asleep: window.Spans{}}
+	if pair.after == nil {
+		return s
+	}
+	s.Disabled, s.WakeAhead = known.Source.Spec.Disabled, known.Source.Spec.WakeAhead
+	s.Asleep = append(s.Asleep, known.Asleep(p.From, p.Until)...)
+	s.HoursAsleep = hours(s.Asleep)
+	s.RequiredAwake = s.Asleep.Intersect(world.Required(known, p.From, p.Until))
+	for _, holiday := range known.Holidays(p.From, p.Until) {
+		s.Holidays = append(s.Holidays, Holiday{holiday.Name, holiday.Span})
+	}
+	s.ClockChanges = clockChanges(p.Span, known.Zone)
+	return s
+}
+
+func (p *Plan) compare(s *Schedule, pair pair) {
+	switch {
+	case pair.before == nil:
+		s.Change, s.Gained = Added, s.Asleep
+	case pair.after == nil:
+		s.Change, s.Lost = Removed, pair.before.Asleep(p.From, p.Until)
+	default:
+		s.Change, s.Targets.Change = Unchanged, Unchanged
+		if s.Fields = changedSpec(pair); len(s.Fields) > 0 {
+			p.compareChanged(s, pair)
+		}
+		if pair.before.Name != s.Name {
+			s.Change, s.PreviousName = Renamed, pair.before.Name
+		}
+	}
+	s.HoursGained, s.HoursLost = hours(s.Gained), hours(s.Lost)
+}
+
+func (p *Plan) compareChanged(s *Schedule, pair pair) {
+	s.Change, s.Targets.Change = Changed, compareTargets(pair.before, pair.after)
+	if summary := targetsOf(pair.before).Summary; summary != s.Targets.Summary {
+		s.Targets.Before = summary
+	}
+	before := pair.before.Asleep(p.From, p.Until)
+	s.Gained, s.Lost = s.Asleep.Subtract(before), before.Subtract(s.Asleep)
+	if len(s.Gained)+len(s.Lost) > 0 {
+		return
+	}
+	const month = 31 * 24 * time.Hour
+	for from := p.Until; s.LaterDifference.IsZero() && from.Sub(p.Until) < 12*month; from = from.Add(month) {
+		before, after := pair.before.Asleep(from, from.Add(month)), pair.after.Asleep(from, from.Add(month))
+		if different := window.Merge(slices.Concat(before.Subtract(after), after.Subtract(before))...); len(different) > 0 {
+			s.LaterDifference = different[0].From
+		}
+	}
+}
+
+func clockChanges(span window.Span, zone *time.Location) []ClockChange {
+	var changes []ClockChange
+	for t := span.From.In(zone); ; {
+		_, next := t.ZoneBounds()
+		if !next.After(t) { // past its table, a zone's bounds also end with each year
+			next = t.Add(24 * time.Hour)
+		}
+		if !next.Before(span.Until) {
+			return changes
+		}
+		_, before := t.Zone()
+		if _, after := next.Zone(); after != before {
+			changes = append(changes, ClockChange{next.UTC(), (after - before) / 60})
+		}
+		t = next
+	}
+}
+
+func hours(spans window.Spans) float64 { return math.Round(spans.Total().Hours()*100) / 100 }
