@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/turndown-gitops/turndown/internal/starter"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+func init() { commands = append(commands, newInitCommand) }
+
+func newInitCommand(*kubeFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init [FOLDER]",
+		Short: "Start a config repo",
+		Long: `Write a schedule for nights and weekends, a policy, a JSON Schema for editors and
+a workflow that puts a plan on each pull request. No file is replaced.`,
+		Example: "  turndown init schedules --time-zone Europe/Berlin --namespaces 'dev-*,staging'",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	var options starter.Options
+	output, flags, hosts := addOutputFlag(cmd, "text", "json"), cmd.Flags(), []string{"github", "gitlab", "none"}
+	flags.StringVar(&options.TimeZone, "time-zone", "UTC", "IANA time zone of the schedule")
+	flags.StringSliceVar(&options.Namespaces, "namespaces", []string{"dev", "dev-*"}, "names or globs of the namespaces that sleep")
+	flags.StringVar(&options.CI, "ci", "github", "pull-request workflow to write: github, gitlab or none")
+	schemaOnly := flags.Bool("schema", false, "print the JSON Schema, and write nothing")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("ci", cobra.FixedCompletions(hosts, cobra.ShellCompDirectiveNoFileComp)))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *schemaOnly {
+			schema, err := starter.Schema()
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(schema)
+			}
+			return err
+		}
+		if _, err := window.LoadZone(options.TimeZone); err != nil {
+			return usagef("--time-zone %q: %w", options.TimeZone, err)
+		}
+		if errs := target.ValidateNamespaces(options.Namespaces, field.NewPath("namespaces")); len(errs) > 0 || len(options.Namespaces) == 0 {
+			return usagef("--namespaces must list names or globs, such as 'dev-*,staging'")
+		}
+		if !slices.Contains(hosts, options.CI) {
+			return usagef("--ci must be github, gitlab or none")
+		}
+		return runInit(cmd, append(args, ".")[0], options, output)
+	}
+	return cmd
+}
+
+func runInit(cmd *cobra.Command, dir string, options starter.Options, output *outputFlag) error {
+	files, err := starter.Files(options)
+	if err != nil {
+		return err
+	}
+	written, err := starter.Write(dir, files)
+	if err != nil {
+		return err
+	}
+	if output.isJSON() {
+		return writeJSON(cmd.OutOrStdout(), struct {
+			Files []string `json:"files"`
+		}{written})
+	}
+	for _, name := range written {
+		fmt.Fprintln(cmd.OutOrStdout(), "Wrote", name)
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "\nEdit %s, see its week with `turndown plan`, then commit and push.\n", written[0])
+	return err
+}
