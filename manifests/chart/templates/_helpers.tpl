@@ -41,10 +41,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end }}
 
 {{- define "turndown.workloadKinds" -}}
-TurndownSchedule,TurndownPolicy,TurndownOverride,CustomResourceDefinition,Namespace,
-{{- "" }}ServiceAccount,Role,RoleBinding,ClusterRole,ClusterRoleBinding,
-{{- "" }}ConfigMap,LimitRange,ResourceQuota,Service,DaemonSet,Deployment,StatefulSet,CronJob,
-{{- "" }}HorizontalPodAutoscaler,PodDisruptionBudget,Ingress,NetworkPolicy
+default,ConfigMap,LimitRange,ResourceQuota,Service,DaemonSet,Deployment,StatefulSet,CronJob,HorizontalPodAutoscaler,PodDisruptionBudget,Ingress,NetworkPolicy
 {{- end }}
 
 {{/* The Secrets to mount, as a map from each volume's name. */}}
@@ -69,10 +66,15 @@ securityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
-{{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- range $field := list "priorityClassName" "nodeSelector" "affinity" }}
 {{- with get $.Values $field }}
 {{ dict $field . | toYaml }}
 {{- end }}
+{{- end }}
+{{- $tolerations := .Values.tolerations }}
+{{- if .Values.nodePools.enabled }}{{ $tolerations = append $tolerations (dict "key" "CriticalAddonsOnly" "operator" "Exists") }}{{ end }}
+{{- with $tolerations }}
+tolerations: {{ toYaml . | nindent 2 }}
 {{- end }}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets:

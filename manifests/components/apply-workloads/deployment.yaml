@@ -10,7 +10,4 @@ spec:
         - name: turndown
           env:
             - name: TURNDOWN_APPLY_KINDS
-              value: "TurndownSchedule,TurndownPolicy,TurndownOverride,CustomResourceDefinition,Namespace,\
-                ServiceAccount,Role,RoleBinding,ClusterRole,ClusterRoleBinding,\
-                ConfigMap,LimitRange,ResourceQuota,Service,DaemonSet,Deployment,StatefulSet,CronJob,\
-                HorizontalPodAutoscaler,PodDisruptionBudget,Ingress,NetworkPolicy"
+              value: default,ConfigMap,LimitRange,ResourceQuota,Service,DaemonSet,Deployment,StatefulSet,CronJob,HorizontalPodAutoscaler,PodDisruptionBudget,Ingress,NetworkPolicy
