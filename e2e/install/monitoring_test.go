@@ -1,0 +1,138 @@
+//go:build services
+
+package install
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/fakecloud"
+	"github.com/turndown-gitops/turndown/e2e/harness"
+	"github.com/turndown-gitops/turndown/e2e/tools"
+)
+
+func monitoringDir(t *testing.T) string {
+	return filepath.Join(harness.Root(t), "manifests", "monitoring")
+}
+
+func TestServicesAlertRules(t *testing.T) {
+	promtool := harness.Command{Path: harness.Tool(t, tools.Promtool), Dir: monitoringDir(t)}
+	promtool.Run(t, "test", "rules", "alerts_test.yaml").Want(t, 0, "SUCCESS")
+}
+
+const refuseWakes = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: freeze}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments]}]
+  validations: [{expression: "object.metadata.namespace != 'frozen' || object.spec.replicas == 0"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: freeze}
+spec: {policyName: freeze, validationActions: [Deny]}
+`
+
+// TestServicesPrometheus has one schedule asleep, one whose wake is refused and one that has woken.
+func TestServicesPrometheus(t *testing.T) {
+	t.Parallel()
+	env := harness.Start(t, cluster.Options{})
+	env.Install(t, "node-pools")
+	cloud, err := fakecloud.Start(t.Context(), env.Config, v1alpha1.ProviderEKS)
+	harness.Check(t, err)
+	t.Cleanup(cloud.Close)
+	harness.Check(t, cloud.AddPool(t.Context(), fakecloud.Pool{Name: "apps", Size: 1}))
+
+	repo := harness.NewRepo(t)
+	repo.Push(t, harness.Files{"policy.yaml": harness.YAML(t, &v1alpha1.TurndownPolicy{
+		ObjectMeta: metav1.ObjectMeta{Name: "prices"}, Spec: v1alpha1.PolicySpec{Prices: &v1alpha1.Prices{CPUHour: "10"}},
+	})})
+	controller := env.StartController(t, append(cloud.Flags(), "--git-url", repo.URL)...)
+	query := startPrometheus(t, controller)
+	schedules := map[string]*v1alpha1.TurndownSchedule{}
+	for _, name := range []string{"dev", "frozen", "woken"} {
+		web := harness.Deployment(name, "web", 3)
+		schedules[name] = harness.Schedule(name, harness.Open(), name)
+		env.Create(t, harness.Namespace(name), web, schedules[name])
+		env.AwaitReplicas(t, web, 0)
+		env.AwaitPhase(t, name, v1alpha1.PhaseAsleep)
+	}
+	pools := harness.Schedule("pools", harness.Closed())
+	pools.Spec.NodePools = []v1alpha1.NodePool{{Name: "apps"}}
+	env.Create(t, pools)
+	env.Apply(t, refuseWakes)
+	harness.Eventually(t, func() error {
+		if env.Tool(t, tools.Kubectl, "-n", "frozen", "patch", "deploy/web", "--dry-run=server", "-p", `{"spec":{"replicas":1}}`).Code == 0 {
+			return fmt.Errorf("the admission policy is not in force yet")
+		}
+		return nil
+	})
+	env.Patch(t, schedules["frozen"], "spec: {disabled: true}")
+	env.Patch(t, schedules["woken"], "spec: {disabled: true}")
+
+	query(`count(ALERTS{alertname="TurndownShouldBeAwake"}) == 1 and on() ALERTS{alertname="TurndownShouldBeAwake",namespace="frozen"}`)
+	query(`ALERTS{alertname="TurndownScheduleFailing",schedule="frozen"}`)
+	query(`turndown_wake_lateness_seconds{schedule="frozen"} > 0`)
+	query(`turndown_savings_per_hour{currency="USD"} > 2.999 < 3.001`)
+
+	t.Run("every query of the dashboard has data", func(t *testing.T) {
+		var dashboard struct {
+			Panels []struct{ Targets []struct{ Expr string } }
+		}
+		harness.Check(t, json.Unmarshal([]byte(readFile(t, filepath.Join(monitoringDir(t), "dashboard.json"))), &dashboard))
+		gomega.NewWithT(t).Expect(dashboard.Panels).NotTo(gomega.BeEmpty())
+		// A subquery's step is shortened too, since the test has no minute of history.
+		variables := strings.NewReplacer("$cluster", ".*", "$__range:1m", "1m:1s")
+		for _, panel := range dashboard.Panels {
+			for _, target := range panel.Targets {
+				query(variables.Replace(target.Expr))
+			}
+		}
+	})
+
+	t.Run("the page and the alerts name the metrics that there are", func(t *testing.T) {
+		names := func(text string) []string {
+			return slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`turndown_[a-z_]+`).FindAllString(text, -1))))
+		}
+		g, exported := gomega.NewWithT(t), names(controller.Metrics(t))
+		g.Expect(names(readFile(t, filepath.Join(harness.Root(t), "docs", "monitoring.md")))).To(gomega.ConsistOf(exported))
+		g.Expect(exported).To(gomega.ContainElements(names(readFile(t, filepath.Join(monitoringDir(t), "alerts.yaml")))))
+	})
+}
+
+// startPrometheus returns a function that waits until a query has a result.
+func startPrometheus(t *testing.T, controller *harness.Controller) func(query string) {
+	t.Helper()
+	dir, address := t.TempDir(), harness.FreeAddress(t)
+	harness.WriteFiles(t, dir, harness.Files{"prometheus.yml": fmt.Sprintf(`
+global: {scrape_interval: 1s, evaluation_interval: 1s}
+rule_files: [%q]
+scrape_configs: [{job_name: turndown, static_configs: [{targets: [%q]}]}]
+`, filepath.Join(monitoringDir(t), "alerts.yaml"), strings.TrimPrefix(controller.MetricsURL, "http://"))})
+	harness.Command{Path: harness.Tool(t, tools.Prometheus), Dir: dir}.
+		Start(t, "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address).
+		AwaitURL(t, "http://"+address+"/-/ready")
+	return func(query string) {
+		t.Helper()
+		harness.Eventually(t, func() error {
+			reply, err := harness.Fetch(t.Context(), "http://"+address+"/api/v1/query?query="+url.QueryEscape(query))
+			if err == nil && !strings.Contains(reply, `"value"`) {
+				err = fmt.Errorf("%s has no result: %s", query, reply)
+			}
+			return err
+		})
+	}
+}
