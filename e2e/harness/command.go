@@ -41,12 +41,15 @@ func Binary(t T) string {
 }
 
 // environ keeps the developer's own cluster, clouds and Git settings from a child process.
-func environ(more ...string) []string {
+func environ(t T, more ...string) []string {
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return slices.ContainsFunc([]string{"TURNDOWN_", "KUBERNETES_", "GIT_", "AWS_", "AZURE_", "GOOGLE_"},
 			func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 	})
-	env = append(env, "KUBECONFIG="+os.DevNull, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "AWS_EC2_METADATA_DISABLED=true")
+	// Never the null device: a program that saves a setting renames a new file over these paths.
+	empty := t.TempDir()
+	env = append(env, "KUBECONFIG="+filepath.Join(empty, "kubeconfig"), "GIT_CONFIG_GLOBAL="+filepath.Join(empty, "gitconfig"),
+		"GIT_CONFIG_NOSYSTEM=1", "AWS_EC2_METADATA_DISABLED=true")
 	return append(env, more...)
 }
 
@@ -61,8 +64,8 @@ type Command struct {
 	Env []string
 }
 
-func (c Command) prepare(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Dir, cmd.Env = c.Dir, environ(c.Env...)
+func (c Command) prepare(t T, cmd *exec.Cmd) *exec.Cmd {
+	cmd.Dir, cmd.Env = c.Dir, environ(t, c.Env...)
 	if c.Kubeconfig != "" {
 		cmd.Env = append(cmd.Env, "KUBECONFIG="+c.Kubeconfig)
 	}
@@ -86,7 +89,7 @@ func (c Command) Run(t T, args ...string) Result {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*Patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := c.prepare(exec.CommandContext(ctx, c.Path, args...))
+	cmd := c.prepare(t, exec.CommandContext(ctx, c.Path, args...))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.Stdin), &stdout, &stderr
 	if err := cmd.Run(); err != nil && (ctx.Err() != nil || !errors.As(err, new(*exec.ExitError))) {
 		t.Fatalf("%s: %v\n%s%s", cmd, errors.Join(err, ctx.Err()), &stdout, &stderr)

@@ -2,7 +2,9 @@ package harness_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,4 +100,13 @@ func TestRepoOverHTTP(t *testing.T) {
 
 func TestBinary(t *testing.T) {
 	harness.Turndown(t, "version").Want(t, 0, "turndown ")
+}
+
+func TestSavedSettingsStayInTheTestsOwnFolder(t *testing.T) {
+	own := filepath.Dir(t.TempDir())
+	for _, variable := range []string{"GIT_CONFIG_GLOBAL", "KUBECONFIG"} {
+		if path := (harness.Command{Path: "printenv"}).Run(t, variable).Want(t, 0).Stdout; !strings.HasPrefix(path, own) {
+			t.Errorf("%s is %s", variable, path)
+		}
+	}
 }

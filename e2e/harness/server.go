@@ -45,7 +45,7 @@ func (s *Server) Start(t T) {
 	if s.Process != nil && s.Running() {
 		t.Fatalf("%s is running already", s.command.Path)
 	}
-	p, err := process.Start(s.command.prepare(exec.Command(s.command.Path, s.args...)), s.log)
+	p, err := process.Start(s.command.prepare(t, exec.Command(s.command.Path, s.args...)), s.log)
 	Check(t, err)
 	s.Process = p
 }
