@@ -13,6 +13,8 @@ import (
 
 	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/manifests"
+	"github.com/turndown-gitops/turndown/sync/gitrepo"
+	"github.com/turndown-gitops/turndown/sync/report"
 )
 
 func init() { commands = append(commands, newManifestsCommand) }
@@ -22,6 +24,20 @@ var urlWithCredentials = regexp.MustCompile(`^(?i)https?://[^/]*@`)
 
 // commonSettings are the flags of `run` that `manifests` takes under their own names.
 var commonSettings = []string{"git-url", "git-branch", "git-path", "cluster-name"}
+
+// settingChecks are those that `run` makes of a setting's text when it starts.
+var settingChecks = map[string]func(string) error{
+	"git-url":       checkGitURL,
+	"report-url":    checkGitURL,
+	"git-branch":    gitrepo.CheckBranch,
+	"report-branch": gitrepo.CheckBranch,
+	"cluster-name":  report.CheckClusterName,
+}
+
+func checkGitURL(url string) error {
+	_, err := gitrepo.Open(url, "")
+	return err
+}
 
 type manifestsFlags struct {
 	options manifests.Options
@@ -92,6 +108,9 @@ func (f *manifestsFlags) render(cmd *cobra.Command, kube *kubeFlags) (_ []byte, 
 	if f.options.Env[variableFor("cloud")] != "" && !slices.Contains(f.options.Components, "node-pools") {
 		return nil, usagef("--set cloud needs the rights of --component node-pools")
 	}
+	if f.options.Env[variableFor("git-url")] == "" && slices.Contains(f.options.Components, "webhooks") {
+		return nil, usagef("--component webhooks needs --git-url")
+	}
 	if f.options.Image == "" {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: without --image, the Deployment runs turndown:dev, which must be on the nodes already.")
 	}
@@ -146,6 +165,11 @@ func (f *manifestsFlags) variables(cmd *cobra.Command) (map[string]string, error
 		}
 		if err := runFlags.Set(name, value); err != nil {
 			return nil, usageError{err}
+		}
+		if check := settingChecks[name]; check != nil && value != "" {
+			if err := check(value); err != nil {
+				return nil, usagef("%s: %w", name, err)
+			}
 		}
 		variables[variableFor(name)] = value
 	}

@@ -26,9 +26,11 @@ func helmTemplate(t *testing.T, args ...string) harness.Result {
 	return harness.Command{Path: harness.Tool(t, tools.Helm)}.Run(t, append([]string{"template", "any-name", chartDir(t)}, args...)...)
 }
 
+const someRepo = "https://git.example.com/schedules.git"
+
 // enabling returns the chart's values for components: all-kinds is allKinds.enabled=true.
 func enabling(components ...string) []string {
-	var flags []string
+	flags := []string{"--set=git.url=" + someRepo}
 	for _, component := range components {
 		words := strings.Split(component, "-")
 		for i := 1; i < len(words); i++ {
@@ -43,7 +45,7 @@ func TestChartEqualsTheKustomizations(t *testing.T) {
 	type pair struct{ helm, turndown []string }
 	cases := map[string]pair{
 		"base":       {},
-		"everything": {enabling(manifests.Components()...), []string{"--component=" + strings.Join(manifests.Components(), ",")}},
+		"everything": {enabling(manifests.Components()...), []string{"--git-url=" + someRepo, "--component=" + strings.Join(manifests.Components(), ",")}},
 		"settings": {
 			[]string{
 				"--set=image.repository=example.com/td,image.tag=v1,replicas=2,clusterName=dev,report.enabled=false",
@@ -58,7 +60,7 @@ func TestChartEqualsTheKustomizations(t *testing.T) {
 		},
 	}
 	for _, component := range manifests.Components() {
-		cases[component] = pair{enabling(component), []string{"--component=" + component}}
+		cases[component] = pair{enabling(component), []string{"--git-url=" + someRepo, "--component=" + component}}
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -100,11 +102,12 @@ func normalized(t *testing.T, yaml string) map[string]runtime.Object {
 func TestWrongSettingsAreRefused(t *testing.T) {
 	const secret = "s3cr3t"
 	for value, message := range map[string]string{
-		"git.ulr=x":            "ulr",
-		"git.interval=often":   "interval",
-		"nodePools.cloud=gcp":  "cloud",
-		"nodePools.cloud=gke":  "needs nodePools.enabled",
-		"webhooks.enabled=yes": "boolean",
+		"git.ulr=x":             "ulr",
+		"git.interval=often":    "interval",
+		"nodePools.cloud=gcp":   "cloud",
+		"nodePools.cloud=gke":   "needs nodePools.enabled",
+		"webhooks.enabled=true": "needs git.url",
+		"webhooks.enabled=yes":  "boolean",
 		"git.url=https://bot:" + secret + "@example.com/a.git": "holds credentials",
 	} {
 		result := helmTemplate(t, "--set="+value).Want(t, 1, message)
@@ -117,6 +120,9 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 		"--set=git-interval=often": "git-interval",
 		"--set=git-interval":       "NAME=VALUE",
 		"--set=cloud=gke":          "--component node-pools",
+		"--component=webhooks":     "needs --git-url",
+		"--cluster-name=../dev":    "cluster-name",
+		"--git-branch=a b":         "git-branch",
 		"--replicas=0":             "at least 1",
 		"--namespace=Dev":          "not a namespace's name",
 		"--git-url=https://" + secret + "@example.com/a.git": "holds credentials",

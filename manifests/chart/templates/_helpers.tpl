@@ -37,6 +37,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
   {{- end }}
 {{- end }}
 {{- if and .Values.nodePools.cloud (not .Values.nodePools.enabled) }}{{ fail "nodePools.cloud needs nodePools.enabled=true" }}{{ end }}
+{{- if and .Values.webhooks.enabled (not (get $env "TURNDOWN_GIT_URL")) }}{{ fail "webhooks.enabled needs git.url" }}{{ end }}
 {{- toYaml $env }}
 {{- end }}
 
