@@ -99,7 +99,10 @@ DEFAULT_PUSH_CREATE_PRIVATE = true
 [cron.update_checker]
 ENABLED = false
 `, host, port)})
-	gitea := harness.Command{Path: harness.Tool(t, tools.Gitea), Dir: dir, Env: []string{"GITEA_WORK_DIR=" + dir, "HOME=" + dir}}
+	gitea := harness.Command{Path: harness.Tool(t, tools.Gitea), Dir: dir, Env: []string{
+		"GITEA_WORK_DIR=" + dir, "HOME=" + dir,
+		"GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig"), // Gitea rewrites this file, so it must be its own
+	}}
 	gitea.Run(t, "migrate").Want(t, 0)
 	gitea.Run(t, "admin", "user", "create", "--username", user, "--email", user+"@example.com", "--random-password", "--must-change-password=false").Want(t, 0)
 	output := gitea.Run(t, "admin", "user", "generate-access-token", "--username", user, "--scopes", "write:repository", "--raw").Want(t, 0).Stdout
