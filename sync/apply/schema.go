@@ -11,6 +11,7 @@ import (
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 	"k8s.io/kube-openapi/pkg/validation/validate"
 )
@@ -30,7 +31,7 @@ func validateAgainst(version *apiextensionsv1.CustomResourceDefinitionVersion, o
 	if err != nil {
 		return fmt.Errorf("its CRD's schema: %w", err)
 	}
-	dropNulls(object.Object)
+	fillDefaults(object.Object, schema)
 	var faults []string
 	for _, path := range pruning.PruneWithOptions(object.Object, schema, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
 		faults = append(faults, fmt.Sprintf("unknown field %q", path))
@@ -45,19 +46,35 @@ func validateAgainst(version *apiextensionsv1.CustomResourceDefinitionVersion, o
 	return fmt.Errorf("it does not fit its CRD: %s", strings.Join(faults, "; "))
 }
 
-// dropNulls removes empty fields, as the server does before it validates.
-func dropNulls(value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, inner := range value {
-			if inner == nil {
-				delete(value, key)
-			}
-			dropNulls(inner)
+// fillDefaults drops nulls and sets defaults, as the server does before it
+// validates. Its own package for that would link in all of CEL.
+func fillDefaults(value any, schema *structural.Structural) {
+	if schema == nil {
+		return
+	}
+	if items, ok := value.([]any); ok {
+		for _, item := range items {
+			fillDefaults(item, schema.Items)
 		}
-	case []any:
-		for _, inner := range value {
-			dropNulls(inner)
+	}
+	fields, ok := value.(map[string]any)
+	if !ok {
+		return
+	}
+	for name, property := range schema.Properties {
+		if fields[name] == nil && property.Default.Object != nil {
+			fields[name] = runtime.DeepCopyJSONValue(property.Default.Object)
+		}
+	}
+	for name, inner := range fields {
+		property, named := schema.Properties[name]
+		switch {
+		case inner == nil && !property.Nullable:
+			delete(fields, name)
+		case named:
+			fillDefaults(inner, &property)
+		case schema.AdditionalProperties != nil:
+			fillDefaults(inner, schema.AdditionalProperties.Structural)
 		}
 	}
 }
