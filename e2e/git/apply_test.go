@@ -127,7 +127,7 @@ func testBundle(t *testing.T, f *fixture) {
 	controller := f.StartController(t, flags(f.repo.URL, "--apply-kinds", "default,Widget")...)
 	f.apply(t, harness.Files{
 		"base/kustomization.yaml": "resources: [widget.yaml, access.yaml, crd.yaml]",
-		"base/widget.yaml":        widget("bundle", "{size: 1, note: null}"),
+		"base/widget.yaml":        widget("bundle", "{size: 1}"),
 		"base/access.yaml":        access("bundle", "services", "ServiceAccount"),
 		"base/crd.yaml":           widgetCRD,
 	})

@@ -81,7 +81,7 @@ func startGitea(t *testing.T) *gitea {
 	hostKey, hostPublic := newKeyFile(t)
 	harness.WriteFiles(t, dir, harness.Files{"app.ini": fmt.Sprintf(giteaSettings, dir, webPort, shellPort), "host-key": hostKey})
 
-	command := harness.Command{Path: harness.Tool(t, tools.Gitea), Dir: dir, Env: []string{"HOME=" + dir}}
+	command := harness.Command{Path: harness.Tool(t, tools.Gitea), Dir: dir, Env: []string{"HOME=" + dir, "GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig")}}
 	args := []string{"--config", filepath.Join(dir, "app.ini")}
 	if os.Geteuid() == 0 { // Gitea must run as an ordinary user, who cannot read root's cache
 		harness.Command{Path: "cp"}.Run(t, command.Path, dir).Want(t, 0)

@@ -3,7 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
-	"strings"
+	"regexp"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -70,8 +71,18 @@ func (a *Applier) planAhead(ctx context.Context, r *rollout, s *step) error {
 	if s.action == leave { // it exists, and is planned again when its turn comes
 		s.action = update
 	}
-	_, err = a.dynamic.Resource(s.resource).Namespace(standIn.GetNamespace()).
-		Create(ctx, standIn, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
+	return a.dryRunStandIn(ctx, s.resource, standIn)
+}
+
+func (a *Applier) dryRunStandIn(ctx context.Context, resource schema.GroupVersionResource, standIn *unstructured.Unstructured) error {
+	t := &target{id: objectID{Namespace: standIn.GetNamespace(), Name: standIn.GetName()}, resource: resource}
+	_, err := a.resourceOf(t).Get(ctx, t.id.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = a.serverSideApply(ctx, t, standIn, dryRun)
+	} else {
+		// An apply would be merged with its namesake. A creation is validated before the clash is found.
+		_, err = a.resourceOf(t).Create(ctx, standIn, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
+	}
 	// The quotas and admission rules of the stand-in's namespace say nothing about the real one.
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || lacksRights(err) {
 		return err
@@ -79,9 +90,10 @@ func (a *Applier) planAhead(ctx context.Context, r *rollout, s *step) error {
 	return nil
 }
 
+var rbacRefusal = regexp.MustCompile(`cannot \w+ resource|RBAC permissions not currently held`)
+
 func lacksRights(err error) bool {
-	return apierrors.IsForbidden(err) &&
-		(strings.Contains(err.Error(), "cannot create resource") || strings.Contains(err.Error(), "RBAC permissions not currently held"))
+	return apierrors.IsForbidden(err) && rbacRefusal.MatchString(err.Error())
 }
 
 // detach points an object's references to what its revision has yet to create
