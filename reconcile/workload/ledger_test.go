@@ -1,0 +1,35 @@
+package workload
+
+import (
+	"os"
+	"reflect"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/turndown-gitops/turndown/policies/pause"
+)
+
+func TestVersion1LedgerKeepsRetiredFields(t *testing.T) {
+	stored, err := os.ReadFile("testdata/v1/rules.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	l, err := parseLedger(string(stored))
+	if err != nil {
+		t.Fatal(err)
+	}
+	current := &pause.Rule{Kind: schema.GroupKind{Group: "example.com", Kind: "Queue"}, Fields: []pause.Field{{Path: "/spec/paused", Value: "true"}}}
+	rules := l.extend([]*pause.Rule{current}, func(schema.GroupKind) bool { return true })
+	if len(rules) != 1 || !reflect.DeepEqual(rules[0].Retired, []pause.Pointer{"/spec/workers"}) || !reflect.DeepEqual(ledgerOf(rules), l) {
+		t.Errorf("the rules are %+v", rules[0])
+	}
+}
+
+func TestUnusableLedgers(t *testing.T) {
+	for _, stored := range []string{``, `{"version":2}`, `{"version":1,"kinds":[{"kind":"Secret","paths":["/data/key"]}]}`} {
+		if l, err := parseLedger(stored); err == nil {
+			t.Errorf("%q was read as %+v", stored, l)
+		}
+	}
+}
