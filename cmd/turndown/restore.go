@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +21,7 @@ func init() { commands = append(commands, newRestoreCommand) }
 
 type restoreFlags struct {
 	dryRun, stopController bool
+	cloud                  cloudFlags
 	output                 *outputFlag
 }
 
@@ -30,6 +32,7 @@ type restoreResult struct {
 	// Unlisted are the kinds that the user may not list, and that may so still be asleep.
 	Unlisted []string `json:"unlisted,omitempty"`
 
+	mu       sync.Mutex
 	failures int
 }
 
@@ -51,6 +54,7 @@ func newRestoreCommand(kube *kubeFlags) *cobra.Command {
 	f := &restoreFlags{output: addOutputFlag(cmd, "text", "json")}
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only show what would be woken")
 	cmd.Flags().BoolVar(&f.stopController, "stop-controller", false, "first scale the controller's Deployment to zero")
+	f.cloud.bind(cmd.Flags())
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "stop-controller")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd, kube) }
 	return cmd
@@ -58,6 +62,9 @@ func newRestoreCommand(kube *kubeFlags) *cobra.Command {
 
 func (f *restoreFlags) run(cmd *cobra.Command, kube *kubeFlags) error {
 	ctx := cmd.Context()
+	if _, err := f.cloud.source(); err != nil {
+		return err
+	}
 	cluster, err := kube.cluster()
 	if err != nil {
 		return err
@@ -66,10 +73,15 @@ func (f *restoreFlags) run(cmd *cobra.Command, kube *kubeFlags) error {
 		return err
 	}
 	result := &restoreResult{DryRun: f.dryRun, Objects: []restored{}}
-	report := func(object, outcome string, err error) { f.report(cmd, result, restored{Object: object, Result: outcome}, err) }
+	report := func(object, outcome string, err error) {
+		f.report(cmd, result, restored{Object: object, Result: outcome}, err)
+	}
 
 	// No failure keeps the rest asleep.
 	var errs []error
+	if kube.namespace == "" {
+		errs = append(errs, restorePools(ctx, kube, &f.cloud, f.dryRun, report))
+	}
 	rules, err := workload.Rules(ctx, cluster.Client, kube.systemNamespace, pause.Builtin())
 	errs = append(errs, err)
 	restorer := &workload.Restorer{Config: cluster.Config, Rules: rules, Namespace: kube.namespace, DryRun: f.dryRun, Report: report}
@@ -101,6 +113,8 @@ func (f *restoreFlags) ensureAlone(cmd *cobra.Command, cluster inspect.Cluster) 
 }
 
 func (f *restoreFlags) report(cmd *cobra.Command, result *restoreResult, entry restored, err error) {
+	result.mu.Lock()
+	defer result.mu.Unlock()
 	line := entry.Object + ": " + entry.Result
 	if err != nil {
 		entry.Error, line = err.Error(), entry.Object+": failed: "+err.Error()

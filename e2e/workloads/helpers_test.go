@@ -108,7 +108,9 @@ func (s *stage) read(obj client.Object) *unstructured.Unstructured {
 func (s *stage) snapshot(objects ...client.Object) func() error {
 	content := func(live *unstructured.Unstructured) []any {
 		annotations := maps.Clone(live.GetAnnotations())
+		// Kubernetes itself counts changes in these.
 		delete(annotations, "deployment.kubernetes.io/revision")
+		delete(annotations, "deprecated.daemonset.template.generation")
 		return []any{live.Object["spec"], fmt.Sprint(live.GetLabels()), fmt.Sprint(annotations)}
 	}
 	var before [][]any
