@@ -1,0 +1,27 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"github.com/turndown-gitops/turndown/reconcile/hook"
+)
+
+func init() { features = append(features, hooksFeature{}) }
+
+type hooksFeature struct{}
+
+func (hooksFeature) bind(*pflag.FlagSet) {}
+
+func (hooksFeature) setUp(_ context.Context, app *app) error {
+	controller := &hook.Controller{
+		Config: app.config, Client: app.client, Board: app.board,
+		SystemNamespace: app.systemNamespace, ClusterName: app.clusterName,
+	}
+	if app.once {
+		app.await(stageHooks, controller.Once)
+		return nil
+	}
+	return app.manager.Add(controller)
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/turndown-gitops/turndown/internal/kubecost"
+	"github.com/turndown-gitops/turndown/reconcile/httpapi"
+	"github.com/turndown-gitops/turndown/reconcile/rightsize"
+)
+
+func init() { features = append(features, &kubecostFeature{}) }
+
+// kubecostFeature stands in for Kubecost's cluster controller.
+type kubecostFeature struct {
+	httpAddr, httpAuth string
+	costModelURL       string
+	resizeAll          bool
+}
+
+func (f *kubecostFeature) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&f.httpAddr, "http-addr", "0", "address for the routes of Kubecost's cluster controller; 0 is off")
+	flags.StringVar(&f.httpAuth, "http-auth", "token", "what those routes require: token (a bearer token that RBAC allows) or none")
+	flags.StringVar(&f.costModelURL, "cost-model-url", "", "URL of Kubecost's cost model; turns on continuous request sizing")
+	flags.BoolVar(&f.resizeAll, "resize-all", false, "size the requests of workloads that have no annotation to say otherwise")
+}
+
+func (f *kubecostFeature) setUp(ctx context.Context, app *app) error {
+	if f.httpAuth != "token" && f.httpAuth != "none" {
+		return usagef("--http-auth must be token or none, not %q", f.httpAuth)
+	}
+	if err := kubecost.UseKeyFile(); err != nil {
+		// Workloads must wake all the same.
+		log.FromContext(ctx).Error(err, "The key file cannot be used")
+	}
+	sizer := &rightsize.Sizer{Client: app.client, SystemNamespace: app.systemNamespace, Cluster: app.clusterName}
+	return errors.Join(f.setUpAdoption(app), f.setUpSizing(app, sizer), f.setUpRoutes(app, sizer))
+}
+
+func (f *kubecostFeature) servesRoutes() bool { return f.httpAddr != "0" && f.httpAddr != "" }
+
+func (f *kubecostFeature) setUpAdoption(app *app) error {
+	adopter := &kubecost.Adopter{Client: app.client, Board: app.board, Eager: f.servesRoutes()}
+	if app.once {
+		app.await(stageApply, adopter.Sweep)
+		return nil
+	}
+	return app.manager.Add(adopter)
+}
+
+func (f *kubecostFeature) setUpSizing(app *app, sizer *rightsize.Sizer) error {
+	if f.costModelURL == "" {
+		if f.resizeAll {
+			return usagef("--resize-all needs --cost-model-url")
+		}
+		return nil
+	}
+	costModel, err := url.Parse(f.costModelURL)
+	if err != nil || costModel.Scheme != "http" && costModel.Scheme != "https" || costModel.Host == "" {
+		return usagef("--cost-model-url must be a URL such as http://kubecost-cost-analyzer.kubecost:9090/model")
+	}
+	controller := &rightsize.Controller{Sizer: sizer, Config: app.config, CostModel: costModel, ResizeAll: f.resizeAll}
+	if app.once {
+		app.await(stageHooks, controller.Once)
+		return nil
+	}
+	return app.manager.Add(controller)
+}
+
+func (f *kubecostFeature) setUpRoutes(app *app, sizer *rightsize.Sizer) error {
+	if !f.servesRoutes() || app.once {
+		return nil
+	}
+	listener, err := net.Listen("tcp", f.httpAddr)
+	if err != nil {
+		return fmt.Errorf("--http-addr: %w", err)
+	}
+	api := &httpapi.API{Client: app.client, Sizer: sizer, SystemNamespace: app.systemNamespace, Open: f.httpAuth == "none"}
+	return app.manager.Add(&manager.Server{
+		Name: "kubecost", Listener: listener, ShutdownTimeout: new(5 * time.Second),
+		Server: &http.Server{Handler: api.Handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10},
+	})
+}
+
+// restoreKubecost gives the workloads that Kubecost's controller left asleep
+// a saved record, from which the next step of restore wakes them.
+func restoreKubecost(ctx context.Context, kube *kubeFlags, dryRun bool, report func(object, result string, err error)) error {
+	client, err := kube.client()
+	if err != nil {
+		return err
+	}
+	all, err := kubecost.Marked(ctx, client, kube.namespace)
+	for _, marked := range all {
+		switch adoption, err := kubecost.Adopt(ctx, client, marked, dryRun); {
+		case err != nil:
+			report(kubecost.Describe(marked), "", err)
+		case adoption.Saved != "":
+			report(kubecost.Describe(marked), "taken over from Kubecost's controller, to wake with "+adoption.Saved, nil)
+		case adoption.Changed:
+			report(kubecost.Describe(marked), "cleared of the changes of Kubecost's controller", nil)
+		}
+	}
+	return err
+}
