@@ -102,26 +102,44 @@ func (s *story) kill() string {
 	return "done"
 }
 
-// ambush gives the controller work, and kills it as one of the writes is under way.
+// ambush gives the controller work and kills it as one of the writes is under way,
+// then does the same to the successors that take the work up.
 func (s *story) ambush() string {
-	sprung := make(chan struct{})
-	victim, nth, delay := s.controllers.leader.Process, 1+s.random.IntN(8), s.upTo(20*time.Millisecond)
+	var work string
+	giveWork := pick(s.random, (*story).flip, (*story).flip, (*story).override)
+	hits, rounds := 0, 1+s.random.IntN(5)
+	for ; hits < rounds; hits++ {
+		sprung := s.setTrap()
+		if hits == 0 {
+			work = giveWork(s)
+		}
+		if !sprung() {
+			break
+		}
+	}
+	return fmt.Sprintf("%d times, after %s", hits, work)
+}
+
+// setTrap arranges the leader's death at a write. The result waits for that, and restarts it.
+func (s *story) setTrap() (sprung func() bool) {
+	dead := make(chan struct{})
+	victim, nth, delay := s.controllers.leader.Process, 1+s.random.IntN(5), s.upTo(20*time.Millisecond)
 	s.network.locked(func() {
 		s.network.writesLeft = nth
-		s.network.trap = func() { time.AfterFunc(delay, func() { victim.Kill(); close(sprung) }) }
+		s.network.trap = func() { time.AfterFunc(delay, func() { victim.Kill(); close(dead) }) }
 	})
-	work := pick(s.random, (*story).flip, (*story).flip, (*story).override)(s)
-	when := fmt.Sprintf("at write %d", nth)
-	select {
-	case <-sprung:
-		s.controllers.killsAtWrites++
-		s.controllers.kills++
-	case <-time.After(3 * time.Second):
-		when = "as too few writes came"
+	return func() (hit bool) {
+		select {
+		case <-dead:
+			hit = true
+			s.controllers.killsAtWrites++
+			s.controllers.kills++
+		case <-time.After(2500 * time.Millisecond):
+		}
+		s.network.locked(func() { s.network.trap = nil })
+		s.controllers.kill()
+		return hit
 	}
-	s.network.locked(func() { s.network.trap = nil })
-	s.controllers.kill()
-	return fmt.Sprintf("%s, after %s", when, work)
 }
 
 func (s *story) changeLeader() string {

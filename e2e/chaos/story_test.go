@@ -150,12 +150,13 @@ func (s *story) heal() {
 // check heals, and fails unless the cluster then comes to match the model.
 func (s *story) check() {
 	s.heal()
-	start := time.Now()
+	start, last := time.Now(), "nothing"
 	harness.Eventually(s.t, func() error {
 		s.controllers.revive()
 		s.trespass()
 		err := s.compare()
 		if err != nil {
+			last, _, _ = strings.Cut(err.Error(), "\n")
 			harness.Pause(s.t, 300*time.Millisecond) // a comparison takes many requests
 		}
 		return err
@@ -168,7 +169,7 @@ func (s *story) check() {
 			w.raises = 0
 		}
 	}
-	s.say("matches the model after %s; asleep: [%s]", time.Since(start).Round(100*time.Millisecond), strings.Join(sleeping, " "))
+	s.say("matches the model after %s; asleep: %v; last waited for: %.120s", time.Since(start).Round(100*time.Millisecond), sleeping, last)
 }
 
 func (s *story) upTo(limit time.Duration) time.Duration {

@@ -33,7 +33,7 @@ func (c Command) Start(t T, args ...string) *Server {
 	t.Cleanup(func() {
 		s.Kill()
 		if t.Failed() {
-			t.Logf("the log of %s %s ends:\n%s", filepath.Base(c.Path), strings.Join(args, " "), process.Tail(s.log, 80))
+			t.Logf("the log of %s %s ends:\n%s", filepath.Base(c.Path), strings.Join(args, " "), process.Tail(s.log, 60))
 		}
 	})
 	return s
