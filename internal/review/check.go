@@ -25,11 +25,7 @@ type Report struct {
 
 // Check validates the paths.
 func Check(ctx context.Context, paths Paths, now time.Time) (*Report, error) {
-	places, err := paths.places()
-	if err != nil {
-		return nil, err
-	}
-	results, err := paths.render(ctx, places, onDisk)
+	results, err := paths.Render(ctx)
 	if err != nil {
 		return nil, err
 	}

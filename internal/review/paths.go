@@ -42,6 +42,15 @@ type place struct {
 	label func(string) string
 }
 
+// Render renders the paths as they are on disk.
+func (p Paths) Render(ctx context.Context) ([]*render.Result, error) {
+	places, err := p.places()
+	if err != nil {
+		return nil, err
+	}
+	return p.render(ctx, places, onDisk)
+}
+
 func (p Paths) places() ([]place, error) {
 	names := p.Names
 	if len(names) == 0 {
