@@ -49,12 +49,15 @@ func (r *Revision) warn(now time.Time) {
 // warnOfTheSpent reports a schedule that is over or never sleeps, or else its one-offs that are over.
 func (r *Revision) warnOfTheSpent(object *render.Object, schedule *decide.Schedule, now time.Time) {
 	spec := &schedule.Source.Spec
-	if schedule.Over(now) {
-		r.warnAt(object, "spec", "it is over: it asks for nothing more, and can be deleted")
-		return
-	}
-	if sleep, wake := schedule.NextEdges(now); len(spec.Windows) > 0 && sleep.IsZero() && wake.IsZero() && len(schedule.Asleep(now, now.Add(time.Second))) == 0 {
-		r.warnAt(object, "spec.windows", "it never sleeps again: its windows are over, or keepAwake covers them")
+	// The search for a schedule's next edge is dear, and most sleep within days.
+	if len(schedule.Asleep(now, now.AddDate(0, 0, 7))) == 0 {
+		if schedule.Over(now) {
+			r.warnAt(object, "spec", "it is over: it asks for nothing more, and can be deleted")
+			return
+		}
+		if sleep, _ := schedule.NextEdges(now); sleep.IsZero() && len(spec.Windows) > 0 {
+			r.warnAt(object, "spec.windows", "it never sleeps again: its windows are over, or keepAwake covers them")
+		}
 	}
 	for i, entry := range spec.Windows {
 		if isOver(entry.Sleep, entry.Wake, schedule.Zone, now) {

@@ -36,6 +36,9 @@ func (p Paths) validate(results []*render.Result, now time.Time) []*check.Revisi
 	revisions := make([]*check.Revision, len(results))
 	for i, result := range results {
 		revisions[i] = check.Validate(result, now)
+		if revisions[i].Err() != nil {
+			continue // a kind may be misspelt
+		}
 		warned := map[string]bool{}
 		for _, object := range result.Objects {
 			if kind := object.GetKind(); !p.applies(object) && !warned[kind] {

@@ -11,15 +11,20 @@ import (
 
 // instant is a revision at the moment of merging.
 type instant struct {
-	world *decide.World
-	now   time.Time
+	// limits has the policies and overrides, and one schedule that wants everything asleep.
+	limits *decide.World
+	now    time.Time
 	// asleep are the schedules that ask for sleep, and keeping those with an open keepAwake.
 	asleep, keeping []*decide.Schedule
 	verdicts        map[*decide.Schedule]decide.Verdict
 }
 
 func at(world *decide.World, now time.Time) *instant {
-	i := &instant{world: world, now: now, verdicts: map[*decide.Schedule]decide.Verdict{}}
+	in := world.Inputs
+	in.Schedules = []*v1alpha1.TurndownSchedule{{Spec: v1alpha1.ScheduleSpec{
+		Windows: []v1alpha1.Window{{Sleep: "00:00", Wake: "never"}}, Workloads: &v1alpha1.Workloads{Namespaces: []string{"*"}},
+	}}}
+	i := &instant{limits: decide.NewWorld(in), now: now, verdicts: map[*decide.Schedule]decide.Verdict{}}
 	for _, s := range world.Schedules {
 		verdict := world.Schedule(s, now)
 		if i.verdicts[s] = verdict; verdict.Asleep {
@@ -38,7 +43,7 @@ func (i *instant) sleeps(own *decide.Schedule, coveredBy func(*decide.Schedule) 
 
 func (i *instant) poolSleeps(own *decide.Schedule, pool v1alpha1.NodePool) bool {
 	return i.sleeps(own, func(s *decide.Schedule) bool { return coversPool(s, pool) }) &&
-		(len(i.world.Policies) == 0 || !i.world.Pool(pool.Provider, pool.Name, i.now).Protected())
+		!i.limits.Pool(pool.Provider, pool.Name, i.now).Protected()
 }
 
 func (i *instant) namespaceSleeps(own *decide.Schedule, workloads *v1alpha1.Workloads, pattern string) bool {
@@ -46,9 +51,7 @@ func (i *instant) namespaceSleeps(own *decide.Schedule, workloads *v1alpha1.Work
 		return false
 	}
 	// A glob stands in for a namespace's name here: what matches it holds for all that it matches.
-	held := i.world.Namespace(pattern, i.now)
-	return !i.world.Workload(&target.Object{Ref: target.Ref{Namespace: pattern}}, i.now).Protected() &&
-		(!held.Held() || held.Reason == decide.ReasonKeepAwake)
+	return !i.limits.Namespace(pattern, i.now).Held() && !i.limits.Workload(&target.Object{Ref: target.Ref{Namespace: pattern}}, i.now).Protected()
 }
 
 // merge is the step from one revision to the next.

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Object is a rendered object. Its position is the start of the document that defines it.
@@ -82,6 +83,9 @@ func (r *renderer) identified(o *Object) bool {
 	}
 	if _, err := schema.ParseGroupVersion(o.GetAPIVersion()); err != nil {
 		r.errorf(o.Locate("apiVersion"), "apiVersion %q is not GROUP/VERSION", o.GetAPIVersion())
+	}
+	if kind := o.GetKind(); kind != "" && len(validation.IsDNS1035Label(strings.ToLower(kind))) > 0 {
+		r.errorf(o.Locate("kind"), "kind %q is not a name of ASCII letters and digits", kind)
 	}
 	return len(r.result.Findings) == before
 }

@@ -31,6 +31,10 @@ func syntaxError(err error, text []byte) *lineError {
 	if index > 0 {
 		line = line[ends[index-1]:]
 	}
+	// A colon with a no-break space after it makes no key, and the parser trips over a later line.
+	if at := bytes.Index(text[:ends[index]], []byte(":\u00a0")); at >= 0 {
+		return &lineError{bytes.Count(text[:at], []byte("\n")) + 1, "invalid YAML: a no-break space follows the colon; use a plain one"}
+	}
 	return &lineError{index + 1, "invalid YAML: " + cause + syntaxHint(cause, string(line))}
 }
 
@@ -45,14 +49,16 @@ func firstSyntaxError(text []byte) error {
 }
 
 func syntaxHint(cause, line string) string {
-	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
+	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
 	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
 		return ": save the file as UTF-8"
 	case strings.Contains(indent, "\t"):
 		return ": indent with spaces, not tabs"
-	case strings.Contains(indent, "\u00a0"):
-		return ": the line is indented with no-break spaces; use plain ones"
+	case strings.Contains(line, "\u00a0"):
+		return ": the line has a no-break space; use a plain one"
+	case strings.HasPrefix(line, "```"):
+		return ": remove the Markdown fence"
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="):
 		return ": resolve the merge conflict"
 	case strings.Contains(line, "*") && (strings.Contains(cause, "anchor") || strings.Contains(cause, "alphabetic")):
