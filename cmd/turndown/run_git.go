@@ -80,10 +80,11 @@ func startGitPart(app *app, name string, at stage, once, loop manager.RunnableFu
 }
 
 // newPoller returns nil without --git-url.
-func (g *gitFeature) newPoller(app *app) (follower *poller.Poller, err error) {
+func (g *gitFeature) newPoller(app *app) (*poller.Poller, error) {
 	if g.url == "" {
-		return follower, nil
+		return nil, nil
 	}
+	var err error
 	options := poller.Options{Branch: g.branch, Path: path.Clean(strings.TrimLeft(g.path, "/")), Interval: g.interval, VerifyDir: g.verifyDir}
 	if options.Remote, err = gitrepo.Open(g.url, g.authDir); err != nil {
 		return nil, usagef("--git-url: %w", err)
@@ -108,10 +109,10 @@ func (g *gitFeature) newPoller(app *app) (follower *poller.Poller, err error) {
 }
 
 // newReporter returns nil where there is nowhere to report to.
-func (g *gitFeature) newReporter(app *app, follower *poller.Poller) (reporter *report.Reporter, err error) {
+func (g *gitFeature) newReporter(app *app, follower *poller.Poller) (*report.Reporter, error) {
 	url := cmp.Or(g.reportURL, g.url)
 	if url == "" || g.reportBranch == "" {
-		return reporter, nil
+		return nil, nil
 	}
 	remote, err := gitrepo.Open(url, cmp.Or(g.reportAuthDir, g.authDir))
 	if err != nil {

@@ -76,6 +76,7 @@ subjects: [{kind: ServiceAccount, name: turndown, namespace: turndown}]
 
 func testBadCommits(t *testing.T, f *fixture) {
 	f.Create(t, harness.Namespace("bad"))
+	f.Apply(t, strings.NewReplacer("[example.com]", `[""]`, "widgets", "secrets", `["*"]`, "[get, create, patch]").Replace(widgetRights))
 	controller := f.StartController(t, flags(f.repo.URL, "--apply-kinds", "*")...)
 	good := f.repo.Push(t, file(t, "good.yaml", configMap("bad", "settings", "good", nil), harness.Schedule("kept", harness.Closed(), "bad")))
 	f.awaitRevision(t, "revision", good, "phase: Awake")
@@ -93,9 +94,10 @@ func testBadCommits(t *testing.T, f *fixture) {
 		{"# " + strings.Repeat("x", 4<<20), []string{"larger than 4 MiB"}},
 		{widget("bad", "{}"), []string{"stage: dry-run", "serves no Widget in example.com/v1"}},
 		{harness.YAML(t, configMap("missing", "a", "", nil)), []string{"stage: dry-run", "namespaces missing not found"}},
+		{"{apiVersion: v1, kind: Secret, metadata: {name: pin, namespace: bad}, stringData: {pin: 9021077123}}", []string{"Secret/bad/pin"}},
 		// These depend on what comes in the same commit.
 		{harness.YAML(t, harness.Namespace("new"), negative), []string{"stage: dry-run", "Deployment/new/web", "spec.replicas"}},
-		{access("new", "secrets", "ServiceAccount"), []string{"stage: dry-run", "permissions not currently held"}},
+		{access("new", "nodes/proxy", "ServiceAccount"), []string{"stage: dry-run", "permissions not currently held"}},
 		{access("new", "services", "Robot"), []string{"stage: dry-run", "line: 6", "Unsupported value: Robot"}},
 		{widgetCRD + "---\n" + widget("bad", "{size: big, colour: red}"), []string{"stage: dry-run", "spec.size in body must be of type integer", "unknown field spec.colour"}},
 	} {
@@ -108,6 +110,9 @@ func testBadCommits(t *testing.T, f *fixture) {
 		t.Errorf("bad commits wrote %v", writes)
 	}
 	controller.AwaitLog(t, "did you mean Europe/Berlin")
+	if all := controller.Log(t) + f.repo.Git(t, "--git-dir", f.repo.URL, "log", "--patch", harness.StatusBranch); strings.Contains(all, "9021077") {
+		t.Errorf("a Secret's value shows in\n%s", all)
+	}
 
 	// The last good revision is in force, also for a controller that starts on a bad one.
 	f.Patch(t, configMap("bad", "settings", "", nil), "data: {key: drifted}")

@@ -84,6 +84,10 @@ func testRename(t *testing.T, f *fixture) {
 		f.AwaitGone(t, harness.Schedule(fmt.Sprint("name-", i-1), window))
 		f.AwaitPhase(t, fmt.Sprint("name-", i), v1alpha1.PhaseAsleep)
 	}
+	// Nor does a namespace that moves between two schedules.
+	for _, namespaces := range [][2]string{{"rename", "other"}, {"other", "rename"}, {"rename", "other"}} {
+		f.apply(t, file(t, "a.yaml", harness.Schedule("name-3", window, namespaces[0]), harness.Schedule("second", window, namespaces[1])))
+	}
 	if f.Get(t, web); web.Generation != asleep {
 		t.Errorf("the Deployment went from generation %d to %d", asleep, web.Generation)
 	}
@@ -93,7 +97,7 @@ func testOutage(t *testing.T, f *fixture) {
 	web := harness.Deployment("outage", "web", 2)
 	f.Create(t, harness.Namespace("outage"), web)
 	controller := f.StartController(t, flags(f.repo.Serve(t))...)
-	f.apply(t, file(t, "policy.yaml", configMap("outage", "settings", "from Git", nil)))
+	f.apply(t, nil)
 
 	f.repo.SetDown(true)
 	short := harness.Schedule("short", harness.Between(harness.In(-time.Hour), harness.In(time.Hour)), "outage")

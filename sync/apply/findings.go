@@ -82,7 +82,7 @@ func (s *step) finding(err error) render.Finding {
 	if s.source != nil && len(fields) > 0 && fields[0] != "" {
 		position = s.source.Locate(fields[0])
 	}
-	if s.id.kind() == secretKind && refusal != nil && !lacksRights(err) {
+	if s.id.kind() == secretKind && refusal != nil && !lacksRights(err) && !apierrors.IsNotFound(err) {
 		message = strings.TrimSpace("the server refused it, in words that may quote its data and are left out. " + strings.Join(fields, ", "))
 	}
 	return render.Finding{Position: position, Severity: render.Error, Message: s.id.String() + ": " + text.Cut(text.Plain(message), maxMessageRunes)}

@@ -131,6 +131,8 @@ func (p *Poller) follow(ctx context.Context) error {
 	loaded, err := p.load(ctx, revision)
 	if err == nil {
 		p.tip = loaded
+	} else if now, tipErr := p.Remote.Tip(ctx, p.Branch); tipErr == nil && now != revision {
+		return p.follow(ctx) // a server may refuse a commit that is no longer a tip
 	}
 	return err
 }

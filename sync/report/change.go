@@ -174,7 +174,7 @@ func (d *draft) putAttachments(before []string, now map[string]map[string]string
 	return errors.Join(errs...)
 }
 
-// subject says what is new, so that the branch's log reads as a diary.
+// subject says what is new, so that the branch's log tells what happened.
 func subject(previous, next *status, added []entry) string {
 	var news []string
 	if next.Revision != previous.Revision && next.Revision != "" {

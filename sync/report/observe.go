@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
@@ -47,6 +48,21 @@ func findingsOf(stage string, all []render.Finding) []finding {
 		findings = append(findings, finding{Stage: stage, Message: fmt.Sprintf("and %d more", more)})
 	}
 	return findings
+}
+
+// trimSchedule keeps what a report shows.
+func trimSchedule(object runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
+	s, ok := object.(*v1alpha1.TurndownSchedule)
+	if !ok {
+		return nil, false
+	}
+	return &v1alpha1.TurndownSchedule{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: s.Name, Generation: s.Generation, Annotations: map[string]string{v1alpha1.SourceAnnotation: s.Annotations[v1alpha1.SourceAnnotation]},
+		},
+		Spec:   v1alpha1.ScheduleSpec{Disabled: s.Spec.Disabled, TimeZone: s.Spec.TimeZone},
+		Status: s.Status,
+	}, true
 }
 
 func (o *observation) addSchedules(live []*v1alpha1.TurndownSchedule) {

@@ -67,7 +67,8 @@ type clusterView struct {
 	Problems   []problemRow
 	// Failures counts the problems that are no mere warnings.
 	Failures int
-	Pictured int
+	// Pictured counts the schedules in the picture, and Unpictured those that did not fit.
+	Pictured, Unpictured int
 }
 
 type problemRow struct {
@@ -126,23 +127,22 @@ func (v *clusterView) Summary() string {
 // Listed is how many of the sleeping workloads the page lists.
 func (v *clusterView) Listed() int { return min(len(v.Sleeping), maxListedOnPage) }
 
-// SavedIn returns a month's total, which may be nothing.
-func (v *clusterView) SavedIn(month string) savings.Total {
+// SavedIn returns the total of a time's month, which may be nothing.
+func (v *clusterView) SavedIn(t time.Time) savings.Total {
 	if v.Savings == nil {
 		return savings.Total{}
 	}
-	if i := slices.IndexFunc(v.Savings.Months, func(m monthTotal) bool { return m.Month == month }); i >= 0 {
+	if i := slices.IndexFunc(v.Savings.Months, func(m monthTotal) bool { return m.Month == t.Format(monthLayout) }); i >= 0 {
 		return v.Savings.Months[i].Total
 	}
 	return savings.Total{Currency: v.Savings.Total.Currency}
 }
 
 func (d *draft) putClusterPage(s *status, compiled []*decide.Schedule) error {
+	enabled := slices.DeleteFunc(slices.Clone(compiled), func(s *decide.Schedule) bool { return s.Source.Spec.Disabled })
 	var weeks []picture.Week
-	for _, one := range compiled {
-		if !one.Source.Spec.Disabled && len(weeks) < maxPictured {
-			weeks = append(weeks, weekOf(one, s.ChangedAt))
-		}
+	for _, one := range enabled[:min(len(enabled), maxPictured)] {
+		weeks = append(weeks, weekOf(one, s.ChangedAt))
 	}
 	var drawing bytes.Buffer
 	if len(weeks) > 0 {
@@ -151,7 +151,7 @@ func (d *draft) putClusterPage(s *status, compiled []*decide.Schedule) error {
 		}
 	}
 	view := viewOf(s)
-	view.Pictured = len(weeks)
+	view.Pictured, view.Unpictured = len(weeks), len(enabled)-len(weeks)
 	return errors.Join(d.put(path.Join(d.cluster, pictureFile), drawing.Bytes()), d.putPage(path.Join(d.cluster, pageFile), "cluster.md.tmpl", view))
 }
 
@@ -165,7 +165,7 @@ func weekOf(s *decide.Schedule, now time.Time) picture.Week {
 
 type fleetView struct {
 	Clusters []*clusterView
-	Month    string
+	Now      time.Time
 	Total    savings.Total
 	// Money has a sum for each currency.
 	Money []savings.Total
@@ -177,7 +177,7 @@ func (d *draft) putFleetPage(own *status) error {
 	if err != nil {
 		return err
 	}
-	fleet := &fleetView{Month: own.ChangedAt.Format(monthLayout)}
+	fleet := &fleetView{Now: own.ChangedAt}
 	byCurrency := map[string]float64{}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(names, own.Cluster)))) {
 		s := own

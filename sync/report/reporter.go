@@ -83,7 +83,7 @@ func CheckClusterName(name string) error {
 func New(options Options) *Reporter {
 	r := &Reporter{Options: options, recorder: newRecorder(), changed: board.NewSignal()}
 	r.schedules = mirror.New(r.Config, mirror.Options[*v1alpha1.TurndownSchedule]{
-		Resource: kube.Schedules, Trim: mirror.Keep[*v1alpha1.TurndownSchedule],
+		Resource: kube.Schedules, Trim: trimSchedule,
 		OnChange: func(name types.NamespacedName) {
 			live, _ := r.schedules.Get(name)
 			r.recorder.noteSchedule(name.Name, live, time.Now())

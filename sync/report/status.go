@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -94,7 +95,7 @@ func checkVersion(version int) error {
 	case version > formatVersion:
 		return fmt.Errorf("it has version %d, from a newer turndown: upgrade this controller", version)
 	case version < 1:
-		return fmt.Errorf("it has no version, so turndown did not write it: move it away")
+		return errors.New("it has no version, so turndown did not write it: move it away")
 	}
 	return nil
 }
