@@ -86,7 +86,8 @@ func (h *Holidays) Between(from, until time.Time) []Holiday {
 		for _, public := range h.public {
 			actual, observed := public.Calc(year)
 			for _, date := range []time.Time{actual, observed} {
-				if !date.IsZero() {
+				// Mapping a day to instants is dear, and no zone is two days off.
+				if date.After(from.Add(-3*day)) && date.Before(until.Add(3*day)) {
 					wall := time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, time.UTC)
 					all = append(all, Holiday{public.Name, localDays(wall, wall, h.zone)})
 				}

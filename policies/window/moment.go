@@ -75,8 +75,8 @@ func parseDated(s string) (Moment, error) {
 	if err != nil {
 		return Moment{}, fmt.Errorf("%s is not a date", s[:len(time.DateOnly)])
 	}
-	clock, spaced := strings.CutPrefix(s[len(time.DateOnly):], " ")
-	if !spaced {
+	clock := strings.TrimLeft(s[len(time.DateOnly):], " Tt")
+	if clock == "" || clock == s[len(time.DateOnly):] || strings.ContainsAny(clock, "Zz+-") {
 		return Moment{}, errors.New("a date needs a time: write YYYY-MM-DD HH:MM, or an RFC 3339 time with seconds and an offset")
 	}
 	sinceMidnight, err := parseClock(clock)
@@ -136,6 +136,9 @@ func parseDay(name string) (int, error) {
 	})
 	if index >= 0 {
 		return index, nil
+	}
+	if strings.ContainsAny(name, "0123456789") {
+		return 0, errors.New("write a date as YYYY-MM-DD, and days of the week by name")
 	}
 	candidates := slices.Clone(dayNames)
 	for _, full := range dayNames {
