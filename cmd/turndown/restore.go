@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/turndown-gitops/turndown/internal/inspect"
+	"github.com/turndown-gitops/turndown/internal/kubecost"
 	"github.com/turndown-gitops/turndown/internal/manual"
 	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/pause"
@@ -80,8 +81,9 @@ func (f *restoreFlags) run(cmd *cobra.Command, kube *kubeFlags) error {
 	// No failure keeps the rest asleep.
 	var errs []error
 	if kube.namespace == "" {
-		errs = append(errs, restorePools(ctx, kube, &f.cloud, f.dryRun, report))
+		errs = append(errs, kubecost.UseKeyFile(), restorePools(ctx, kube, &f.cloud, f.dryRun, report))
 	}
+	errs = append(errs, restoreKubecost(ctx, kube, f.dryRun, report))
 	rules, err := workload.Rules(ctx, cluster.Client, kube.systemNamespace, pause.Builtin())
 	errs = append(errs, err)
 	restorer := &workload.Restorer{Config: cluster.Config, Rules: rules, Namespace: kube.namespace, DryRun: f.dryRun, Report: report}
