@@ -27,6 +27,8 @@ func TestDaysAndNights(t *testing.T) {
 		"two-schedules":     twoSchedulesShareOneRecord,
 		"moved":             movedBetweenSchedules,
 		"bad-records":       badRecordsChangeNothing,
+		"volumes":           volumesAreNeverDeleted,
+		"record-stripped":   recordIsStripped,
 		"scaled-at-night":   scaledToOneAtNight,
 		"deployed-at-night": deployedAtNight,
 		"created-at-night":  createdAtNight,

@@ -101,6 +101,17 @@ func (s *stage) fight(revert func(web client.Object) error) {
 	s.has(web, 0)
 }
 
+// This is what `kubectl rollout undo` does to a sleeping Deployment.
+func recordIsStripped(s *stage) {
+	web := s.deployment("web", 3)
+	s.schedule("")
+	s.night()
+	s.Patch(s.t, web, "metadata: {annotations: null}")
+	s.awaitRecord(web, `"was":3`)
+	s.morning()
+	s.has(web, 3)
+}
+
 func wakeNever(s *stage) {
 	web := s.deployment("web", 2)
 	schedule := s.schedule("{workloads: {gracePeriod: 0s}}")

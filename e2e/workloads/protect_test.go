@@ -40,6 +40,16 @@ webhooks:`+fmt.Sprintf(webhook, "closed", "Fail")+fmt.Sprintf(webhook, "open", "
 	s.has(open, 0)
 }
 
+func volumesAreNeverDeleted(s *stage) {
+	db := harness.StatefulSet(s.name, "db", 2)
+	s.Create(s.t, db)
+	s.Patch(s.t, db, "spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}")
+	s.schedule("")
+	s.awaitProblem("/db", "DeletesVolumes", "would delete its data")
+	s.night()
+	s.has(db, 2)
+}
+
 func failedDryRunStaysAwake(s *stage) {
 	large, small := s.deployment("large", 5), s.deployment("small", 2)
 	s.Apply(s.t, `

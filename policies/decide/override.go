@@ -61,7 +61,12 @@ func firstActive(overrides []*Override, now time.Time) *Override {
 	return nil
 }
 
-// ActiveOverrides lists the overrides that have not ended, newest first.
+// misplaced reports an override that names a schedule from outside the controller's namespace, and so counts for nothing.
+func (w *World) misplaced(o *Override) bool {
+	return o.Source.Spec.Schedule != "" && o.Source.Namespace != w.Inputs.SystemNamespace
+}
+
+// ActiveOverrides lists the overrides that are in force, newest first.
 func (w *World) ActiveOverrides(now time.Time) []*Override {
-	return slices.DeleteFunc(slices.Clone(w.Overrides), func(o *Override) bool { return !now.Before(o.Until) })
+	return slices.DeleteFunc(slices.Clone(w.Overrides), func(o *Override) bool { return !now.Before(o.Until) || w.misplaced(o) })
 }

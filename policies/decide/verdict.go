@@ -18,6 +18,7 @@ type Reason string
 const (
 	ReasonProtected         Reason = "Protected"
 	ReasonBackend           Reason = "Backend"
+	ReasonVolumes           Reason = "DeletesVolumes"
 	ReasonPolicy            Reason = "ProtectedByPolicy"
 	ReasonRequireAwake      Reason = "RequireAwake"
 	ReasonNamespaceOverride Reason = "NamespaceOverride"
@@ -75,7 +76,7 @@ func (v Verdict) Source() (kind string, object metav1.Object) {
 
 // Protected reports whether no schedule or override could put the object to sleep.
 func (v Verdict) Protected() bool {
-	return v.Reason == ReasonProtected || v.Reason == ReasonBackend || v.Reason == ReasonPolicy
+	return v.Reason == ReasonProtected || v.Reason == ReasonBackend || v.Reason == ReasonVolumes || v.Reason == ReasonPolicy
 }
 
 // Held reports whether an override, keepAwake or requireAwake holds the object awake.
@@ -118,6 +119,9 @@ func (w *World) Workload(object *target.Object, now time.Time) Verdict {
 	}
 	if serves := w.protections.Serves(object); serves != "" {
 		return Verdict{Reason: ReasonBackend, Message: "it serves " + serves + ", without which the cluster could not wake", Selecting: selecting}
+	}
+	if object.DeletesVolumes {
+		return Verdict{Reason: ReasonVolumes, Message: "its persistentVolumeClaimRetentionPolicy has whenScaled: Delete, so a sleep would delete its data", Selecting: selecting}
 	}
 	verdict := w.weigh(selecting, func(s *Schedule) int32 { return s.size }, scope.requirements, w.namespaceOverride[object.Namespace], now)
 	if verdict.Asleep && !scope.known && verdict.Blocked == "" {

@@ -130,7 +130,7 @@ func (w *World) addOverrides(sources []*v1alpha1.TurndownOverride) {
 		switch namespace, schedule := override.Source.Namespace, override.Source.Spec.Schedule; {
 		case schedule == "":
 			w.namespaceOverride[namespace] = append(w.namespaceOverride[namespace], override)
-		case namespace == w.Inputs.SystemNamespace:
+		case !w.misplaced(override):
 			w.scheduleOverride[schedule] = append(w.scheduleOverride[schedule], override)
 		}
 	}

@@ -6,8 +6,9 @@ import "k8s.io/apimachinery/pkg/runtime/schema"
 var CronJob = kind("batch", "CronJob")
 
 const (
-	podTemplate   Pointer = "/spec/template"
-	readyReplicas Pointer = "/status/readyReplicas"
+	podTemplate      Pointer = "/spec/template"
+	readyReplicas    Pointer = "/status/readyReplicas"
+	claimsWhenScaled Pointer = "/spec/persistentVolumeClaimRetentionPolicy/whenScaled"
 )
 
 var (
@@ -17,7 +18,7 @@ var (
 
 var builtin = []*Rule{
 	{Kind: kind("apps", "Deployment"), Fields: replicas, Pods: podTemplate, ReadyPods: readyReplicas},
-	{Kind: kind("apps", "StatefulSet"), Fields: replicas, Pods: podTemplate, ReadyPods: readyReplicas},
+	{Kind: kind("apps", "StatefulSet"), Fields: replicas, Pods: podTemplate, ReadyPods: readyReplicas, DeletesVolumes: claimsWhenScaled},
 	{Kind: kind("apps", "ReplicaSet"), Fields: replicas, Pods: podTemplate, ReadyPods: readyReplicas},
 	{
 		Kind:   kind("apps", "DaemonSet"),
@@ -41,8 +42,8 @@ var builtin = []*Rule{
 		Target: "/spec/scaleTargetRef", Follows: true, TakesOver: true,
 	},
 	{Kind: kind("keda.sh", "ScaledJob"), Fields: []Field{{annotation("autoscaling.keda.sh/paused"), Fixed, `"true"`}}},
-	{Kind: kind("monitoring.coreos.com", "Prometheus"), Fields: replicas, ReadyPods: "/status/availableReplicas"},
-	{Kind: kind("monitoring.coreos.com", "Alertmanager"), Fields: replicas, ReadyPods: "/status/availableReplicas"},
+	{Kind: kind("monitoring.coreos.com", "Prometheus"), Fields: replicas, ReadyPods: "/status/availableReplicas", DeletesVolumes: claimsWhenScaled},
+	{Kind: kind("monitoring.coreos.com", "Alertmanager"), Fields: replicas, ReadyPods: "/status/availableReplicas", DeletesVolumes: claimsWhenScaled},
 	{
 		Kind:      kind("postgresql.cnpg.io", "Cluster"),
 		Fields:    []Field{{annotation("cnpg.io/hibernation"), Fixed, `"on"`}},

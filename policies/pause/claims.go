@@ -18,10 +18,6 @@ const (
 	argoManager = "argocd-controller"
 )
 
-// forcingManagers take a field whoever owns it, so our claim is not in their
-// way. Argo CD even needs it, to tell our change from drift.
-var forcingManagers = []string{fluxManager, argoManager, v1alpha1.SyncFieldManager}
-
 // claims is what we keep of an object's managed fields.
 type claims struct {
 	entries int
@@ -42,10 +38,12 @@ func readClaims(managed []metav1.ManagedFieldsEntry) claims {
 			c.ours = append(c.ours, i)
 		case applies && entry.Manager == fluxManager:
 			c.flux = i
-		case applies && !slices.Contains(forcingManagers, entry.Manager):
+		case applies && entry.Manager != v1alpha1.SyncFieldManager: // which, like Flux, forces
 			c.obstructs = true
 		}
 	}
+	// Argo CD needs our claim to tell a sleep from drift, whoever else has applied the object.
+	c.obstructs = c.obstructs && !slices.ContainsFunc(managed, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == argoManager })
 	return c
 }
 

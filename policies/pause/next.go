@@ -36,14 +36,35 @@ type Reprieve interface {
 // Next returns the one write that brings an object nearer to what is wanted.
 func Next(o *Object, want Want, memory Memory, now time.Time) Step {
 	step := Step{object: o, Memory: memory}
-	switch {
-	case o.Deleting || o.RecordErr != nil:
-	case want.Asleep:
-		step.planSleep(want, now)
-	default:
+	if o.Deleting || o.RecordErr != nil {
+		return step
+	}
+	if step.object = o.withLostRecord(memory.saved); !want.Asleep {
 		step.planWake(want)
+		return step
+	}
+	step.planSleep(want, now)
+	if step.Memory.saved = step.object.saved; step.record == nil {
+		step.Memory.saved = ""
+	} else if step.object != o && step.Action != Sleep {
+		step.Action = Note
 	}
 	return step
+}
+
+// withLostRecord gives back the record of an object that lost it and still
+// sleeps. `kubectl rollout undo`, for one, replaces all annotations and leaves the size.
+func (o *Object) withLostRecord(saved string) *Object {
+	if o.Record != nil || saved == "" {
+		return o
+	}
+	record, _ := parseRecord(saved, o.Rule)
+	if record == nil || o.live(record.Fields[0].Path).value != record.Fields[0].Set {
+		return o
+	}
+	healed := *o
+	healed.Record, healed.saved = record, saved
+	return &healed
 }
 
 func (s *Step) planWake(want Want) {

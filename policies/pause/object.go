@@ -39,6 +39,8 @@ type Object struct {
 	// Legacy marks an object with annotations of Kubecost's controller.
 	Legacy bool
 
+	// saved is the annotation that Record was read from.
+	saved    string
 	finished bool
 	fields   []liveField
 	claims   claims
@@ -87,6 +89,7 @@ func Read(rule *Rule, obj runtime.Object) (*Object, error) {
 			o.fields = append(o.fields, field)
 		}
 	}
+	o.DeletesVolumes = rule.DeletesVolumes.in(content) == "Delete"
 	o.readTarget(content)
 	o.readPods(content)
 	o.Ready = o.isReady(content, metadata.GetGeneration())
@@ -95,7 +98,9 @@ func Read(rule *Rule, obj runtime.Object) (*Object, error) {
 
 func (o *Object) readAnnotations(annotations map[string]string) {
 	if encoded, ok := annotations[v1alpha1.SavedAnnotation]; ok && o.Owner == "" {
-		o.Record, o.RecordErr = parseRecord(encoded, o.Rule)
+		if o.Record, o.RecordErr = parseRecord(encoded, o.Rule); o.Record != nil {
+			o.saved = encoded
+		}
 	}
 	for key := range annotations {
 		o.Legacy = o.Legacy || strings.HasPrefix(key, "kubecost.kubernetes.io/")

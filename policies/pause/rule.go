@@ -22,6 +22,9 @@ type Rule struct {
 	// Without it, the Ready condition counts, if there is one.
 	ReadyPods, WantedPods Pointer
 
+	// DeletesVolumes points to a field that, when it is "Delete", makes scaling down destroy data.
+	DeletesVolumes Pointer
+
 	// Target points to a reference to another workload.
 	Target Pointer
 	// Follows makes the object sleep and wake with its target.

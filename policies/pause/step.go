@@ -63,6 +63,8 @@ type Memory struct {
 	// FluxField is to be handed back to kustomize-controller with our claim.
 	FluxField Pointer
 
+	// saved is the record as last seen, in case something strips it.
+	saved string
 	// rest holds the values at which the object last slept. It and raises let us see
 	// the raise of an object that has no record: it was at zero anyway, or was replaced whole.
 	rest   string

@@ -103,7 +103,7 @@ func (s *Survey) countPools() {
 
 func (t *Tally) addPoolProblems(s *Survey) {
 	if s.pools == nil {
-		t.PoolsUnknown = true
+		t.Incomplete = true
 		return
 	}
 	for _, problem := range s.pools.Problems {

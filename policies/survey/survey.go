@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/pause"
@@ -31,6 +33,8 @@ type Inputs struct {
 	Workloads []Workload
 	// KindProblems are the kinds that cannot be listed.
 	KindProblems []KindProblem
+	// Listing are the kinds whose first list has not ended.
+	Listing []schema.GroupKind
 	// Pools is nil until the node pools have been looked for.
 	Pools *Pools
 	// Previous is the last survey, if there was one.
@@ -56,6 +60,7 @@ type Survey struct {
 	// Next is when to look again at the latest, or zero.
 	Next time.Time
 
+	listing   []schema.GroupKind
 	pools     *Pools
 	tallies   map[string]*Tally
 	relations relations
@@ -81,10 +86,11 @@ type Plan struct {
 func Take(in Inputs, now time.Time) *Survey {
 	s := &Survey{
 		World: in.World, Time: now, Workloads: in.Workloads, Next: in.World.NextEdge(now),
+		listing: in.Listing, sleeping: len(in.Listing), busy: len(in.Listing),
 		pools: in.Pools, tallies: map[string]*Tally{}, relations: relate(in.Workloads),
 	}
 	for _, schedule := range in.World.Schedules {
-		s.tallies[schedule.Name] = newTally(schedule, in.KindProblems)
+		s.tallies[schedule.Name] = newTally(schedule, in)
 	}
 	for _, workload := range in.Workloads {
 		if workload.Deleting || in.World.Terminating(workload.Namespace) {
@@ -122,8 +128,8 @@ func (s *Survey) Plan(workload Workload, now time.Time) Plan {
 
 func (s *Survey) decide(workload Workload, now time.Time) (decide.Verdict, pause.Step) {
 	verdict := s.Verdict(workload.Object, s.Time)
-	if s.World.Terminating(workload.Namespace) {
-		return verdict, pause.Step{}
+	if s.World.Terminating(workload.Namespace) || workload.Target != nil && slices.Contains(s.listing, workload.Target.Kind) {
+		return verdict, pause.Step{Memory: workload.Memory}
 	}
 	return verdict, pause.Next(workload.Object, verdict.Want(), workload.Memory, now)
 }

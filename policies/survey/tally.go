@@ -22,8 +22,8 @@ type Tally struct {
 	Problems []v1alpha1.Problem
 	// Sleeping and Waking count the workloads and pools that are on their way.
 	Sleeping, Waking int
-	// PoolsUnknown is true until the schedule's node pools have been looked for.
-	PoolsUnknown bool
+	// Incomplete is true until the schedule's kinds have been listed and its node pools looked for.
+	Incomplete bool
 	// WakeStartedAt is set while a wake is under way.
 	WakeStartedAt time.Time
 	// LastWake is how long the last wake that this controller saw took.
@@ -40,13 +40,14 @@ type Tally struct {
 	wakingPools, upPools []Pool
 }
 
-func newTally(schedule *decide.Schedule, kindProblems []KindProblem) *Tally {
+func newTally(schedule *decide.Schedule, in Inputs) *Tally {
 	t := &Tally{schedule: schedule, unready: make([]*pause.Object, len(schedule.Order)+levelsAfterOrder)}
 	if schedule.Workloads == nil || schedule.Source.Spec.Disabled {
 		return t
 	}
 	named := !schedule.WholeCluster && len(schedule.Source.Spec.Workloads.Kinds) > 0
-	for _, kind := range kindProblems {
+	t.Incomplete = slices.ContainsFunc(in.Listing, schedule.Workloads.Kinds.Match)
+	for _, kind := range in.KindProblems {
 		// Few clusters have every default kind, so only one that is named is missed.
 		if schedule.Workloads.Kinds.Match(kind.Rule.Kind) && (named || !kind.Absent) {
 			t.Problems = append(t.Problems, v1alpha1.Problem{Object: kind.Rule.Kind.String(), Reason: "KindUnavailable", Message: kind.Message, Warning: kind.Absent})
@@ -167,7 +168,7 @@ func problemOf(w Workload, verdict decide.Verdict, step pause.Step) *v1alpha1.Pr
 			Object: w.Ref.String(), Reason: "Contested",
 			Message: fmt.Sprintf("raised %d times, last by %s, so it is left awake for this sleep: %s", step.Raises.Count, manager, pause.Cure(manager)),
 		}
-	case verdict.Reason == decide.ReasonBackend:
+	case verdict.Reason == decide.ReasonBackend || verdict.Reason == decide.ReasonVolumes:
 		return &v1alpha1.Problem{Object: w.Ref.String(), Reason: string(verdict.Reason), Message: "stays awake: " + verdict.Message, Warning: true}
 	}
 	return w.Notice

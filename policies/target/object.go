@@ -29,6 +29,8 @@ type Object struct {
 	PodLabels labels.Set
 	Created   time.Time
 	Excluded  bool
+	// DeletesVolumes marks a workload whose volumes go with its pods, which no wake could undo.
+	DeletesVolumes bool
 	// Owner is Kind/name of the controller that owns the object, if one does.
 	Owner string
 }

@@ -139,13 +139,13 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{}, nil
 }
 
-// describes reports whether a survey has seen this generation of a schedule, and its pools.
+// describes reports whether a survey has seen this generation of a schedule, and all its targets.
 func describes(s *survey.Survey, live *v1alpha1.TurndownSchedule) bool {
 	if s == nil || !s.World.Has(live) {
 		return false
 	}
 	tally := s.Tally(live.Name)
-	return tally == nil || !tally.PoolsUnknown
+	return tally == nil || !tally.Incomplete
 }
 
 func (c *Controller) stateOf(live *v1alpha1.TurndownSchedule) *state {

@@ -99,6 +99,17 @@ func (k *kinds) listed() bool {
 	return watches != nil
 }
 
+// listing returns the kinds whose first list is under way.
+func (k *kinds) listing() []schema.GroupKind {
+	var listing []schema.GroupKind
+	for kind, watch := range k.all() {
+		if listed, err := watch.status(); !listed && err == nil {
+			listing = append(listing, kind)
+		}
+	}
+	return listing
+}
+
 func (k *kinds) problems() []survey.KindProblem {
 	var problems []survey.KindProblem
 	for _, watch := range k.all() {

@@ -72,24 +72,30 @@ func (c *Controller) startSurveys(ctx context.Context, queue workqueue.TypedRate
 	return nil
 }
 
+// awaitInputs returns once the schedules and the cluster's kinds are known, and
+// everything else is too, or has had its time.
 func (c *Controller) awaitInputs(ctx context.Context) {
-	patience, impatient := time.NewTicker(startPatience), false
-	defer patience.Stop()
+	var impatient <-chan time.Time
+	reminder := time.NewTicker(startPatience)
+	defer reminder.Stop()
 	for {
 		schedules, all := c.inputs.Listed()
-		if schedules && (impatient || all && c.kinds.listed()) {
+		if schedules && all && c.kinds.listed() {
 			return
+		}
+		if schedules && c.kinds.all() != nil && impatient == nil {
+			impatient = time.After(startPatience)
 		}
 		select {
 		case <-ctx.Done():
 			return
+		case <-impatient:
+			return
 		case <-c.inputs.Changed:
 			c.kinds.recheck.Raise()
 		case <-c.kinds.kindChanged:
-		case <-patience.C:
-			// Patience counts from when the server answers at all.
-			if impatient = schedules; !schedules {
-				_, err := c.inputs.Schedules.Status()
+		case <-reminder.C:
+			if _, err := c.inputs.Schedules.Status(); !schedules {
 				log.FromContext(ctx).Error(err, "Nothing sleeps or wakes until the schedules can be listed")
 			}
 		}
@@ -97,7 +103,10 @@ func (c *Controller) awaitInputs(ctx context.Context) {
 }
 
 func (c *Controller) takeSurvey(now time.Time) *survey.Survey {
-	in := survey.Inputs{World: c.inputs.World(), KindProblems: c.kinds.problems(), Pools: c.board.Pools(), Previous: c.board.Survey()}
+	in := survey.Inputs{
+		World: c.inputs.World(), Pools: c.board.Pools(), Previous: c.board.Survey(),
+		KindProblems: c.kinds.problems(), Listing: c.kinds.listing(),
+	}
 	var objects []*pause.Object
 	for _, watch := range c.kinds.all() {
 		if watch.objects != nil {
