@@ -95,7 +95,6 @@ func deploymentPatch(options Options) *appsv1.DeploymentApplyConfiguration {
 }
 
 func build(overlay types.Kustomization) ([]byte, error) {
-	overlay.SortOptions = &types.SortOptions{Order: types.LegacySortOrder}
 	kustomization, err := json.Marshal(overlay)
 	if err != nil {
 		return nil, err
@@ -117,7 +116,9 @@ func build(overlay types.Kustomization) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(memory, "/overlay")
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionLegacy // Namespaces and CRDs first
+	objects, err := krusty.MakeKustomizer(options).Run(memory, "/overlay")
 	if err != nil {
 		return nil, fmt.Errorf("rendering the install: %w", err)
 	}

@@ -99,6 +99,12 @@ func normalized(t *testing.T, yaml string) map[string]runtime.Object {
 	return objects
 }
 
+func TestManifestsWarnsOnlyOfAMissingImage(t *testing.T) {
+	g := gomega.NewWithT(t)
+	g.Expect(harness.Turndown(t, "manifests").Want(t, 0).Stderr).To(gomega.ContainSubstring("without --image"))
+	g.Expect(harness.Turndown(t, "manifests", "--image=example.com/td:v1").Want(t, 0).Stderr).To(gomega.BeEmpty())
+}
+
 func TestWrongSettingsAreRefused(t *testing.T) {
 	const secret = "s3cr3t"
 	for value, message := range map[string]string{

@@ -5,7 +5,6 @@ package install
 import (
 	"encoding/base64"
 	"fmt"
-	"net"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -14,8 +13,8 @@ import (
 	"github.com/onsi/gomega"
 
 	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/gitea"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/tools"
 )
 
 var (
@@ -35,12 +34,13 @@ func TestServicesInstallPage(t *testing.T) {
 	env := harness.Start(t, cluster.Options{Nodes: 1})
 	web := harness.Deployment("shop", "web", 2)
 	env.Create(t, harness.Namespace("shop"), web)
-	repo, token := startGitea(t, "platform")
+	host := gitea.Start(t, gitea.Options{Server: "DISABLE_SSH = true"})
+	repo, token := host.URL+"/"+gitea.Repo+".git", host.NewToken(t, "turndown")
 	user := shell(t, env)
-	user.Env = append(user.Env, "IMAGE=turndown:dev", "SLEEPER=shop", "REPO="+repo, "GIT_USER=platform", "GIT_TOKEN="+token,
+	user.Env = append(user.Env, "IMAGE=turndown:dev", "SLEEPER=shop", "REPO="+repo, "GIT_USER="+gitea.User, "GIT_TOKEN="+token,
 		"GIT_AUTHOR_NAME=e2e", "GIT_AUTHOR_EMAIL=e2e@example.com", "GIT_COMMITTER_NAME=e2e", "GIT_COMMITTER_EMAIL=e2e@example.com",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=http.extraHeader",
-		"GIT_CONFIG_VALUE_0=Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte("platform:"+token)))
+		"GIT_CONFIG_VALUE_0=Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(gitea.User+":"+token)))
 	run := func(step []string) harness.Result {
 		result := user.Run(t, "-eo", "pipefail", "-c", step[1])
 		t.Logf("$ %s%s%s", step[1], result.Stdout, result.Stderr)
@@ -48,7 +48,7 @@ func TestServicesInstallPage(t *testing.T) {
 	}
 
 	run(steps[0]).Want(t, 0)
-	user.Dir = filepath.Join(user.Dir, "schedules")
+	user.Dir = filepath.Join(user.Dir, "config")
 	_, err := harness.Fetch(t.Context(), repo+"/info/refs?service=git-upload-pack")
 	g.Expect(err).To(gomega.MatchError(gomega.ContainSubstring("401")), "the repository is private")
 	run(steps[1]).Want(t, 0)
@@ -74,39 +74,4 @@ func TestServicesInstallPage(t *testing.T) {
 	run(uninstall[1]).Want(t, 0)
 	env.AwaitPods(t, "shop", 2)
 	g.Expect(controller.Log(t)).NotTo(gomega.ContainSubstring(token))
-}
-
-// startGitea returns the URL of a user's private repository, which the first push creates, and a token for it.
-func startGitea(t *testing.T, user string) (repo, token string) {
-	t.Helper()
-	dir, address := t.TempDir(), harness.FreeAddress(t)
-	host, port, err := net.SplitHostPort(address)
-	harness.Check(t, err)
-	harness.WriteFiles(t, dir, harness.Files{"custom/conf/app.ini": fmt.Sprintf(`
-I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
-[server]
-HTTP_ADDR = %s
-HTTP_PORT = %s
-DISABLE_SSH = true
-OFFLINE_MODE = true
-[database]
-DB_TYPE = sqlite3
-[security]
-INSTALL_LOCK = true
-[repository]
-ENABLE_PUSH_CREATE_USER = true
-DEFAULT_PUSH_CREATE_PRIVATE = true
-[cron.update_checker]
-ENABLED = false
-`, host, port)})
-	gitea := harness.Command{Path: harness.Tool(t, tools.Gitea), Dir: dir, Env: []string{
-		"GITEA_WORK_DIR=" + dir, "HOME=" + dir,
-		"GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig"), // Gitea rewrites this file, so it must be its own
-	}}
-	gitea.Run(t, "migrate").Want(t, 0)
-	gitea.Run(t, "admin", "user", "create", "--username", user, "--email", user+"@example.com", "--random-password", "--must-change-password=false").Want(t, 0)
-	output := gitea.Run(t, "admin", "user", "generate-access-token", "--username", user, "--scopes", "write:repository", "--raw").Want(t, 0).Stdout
-	gitea.Start(t, "web").AwaitURL(t, "http://"+address+"/api/healthz")
-	words := strings.Fields(output)
-	return fmt.Sprintf("http://%s/%s/schedules.git", address, user), words[len(words)-1]
 }

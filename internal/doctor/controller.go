@@ -7,15 +7,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/internal/manual"
 )
 
 // Settings are values of the flags of `run`, by name.
@@ -74,14 +72,11 @@ func (e *exam) inPod() string {
 }
 
 func (e *exam) running(ctx context.Context) ([]Result, error) {
-	var lease coordinationv1.Lease
-	if err := e.Client.Get(ctx, client.ObjectKey{Namespace: e.SystemNamespace, Name: kube.LeaseName}, &lease); client.IgnoreNotFound(err) != nil {
+	holder, err := manual.LeaseHolder(ctx, e.Client, e.SystemNamespace)
+	if err != nil {
 		return nil, err
-	}
-	if holder := ptr.Deref(lease.Spec.HolderIdentity, ""); holder != "" && lease.Spec.RenewTime != nil {
-		if e.now.Sub(lease.Spec.RenewTime.Time) < time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
-			return []Result{ok("%s leads", holder)}, nil
-		}
+	} else if holder != "" {
+		return []Result{ok("%s leads", holder)}, nil
 	}
 	deployment, err := e.controller()
 	if err != nil {
