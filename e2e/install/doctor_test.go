@@ -241,6 +241,9 @@ func doctorRivals(t *testing.T, p patient) {
 	p.shows(t, "rivals", "warning kube-green runs as Deployment/default/sleeper")
 	p.Scale(t, rival, 0)
 	p.shows(t, "rivals", "ok ")
+	p.Patch(t, rival, "metadata: {annotations: {kubecost.kubernetes.io/turn-down-replicas: many}}")
+	p.shows(t, "rivals", "failure Kubecost's controller left it asleep")
+	p.Delete(t, rival)
 }
 
 func doctorRecords(t *testing.T, p patient) {

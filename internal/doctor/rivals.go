@@ -45,7 +45,11 @@ func (e *exam) rivals(ctx context.Context) ([]Result, error) {
 	}
 	findings, err := kubecost.Inspect(ctx, e.Client)
 	for _, finding := range findings {
-		results = append(results, Result{Status: Warning, Message: finding.Object + ": " + finding.Message, Cure: finding.Cure})
+		result := Result{Status: Warning, Message: finding.Object + ": " + finding.Message, Cure: finding.Cure}
+		if finding.Lost {
+			result.Status = Failure
+		}
+		results = append(results, result)
 	}
 	if err != nil {
 		return results, err
