@@ -71,7 +71,7 @@ func (b *bench) run() results {
 	b.schedule(harness.Between(sleep, wake))
 	r.wake = b.measureEdge("wake", wake, awake)
 
-	r.peakMiB = b.peakMiB(controller.PID())
+	r.memory = b.readMemory(controller.PID())
 	exit := controller.Stop()
 	r.cpu = exit.UserTime() + exit.SystemTime()
 	r.floorAfter = floor.measure()

@@ -83,13 +83,19 @@ func (b *bench) measureRest() []cluster.Request {
 	return b.env.ControllerRequests(b.t, start)
 }
 
-// peakMiB reads a process's highest resident size, which only Linux gives.
-func (b *bench) peakMiB(pid int) float64 {
+// memory is a process's resident size in MiB: its peak, and how the present one divides.
+type memory struct{ peak, own, mapped float64 }
+
+// readMemory needs Linux.
+func (b *bench) readMemory(pid int) memory {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	harness.Check(b.t, err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var kiB float64
-	_, err = fmt.Sscan(peak, &kiB)
-	harness.Check(b.t, err)
-	return kiB / 1024
+	field := func(name string) float64 {
+		_, value, _ := strings.Cut(string(status), name+":")
+		var kiB float64
+		_, err := fmt.Sscan(value, &kiB)
+		harness.Check(b.t, err)
+		return kiB / 1024
+	}
+	return memory{peak: field("VmHWM"), own: field("RssAnon"), mapped: field("RssFile")}
 }

@@ -17,7 +17,7 @@ type results struct {
 	floorBefore, floorAfter floorTimes
 	sleep, wake             edge
 	atRest                  []cluster.Request
-	peakMiB                 float64
+	memory                  memory
 	cpu                     time.Duration
 }
 
@@ -40,7 +40,8 @@ func (r results) print(s settings) {
 	row("Time over the mean floor", "%.2f", r.sleep.lastResize.Seconds()/floorDown, r.wake.lastResize.Seconds()/floorUp)
 	row("Until the last request", "%.2f s", r.sleep.lastRequest.Seconds(), r.wake.lastRequest.Seconds())
 	row("Requests per object", "%.3f", perObject(r.sleep), perObject(r.wake))
-	fmt.Printf("\nPeak memory: %.1f MiB\n", r.peakMiB)
+	fmt.Printf("\nPeak memory: %.1f MiB (at the end, %.1f MiB of its own and %.1f MiB of the binary's pages)\n",
+		r.memory.peak, r.memory.own, r.memory.mapped)
 	fmt.Printf("Requests a minute at rest, leases aside: %.1f\n", float64(len(r.atRest))/s.rest.Minutes())
 	fmt.Printf("Controller's CPU time in all: %.1f s\n\n", r.cpu.Seconds())
 	fmt.Printf("Sleep: %s\nWake: %s\nAt rest: %s\n", breakdown(r.sleep.requests), breakdown(r.wake.requests), breakdown(r.atRest))
