@@ -91,8 +91,11 @@ func (c *Cluster) launch(ctx context.Context, program tools.Program, args ...str
 		return nil, err
 	}
 	cmd := exec.Command(path, args...)
-	// Keep the user's own kwok and Kubernetes settings out. Old etcd releases need the second variable on Arm.
-	cmd.Env = []string{"HOME=" + c.Dir, "ETCD_UNSUPPORTED_ARCH=arm64"}
+	cmd.Env = []string{
+		"HOME=" + c.Dir,                      // keeps the user's own kwok and Kubernetes settings out
+		"ETCD_UNSUPPORTED_ARCH=arm64",        // etcd 3.4 refuses Arm without it
+		"KUBE_FEATURE_WatchListClient=false", // etcd 3.4 cannot stream lists, and kwok would fall back to polling
+	}
 	return process.Start(cmd, c.path(string(program)+".log"))
 }
 
