@@ -52,8 +52,10 @@ bench: build
 SEED ?= 1
 STORIES ?= 1
 STEPS ?= 300
+KILL_FACTOR ?= 1
 chaos: build cluster-tools
-	$(WITH_BINARY) go test -count=1 -vet=off -timeout 0 -v -run '^TestStories$$' ./e2e/chaos -seed $(SEED) -stories $(STORIES) -steps $(STEPS)
+	$(WITH_BINARY) go test -count=1 -vet=off -timeout 0 -v -run '^TestStories$$' ./e2e/chaos \
+		-seed $(SEED) -stories $(STORIES) -steps $(STEPS) -kill-factor $(KILL_FACTOR)
 
 image:
 	docker build --build-arg VERSION=$(VERSION) -t $(IMAGE) .

@@ -18,6 +18,7 @@ var (
 	firstSeed  = flag.Uint64("seed", 1, "the first story's seed")
 	storyCount = flag.Uint64("stories", 1, "how many stories to play, with the seeds that follow")
 	stepCount  = flag.Int("steps", 30, "steps in each story")
+	killFactor = flag.Int("kill-factor", 1, "makes the steps that kill this many times as likely")
 )
 
 func TestStories(t *testing.T) {

@@ -3,6 +3,8 @@ package chaos
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,9 +43,11 @@ var steps = []step{
 func pickStep(random *rand.Rand) step {
 	var urn []step
 	for _, s := range steps {
-		for range s.weight {
-			urn = append(urn, s)
+		weight := s.weight
+		if strings.HasPrefix(s.name, "kill") {
+			weight *= *killFactor
 		}
+		urn = append(urn, slices.Repeat([]step{s}, weight)...)
 	}
 	return pick(random, urn...)
 }

@@ -169,7 +169,8 @@ func (s *story) check() {
 			w.raises = 0
 		}
 	}
-	s.say("matches the model after %s; asleep: %v; last waited for: %.120s", time.Since(start).Round(100*time.Millisecond), sleeping, last)
+	s.say("matches the model after %s, with %d kills so far; asleep: %v; last waited for: %.120s",
+		time.Since(start).Round(100*time.Millisecond), s.controllers.kills, sleeping, last)
 }
 
 func (s *story) upTo(limit time.Duration) time.Duration {
