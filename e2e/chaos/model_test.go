@@ -93,9 +93,15 @@ func (m *model) sleeps(w *workload) (asleep bool, size int32) {
 	if w.protected || override == v1alpha1.OverrideAwake {
 		return false, size
 	}
-	for _, s := range m.schedules {
-		if s.active() && slices.Contains(s.namespaces, w.namespace) && (s.open || override == v1alpha1.OverrideAsleep) {
-			asleep, size = true, min(size, s.size)
+	// Open windows give the size. An override puts to sleep only what they do not, at the smallest size of all.
+	for _, forced := range []bool{false, override == v1alpha1.OverrideAsleep} {
+		for _, s := range m.schedules {
+			if s.active() && slices.Contains(s.namespaces, w.namespace) && (s.open || forced) {
+				asleep, size = true, min(size, s.size)
+			}
+		}
+		if asleep {
+			break
 		}
 	}
 	return asleep, size
