@@ -11,7 +11,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,6 +22,8 @@ import (
 const (
 	queryTimeout = time.Minute
 	maxReply     = 8 << 20
+	// maxAmount is beyond any machine, and still fits an int64 in thousandths.
+	maxAmount = 1e15
 )
 
 // Recommendation is one container's entry in a requestSizingV2 reply.
@@ -30,9 +34,26 @@ type Recommendation struct {
 	Name      string `json:"controllerName"`
 	Container string `json:"containerName"`
 	Request   struct {
-		CPU    resource.Quantity `json:"cpu"`
-		Memory resource.Quantity `json:"memory"`
+		CPU    amount `json:"cpu"`
+		Memory amount `json:"memory"`
 	} `json:"recommendedRequest"`
+}
+
+// amount is a quantity that a container could request. An empty one is zero.
+type amount struct{ resource.Quantity }
+
+// The exponent is bounded, since the time to parse a quantity grows with it.
+var amountPattern = regexp.MustCompile(`^[\d.]{1,40}([A-Za-z]{0,2}|[eE][-+]?\d\d?)$`)
+
+func (a *amount) UnmarshalJSON(data []byte) error {
+	text := strings.Trim(string(data), `"`)
+	if text == "" || text == "null" {
+		return nil
+	}
+	if !amountPattern.MatchString(text) || a.Quantity.UnmarshalJSON(data) != nil || a.AsApproximateFloat64() >= maxAmount {
+		return fmt.Errorf("%.50q is not an amount of CPU or memory", text)
+	}
+	return nil
 }
 
 // ParseReply reads a requestSizingV2 reply in either of its forms.
@@ -49,11 +70,6 @@ func ParseReply(reply []byte) ([]Recommendation, error) {
 	var recommendations []Recommendation
 	if err := json.Unmarshal(reply, &recommendations); err != nil {
 		return nil, err
-	}
-	for i, r := range recommendations {
-		if r.Request.CPU.Sign() < 0 || r.Request.Memory.Sign() < 0 {
-			return nil, fmt.Errorf("recommendation %d is negative", i)
-		}
 	}
 	return recommendations, nil
 }

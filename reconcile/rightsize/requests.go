@@ -32,7 +32,7 @@ type sizing struct {
 
 func (p ContainerPlan) requests() corev1.ResourceList {
 	requests := corev1.ResourceList{}
-	usable := func(amount float64) bool { return amount > 0 && amount < math.MaxInt64/1000 }
+	usable := func(amount float64) bool { return amount > 0 && amount < maxAmount }
 	if cpu := p.TargetCPURequestMillicores; usable(cpu) {
 		requests[corev1.ResourceCPU] = *resource.NewMilliQuantity(int64(math.Ceil(cpu)), resource.DecimalSI)
 	}

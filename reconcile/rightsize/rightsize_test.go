@@ -27,8 +27,11 @@ func TestParseReply(t *testing.T) {
 	for _, empty := range []string{`[]`, `{"Recommendations": null}`} {
 		g.Expect(ParseReply([]byte(empty))).To(gomega.BeEmpty())
 	}
-	for _, malformed := range []string{``, `null`, `<html>`, `{"error": "x"}`, `[` + items, `[{"recommendedRequest": {"cpu": "lots"}}]`, `[{"recommendedRequest": {"cpu": "-1"}}]`} {
+	for _, malformed := range []string{``, `null`, `<html>`, `{"error": "x"}`, `[` + items} {
 		g.Expect(ParseReply([]byte(malformed))).Error().To(gomega.HaveOccurred(), malformed)
+	}
+	for _, cpu := range []string{"lots", "-1", "1.2.3", "1e18", "1e-999999999"} {
+		g.Expect(ParseReply([]byte(`[{"recommendedRequest": {"cpu": "` + cpu + `"}}]`))).Error().To(gomega.MatchError(gomega.ContainSubstring(cpu)))
 	}
 }
 
