@@ -1,12 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/turndown-gitops/turndown/internal/importer"
+	"github.com/turndown-gitops/turndown/internal/review"
 	"github.com/turndown-gitops/turndown/internal/text"
-	"github.com/turndown-gitops/turndown/sync/render"
 )
 
 func init() { commands = append(commands, newImportCommand) }
@@ -78,31 +74,24 @@ func importSource(cmd *cobra.Command, kube *kubeFlags, paths []string) (importer
 		client, err := kube.client()
 		return importer.Cluster(client), err
 	}
+	results, err := review.Paths{Names: paths, Stdin: cmd.InOrStdin()}.Render(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
 	var objects []*unstructured.Unstructured
-	for _, path := range paths {
-		rendered, err := renderForImport(cmd, path)
-		if err != nil {
-			return nil, err
-		}
+	for _, rendered := range results {
 		for _, finding := range rendered.Findings {
 			cmd.PrintErrln(text.Plain(finding.String()))
-		}
-		if slices.ContainsFunc(rendered.Findings, render.Finding.IsError) {
-			return nil, errReported
+			if finding.IsError() {
+				err = errReported
+			}
 		}
 		for _, object := range rendered.Objects {
 			objects = append(objects, object.Unstructured)
 		}
 	}
-	return importer.Files(objects, kube.namespace)
-}
-
-func renderForImport(cmd *cobra.Command, path string) (*render.Result, error) {
-	if path == "-" {
-		content, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), render.MaxFileBytes+1))
-		return render.Text(cmd.Context(), "stdin", content), err
+	if err != nil {
+		return nil, err
 	}
-	absolute, err := filepath.Abs(path)
-	root := filepath.VolumeName(absolute) + string(filepath.Separator)
-	return render.Path(cmd.Context(), os.DirFS(root), cmp.Or(filepath.ToSlash(absolute[len(root):]), ".")), err
+	return importer.Files(objects, kube.namespace)
 }

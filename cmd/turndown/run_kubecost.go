@@ -103,10 +103,10 @@ func restoreKubecost(ctx context.Context, kube *kubeFlags, dryRun bool, report f
 		switch adoption, err := kubecost.Adopt(ctx, client, marked, dryRun); {
 		case err != nil:
 			report(kubecost.Describe(marked), "", err)
-		case adoption.Saved != "":
-			report(kubecost.Describe(marked), "taken over from Kubecost's controller, to wake with "+adoption.Saved, nil)
-		case adoption.Changed:
-			report(kubecost.Describe(marked), "cleared of the changes of Kubecost's controller", nil)
+		case adoption.Woken, adoption.Saved != "" && dryRun: // the next step reports the others
+			report(kubecost.Describe(marked), "woken to "+adoption.Saved+", as before Kubecost's controller stopped it", nil)
+		case adoption.Changed && adoption.Saved == "":
+			report(kubecost.Describe(marked), "cleared of the marks of Kubecost's controller", nil)
 		}
 	}
 	return err

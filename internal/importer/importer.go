@@ -79,7 +79,16 @@ func (r *Result) add(origin, name string, spec v1alpha1.ScheduleSpec) {
 		r.warn(origin, "not imported, so its workloads stay awake: %v", errs.ToAggregate())
 		return
 	}
+	if slices.ContainsFunc(spec.Windows, neverWakes) {
+		r.warn(origin, "it never wakes, so its workloads sleep as soon as the schedule is applied, not at its next sleep time")
+	}
 	r.Schedules = append(r.Schedules, schedule)
+}
+
+// neverWakes reports whether a window recurs and has no wake, which makes it always open.
+func neverWakes(w v1alpha1.Window) bool {
+	_, err := time.Parse(time.RFC3339, w.Sleep)
+	return w.Wake == never && err != nil
 }
 
 // freeName leaves room for a suffix within the length of a label's value.

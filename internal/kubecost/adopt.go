@@ -18,8 +18,10 @@ import (
 // Adoption is what became of one marked workload. The zero value is no change.
 type Adoption struct {
 	Changed bool
-	// Saved is the field and value that a wake restores, such as "replicas: 3", if there is one.
+	// Saved is the field and value that it had before the sleep, such as "replicas: 3", if it was asleep.
 	Saved string
+	// Woken is true if that value is back already, and false if it is in the record.
+	Woken bool
 }
 
 // Adopt turns the annotations of Kubecost's controller into a saved record, in
@@ -31,7 +33,7 @@ func Adopt(ctx context.Context, c client.Client, marked *metav1.PartialObjectMet
 			return err
 		}
 		after := before.DeepCopy()
-		if adoption.Saved, err = adopt(after); err != nil {
+		if adoption, err = adopt(after); err != nil {
 			return err
 		}
 		if adoption.Changed = !equality.Semantic.DeepEqual(before, after); !adoption.Changed || dryRun {
@@ -43,33 +45,35 @@ func Adopt(ctx context.Context, c client.Client, marked *metav1.PartialObjectMet
 }
 
 // adopt leaves the rollout mark, which is the only sign that a value was lost.
-func adopt(obj *unstructured.Unstructured) (saved string, err error) {
+func adopt(obj *unstructured.Unstructured) (adoption Adoption, err error) {
 	asleep, err := sleepOf(obj)
 	if err != nil {
-		return "", unreadableError{err}
+		return Adoption{}, unreadableError{err}
 	}
 	annotations := obj.GetAnnotations()
-	if asleep != nil && metav1.GetControllerOf(obj) != nil {
+	if asleep != nil {
 		// No schedule reaches what another controller owns, so it wakes at once.
+		adoption.Saved, adoption.Woken = asleep.String(), metav1.GetControllerOf(obj) != nil
+	}
+	if adoption.Woken {
 		if err := unstructured.SetNestedField(obj.Object, asleep.was, "spec", asleep.field); err != nil {
-			return "", err
+			return Adoption{}, err
 		}
 	} else if asleep != nil {
 		// A record that is there already holds the earlier, and so the true, value.
 		rule := pause.Find(pause.Builtin(), obj.GroupVersionKind().GroupKind())
 		annotations[v1alpha1.SavedAnnotation] = cmp.Or(annotations[v1alpha1.SavedAnnotation], pause.Adopt(rule, pause.Value(fmt.Sprint(asleep.was))))
-		saved = asleep.String()
 	}
 	if was, ok := annotations[safeEvictMark]; ok {
 		if err := restoreEviction(obj, was); err != nil {
-			return "", err
+			return Adoption{}, err
 		}
 	}
 	delete(annotations, replicasMark)
 	delete(annotations, suspendMark)
 	delete(annotations, safeEvictMark)
 	obj.SetAnnotations(annotations)
-	return saved, nil
+	return adoption, nil
 }
 
 // unreadableError is an annotation from which no value can be recovered. The workload is left as it is.

@@ -52,33 +52,24 @@ type inspection struct {
 
 func (i *inspection) add(f Finding) { i.findings = append(i.findings, f) }
 
-// OldCRD says how to upgrade the schedules' CRD if it is still Kubecost's, and is nil otherwise.
-func OldCRD(ctx context.Context, reader client.Reader) (*Finding, error) {
+func (i *inspection) crd(ctx context.Context) error {
 	crd := &apiextensionsv1.CustomResourceDefinition{}
-	if err := reader.Get(ctx, client.ObjectKey{Name: kube.Schedules.GroupResource().String()}, crd); err != nil {
-		return nil, client.IgnoreNotFound(err)
+	if err := i.reader.Get(ctx, client.ObjectKey{Name: kube.Schedules.GroupResource().String()}, crd); err != nil {
+		return client.IgnoreNotFound(err)
 	}
-	for _, version := range crd.Spec.Versions {
-		if version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
-			continue
-		}
-		if _, ours := version.Schema.OpenAPIV3Schema.Properties["spec"].Properties["windows"]; ours {
-			return nil, nil
-		}
+	if !slices.ContainsFunc(crd.Spec.Versions, hasWindows) {
+		i.add(Finding{
+			Object:  "CustomResourceDefinition/" + crd.Name,
+			Message: "it is Kubecost's, so the server drops every field but start, end and repeat",
+			Cure:    "turndown manifests --crds | kubectl apply --server-side --force-conflicts -f - (stored schedules are kept)",
+		})
 	}
-	return &Finding{
-		Object:  "CustomResourceDefinition/" + crd.Name,
-		Message: "it is Kubecost's, so the server drops every field but start, end and repeat",
-		Cure:    "turndown manifests --crds | kubectl apply --server-side --force-conflicts -f - (stored schedules are kept)",
-	}, nil
+	return nil
 }
 
-func (i *inspection) crd(ctx context.Context) error {
-	finding, err := OldCRD(ctx, i.reader)
-	if finding != nil {
-		i.add(*finding)
-	}
-	return err
+func hasWindows(version apiextensionsv1.CustomResourceDefinitionVersion) bool {
+	return version.Schema != nil && version.Schema.OpenAPIV3Schema != nil &&
+		version.Schema.OpenAPIV3Schema.Properties["spec"].Properties["windows"].Type != ""
 }
 
 func (i *inspection) controllers(ctx context.Context) error {
