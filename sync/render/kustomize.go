@@ -17,6 +17,8 @@ import (
 	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
 // turn admits one build at a time, since kustomize keeps its schema in a global.
@@ -37,7 +39,7 @@ func (r *renderer) kustomize(dir string) {
 	}
 	files, partial := b.mount(r.ctx)
 	files.texts[root.file.name] = text
-	built, err := runKustomize(r.ctx, files, dir)
+	built, err := runKustomize(r.ctx, files, dir, b.needsBuiltinSchema())
 	switch {
 	case r.ctx.Err() != nil, err != nil && partial: // the cause is already reported
 	case err != nil:
@@ -50,8 +52,22 @@ func (r *renderer) kustomize(dir string) {
 	}
 }
 
+// needsBuiltinSchema is false where only turndown's kinds are patched. Loading
+// the schema of Kubernetes' own kinds takes longer than all the rest of such a build.
+func (b *build) needsBuiltinSchema() bool {
+	for _, k := range b.kustomizations {
+		if len(k.Transformers)+len(k.Generators)+len(k.ConfigMapGenerator)+len(k.SecretGenerator)+len(k.OpenAPI) > 0 {
+			return true
+		}
+	}
+	return slices.ContainsFunc(b.allResources(), func(o *Object) bool {
+		return o.GroupVersionKind().Group != v1alpha1.GroupVersion.Group &&
+			slices.ContainsFunc(b.patches, func(p *patch) bool { return p.kind.MatchString(o.GetKind()) })
+	})
+}
+
 // runKustomize returns when ctx ends. Kustomize cannot be stopped, but its next read then fails.
-func runKustomize(ctx context.Context, files *mount, dir string) (resmap.ResMap, error) {
+func runKustomize(ctx context.Context, files *mount, dir string, builtinSchema bool) (resmap.ResMap, error) {
 	select {
 	case turn <- struct{}{}:
 	case <-ctx.Done():
@@ -72,6 +88,9 @@ func runKustomize(ctx context.Context, files *mount, dir string) (resmap.ResMap,
 			<-turn
 			done <- result
 		}()
+		if !builtinSchema {
+			openapi.SuppressBuiltInSchemaUse()
+		}
 		options := krusty.MakeDefaultOptions()
 		options.LoadRestrictions = types.LoadRestrictionsNone // as in Flux: the mount is the limit
 		result.built, result.err = krusty.MakeKustomizer(options).Run(files, path.Join(mountPoint, dir))

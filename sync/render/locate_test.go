@@ -88,3 +88,17 @@ func TestLocateThroughKustomize(t *testing.T) {
 	g.Expect(nights.UnquotedTime("spec.keepAwake[0].from")).To(Equal("2027-01-15 18:00:00"))
 	g.Expect(nights.UnquotedTime("spec.windows[0].wake")).To(BeEmpty())
 }
+
+func TestBuiltinKindsStillMergeByKey(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(render.Path(t.Context(), overlay.fs(), "dev").Findings).To(BeEmpty()) // a build without the schema comes first
+	pod := func(containers string) string {
+		return "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers:\n" + containers
+	}
+	result := render.Path(t.Context(), files{
+		"kustomization.yaml": "resources: [a.yaml]\npatches: [{path: p.yaml}]",
+		"a.yaml":             pod("  - {name: a, image: a}\n  - {name: b, image: b}\n"),
+		"p.yaml":             pod("  - {name: b, image: c}\n"),
+	}.fs(), ".")
+	g.Expect(result.Objects[0].Object["spec"]).To(HaveKeyWithValue("containers", ConsistOf(HaveKeyWithValue("image", "a"), HaveKeyWithValue("image", "c"))))
+}
