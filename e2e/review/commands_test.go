@@ -84,11 +84,12 @@ func TestPlanAgainstABase(t *testing.T) {
 		"schedules/dev-nights.yaml": strings.NewReplacer("20:00", "19:00", "[dev-*]", "[dev-*, qa]").Replace(files["schedules/dev-nights.yaml"]),
 	}, "schedules/staging-weekends.yaml", "namespaces.yaml", "policy.yaml")
 
-	// As a CI job has it, as a linked worktree, and as it is.
-	shallow, linked := filepath.Join(t.TempDir(), "shallow"), filepath.Join(t.TempDir(), "linked")
+	// As CI jobs have it, as a linked worktree, and as it is.
+	shallow, borrowing, linked := t.TempDir(), t.TempDir(), t.TempDir()
+	repo.Git(t, "clone", "--shared", "-c", "extensions.worktreeConfig=true", repo.URL, borrowing)
 	repo.Git(t, "clone", "--depth=2", "file://"+repo.URL, shallow)
 	repo.Git(t, "worktree", "add", "--detach", linked)
-	for dir, base := range map[string]string{shallow: "HEAD^1", linked: "v1", repo.Clone: "origin/main~1"} {
+	for dir, base := range map[string]string{shallow: "HEAD^1", borrowing: "HEAD~", linked: "v1", repo.Clone: "origin/main~1"} {
 		p := planOf(t, harness.Command{Dir: dir}.Run(t, "plan", "--base", base, "--from", "2027-01-09T12:00:00+01:00", "-o", "json"))
 		g.Expect(p.Schedules).To(HaveExactElements(
 			And(HaveField("Name", "dev-nights"), HaveField("HoursGained", 5.0), HaveField("Targets.Change", plan.Widened), HaveField("SleepsOnMerge", true)),
