@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
@@ -63,8 +64,15 @@ func (t *gitTree) entry(name string) (gitEntry, error) {
 		return gitEntry{}, &fs.PathError{Op: "stat", Path: name, Err: err}
 	}
 	entry := gitEntry{TreeEntry: *found}
-	if !entry.IsDir() {
-		entry.size, err = t.root.Size(name)
+	if entry.IsDir() {
+		return entry, nil
+	}
+	// Size reads no content, but does not look among borrowed objects.
+	if entry.size, err = t.root.Size(name); errors.Is(err, plumbing.ErrObjectNotFound) {
+		var blob *object.File
+		if blob, err = t.root.TreeEntryFile(found); err == nil {
+			entry.size = blob.Size
+		}
 	}
 	return entry, err
 }
