@@ -75,7 +75,7 @@ subjects: [{kind: ServiceAccount, name: turndown, namespace: turndown}]
 `
 
 func testBadCommits(t *testing.T, f *fixture) {
-	f.Create(t, harness.Namespace("bad"))
+	f.Create(t, harness.Namespace("bad"), harness.Deployment("default", "web", 1)) // a namesake of a stand-in
 	f.Apply(t, strings.NewReplacer("[example.com]", `[""]`, "widgets", "secrets", `["*"]`, "[get, create, patch]").Replace(widgetRights))
 	controller := f.StartController(t, flags(f.repo.URL, "--apply-kinds", "*")...)
 	good := f.repo.Push(t, file(t, "good.yaml", configMap("bad", "settings", "good", nil), harness.Schedule("kept", harness.Closed(), "bad")))

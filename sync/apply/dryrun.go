@@ -57,13 +57,19 @@ func (a *Applier) dryRun(ctx context.Context, r *rollout, s *step) error {
 // planAhead is plan for an object that may depend on others of its revision.
 // Where those are not there yet, the server judges a stand-in instead.
 func (a *Applier) planAhead(ctx context.Context, r *rollout, s *step) error {
-	refusal := a.plan(ctx, s)
-	if !apierrors.IsNotFound(refusal) && !apierrors.IsForbidden(refusal) {
-		return refusal
-	}
 	standIn, err := s.decode()
 	if err != nil {
 		return err
+	}
+	// It cannot exist yet, and the server is slow to say that a namespace is missing.
+	if r.createsNamespaceOf(s.id) && a.whyNotApply(s.id, standIn, nil) == "" {
+		s.action = create
+		r.detach(s.id, standIn)
+		return a.dryRunStandIn(ctx, s.resource, standIn)
+	}
+	refusal := a.plan(ctx, s)
+	if !apierrors.IsNotFound(refusal) && !apierrors.IsForbidden(refusal) {
+		return refusal
 	}
 	if !r.detach(s.id, standIn) {
 		return refusal
@@ -76,11 +82,13 @@ func (a *Applier) planAhead(ctx context.Context, r *rollout, s *step) error {
 
 func (a *Applier) dryRunStandIn(ctx context.Context, resource schema.GroupVersionResource, standIn *unstructured.Unstructured) error {
 	t := &target{id: objectID{Namespace: standIn.GetNamespace(), Name: standIn.GetName()}, resource: resource}
-	_, err := a.resourceOf(t).Get(ctx, t.id.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		_, err = a.serverSideApply(ctx, t, standIn, dryRun)
-	} else {
-		// An apply would be merged with its namesake. A creation is validated before the clash is found.
+	result, err := a.serverSideApply(ctx, t, standIn, dryRun)
+	merged := err == nil && result.GetResourceVersion() != ""
+	if err != nil {
+		_, missing := a.resourceOf(t).Get(ctx, t.id.Name, metav1.GetOptions{})
+		merged = missing == nil
+	}
+	if merged { // with a namesake. A creation is validated before that clash is found.
 		_, err = a.resourceOf(t).Create(ctx, standIn, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
 	}
 	// The quotas and admission rules of the stand-in's namespace say nothing about the real one.
@@ -96,10 +104,14 @@ func lacksRights(err error) bool {
 	return apierrors.IsForbidden(err) && rbacRefusal.MatchString(err.Error())
 }
 
+func (r *rollout) createsNamespaceOf(id objectID) bool {
+	return r.planned[idOf(namespaceKind, "", id.Namespace)] == create
+}
+
 // detach points an object's references to what its revision has yet to create
 // at things that every cluster has. It reports whether there were any.
 func (r *rollout) detach(id objectID, object *unstructured.Unstructured) (detached bool) {
-	if r.planned[idOf(namespaceKind, "", id.Namespace)] == create {
+	if r.createsNamespaceOf(id) {
 		object.SetNamespace(metav1.NamespaceDefault)
 		detached = true
 	}

@@ -116,6 +116,8 @@ func (v *clusterView) Summary() string {
 	switch {
 	case len(v.Schedules) == 0:
 		return "No schedules"
+	case asleep == 0 && slices.ContainsFunc(v.Schedules, func(s schedule) bool { return s.Workloads.Asleep > 0 }):
+		return "Partly asleep" // by an override, or while waking
 	case asleep == 0:
 		return "Awake"
 	case asleep == len(v.Schedules):

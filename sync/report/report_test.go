@@ -273,3 +273,15 @@ func TestAttachmentsComeAndGo(t *testing.T) {
 		}
 	}
 }
+
+func TestSummary(t *testing.T) {
+	awake, asleep := schedule{Phase: v1alpha1.PhaseAwake}, schedule{Phase: v1alpha1.PhaseAsleep}
+	overridden := schedule{Phase: v1alpha1.PhaseAwake, Workloads: v1alpha1.WorkloadCounts{Asleep: 1}}
+	for want, schedules := range map[string][]schedule{
+		"No schedules": nil, "Awake": {awake}, "Asleep": {asleep}, "1 of 2 schedules asleep": {awake, asleep}, "Partly asleep": {overridden},
+	} {
+		if got := viewOf(&status{Schedules: schedules}).Summary(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
