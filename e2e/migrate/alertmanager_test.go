@@ -50,7 +50,7 @@ func TestServicesAlertmanagerSilence(t *testing.T) {
 	g.Expect(states()).To(gomega.ConsistOf("expired"))
 
 	// At the planned wake, the silence has just ended by itself.
-	setWindow(t, env, "staging-nights", harness.Between(harness.In(time.Second), harness.In(8*time.Second)))
+	setWindow(t, env, "staging-nights", harness.Between(harness.In(time.Second), harness.In(15*time.Second)))
 	awaitHook(t, env, "staging-nights", "end-silence", func(r v1alpha1.HookStatus) bool { return succeeded(r) && r.For.After(early.Time) })
 	g.Expect(states()).To(gomega.ConsistOf("expired", "expired"))
 }

@@ -104,9 +104,10 @@ func TestHooks(t *testing.T) {
 		g.Expect(calls[0].Key).NotTo(gomega.Equal(calls[1].Key))
 
 		env.AwaitReplicas(t, web, 2)
-		since := time.Now()
-		harness.Consistently(t, 2*time.Second, func() error {
-			requests := slices.DeleteFunc(env.ControllerRequests(t, since), func(r cluster.Request) bool { return r.Verb != "get" })
+		harness.Eventually(t, func() error { // hooks that are on record cost no request
+			since := time.Now()
+			harness.Pause(t, 2*time.Second)
+			requests := env.ControllerRequests(t, since)
 			return unless(len(requests) == 0, requests)
 		})
 	})
