@@ -1,0 +1,258 @@
+package pools_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/fakecloud"
+	"github.com/turndown-gitops/turndown/e2e/harness"
+)
+
+// testConformance is what every provider must do. Each case has its own pool and schedule.
+func testConformance(t *testing.T, w *world) {
+	proxy := w.StartProxy(t)
+	controller := proxy.StartController(t, w.cloud.Flags()...)
+	together(t, w, map[string]func(*testing.T, *world){
+		"round trip":                  testRoundTrip,
+		"a size above zero":           testPartial,
+		"raised in the night":         testRaised,
+		"a concurrent operation":      testConcurrentOperation,
+		"a stock-out at wake":         testStockOut,
+		"pool deleted while asleep":   testPoolDeleted,
+		"schedule deleted at night":   testScheduleDeleted,
+		"a wake in mid-drain":         testWakeInMidDrain,
+		"a record of the 1st release": testFixture,
+		"pools that must not sleep":   testRefusals,
+	})
+	t.Run("throttling, then rest", func(t *testing.T) { testThrottling(t, w, proxy) })
+	t.Run("a kill after every step", func(t *testing.T) { testKills(t, w, proxy, controller) })
+}
+
+func testRoundTrip(t *testing.T, w *world) {
+	spec := autoscaled("round-trip")
+	if w.provider == eks || w.provider == asg {
+		spec.Suspended = []string{"ScheduledActions"} // not ours to resume
+	}
+	p := w.add(t, spec)
+	app := p.pinned("dev", "round-trip")
+	w.Create(t, app)
+	w.awaitPod(t, app)
+
+	p.sleep(t)
+	if saved := w.AwaitPhase(t, p.name, v1alpha1.PhaseAsleep).Status.NodePools[0].SavedSize; saved == nil || *saved != 2 {
+		t.Errorf("the saved size in status is %v, want 2", saved)
+	}
+	harness.Consistently(t, aMoment, func() error {
+		harness.Check(t, w.cloud.Autoscale(t.Context(), p.name))
+		return p.hasNodes(t, 0)
+	})
+
+	p.wake(t)
+	w.awaitPod(t, app)
+	harness.Check(t, w.cloud.Autoscale(t.Context(), p.name))
+	p.awaitNodes(t, 3)
+}
+
+func testPartial(t *testing.T, w *world) {
+	p := w.add(t, fakecloud.Pool{Name: "partial", Size: 3, Min: 2, Max: 5})
+	// Left to itself, each fake removes its oldest machines.
+	theirs := p.nodes(t)[2]
+	theirs.Name = w.cloud.Nodes(p.name)[2]
+	w.Patch(t, &theirs, "spec: {unschedulable: true}")
+
+	p.schedule(t, 1)
+	p.awaitPool(t, v1alpha1.PhaseAsleep, "")
+	harness.Check(t, p.hasNodes(t, 1))
+	if picksItself := w.provider == gke || w.provider == aks || w.provider == capi; !picksItself && len(p.cordoned(t)) > 0 {
+		t.Errorf("the drained node %s stayed, and another went", p.cordoned(t))
+	}
+	harness.Check(t, w.cloud.Autoscale(t.Context(), p.name))
+	harness.Consistently(t, aMoment, func() error { return p.hasNodes(t, 1) })
+	p.wake(t)
+}
+
+func testRaised(t *testing.T, w *world) {
+	p := w.add(t, fakecloud.Pool{Name: "raised", Size: 1, Min: 1, Max: 2})
+	p.sleep(t)
+	harness.Check(t, w.cloud.Resize(t.Context(), p.name, 3))
+	if problem := w.awaitProblem(t, p.name, "PoolRaised", "3 nodes"); !problem.Warning {
+		t.Errorf("%+v is not a warning", problem)
+	}
+	p.before.Size = 3
+	if w.provider != gke && w.provider != capi { // whose maximum lowers nothing
+		p.before.Max = 3
+	}
+	p.wake(t)
+}
+
+func testConcurrentOperation(t *testing.T, w *world) {
+	p := w.add(t, fakecloud.Pool{Name: "occupied", Size: 1, Max: 3})
+	w.cloud.Occupy(p.name, true)
+	p.schedule(t, 0)
+	p.awaitPool(t, v1alpha1.PhaseFallingAsleep, "waiting")
+	harness.Consistently(t, aMoment, func() error { return p.hasNodes(t, 1) })
+	if problems := w.AwaitPhase(t, p.name, v1alpha1.PhaseFallingAsleep).Status.Problems; len(problems) > 0 {
+		t.Errorf("waiting for one's turn is no problem, yet there is %+v", problems)
+	}
+	w.cloud.Occupy(p.name, false)
+	p.awaitPool(t, v1alpha1.PhaseAsleep, "")
+	p.wake(t)
+}
+
+func testStockOut(t *testing.T, w *world) {
+	spec := fakecloud.Pool{Name: "stock-out", Size: 1, Max: 3, Static: true}
+	if w.provider == karpenter {
+		spec.Max = 0
+	}
+	p := w.add(t, spec)
+	p.sleep(t)
+	w.cloud.StockOut(p.name, true)
+	p.morning(t)
+	switch w.provider {
+	case gke:
+		w.awaitProblem(t, p.name, "PoolWakeFailed", "GCE_STOCKOUT")
+	case aks:
+		w.awaitProblem(t, p.name, "PoolWakeFailed", "AllocationFailed")
+	case capi: // which does not say whether a machine has failed
+		p.awaitPool(t, v1alpha1.PhaseWaking, "InsufficientInstanceCapacity")
+	default:
+		w.awaitProblem(t, p.name, "PoolWakeFailed", "InsufficientInstanceCapacity")
+	}
+	p.awaitPool(t, v1alpha1.PhaseWaking, "")
+	w.cloud.StockOut(p.name, false)
+	p.awaitPool(t, v1alpha1.PhaseAwake, "")
+	p.awaitRestored(t)
+}
+
+func testPoolDeleted(t *testing.T, w *world) {
+	p := w.add(t, fakecloud.Pool{Name: "deleted", Size: 1, Max: 3})
+	p.sleep(t)
+	harness.Check(t, w.cloud.DeletePool(t.Context(), p.name))
+	p.morning(t)
+	w.awaitProblem(t, p.name, "NoSuchPool", `"deleted"`)
+	harness.Eventually(t, func() error {
+		if p.record(t) != nil {
+			return fmt.Errorf("the record is still there")
+		}
+		return nil
+	})
+	w.Delete(t, p.object())
+}
+
+func testScheduleDeleted(t *testing.T, w *world) {
+	spec := fakecloud.Pool{Name: "orphan", Size: 1} // without autoscaling or a limit, which must stay so
+	if w.provider == eks || w.provider == asg {
+		spec.Min, spec.Max = 1, 1
+	}
+	p := w.add(t, spec)
+	p.sleep(t)
+	w.Delete(t, p.object())
+	p.awaitRestored(t)
+}
+
+func testWakeInMidDrain(t *testing.T, w *world) {
+	p := w.add(t, autoscaled("mid-drain"))
+	app, pod := p.unevictable(t)
+	nodes := p.nodes(t)
+	theirs := nodes[slices.IndexFunc(nodes, func(node corev1.Node) bool { return node.Name != pod.Spec.NodeName })]
+	w.Patch(t, &theirs, "spec: {unschedulable: true}")
+
+	p.schedule(t, 0)
+	p.awaitPool(t, v1alpha1.PhaseFallingAsleep, "mid-drain-budget")
+	if cordoned := p.cordoned(t); len(cordoned) != 2 {
+		t.Errorf("only %v is cordoned", cordoned)
+	}
+	p.wake(t) // long before the drain's five minutes are up
+	if cordoned := p.cordoned(t); !slices.Equal(cordoned, []string{theirs.Name}) {
+		t.Errorf("cordoned after the wake: %v, want only %s", cordoned, theirs.Name)
+	}
+	if w.awaitPod(t, app).UID != pod.UID {
+		t.Error("the pod was evicted against its budget")
+	}
+}
+
+func testFixture(t *testing.T, w *world) {
+	p := w.add(t, fakecloud.Pool{Name: "fixture", Size: 1, Max: 1})
+	p.sleep(t)
+	fixture, err := os.ReadFile(filepath.Join(harness.Root(t), "reconcile/nodepool/testdata/v1", string(w.provider)+".yaml"))
+	harness.Check(t, err)
+	w.Apply(t, string(fixture))
+	p.before.Size, p.before.Min, p.before.Max = 3, 2, 6
+	switch w.provider {
+	case asg:
+		p.before.Suspended = []string{"ScheduledActions"}
+	case karpenter: // where demand decides the size
+		p.before.Size, p.before.Min = 1, 0
+	}
+	p.wake(t)
+}
+
+func testRefusals(t *testing.T, w *world) {
+	type refusal struct {
+		spec            fakecloud.Pool
+		reason, message string
+	}
+	protected := refusal{fakecloud.Pool{Name: "protected", Size: 1, Max: 1, Protected: true}, "PoolRefused", "protected from scale-in"}
+	foreign := refusal{fakecloud.Pool{Name: "foreign", Size: 1, Max: 1, Foreign: true}, "NoSuchPool", "foreign"}
+	refusals := map[v1alpha1.Provider][]refusal{
+		eks:  {protected},
+		asg:  {protected, foreign, {fakecloud.Pool{Name: "masters", Size: 1, Max: 1, System: true}, "PoolRefused", "kops control-plane"}},
+		aks:  {{fakecloud.Pool{Name: "system", Size: 1, System: true}, "PoolRefused", "AKS system pool"}},
+		capi: {foreign},
+	}[w.provider]
+	for _, r := range refusals {
+		p := w.add(t, r.spec)
+		p.schedule(t, 0)
+		if problem := w.awaitProblem(t, p.name, r.reason, r.message); problem.Warning {
+			t.Errorf("%+v is only a warning", problem)
+		}
+		if now, _ := w.cloud.Pool(p.name); now.Size != 1 || p.record(t) != nil || len(p.cordoned(t)) > 0 {
+			t.Errorf("pool %s was touched: %+v", p.name, now)
+		}
+		w.Delete(t, p.object())
+	}
+	shielded := w.add(t, fakecloud.Pool{Name: "shielded", Size: 1, Max: 1})
+	policy := &v1alpha1.TurndownPolicy{Spec: v1alpha1.PolicySpec{Protect: &v1alpha1.Protect{NodePools: []string{"shielded"}}}}
+	policy.Name = "shield-" + string(w.provider)
+	w.Create(t, policy)
+	shielded.schedule(t, 0)
+	shielded.awaitPool(t, v1alpha1.PhaseAwake, "stays up")
+	shielded.awaitRestored(t)
+}
+
+// isProviderRequest tells the requests to Karpenter and Cluster API.
+func isProviderRequest(r cluster.Request) bool {
+	return slices.Contains([]string{"nodepools", "nodeclaims", "machinedeployments", "machinepools", "machines"}, r.Resource)
+}
+
+func testThrottling(t *testing.T, w *world, proxy *harness.Proxy) {
+	var throttled, requests atomic.Int64
+	proxy.Inject(func(r cluster.Request) harness.Fault {
+		requests.Add(1)
+		if isProviderRequest(r) && r.IsWrite() && throttled.Add(1) == 1 {
+			return harness.Throttle
+		}
+		return harness.Pass
+	})
+	p := w.add(t, fakecloud.Pool{Name: "throttled", Size: 1, Max: 2})
+	p.sleep(t)
+	harness.Eventually(t, func() error {
+		before := requests.Load() + int64(w.cloud.Requests())
+		harness.Pause(t, aMoment)
+		if more := requests.Load() + int64(w.cloud.Requests()) - before; more > 0 {
+			return fmt.Errorf("%d requests at rest", more)
+		}
+		return nil
+	})
+	throttled.Store(0)
+	w.cloud.Throttle(2)
+	p.wake(t)
+}

@@ -1,0 +1,67 @@
+package pools_test
+
+import (
+	"errors"
+	"sync/atomic"
+	"testing"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/fakecloud"
+	"github.com/turndown-gitops/turndown/e2e/harness"
+)
+
+// testKills lets each life of the controller make one write, and never hear
+// the reply. The pool must still get to sleep and come back as it was.
+func testKills(t *testing.T, w *world, proxy *harness.Proxy, controller *harness.Controller) {
+	harness.Check(t, w.Client.DeleteAllOf(t.Context(), &v1alpha1.TurndownSchedule{}))
+	p := w.add(t, fakecloud.Pool{Name: "killed", Size: 1, Min: 1, Max: 3})
+
+	var wrote atomic.Bool
+	var kills atomic.Int32
+	killed := make(chan struct{}, 1)
+	kill := func() {
+		controller.Kill()
+		kills.Add(1)
+		killed <- struct{}{}
+	}
+	w.cloud.OnWrite(kill)
+	defer w.cloud.OnWrite(nil)
+	patched := map[string]bool{}
+	proxy.Inject(func(r cluster.Request) harness.Fault {
+		switch {
+		case r.Resource == "configmaps" && r.Verb == "get" && wrote.CompareAndSwap(true, false):
+			kill() // this is the retry, so the write has been made
+			return harness.Fail
+		case !r.IsWrite(), r.Resource == "nodes" && patched[r.Name]: // an uncordon is repeated until the record says so
+		case r.Resource == "nodes", r.Resource == "configmaps", isProviderRequest(r):
+			patched[r.Name] = true
+			wrote.Store(true)
+			return harness.LoseReply
+		}
+		return harness.Pass
+	})
+	defer proxy.Inject(nil)
+
+	await := func(check func() error) {
+		harness.Eventually(t, func() error {
+			select {
+			case <-killed:
+				controller.Start(t)
+			default:
+			}
+			if wrote.Load() {
+				return errors.New("a kill is due")
+			}
+			return check()
+		})
+	}
+	p.schedule(t, 0)
+	await(func() error { return errors.Join(p.hasStatus(t.Context(), v1alpha1.PhaseAsleep, ""), p.hasNodes(t, 0)) })
+	asleep := kills.Load()
+	p.morning(t)
+	await(func() error { return p.restored(t) })
+	if asleep < 5 || kills.Load()-asleep < 4 {
+		t.Errorf("only %d kills in the sleep and %d in the wake", asleep, kills.Load()-asleep)
+	}
+}
