@@ -132,6 +132,8 @@ func (f *poolsFeature) setUp(_ context.Context, app *app) error {
 	if err != nil {
 		return err
 	}
+	// Pools get their retries before the wait for status, and are judged after it.
+	app.stages[stageConverge] = slices.Insert(app.stages[stageConverge], 0, controller.AwaitIdle)
 	app.await(stageConverge, controller.Converge)
 	return app.manager.Add(controller)
 }

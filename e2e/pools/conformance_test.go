@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
@@ -46,7 +48,14 @@ func testRoundTrip(t *testing.T, w *world) {
 	w.Create(t, app)
 	w.awaitPod(t, app)
 
+	object, delivered := p.deliverByFlux(t)
+
 	p.sleep(t)
+	if delivered {
+		if w.Get(t, object); object.GetAnnotations()[fluxHold] != "disabled" {
+			t.Error("the pool is not held from Flux")
+		}
+	}
 	if saved := w.AwaitPhase(t, p.name, v1alpha1.PhaseAsleep).Status.NodePools[0].SavedSize; saved == nil || *saved != 2 {
 		t.Errorf("the saved size in status is %v, want 2", saved)
 	}
@@ -57,8 +66,31 @@ func testRoundTrip(t *testing.T, w *world) {
 
 	p.wake(t)
 	w.awaitPod(t, app)
+	if delivered {
+		w.Get(t, object)
+		claimed := slices.ContainsFunc(object.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == v1alpha1.FieldManager })
+		if claimed || object.GetAnnotations()[fluxHold] != "" {
+			t.Errorf("our claim or our hold is left: %v", object.Object["metadata"])
+		}
+	}
 	harness.Check(t, w.cloud.Autoscale(t.Context(), p.name))
 	p.awaitNodes(t, 3)
+}
+
+const fluxHold = "kustomize.toolkit.fluxcd.io/reconcile"
+
+// deliverByFlux labels the pool's object as Flux does, if the pool is an object.
+func (p *pool) deliverByFlux(t *testing.T) (*unstructured.Unstructured, bool) {
+	text, ok := map[v1alpha1.Provider]string{
+		karpenter: "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: %s}}",
+		capi:      "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {namespace: default, name: %s}}",
+	}[p.provider]
+	if !ok {
+		return nil, false
+	}
+	object := harness.Objects(t, "---\n"+fmt.Sprintf(text, p.name))[0]
+	p.Patch(t, object, "metadata: {labels: {kustomize.toolkit.fluxcd.io/name: infra}}")
+	return object, true
 }
 
 func testPartial(t *testing.T, w *world) {

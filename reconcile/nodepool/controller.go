@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -80,6 +81,7 @@ func NewController(options Options) (*Controller, error) {
 		delete(others, but)
 		return slices.Collect(maps.Values(others))
 	}
+	c.site.fluxHold = func() bool { return c.board.Survey().World.Limits.FluxHold }
 	for name, opener := range c.site.providers {
 		c.listers[name] = &lister{opener: opener, poke: board.NewSignal(), records: c.site.records, sizes: options.Sizes, adopted: inCluster(name)}
 	}
@@ -117,21 +119,34 @@ func (c *Controller) Start(ctx context.Context) error {
 	}
 }
 
-// Converge returns when no pool has anything left to do or to try. Its error
-// lists those that are not as their schedules ask.
+// AwaitIdle returns when no pool has anything left to do or to try.
+func (c *Controller) AwaitIdle(ctx context.Context) error {
+	_, err := c.awaitOutcome(ctx)
+	return err
+}
+
+// Converge is AwaitIdle, with an error for each pool that is not as its schedules ask.
 func (c *Controller) Converge(ctx context.Context) error {
-	var last *outcome
-	err := Poll(ctx, func(context.Context) (bool, error) {
-		last = c.outcome.Load()
-		return last != nil && last.survey == c.board.Survey() && last.survey.Settled(), nil
-	})
-	if err != nil {
-		return err
-	}
-	for _, problem := range last.failures {
+	failures, err := c.awaitOutcome(ctx)
+	for _, problem := range failures {
 		err = errors.Join(err, fmt.Errorf("%s: %s", problem.Object, problem.Message))
 	}
 	return err
+}
+
+func (c *Controller) awaitOutcome(ctx context.Context) (failures []v1alpha1.Problem, err error) {
+	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) {
+		last := c.outcome.Load()
+		if last == nil || last.survey != c.board.Survey() || !last.survey.Settled() {
+			return false, nil
+		}
+		failures = last.failures
+		return true, nil
+	})
+	if err != nil {
+		err = fmt.Errorf("waiting for node pools: %w", err)
+	}
+	return failures, err
 }
 
 // view is what one round of the controller works from.

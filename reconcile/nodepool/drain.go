@@ -3,7 +3,6 @@ package nodepool
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -75,21 +74,22 @@ func (m *machine) moveEssentials(ctx context.Context, nodes []Node) error {
 		for _, e := range essentials {
 			moving = slices.DeleteFunc(moving, func(what string) bool { return what == e.what && p.settled(e) })
 			// One replica is enough, and a budget may allow no more.
-			if pod := p.dependent(e); pod != nil && !slices.Contains(moving, e.what) {
+			pod := p.dependent(e)
+			if pod != nil && !slices.Contains(moving, e.what) {
 				moving = append(moving, e.what)
-				if pod.Spec.NodeName != "" {
-					pods = append(pods, *pod)
-				}
+			}
+			onItsWay := slices.ContainsFunc(e.pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" || hasNode(p.staying, pod.Spec.NodeName) })
+			if pod != nil && !onItsWay {
+				pods = append(pods, *pod)
 			}
 		}
 		if len(moving) == 0 {
 			return true, nil
 		}
-		if err := m.evict(ctx, pods); err != nil {
-			return false, err
+		if len(pods) == 0 {
+			m.say("waiting for %s to be ready on another node", moving[0])
 		}
-		m.say("waiting for %s to be ready on another node", moving[0])
-		return false, nil
+		return false, m.evict(ctx, pods)
 	})
 }
 
@@ -106,11 +106,8 @@ func (m *machine) podsToEvict(ctx context.Context, nodes []Node) (pods []corev1.
 
 // evict runs one round of evictions. What is left over shows in the status.
 func (m *machine) evict(ctx context.Context, pods []corev1.Pod) error {
-	if len(pods) == 0 {
+	if len(pods) == 0 || m.blocked(ctx, pods) {
 		return nil
-	}
-	if blocked, err := m.blocked(ctx, pods); blocked || err != nil {
-		return err
 	}
 	m.say("waiting for %d pods to end, such as %s/%s", len(pods), pods[0].Namespace, pods[0].Name)
 	started := time.Now()
@@ -128,24 +125,27 @@ func (m *machine) awaitBudgets(ctx context.Context, nodes []Node) error {
 		if err != nil {
 			return false, err
 		}
-		blocked, err := m.blocked(ctx, pods)
-		return !blocked, err
+		return !m.blocked(ctx, pods), nil
 	})
 }
 
-// blocked tries the evictions as a dry run, and names a budget that forbids one.
-func (m *machine) blocked(ctx context.Context, pods []corev1.Pod) (bool, error) {
+// blocked tries the evictions as a dry run, and names what forbids one.
+func (m *machine) blocked(ctx context.Context, pods []corev1.Pod) bool {
 	helper := m.drainer(ctx)
 	helper.DryRunStrategy = cmdutil.DryRunServer
 	for _, pod := range pods {
 		err := helper.EvictPod(pod, policyv1.SchemeGroupVersion)
+		if err == nil || apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			continue
+		}
+		why := err.Error()
 		if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
-			m.say("pod %s/%s cannot be evicted: %s", pod.Namespace, pod.Name, cause.Message)
-			return true, nil
+			why = cause.Message
 		}
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-			return false, fmt.Errorf("evicting pod %s/%s: %w", pod.Namespace, pod.Name, err)
+		if ctx.Err() == nil { // the end of the drain's time must not hide the budget's name
+			m.say("pod %s/%s cannot be evicted: %s", pod.Namespace, pod.Name, why)
 		}
+		return true
 	}
-	return false, nil
+	return false
 }

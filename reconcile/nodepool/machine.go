@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -52,8 +53,13 @@ func reasonOf(err error) string {
 	return ""
 }
 
+// requestID is in every error of AWS. It would make each retry a change of status, and so a commit.
+var requestID = regexp.MustCompile(`RequestID: [^,]*, `)
+
 // plain makes a cloud's or the server's words fit for status.
-func plain(message string) string { return text.Cut(text.Plain(message), longestMessage) }
+func plain(message string) string {
+	return text.Cut(text.Plain(requestID.ReplaceAllString(message, "")), longestMessage)
+}
 
 // site is what the machines of all pools share.
 type site struct {
@@ -64,6 +70,8 @@ type site struct {
 	self         Self
 	drainTimeout time.Duration
 	hostType     string
+	// fluxHold reports whether the policies allow a hold.
+	fluxHold func() bool
 	// doomed returns the other pools that are about to sleep.
 	doomed func(but key) []Ref
 	// cordonTurn makes pools check and cordon one after the other, or two

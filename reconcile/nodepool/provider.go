@@ -34,6 +34,14 @@ type Provider interface {
 	Restore(ctx context.Context, name string, saved Settings) (done bool, err error)
 }
 
+// Delivered is a provider whose pools are objects that Git may deliver.
+type Delivered interface {
+	// HoldFromFlux stops Flux from reverting the pool.
+	HoldFromFlux(ctx context.Context, name string) error
+	// Release drops our claim on the pool's fields, and the hold if it is ours.
+	Release(ctx context.Context, name string, held bool) error
+}
+
 // Source is a provider that is opened when it is first needed.
 type Source struct {
 	Name v1alpha1.Provider
@@ -83,6 +91,8 @@ type Pool struct {
 	PicksNodes bool
 	// Busy is true while an operation runs or machines are leaving.
 	Busy bool
+	// FluxApplies is true if Flux would revert a change to the pool.
+	FluxApplies bool
 	// Refusal says why the pool must not be put to sleep.
 	Refusal string
 	// Failure says why nodes that were asked for do not come.

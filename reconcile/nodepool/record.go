@@ -65,6 +65,8 @@ type Record struct {
 	Removed map[string]int32 `json:"removed,omitempty"`
 	// Cordoned names the Nodes that we cordoned.
 	Cordoned []string `json:"cordoned,omitempty"`
+	// FluxHeld is true if we hold the pool from Flux.
+	FluxHeld bool `json:"fluxHeld,omitempty"`
 	// Restored is true once Saved is back in force, and only the Nodes are awaited.
 	Restored bool `json:"restored,omitempty"`
 

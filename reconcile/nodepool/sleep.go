@@ -101,7 +101,7 @@ func (m *machine) fallAsleep(ctx context.Context, record *Record, pool *Pool, si
 	if err := m.cordon(ctx, record, leaving); err != nil {
 		return err
 	}
-	if err := m.provider.Hold(ctx, m.key.name); err != nil {
+	if err := m.hold(ctx, record); err != nil {
 		return err
 	}
 	m.say("draining")
@@ -128,6 +128,7 @@ func (m *machine) plan(record *Record, pool *Pool, nodes []Node, size int32) *Re
 		record.Saved, record.Restored = pool.Settings.AtLeast(record.Saved.Size), false
 	}
 	record.Phase, record.Size = v1alpha1.PhaseFallingAsleep, size
+	record.FluxHeld = record.FluxHeld || pool.FluxApplies && m.fluxHold()
 	return record
 }
 
@@ -173,6 +174,15 @@ func (m *machine) cordon(ctx context.Context, record *Record, leaving []Node) er
 		return err
 	}
 	return m.checkPlaces(ctx, leaving)
+}
+
+func (m *machine) hold(ctx context.Context, record *Record) error {
+	if delivered, ok := m.provider.(Delivered); ok && record.FluxHeld {
+		if err := delivered.HoldFromFlux(ctx, m.key.name); err != nil {
+			return err
+		}
+	}
+	return m.provider.Hold(ctx, m.key.name)
 }
 
 func (m *machine) shrink(ctx context.Context, record *Record, target int32, drained []Node) error {

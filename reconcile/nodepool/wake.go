@@ -74,10 +74,16 @@ func (m *machine) restore(ctx context.Context, record *Record) error {
 		if err != nil {
 			return err
 		}
-		if done {
-			record.Restored = true
-			return m.records.put(ctx, record)
+		if !done {
+			continue
 		}
+		if delivered, ok := m.provider.(Delivered); ok {
+			if err := delivered.Release(ctx, m.key.name, record.FluxHeld); err != nil {
+				return err
+			}
+		}
+		record.Restored, record.FluxHeld = true, false
+		return m.records.put(ctx, record)
 	}
 	return errors.New("it does not keep the settings that are restored")
 }

@@ -52,10 +52,17 @@ type machine struct {
 
 // Provider manages the pools whose Nodes join this cluster. A management
 // cluster holds other clusters' pools too; those are left alone.
-type Provider struct{ client client.Client }
+type Provider struct {
+	custom.Delivery
+	client client.Client
+}
 
 // New returns the provider.
-func New(c client.Client) *Provider { return &Provider{c} }
+func New(c client.Client) *Provider {
+	p := &Provider{client: c}
+	p.Delivery = custom.NewDelivery(c, p.read)
+	return p
+}
 
 // Cluster is empty: the pools are in the same cluster as their records.
 func (*Provider) Cluster() string { return "" }
@@ -145,12 +152,13 @@ func (p *Provider) Get(ctx context.Context, name string) (*nodepool.Pool, error)
 		return nil, err
 	}
 	pool := &nodepool.Pool{
-		Ref:        refs[0],
-		Settings:   nodepool.Settings{Size: found.Spec.Replicas},
-		Nodes:      found.Spec.Replicas,
-		PicksNodes: true,
-		Busy:       found.Status.Replicas > found.Spec.Replicas,
-		Refusal:    found.refusal(),
+		Ref:         refs[0],
+		Settings:    nodepool.Settings{Size: found.Spec.Replicas},
+		Nodes:       found.Spec.Replicas,
+		PicksNodes:  true,
+		Busy:        found.Status.Replicas > found.Spec.Replicas,
+		Refusal:     found.refusal(),
+		FluxApplies: found.FluxApplies(),
 	}
 	// Cluster API does not tell a machine that fails from one that is on its way.
 	if ready := meta.FindStatusCondition(found.Status.Conditions, "MachinesReady"); ready != nil && ready.Status != metav1.ConditionTrue {

@@ -46,10 +46,17 @@ type nodeClaim struct {
 }
 
 // Provider manages the cluster's NodePools.
-type Provider struct{ client client.Client }
+type Provider struct {
+	custom.Delivery
+	client client.Client
+}
 
 // New returns the provider.
-func New(c client.Client) *Provider { return &Provider{c} }
+func New(c client.Client) *Provider {
+	p := &Provider{client: c}
+	p.Delivery = custom.NewDelivery(c, p.read)
+	return p
+}
 
 // Cluster is empty: the pools are in the same cluster as their records.
 func (*Provider) Cluster() string { return "" }
@@ -89,7 +96,7 @@ func (p *Provider) Get(ctx context.Context, name string) (*nodepool.Pool, error)
 		return nil, err
 	}
 	claims, err := p.claims(ctx, name)
-	pool := &nodepool.Pool{Ref: ref(name)}
+	pool := &nodepool.Pool{Ref: ref(name), FluxApplies: found.FluxApplies()}
 	for _, claim := range claims {
 		if claim.DeletionTimestamp != nil {
 			pool.Busy = true

@@ -53,6 +53,8 @@ type Object struct {
 type Patch struct {
 	Annotations map[string]*string
 	Spec        map[string]any
+	// managedFields replaces the list, unless it is nil.
+	managedFields []metav1.ManagedFieldsEntry
 }
 
 // Patch changes the object, unless it has changed since it was read.
@@ -61,6 +63,9 @@ func (o *Object) Patch(ctx context.Context, c client.Client, patch Patch) error 
 	body := map[string]any{"metadata": metadata}
 	if len(patch.Annotations) > 0 {
 		metadata["annotations"] = patch.Annotations
+	}
+	if patch.managedFields != nil {
+		metadata["managedFields"] = patch.managedFields
 	}
 	if len(patch.Spec) > 0 {
 		body["spec"] = patch.Spec

@@ -26,6 +26,7 @@ data:
       },
       "phase": "Asleep",
       "size": 0,
+      "fluxHeld": true,
       "removed": {
         "e2-standard-4": 3
       },
