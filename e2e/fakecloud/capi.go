@@ -25,19 +25,10 @@ var (
 )
 
 // capi plays Cluster API in a cluster that manages itself.
-type capi struct {
-	*Cloud
-	// written holds each pool's machines and status as they were last written.
-	written map[*pool]capiStatus
-}
-
-type capiStatus struct {
-	machines []string
-	failed   bool
-}
+type capi struct{ *Cloud }
 
 func startCAPI(ctx context.Context, c *Cloud) error {
-	c.api = capi{c, map[*pool]capiStatus{}}
+	c.api = capi{c}
 	return c.install(ctx, apiextensionsv1.NamespaceScoped, machineKind, machineDeploymentKind, machinePoolKind)
 }
 
@@ -87,9 +78,9 @@ func (c capi) read(ctx context.Context) error {
 }
 
 func (c capi) write(ctx context.Context, p *pool) error {
-	var now capiStatus
-	c.locked(func() { now = capiStatus{slices.Clone(p.machines), p.failed} })
-	before := c.written[p]
+	var now published
+	c.locked(func() { now = published{slices.Clone(p.machines), p.failed} })
+	before := p.written
 	if slices.Equal(before.machines, now.machines) && before.failed == now.failed {
 		return nil
 	}
@@ -120,6 +111,6 @@ func (c capi) write(ctx context.Context, p *pool) error {
 	if err := c.merge(ctx, c.object(p), object{"status": status}); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	c.written[p] = now
+	p.written = now
 	return nil
 }

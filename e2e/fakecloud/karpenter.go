@@ -25,12 +25,10 @@ var (
 type karpenter struct {
 	*Cloud
 	demand map[string]int32
-	// claims holds the pool of each NodeClaim that exists.
-	claims map[string]string
 }
 
 func startKarpenter(ctx context.Context, c *Cloud) error {
-	c.api = karpenter{c, map[string]int32{}, map[string]string{}}
+	c.api = karpenter{c, map[string]int32{}}
 	return c.install(ctx, apiextensionsv1.ClusterScoped, nodePoolKind, nodeClaimKind)
 }
 
@@ -109,7 +107,7 @@ func (k karpenter) write(ctx context.Context, p *pool) error {
 		}
 	})
 	for _, name := range wanted {
-		if k.claims[name] != "" {
+		if slices.Contains(p.written.machines, name) {
 			continue
 		}
 		claim := named(nodeClaimKind, "", name)
@@ -124,10 +122,10 @@ func (k karpenter) write(ctx context.Context, p *pool) error {
 		if err := k.client.Create(ctx, claim); err != nil {
 			return err
 		}
-		k.claims[name] = p.Name
+		p.written.machines = append(p.written.machines, name)
 	}
-	for name, owner := range k.claims {
-		if owner != p.Name || slices.Contains(wanted, name) {
+	for _, name := range p.written.machines {
+		if slices.Contains(wanted, name) {
 			continue
 		}
 		claim := named(nodeClaimKind, "", name)
@@ -137,7 +135,7 @@ func (k karpenter) write(ctx context.Context, p *pool) error {
 		if err := k.client.Delete(ctx, claim); client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		delete(k.claims, name)
 	}
+	p.written.machines = wanted
 	return nil
 }

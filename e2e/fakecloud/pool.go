@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,10 +28,17 @@ type pool struct {
 	taints      []corev1.Taint
 	annotations map[string]string
 	operation   *operation
+	// written is what an in-cluster provider's objects last said of the pool.
+	written published
 	// failed is set from a failed scale-out until one succeeds.
 	failed                      bool
 	stockOut, occupied, deleted bool
 	version                     int
+}
+
+type published struct {
+	machines []string
+	failed   bool
 }
 
 // operation is an asynchronous write. Its change takes hold a moment after it
@@ -89,21 +97,29 @@ func (c *Cloud) run(ctx context.Context) {
 		if isInCluster && host.read(ctx) != nil {
 			return
 		}
+		var moving sync.WaitGroup
 		for _, p := range pools {
-			var add *corev1.Node
-			var remove string
-			c.locked(func() { add, remove = c.step(p) })
-			if add != nil && c.client.Create(ctx, add) == nil {
-				c.locked(func() { p.machines = append(p.machines, add.Name) })
-			}
-			if remove != "" && client.IgnoreNotFound(c.client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: remove}})) == nil {
-				c.locked(func() { p.machines = slices.DeleteFunc(p.machines, func(m string) bool { return m == remove }) })
-			}
-			if isInCluster {
-				_ = host.write(ctx, p)
-			}
+			moving.Go(func() {
+				c.move(ctx, p)
+				if isInCluster {
+					_ = host.write(ctx, p)
+				}
+			})
 		}
+		moving.Wait()
 	}, tick)
+}
+
+func (c *Cloud) move(ctx context.Context, p *pool) {
+	var add *corev1.Node
+	var remove string
+	c.locked(func() { add, remove = c.step(p) })
+	if add != nil && c.client.Create(ctx, add) == nil {
+		c.locked(func() { p.machines = append(p.machines, add.Name) })
+	}
+	if remove != "" && client.IgnoreNotFound(c.client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: remove}})) == nil {
+		c.locked(func() { p.machines = slices.DeleteFunc(p.machines, func(m string) bool { return m == remove }) })
+	}
 }
 
 // step advances the pool's operation, and returns the one Node to add or remove next.
