@@ -3,6 +3,7 @@
 package picture
 
 import (
+	"sort"
 	"strings"
 	"time"
 
@@ -90,7 +91,10 @@ func (w Week) rows() []row {
 		start := day.From.In(w.Zone)
 		r := row{label: start.Format(dayLayout), note: w.note(day)}
 		for state, spans := range layers {
-			for _, span := range spans.Clip(window.Latest(day.From, w.Range.From), window.Soonest(day.Until, w.Range.Until)) {
+			// Only the day's own spans are clipped, or a long range would be quadratic.
+			first := sort.Search(len(spans), func(i int) bool { return spans[i].Until.After(day.From) })
+			end := sort.Search(len(spans), func(i int) bool { return !spans[i].From.Before(day.Until) })
+			for _, span := range spans[first:end].Clip(window.Latest(day.From, w.Range.From), window.Soonest(day.Until, w.Range.Until)) {
 				r.stretches = append(r.stretches, w.stretch(state, span, day))
 			}
 		}
