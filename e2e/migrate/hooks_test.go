@@ -115,9 +115,10 @@ func TestHooks(t *testing.T) {
 	t.Run("retries and an interrupted call keep their key", func(t *testing.T) {
 		g := gomega.NewWithT(t)
 		flaky := newReceiver(t, func(w http.ResponseWriter, r *http.Request, before int) {
-			if before == 0 {
+			switch before {
+			case 0:
 				w.WriteHeader(http.StatusServiceUnavailable)
-			} else if before == 1 {
+			case 1:
 				<-r.Context().Done()
 			}
 		})

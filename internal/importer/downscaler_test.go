@@ -138,10 +138,10 @@ func TestDownscalerAgreesWithItsDefinition(t *testing.T) {
 			has := func(hour int) bool { return (hour/24-first+7)%7 <= length && hour%24 >= from && hour%24 < until }
 			if random.IntN(3) == 0 {
 				from, until = random.IntN(200), 200+random.IntN(200)
-				stamp := func(hour, second time.Duration) string {
-					return monday.Add(hour*time.Hour + second*time.Second).Format("2006-01-02T15:04:05+00:00")
+				stamp := func(hour, second int) string {
+					return monday.Add(time.Duration(hour*3600+second) * time.Second).Format("2006-01-02T15:04:05+00:00")
 				}
-				item = stamp(time.Duration(from), 0) + "-" + stamp(time.Duration(until), -1)
+				item = stamp(from, 0) + "-" + stamp(until, -1)
 				has = func(hour int) bool { return hour >= from && hour < until }
 			}
 			items = append(items, item)
