@@ -60,7 +60,7 @@ func testLastPlace(t *testing.T, w *world) {
 		pools[name] = w.add(t, fakecloud.Pool{Name: name, Size: 1, Max: 2})
 	}
 	essentials := map[string]*appsv1.Deployment{
-		"controller": pools["controller"].pinned(harness.SystemNamespace, "an-unusual-name"),
+		"controller": pools["controller"].pinned("dev", "an-unusual-name"),
 		"dns":        dns(pools["dns"].pinned("kube-system", "coredns")),
 		"webhook":    pools["webhook"].pinned("dev", "gate"),
 		"karpenter":  labelled(pools["karpenter"].pinned("kube-system", "nodes"), map[string]string{"app.kubernetes.io/name": "karpenter"}),

@@ -72,6 +72,9 @@ func (p *Provider) Hold(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if now := group.Pool().Settings; now.Size >= now.Bounds.Max { // its maximum holds it already
+		return group.Hold(ctx, launch)
+	}
 	return group.Hold(ctx)
 }
 

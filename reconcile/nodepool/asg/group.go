@@ -133,9 +133,9 @@ func (g *Group) Failure(ctx context.Context) (string, error) {
 	return aws.ToString(page.Activities[0].StatusMessage), nil
 }
 
-// Hold suspends the processes that add instances.
-func (g *Group) Hold(ctx context.Context) error {
-	running := slices.DeleteFunc(slices.Clone(held), g.suspends)
+// Hold suspends the processes that add instances, but for those in keep.
+func (g *Group) Hold(ctx context.Context, keep ...string) error {
+	running := slices.DeleteFunc(slices.Clone(held), func(process string) bool { return g.suspends(process) || slices.Contains(keep, process) })
 	if len(running) == 0 { // an empty list would mean all processes
 		return nil
 	}
