@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -34,7 +35,13 @@ func isHost(name string) bool { return name == HostName || strings.HasPrefix(nam
 func (m *machine) makePlace(ctx context.Context, leaving []Node) error {
 	err := m.checkPlaces(ctx, leaving)
 	hoster, can := m.provider.(Hoster)
-	if !can || m.hostType == "" || reasonOf(err) != reasonLastPlace {
+	if !can || m.hostType == "" || len(leaving) == 0 {
+		return err
+	}
+	if err == nil { // the place may be a host that has joined, but has no taint yet
+		_, _, err = m.prepareHost(ctx)
+	}
+	if reasonOf(err) != reasonLastPlace {
 		return err
 	}
 	planned := Node{Name: HostName, taints: []corev1.Taint{hostTaint}, Labels: map[string]string{
@@ -53,24 +60,28 @@ func (m *machine) makePlace(ctx context.Context, leaving []Node) error {
 func (m *machine) awaitHost(ctx context.Context, hoster Hoster) error {
 	asked := false
 	return Poll(ctx, func(ctx context.Context) (bool, error) {
-		refs, err := m.provider.List(ctx)
-		if err != nil {
-			return false, err
-		}
-		if index := slices.IndexFunc(refs, func(r Ref) bool { return isHost(r.Name) }); index >= 0 {
-			nodes, err := refs[index].nodes(ctx, m.client)
-			if err != nil || countReady(nodes) == 0 {
-				return false, err
-			}
-			return true, m.taint(ctx, nodes)
-		}
-		if asked {
-			return false, nil
+		exists, ready, err := m.prepareHost(ctx)
+		if err != nil || exists || asked {
+			return ready, err
 		}
 		asked = true
 		m.say("waiting for the host pool")
 		return false, hoster.CreateHost(ctx, m.key.name, m.hostType)
 	})
+}
+
+// prepareHost looks for the host pool, and taints its nodes.
+func (m *machine) prepareHost(ctx context.Context) (exists, ready bool, err error) {
+	refs, err := m.provider.List(ctx)
+	index := slices.IndexFunc(refs, func(r Ref) bool { return isHost(r.Name) })
+	if err != nil || index < 0 {
+		return false, false, err
+	}
+	nodes, err := refs[index].nodes(ctx, m.client)
+	if err != nil {
+		return true, false, err
+	}
+	return true, countReady(nodes) > 0, retry.RetryOnConflict(retry.DefaultBackoff, func() error { return m.taint(ctx, nodes) })
 }
 
 // taint is for Auto Scaling groups, whose API knows no taints.
