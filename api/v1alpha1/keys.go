@@ -17,6 +17,6 @@ const (
 	// RevisionAnnotation names the commit that last changed an applied object.
 	RevisionAnnotation = "turndown.kubecost.com/revision"
 	// RecordLabel marks the ConfigMaps in which the controller keeps its own
-	// state. Its value says which: inventory, rules or pool.
+	// state. Its value says which, such as inventory, rules or pool.
 	RecordLabel = "turndown.kubecost.com/record"
 )

@@ -20,7 +20,10 @@ type feature interface {
 	setUp(ctx context.Context, app *app) error
 }
 
-var features []feature
+// newFeatures lists them in the order of their set-up. Kubecost's key file must be read before a cloud is.
+func newFeatures() []feature {
+	return []feature{&gitFeature{}, hooksFeature{}, &kubecostFeature{}, metricsFeature{}, &poolsFeature{}}
+}
 
 // app is what the features of a running controller share.
 type app struct {

@@ -10,8 +10,6 @@ import (
 	"github.com/turndown-gitops/turndown/sync/apply"
 )
 
-func init() { commands = append(commands, newCheckCommand) }
-
 func newCheckCommand(*kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [PATH...]",

@@ -12,8 +12,6 @@ import (
 
 //go:generate go run . docs ../../docs/cli.md
 
-func init() { commands = append(commands, newDocsCommand) }
-
 const cliPageIntro = "# Command line\n\n" +
 	"<!-- Written by `make generate` from the commands' help. Do not edit. -->\n\n" +
 	"Commands exit 0 on success, 1 on findings or failure, and 2 on wrong usage. Linked or copied to `kubectl-turndown`\n" +

@@ -16,8 +16,6 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
-func init() { commands = append(commands, newDoctorCommand) }
-
 // doctorSettings are the flags of `run` that doctor takes in place of the installed controller's.
 var doctorSettings = []string{
 	"git-url", "git-branch", "git-auth-dir", "report-url", "report-branch", "report-auth-dir",

@@ -6,8 +6,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { commands = append(commands, newExplainCommand) }
-
 func newExplainCommand(kube *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "explain KIND/NAME",

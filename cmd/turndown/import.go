@@ -15,8 +15,6 @@ import (
 	"github.com/turndown-gitops/turndown/internal/text"
 )
 
-func init() { commands = append(commands, newImportCommand) }
-
 func newImportCommand(kube *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import " + strings.Join(importer.Tools, "|") + " [PATH...]",

@@ -12,8 +12,6 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-func init() { commands = append(commands, newInitCommand) }
-
 func newInitCommand(*kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init [FOLDER]",

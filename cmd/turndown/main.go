@@ -29,8 +29,6 @@ func usagef(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
 }
 
-var commands []func(*kubeFlags) *cobra.Command
-
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "turndown",
@@ -43,7 +41,11 @@ func newRoot() *cobra.Command {
 	}
 	kube := &kubeFlags{}
 	kube.bind(root.PersistentFlags())
-	for _, command := range commands {
+	for _, command := range []func(*kubeFlags) *cobra.Command{
+		newRunCommand, newCheckCommand, newPlanCommand,
+		newStatusCommand, newExplainCommand, newWakeCommand, newSleepCommand, newRestoreCommand,
+		newInitCommand, newManifestsCommand, newDoctorCommand, newImportCommand, newVersionCommand, newDocsCommand,
+	} {
 		root.AddCommand(command(kube))
 	}
 	return root

@@ -17,8 +17,6 @@ import (
 	"github.com/turndown-gitops/turndown/sync/report"
 )
 
-func init() { commands = append(commands, newManifestsCommand) }
-
 // urlWithCredentials matches the user's part too, since hosts take a token there.
 var urlWithCredentials = regexp.MustCompile(`^(?i)https?://[^/]*@`)
 

@@ -18,8 +18,6 @@ import (
 
 const mostPlanDays = 3660
 
-func init() { commands = append(commands, newPlanCommand) }
-
 func newPlanCommand(kube *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan [PATH...]",

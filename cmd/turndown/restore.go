@@ -18,8 +18,6 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/workload"
 )
 
-func init() { commands = append(commands, newRestoreCommand) }
-
 type restoreFlags struct {
 	dryRun, stopController bool
 	cloud                  cloudFlags

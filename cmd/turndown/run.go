@@ -23,6 +23,7 @@ import (
 const leaseWait = 90 * time.Second
 
 type runFlags struct {
+	features    []feature
 	clusterName string
 	metricsAddr string
 	healthAddr  string
@@ -33,10 +34,8 @@ type runFlags struct {
 	election    leaderelection.Options
 }
 
-func init() { commands = append(commands, newRunCommand) }
-
 func newRunCommand(cluster *kubeFlags) *cobra.Command {
-	f := &runFlags{}
+	f := &runFlags{features: newFeatures()}
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the controller",
@@ -53,7 +52,7 @@ func newRunCommand(cluster *kubeFlags) *cobra.Command {
 		},
 	}
 	f.bind(cmd.Flags())
-	for _, feature := range features {
+	for _, feature := range f.features {
 		feature.bind(cmd.Flags())
 	}
 	return cmd
@@ -105,7 +104,7 @@ func (f *runFlags) run(ctx context.Context, cluster *kubeFlags) error {
 	if err := setUpReconcilers(app); err != nil {
 		return err
 	}
-	for _, feature := range features {
+	for _, feature := range f.features {
 		if err := feature.setUp(ctx, app); err != nil {
 			return err
 		}

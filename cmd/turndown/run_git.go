@@ -19,8 +19,6 @@ import (
 	"github.com/turndown-gitops/turndown/sync/webhook"
 )
 
-func init() { features = append(features, &gitFeature{}) }
-
 // gitFeature applies a Git branch and reports to another.
 type gitFeature struct {
 	url, branch, path, authDir, verifyDir  string

@@ -8,8 +8,6 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/hook"
 )
 
-func init() { features = append(features, hooksFeature{}) }
-
 type hooksFeature struct{}
 
 func (hooksFeature) bind(*pflag.FlagSet) {}

@@ -18,8 +18,6 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/rightsize"
 )
 
-func init() { features = append(features, &kubecostFeature{}) }
-
 // kubecostFeature stands in for Kubecost's cluster controller.
 type kubecostFeature struct {
 	httpAddr, httpAuth string

@@ -9,8 +9,6 @@ import (
 	"github.com/turndown-gitops/turndown/internal/metrics"
 )
 
-func init() { features = append(features, metricsFeature{}) }
-
 // metricsFeature adds the state of schedules, workloads and pools to --metrics-addr.
 type metricsFeature struct{}
 

@@ -98,8 +98,6 @@ type poolsFeature struct {
 	hostType     string
 }
 
-func init() { features = append(features, &poolsFeature{}) }
-
 func (f *poolsFeature) bind(flags *pflag.FlagSet) {
 	f.cloud.bind(flags)
 	flags.DurationVar(&f.drainTimeout, "drain-timeout", 5*time.Minute, "how long a pool's drain may take before the pool stays up")

@@ -11,8 +11,6 @@ import (
 	"github.com/turndown-gitops/turndown/internal/inspect"
 )
 
-func init() { commands = append(commands, newStatusCommand) }
-
 func newStatusCommand(kube *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",

@@ -21,8 +21,6 @@ func buildVersion() string {
 	return "dev"
 }
 
-func init() { commands = append(commands, newVersionCommand) }
-
 func newVersionCommand(*kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
 	output := addOutputFlag(cmd, "text", "json")

@@ -17,8 +17,6 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-func init() { commands = append(commands, newWakeCommand, newSleepCommand) }
-
 func newWakeCommand(kube *kubeFlags) *cobra.Command {
 	return newOverrideCommand(kube, v1alpha1.OverrideAwake, &cobra.Command{
 		Use:     "wake [SCHEDULE]",
