@@ -87,23 +87,27 @@ func doctorOptions(cmd *cobra.Command, kube *kubeFlags) (options doctor.Options,
 		return options, fmt.Errorf("the API server does not answer: %w", err)
 	}
 	options.Client, err = kube.client()
-	options.ListPools = func(ctx context.Context, settings doctor.Settings) (int, error) {
-		return countCloudPools(ctx, options.Client, options.SystemNamespace, settings)
+	options.ListPools = func(ctx context.Context, settings doctor.Settings) ([]nodepool.Found, []nodepool.Adoption, error) {
+		return listCloudPools(ctx, options.Client, options.SystemNamespace, settings)
 	}
 	return options, err
 }
 
-func countCloudPools(ctx context.Context, c client.Client, namespace string, settings doctor.Settings) (int, error) {
+func listCloudPools(ctx context.Context, c client.Client, namespace string, settings doctor.Settings) ([]nodepool.Found, []nodepool.Adoption, error) {
 	if err := kubecost.UseKeyFile(); err != nil {
-		return 0, err
+		return nil, nil, err
 	}
 	cloud := cloudFlags{name: settings["cloud"], cluster: settings["cloud-cluster"], endpoint: settings["cloud-endpoint"]}
 	source, err := cloud.source()
 	if err != nil {
-		return 0, err
+		return nil, nil, err
 	}
 	pools, err := nodepool.Inventory(ctx, c, namespace, []nodepool.Source{*source})
-	return len(pools), err
+	if err != nil {
+		return nil, nil, err
+	}
+	left, err := cloud.adopt(ctx, c, namespace, true)
+	return pools, left, err
 }
 
 func printResults(w io.Writer, results []doctor.Result) {

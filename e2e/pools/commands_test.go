@@ -110,6 +110,7 @@ func testAdoption(t *testing.T, w *world) {
 	if w.provider != gke {
 		tagged := left("tagged", "1/4/2")
 		tagged.before.Min, tagged.before.Max = 1, 4
+		w.Turndown(t, append([]string{"doctor"}, w.cloud.Flags()...)...).Want(t, 1, "left node pool tagged asleep; it had 2 nodes", "node pool lost cannot be adopted")
 		tagged.schedule(t, 0)
 		w.RunOnce(t, w.cloud.Flags()...).Want(t, 0)
 		w.awaitProblem(t, tagged.name, "PoolNotAdopted", "--pool-size lost=NODES")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
 // Status is how a check came out.
@@ -44,8 +45,9 @@ type Options struct {
 	SystemNamespace string
 	// Settings replace the installed controller's. The keys are flags of `run`.
 	Settings Settings
-	// ListPools counts the node pools that the cloud in the settings shows to this process.
-	ListPools func(context.Context, Settings) (int, error)
+	// ListPools returns the node pools that the cloud in the settings shows to this
+	// process, and those of them that Kubecost's controller left asleep.
+	ListPools func(context.Context, Settings) ([]nodepool.Found, []nodepool.Adoption, error)
 }
 
 // exam is one look at a cluster. What several checks need is read once.

@@ -125,26 +125,3 @@ func (e *exam) mountedSecret(setting string) string {
 	}
 	return ""
 }
-
-// cloud lists the node pools. Only the controller's pod has the controller's identity, so
-// the cloud is asked only where doctor itself was given --cloud or its variable.
-func (e *exam) cloud(ctx context.Context) ([]Result, error) {
-	settings, err := e.settings()
-	switch {
-	case e.Settings["cloud"] != "":
-	case err != nil:
-		return nil, err
-	case settings["cloud"] == "":
-		return []Result{{Status: Skipped, Message: "the controller's spec names no cloud"}}, nil
-	default:
-		return []Result{{Status: Skipped, Message: "only the controller's pod has its identity in " + settings["cloud"], Cure: e.inPod()}}, nil
-	}
-	pools, err := e.ListPools(ctx, settings)
-	switch {
-	case err != nil:
-		return []Result{{Status: Failure, Message: err.Error(), Cure: "check --cloud-cluster, and grant the rights in docs/providers/" + settings["cloud"] + ".md"}}, nil
-	case pools == 0:
-		return []Result{{Status: Warning, Message: settings["cloud"] + " shows no node pool of this cluster", Cure: "check --cloud-cluster"}}, nil
-	}
-	return []Result{ok("%s shows %d node pools; a right to resize them shows only at the first sleep", settings["cloud"], pools)}, nil
-}
