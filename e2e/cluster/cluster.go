@@ -92,9 +92,8 @@ func (c *Cluster) launch(ctx context.Context, program tools.Program, args ...str
 	}
 	cmd := exec.Command(path, args...)
 	cmd.Env = []string{
-		"HOME=" + c.Dir,                      // keeps the user's own kwok and Kubernetes settings out
-		"ETCD_UNSUPPORTED_ARCH=arm64",        // etcd 3.4 refuses Arm without it
-		"KUBE_FEATURE_WatchListClient=false", // etcd 3.4 cannot stream lists, and kwok would fall back to polling
+		"HOME=" + c.Dir,               // keeps the user's own kwok and Kubernetes settings out
+		"ETCD_UNSUPPORTED_ARCH=arm64", // etcd 3.4 refuses Arm without it
 	}
 	return process.Start(cmd, c.path(string(program)+".log"))
 }
@@ -156,6 +155,8 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 		"--service-account-key-file=" + c.path(signingKeyFile), "--service-account-signing-key-file=" + c.path(signingKeyFile),
 		"--disable-admission-plugins=ServiceAccount", // pods may name accounts that do not exist
 		"--allow-privileged",
+		// etcd 3.4 cannot stream lists. Refused outright, kwok lists and watches; failed in mid-stream, it never catches up.
+		"--feature-gates=WatchList=false",
 	}
 	if c.options.Audit {
 		if err := os.WriteFile(c.path(auditPolicyFile), []byte(auditPolicy), 0o600); err != nil {
