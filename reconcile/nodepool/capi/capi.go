@@ -28,6 +28,8 @@ const (
 // bounds are the annotations that cluster-autoscaler reads.
 var bounds = []string{group + "/cluster-api-autoscaler-node-group-min-size", group + "/cluster-api-autoscaler-node-group-max-size"}
 
+var errNoNodes = fmt.Errorf("%w, or none of this cluster's Nodes comes from Cluster API", nodepool.ErrNotInstalled)
+
 // scalable is a MachineDeployment or a MachinePool.
 type scalable struct {
 	custom.Object `json:",inline"`
@@ -79,7 +81,7 @@ func (p *Provider) own(ctx context.Context) (client.ObjectKey, error) {
 			return client.ObjectKey{Namespace: node.Annotations[group+"/cluster-namespace"], Name: name}, nil
 		}
 	}
-	return client.ObjectKey{}, fmt.Errorf("%w, or none of this cluster's Nodes comes from Cluster API", nodepool.ErrNotInstalled)
+	return client.ObjectKey{}, errNoNodes
 }
 
 func (p *Provider) pools(ctx context.Context) ([]scalable, error) {
@@ -93,15 +95,19 @@ func (p *Provider) pools(ctx context.Context) ([]scalable, error) {
 		return nil, err
 	}
 	cluster, err := p.own(ctx)
+	if errors.Is(err, errNoNodes) {
+		return append(pools, more...), err
+	}
 	return slices.DeleteFunc(append(pools, more...), func(s scalable) bool {
 		return s.Namespace != cluster.Namespace || s.Spec.ClusterName != cluster.Name
 	}), err
 }
 
+// read finds a pool by its name alone once the last Node has gone, or it could never wake.
 func (p *Provider) read(ctx context.Context, name string) (*scalable, error) {
 	pools, err := p.pools(ctx)
 	switch pools = slices.DeleteFunc(pools, func(s scalable) bool { return s.Name != name }); {
-	case err != nil:
+	case err != nil && (!errors.Is(err, errNoNodes) || len(pools) != 1):
 		return nil, err
 	case len(pools) == 0:
 		return nil, nodepool.ErrNotFound
