@@ -112,7 +112,7 @@ func explainNamesEachLevel(s *stage) {
 	explains("Protected", "", 2)
 
 	s.Turndown(t, "explain", "deploy/wbe", "-n", s.name).Want(t, 1, "not found")
-	s.Turndown(t, "wake", "precedense").Want(t, 1, "did you mean precedence?")
+	s.Turndown(t, "wake", "precedenc").Want(t, 1, "did you mean precedence?")
 }
 
 func overridesEnd(s *stage) {

@@ -81,7 +81,7 @@ func (t *Tally) waiting(o *pause.Object, now time.Time) string {
 	}
 	for level, unready := range t.unready[:t.level(o)] {
 		if unready != nil && now.Before(t.deadline(level)) {
-			return unready.Ref.String() + " to be ready"
+			return unready.String() + " to be ready"
 		}
 	}
 	return ""

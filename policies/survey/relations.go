@@ -42,7 +42,7 @@ func (s *Survey) Verdict(object *pause.Object, at time.Time) decide.Verdict {
 	}
 	for _, driver := range s.relations.drivers[object.Ref] {
 		if driver.Rule.TakesOver && !verdict.Protected() && len(verdict.Selecting) > 0 {
-			return decide.Verdict{Reason: ReasonDelegated, Message: "its size is left to " + driver.Ref.String()}
+			return decide.Verdict{Reason: ReasonDelegated, Message: "its size is left to " + driver.String()}
 		}
 	}
 	return verdict
@@ -72,7 +72,7 @@ func (s *Survey) waitingForFollower(workload Workload, now time.Time) string {
 			continue
 		}
 		if _, step := s.decide(driver, now); step.Action == pause.Sleep || step.Action == pause.Wake {
-			return driver.Ref.String()
+			return driver.String()
 		}
 	}
 	return ""

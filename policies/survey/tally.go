@@ -165,18 +165,18 @@ func problemOf(w Workload, verdict decide.Verdict, step pause.Step) *v1alpha1.Pr
 	case step.State == pause.Contested:
 		manager := cmp.Or(step.Raises.By, "an unknown field manager")
 		return &v1alpha1.Problem{
-			Object: w.Ref.String(), Reason: "Contested",
+			Object: w.String(), Reason: "Contested",
 			Message: fmt.Sprintf("raised %d times, last by %s, so it is left awake for this sleep: %s", step.Raises.Count, manager, pause.Cure(manager)),
 		}
 	case verdict.Reason == decide.ReasonBackend || verdict.Reason == decide.ReasonVolumes:
-		return &v1alpha1.Problem{Object: w.Ref.String(), Reason: string(verdict.Reason), Message: "stays awake: " + verdict.Message, Warning: true}
+		return &v1alpha1.Problem{Object: w.String(), Reason: string(verdict.Reason), Message: "stays awake: " + verdict.Message, Warning: true}
 	}
 	return w.Notice
 }
 
 func unreadable(o *pause.Object) *v1alpha1.Problem {
 	return &v1alpha1.Problem{
-		Object: o.Ref.String(), Reason: "UnreadableRecord",
+		Object: o.String(), Reason: "UnreadableRecord",
 		Message: fmt.Sprintf("left as it is, since its saved record cannot be used (%v): set its size by hand and remove the annotation %s", o.RecordErr, v1alpha1.SavedAnnotation),
 	}
 }

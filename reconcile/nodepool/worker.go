@@ -124,7 +124,7 @@ func (w *worker) run(ctx context.Context, m *machine, changed board.Signal) {
 			logger.Info("A node pool changed its phase", "phase", m.state.Status.Phase)
 		}
 		// A pool that waits for workloads will be poked when they sleep.
-		idle := (err == nil || reasonOf(err) != "" || tries.failures >= mostFailures) && (poke == nil || len(poke) == 0)
+		idle := (err == nil || reasonOf(err) != "" || tries.failures >= mostFailures) && len(poke) == 0
 		w.update(func() { w.state, w.idle = m.state, idle })
 		changed.Raise()
 		select {
