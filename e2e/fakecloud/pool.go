@@ -131,8 +131,10 @@ func (c *Cloud) step(p *pool) (add *corev1.Node, remove string) {
 		op.apply()
 		op.apply = nil
 	}
+	// A controller in the cluster refuses no write; it only gets to it later.
+	stalled := p.occupied && c.endpoint == ""
 	for _, machine := range p.machines {
-		if p.deleted || slices.Contains(p.terminating, machine) {
+		if p.deleted || !stalled && slices.Contains(p.terminating, machine) {
 			return nil, machine
 		}
 	}
@@ -140,7 +142,7 @@ func (c *Cloud) step(p *pool) (add *corev1.Node, remove string) {
 	// AKS alone gives up on a failed scale-out until it is asked again.
 	gaveUp := p.failed && p.operation == nil && c.provider == v1alpha1.ProviderAKS
 	switch {
-	case p.deleted, p.Foreign, gaveUp, p.occupied && c.endpoint == "":
+	case p.deleted, p.Foreign, gaveUp, stalled:
 	case missing < 0 && !p.Protected && !slices.Contains(p.Suspended, "Terminate"):
 		return nil, p.machines[0]
 	case missing > 0 && slices.Contains(p.Suspended, "Launch"):

@@ -3,6 +3,7 @@ package pools_test
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,7 +51,7 @@ func (w *world) startInPod(t *testing.T, pod corev1.Pod, flags ...string) *harne
 	return harness.Command{
 		Kubeconfig: w.KubeconfigFor(t, w.ControllerConfig(t)),
 		Env:        []string{"POD_NAME=" + pod.Name, "POD_NAMESPACE=" + pod.Namespace, "NODE_NAME=" + pod.Spec.NodeName},
-	}.StartController(t, append(flags, w.cloud.Flags()...)...)
+	}.StartController(t, slices.Concat(flags, w.cloud.Flags(), []string{"--system-namespace", harness.SystemNamespace})...)
 }
 
 func testLastPlace(t *testing.T, w *world) {

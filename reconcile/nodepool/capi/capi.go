@@ -201,12 +201,17 @@ func (s *scalable) refusal() string {
 // Hold sets both bounds to zero, which makes cluster-autoscaler skip the pool.
 func (p *Provider) Hold(ctx context.Context, name string) error {
 	pool, err := p.read(ctx, name)
-	if err != nil || len(pool.bounds()) == 0 {
+	if err != nil {
 		return err
 	}
 	patch := custom.Patch{Annotations: map[string]*string{}}
-	for key := range pool.bounds() {
-		patch.Annotations[key] = ptr.To("0")
+	for key, bound := range pool.bounds() {
+		if *bound != "0" {
+			patch.Annotations[key] = ptr.To("0")
+		}
+	}
+	if len(patch.Annotations) == 0 {
+		return nil
 	}
 	return pool.Patch(ctx, p.client, patch)
 }
