@@ -52,12 +52,13 @@ func compose(tip *gitrepo.Snapshot, seen *observation, news *journal, compiled [
 		return slices.ContainsFunc(next.Schedules, func(s schedule) bool { return s.Name == name })
 	}, now)
 	next.Savings, next.ChangedAt = past.savings(seen.prices), previous.ChangedAt
-	err = errors.Join(d.putStatus(&next), d.appendHistory(past.added), d.putAttachments(previous.Attachments, seen.attachments))
+	sleeping, err := encodeSleeping(next.Sleeping)
+	err = errors.Join(err, d.putStatus(next, sleeping), d.appendHistory(past.added), d.putAttachments(previous.Attachments, seen.attachments))
 	if err != nil || len(d.files) == 0 {
 		return gitrepo.Change{}, err
 	}
 	next.ChangedAt = now.UTC().Truncate(time.Second)
-	err = errors.Join(d.putStatus(&next), d.putClusterPage(&next, compiled), d.putFleetPage(&next))
+	err = errors.Join(d.putStatus(next, sleeping), d.putClusterPage(&next, compiled), d.putFleetPage(&next))
 	return gitrepo.Change{Message: subject(previous, &next, past.added), Files: d.files}, err
 }
 
@@ -86,7 +87,7 @@ func (d *draft) readStatus(cluster string) (*status, error) {
 	if content == nil {
 		return nil, err
 	}
-	decoded, err := decodeStatus(content)
+	decoded, err := decodeStatus(withoutSleeping(content))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -106,12 +107,13 @@ func (d *draft) readOwnStatus(uid string) (*status, error) {
 	return own, nil
 }
 
-func (d *draft) putStatus(s *status) error {
+func (d *draft) putStatus(s status, sleeping []byte) error {
+	s.Sleeping = nil
 	content, err := yaml.Marshal(s)
 	if err != nil {
 		return err
 	}
-	return d.put(path.Join(d.cluster, statusFile), content)
+	return d.put(path.Join(d.cluster, statusFile), append(content, sleeping...))
 }
 
 func (d *draft) readHistory() (*history, error) {

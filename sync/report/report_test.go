@@ -89,6 +89,12 @@ func TestVersion1IsReadWhole(t *testing.T) {
 	if err != nil || !bytes.Equal(again, fixture(t, "dev/status.yaml")) {
 		t.Errorf("status.yaml comes back as\n%s%v", again, err)
 	}
+	rest := withoutSleeping(fixture(t, "dev/status.yaml"))
+	sleeping, err := encodeSleeping(stored.Sleeping)
+	harness.Check(t, err)
+	if joined, err := decodeStatus(append(rest, sleeping...)); err != nil || !reflect.DeepEqual(joined, stored) || bytes.Contains(rest, []byte(sleepingKey)) {
+		t.Errorf("taken apart and joined, status.yaml is %+v, %v", joined, err)
+	}
 	past := newHistory()
 	for _, name := range v1History {
 		harness.Check(t, past.read(name, fixture(t, name)))

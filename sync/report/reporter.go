@@ -36,7 +36,9 @@ import (
 const (
 	// A change waits for those that follow it, so that a sleep is one commit and not one for each workload.
 	gatherTime = 500 * time.Millisecond
-	maxHold    = 5 * time.Second
+	// It waits up to maxHold for a sleep or wake that stands still, and up to maxBusyHold for one that goes on.
+	maxHold     = 5 * time.Second
+	maxBusyHold = 2 * time.Minute
 	// maxStartUp is how long the first report waits for the first survey, which needs the CRDs.
 	maxStartUp = 30 * time.Second
 
@@ -184,7 +186,11 @@ func (r *Reporter) awaitNews(ctx context.Context) bool {
 		case <-r.changed:
 		}
 	}
-	for deadline := time.Now().Add(maxHold); pause(ctx, gatherTime); {
+	started, due := time.Now(), 0
+	for deadline := started.Add(maxHold); pause(ctx, gatherTime); {
+		if taken := r.Board.Survey(); taken != nil && len(taken.Due) != due && time.Since(started) < maxBusyHold {
+			due, deadline = len(taken.Due), time.Now().Add(maxHold)
+		}
 		if !slices.ContainsFunc(r.schedules.List(), inFlux) || time.Now().After(deadline) {
 			return true
 		}
