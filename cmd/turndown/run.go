@@ -109,6 +109,7 @@ func (f *runFlags) run(ctx context.Context, cluster *kubeFlags) error {
 			return err
 		}
 	}
+	shrink(f.pprofAddr != "0")
 	app.manager.GetLogger().Info("Starting", "version", buildVersion(), "systemNamespace", app.systemNamespace)
 	if f.once {
 		return app.runOnce(ctx, f.onceTimeout)
