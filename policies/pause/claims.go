@@ -85,7 +85,7 @@ func ownedPart(fieldSet []byte, path Pointer) Pointer {
 	keys := path.keys()
 	for depth, key := range keys {
 		var children map[string]json.RawMessage
-		if json.Unmarshal(fieldSet, &children) != nil || children["f:"+key] == nil {
+		if !bytes.Contains(fieldSet, []byte(key)) || json.Unmarshal(fieldSet, &children) != nil || children["f:"+key] == nil {
 			return ""
 		}
 		if fieldSet = children["f:"+key]; bytes.Equal(fieldSet, []byte("{}")) {

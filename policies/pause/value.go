@@ -64,7 +64,9 @@ func annotation(key string) Pointer { return pointerTo("metadata", "annotations"
 func (p Pointer) keys() []string {
 	keys := strings.Split(string(p), "/")[1:]
 	for i, key := range keys {
-		keys[i] = unescapePointer.Replace(key)
+		if strings.Contains(key, "~") {
+			keys[i] = unescapePointer.Replace(key)
+		}
 	}
 	return keys
 }

@@ -59,13 +59,14 @@ type state struct {
 	outlook      outlook
 	// known are the versions that the stored object has had by our last write. Another one may have lost our status.
 	known []string
-	// survey is the last one whose result is stored.
-	survey *survey.Survey
+	// survey is the last one whose result is stored, and version the schedule's at that time.
+	survey  *survey.Survey
+	version string
 }
 
 // NewController returns a controller that reads its surveys from b.
 func NewController(c client.Client, in *inputs.Watcher, b *board.Board) *Controller {
-	return &Controller{client: c, inputs: in, board: b, progressBudget: rate.NewLimiter(1, 20), eventBudget: rate.NewLimiter(1, 100)}
+	return &Controller{client: c, inputs: in, board: b, progressBudget: rate.NewLimiter(0.5, 20), eventBudget: rate.NewLimiter(1, 100)}
 }
 
 // Register adds the controller to mgr.
@@ -122,6 +123,10 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	s := c.stateOf(live)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.survey == latest && s.version == live.ResourceVersion {
+		return reconcile.Result{}, nil
+	}
+	s.survey, s.version = nil, live.ResourceVersion
 	s.status = nextStatus(live, s.status, latest, &s.outlook)
 
 	stored := withoutHooks(live.Status)

@@ -33,7 +33,7 @@ import (
 )
 
 const (
-	workers = 24
+	workers = 16
 
 	firstRetry     = 100 * time.Millisecond
 	lastWakeRetry  = 5 * time.Second

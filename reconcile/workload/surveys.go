@@ -23,8 +23,8 @@ const (
 	// Changes of objects are gathered for at least shortestPause, and for restRatio
 	// times as long as a survey takes, so that surveys leave the CPU to the writes.
 	shortestPause = 20 * time.Millisecond
-	restRatio     = 30
-	longestPause  = time.Second
+	restRatio     = 100
+	longestPause  = 2 * time.Second
 )
 
 // The order of the queue. An autoscaler goes before its target, which waits for it.
