@@ -23,7 +23,7 @@ func (e *exam) records(ctx context.Context) ([]Result, error) {
 	var results []Result
 	var orphans []string
 	for _, due := range s.Due {
-		if due.Action == pause.Wake && s.Plan(due.Workload, e.now).Waiting == "" {
+		if due.Action == pause.Wake && s.Plan(*due.Workload, e.now).Waiting == "" {
 			orphans = append(orphans, due.String())
 		}
 	}

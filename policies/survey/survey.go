@@ -70,7 +70,7 @@ type Survey struct {
 
 // Due is a workload with its next action.
 type Due struct {
-	Workload
+	*Workload
 	Action pause.Action
 }
 
@@ -92,7 +92,7 @@ func Take(in Inputs, now time.Time) *Survey {
 	for _, schedule := range in.World.Schedules {
 		s.tallies[schedule.Name] = newTally(schedule, in)
 	}
-	for _, workload := range in.Workloads {
+	for i, workload := range in.Workloads {
 		if workload.Deleting || in.World.Terminating(workload.Namespace) {
 			continue
 		}
@@ -100,7 +100,7 @@ func Take(in Inputs, now time.Time) *Survey {
 		s.count(workload, verdict, step)
 		s.Next = window.Soonest(s.Next, step.Until)
 		if step.Action != pause.None || step.Memory != workload.Memory || workload.Failure != nil {
-			s.Due = append(s.Due, Due{workload, step.Action})
+			s.Due = append(s.Due, Due{&in.Workloads[i], step.Action})
 		}
 	}
 	s.countPools()

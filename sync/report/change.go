@@ -52,13 +52,13 @@ func compose(tip *gitrepo.Snapshot, seen *observation, news *journal, compiled [
 		return slices.ContainsFunc(next.Schedules, func(s schedule) bool { return s.Name == name })
 	}, now)
 	next.Savings, next.ChangedAt = past.savings(seen.prices), previous.ChangedAt
-	sleeping, err := encodeSleeping(next.Sleeping)
-	err = errors.Join(err, d.putStatus(next, sleeping), d.appendHistory(past.added), d.putAttachments(previous.Attachments, seen.attachments))
+	lists, err := encodeLists(&next)
+	err = errors.Join(err, d.putStatus(next, lists), d.appendHistory(past.added), d.putAttachments(previous.Attachments, seen.attachments))
 	if err != nil || len(d.files) == 0 {
 		return gitrepo.Change{}, err
 	}
 	next.ChangedAt = now.UTC().Truncate(time.Second)
-	err = errors.Join(d.putStatus(next, sleeping), d.putClusterPage(&next, compiled), d.putFleetPage(&next))
+	err = errors.Join(d.putStatus(next, lists), d.putClusterPage(&next, compiled), d.putFleetPage(&next))
 	return gitrepo.Change{Message: subject(previous, &next, past.added), Files: d.files}, err
 }
 
@@ -107,13 +107,13 @@ func (d *draft) readOwnStatus(uid string) (*status, error) {
 	return own, nil
 }
 
-func (d *draft) putStatus(s status, sleeping []byte) error {
-	s.Sleeping = nil
+func (d *draft) putStatus(s status, lists []byte) error {
+	s.Schedules, s.Sleeping = nil, nil
 	content, err := yaml.Marshal(s)
 	if err != nil {
 		return err
 	}
-	return d.put(path.Join(d.cluster, statusFile), append(content, sleeping...))
+	return d.put(path.Join(d.cluster, statusFile), append(content, lists...))
 }
 
 func (d *draft) readHistory() (*history, error) {

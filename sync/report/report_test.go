@@ -90,7 +90,7 @@ func TestVersion1IsReadWhole(t *testing.T) {
 		t.Errorf("status.yaml comes back as\n%s%v", again, err)
 	}
 	rest := withoutSleeping(fixture(t, "dev/status.yaml"))
-	sleeping, err := encodeSleeping(stored.Sleeping)
+	sleeping, err := encodeList(sleepingKey, stored.Sleeping)
 	harness.Check(t, err)
 	if joined, err := decodeStatus(append(rest, sleeping...)); err != nil || !reflect.DeepEqual(joined, stored) || bytes.Contains(rest, []byte(sleepingKey)) {
 		t.Errorf("taken apart and joined, status.yaml is %+v, %v", joined, err)

@@ -30,7 +30,7 @@ type status struct {
 	Errors          []finding `json:"errors,omitempty"`
 	Warnings        []finding `json:"warnings,omitempty"`
 
-	Schedules   []schedule       `json:"schedules"`
+	Schedules   []schedule       `json:"schedules,omitempty"`
 	Sleeping    []survey.Sleeper `json:"sleeping,omitempty"`
 	Overrides   []override       `json:"overrides,omitempty"`
 	Savings     *saved           `json:"savings,omitempty"`
