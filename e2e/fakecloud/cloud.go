@@ -68,6 +68,9 @@ type Cloud struct {
 	endpoint string
 	stop     func()
 
+	// moving is held while a Node is in the cluster and not yet in its pool, or the reverse.
+	moving sync.RWMutex
+
 	mu         sync.Mutex
 	pools      map[string]*pool
 	operations map[string]*operation
@@ -217,8 +220,10 @@ func (c *Cloud) Pool(name string) (spec Pool, found bool) {
 	return spec, found
 }
 
-// Nodes names a pool's Nodes.
+// Nodes names a pool's Nodes. It knows of every change that the caller can have seen in the cluster.
 func (c *Cloud) Nodes(name string) (nodes []string) {
+	c.moving.Lock()
+	defer c.moving.Unlock()
 	c.locked(func() {
 		if p := c.pools[name]; p != nil {
 			nodes = slices.Clone(p.machines)

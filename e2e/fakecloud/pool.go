@@ -111,6 +111,8 @@ func (c *Cloud) run(ctx context.Context) {
 }
 
 func (c *Cloud) move(ctx context.Context, p *pool) {
+	c.moving.RLock()
+	defer c.moving.RUnlock()
 	var add *corev1.Node
 	var remove string
 	c.locked(func() { add, remove = c.step(p) })
