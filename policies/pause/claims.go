@@ -1,11 +1,11 @@
 package pause
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
 
+	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -82,13 +82,12 @@ func readOwnership(managed []metav1.ManagedFieldsEntry, path Pointer) ownership 
 
 // ownedPart returns path if a field set holds it, or the parent that the set holds as a whole.
 func ownedPart(fieldSet []byte, path Pointer) Pointer {
-	keys := path.keys()
+	keys, set := path.keys(), gjson.ParseBytes(fieldSet)
 	for depth, key := range keys {
-		var children map[string]json.RawMessage
-		if !bytes.Contains(fieldSet, []byte(key)) || json.Unmarshal(fieldSet, &children) != nil || children["f:"+key] == nil {
+		if set = set.Get(gjson.Escape("f:" + key)); !set.Exists() {
 			return ""
 		}
-		if fieldSet = children["f:"+key]; bytes.Equal(fieldSet, []byte("{}")) {
+		if set.Raw == "{}" {
 			return pointerTo(keys[:depth+1]...)
 		}
 	}

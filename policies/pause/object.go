@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -56,43 +55,41 @@ type liveField struct {
 	ownership
 }
 
-// Read trims a typed or unstructured workload. It drops obj's managed fields.
+// Read trims a typed or unstructured workload.
 func Read(rule *Rule, obj runtime.Object) (*Object, error) {
 	metadata, err := meta.Accessor(obj)
 	if err != nil {
 		return nil, err
 	}
-	// Managed fields are most of an object, and dear to convert.
-	managed := metadata.GetManagedFields()
-	metadata.SetManagedFields(nil)
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	whole, err := contentOf(obj)
 	if err != nil {
 		return nil, err
 	}
+	managed := metadata.GetManagedFields()
 	o := &Object{
 		Object:          target.NewObject(rule.Kind, metadata),
 		Rule:            rule,
 		UID:             metadata.GetUID(),
 		ResourceVersion: metadata.GetResourceVersion(),
 		Deleting:        metadata.GetDeletionTimestamp() != nil,
-		finished:        rule.Kind.Group == "batch" && (condition(content, "Complete") == "True" || condition(content, "Failed") == "True"),
+		finished:        rule.Kind.Group == "batch" && (condition(whole, "Complete") == "True" || condition(whole, "Failed") == "True"),
 		claims:          readClaims(managed),
 	}
 	o.readAnnotations(metadata.GetAnnotations())
 	for _, path := range rule.Paths() {
-		field := readField(content, path)
+		field := readField(whole, path)
 		field.ownership = readOwnership(managed, path)
 		o.fields = append(o.fields, field)
 	}
 	for _, path := range holdPaths {
-		if field := readField(content, path); field.value != Absent {
+		if field := readField(whole, path); field.value != Absent {
 			o.fields = append(o.fields, field)
 		}
 	}
-	o.DeletesVolumes = rule.DeletesVolumes.in(content) == "Delete"
-	o.readTarget(content)
-	o.readPods(content)
-	o.Ready = o.isReady(content, metadata.GetGeneration())
+	o.DeletesVolumes = whole.at(rule.DeletesVolumes).text() == "Delete"
+	o.readTarget(whole.at(rule.Target))
+	o.readPods(whole.at(rule.Pods))
+	o.Ready = o.isReady(whole, metadata.GetGeneration())
 	return o, nil
 }
 
@@ -107,18 +104,17 @@ func (o *Object) readAnnotations(annotations map[string]string) {
 	}
 }
 
-func readField(content map[string]any, path Pointer) liveField {
-	field := liveField{path: path, value: valueOf(path.in(content))}
+func readField(whole content, path Pointer) liveField {
 	keys := path.keys()
+	field := liveField{path: path, value: whole.get(keys...).value()}
 	if keys[0] == "metadata" {
 		return field // the server itself drops empty annotations and labels
 	}
 	for depth := len(keys) - 1; depth >= 2; depth-- {
-		parent, ok := pointerTo(keys[:depth]...).in(content).(map[string]any)
-		switch {
-		case !ok:
+		switch parent := whole.get(keys[:depth]...); {
+		case !parent.isObject():
 			field.missingParents++
-		case len(parent) == 1:
+		case parent.hasOneField():
 			field.loneParents++
 		default:
 			return field
@@ -127,15 +123,13 @@ func readField(content map[string]any, path Pointer) liveField {
 	return field
 }
 
-func (o *Object) readTarget(content map[string]any) {
-	reference, _ := o.Rule.Target.in(content).(map[string]any)
-	name, _ := reference["name"].(string)
+func (o *Object) readTarget(reference content) {
+	name := reference.get("name").text()
 	if name == "" {
 		return
 	}
-	apiVersion, _ := reference["apiVersion"].(string)
-	kindName, _ := reference["kind"].(string)
-	targetKind := schema.FromAPIVersionAndKind(apiVersion, kindName).GroupKind()
+	apiVersion := reference.get("apiVersion").text()
+	targetKind := schema.FromAPIVersionAndKind(apiVersion, reference.get("kind").text()).GroupKind()
 	if targetKind.Kind == "" {
 		targetKind.Kind = "Deployment"
 	}
@@ -145,56 +139,43 @@ func (o *Object) readTarget(content map[string]any) {
 	o.Target = &target.Ref{Kind: targetKind, Namespace: o.Namespace, Name: name}
 }
 
-func (o *Object) readPods(content map[string]any) {
-	template, _ := o.Rule.Pods.in(content).(map[string]any)
-	o.PodLabels, _, _ = unstructured.NestedStringMap(template, "metadata", "labels")
-	o.NodeSelector, _, _ = unstructured.NestedStringMap(template, "spec", "nodeSelector")
-	for _, container := range objects(Pointer("/spec/containers").in(template)) {
-		requests, _ := Pointer("/resources/requests").in(container).(map[string]any)
-		o.PodCPU += quantity(requests["cpu"]).MilliValue()
-		o.PodMemory += quantity(requests["memory"]).Value()
+func (o *Object) readPods(template content) {
+	spec := template.get("spec")
+	o.PodLabels, o.NodeSelector = template.get("metadata", "labels").labels(), spec.get("nodeSelector").labels()
+	for container := range spec.get("containers").items() {
+		requests := container.get("resources", "requests")
+		o.PodCPU += quantity(requests.get("cpu")).MilliValue()
+		o.PodMemory += quantity(requests.get("memory")).Value()
 	}
 }
 
-func (o *Object) isReady(content map[string]any, generation int64) bool {
-	if observed, ok := Pointer("/status/observedGeneration").in(content).(int64); ok && observed < generation {
+func (o *Object) isReady(whole content, generation int64) bool {
+	if observed, ok := whole.get("status", "observedGeneration").integer(); ok && observed < generation {
 		return false
 	}
 	if o.Rule.ReadyPods == "" {
-		status := condition(content, "Ready")
+		status := condition(whole, "Ready")
 		return status == "" || status == metav1.ConditionTrue
 	}
 	wanted, sized := o.Size()
 	if !sized {
-		wanted, _ = o.Rule.WantedPods.in(content).(int64)
+		wanted, _ = whole.at(o.Rule.WantedPods).integer()
 	}
-	ready, _ := o.Rule.ReadyPods.in(content).(int64)
+	ready, _ := whole.at(o.Rule.ReadyPods).integer()
 	return ready >= wanted
 }
 
-func condition(content map[string]any, conditionType string) metav1.ConditionStatus {
-	for _, entry := range objects(Pointer("/status/conditions").in(content)) {
-		if entry["type"] == conditionType {
-			status, _ := entry["status"].(string)
-			return metav1.ConditionStatus(status)
+func condition(whole content, conditionType string) metav1.ConditionStatus {
+	for entry := range whole.get("status", "conditions").items() {
+		if entry.get("type").text() == conditionType {
+			return metav1.ConditionStatus(entry.get("status").text())
 		}
 	}
 	return ""
 }
 
-func objects(list any) []map[string]any {
-	items, _ := list.([]any)
-	var found []map[string]any
-	for _, item := range items {
-		if object, ok := item.(map[string]any); ok {
-			found = append(found, object)
-		}
-	}
-	return found
-}
-
-func quantity(content any) *resource.Quantity {
-	parsed, _ := resource.ParseQuantity(strings.Trim(string(valueOf(content)), `"`)) // an absent request is zero
+func quantity(request content) *resource.Quantity {
+	parsed, _ := resource.ParseQuantity(strings.Trim(string(request.value()), `"`)) // an absent request is zero
 	return &parsed
 }
 

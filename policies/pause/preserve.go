@@ -15,14 +15,19 @@ func Preserve(desired, live *unstructured.Unstructured) {
 		return
 	}
 	for _, saved := range record.Fields {
-		if !saved.Path.Settable() || valueOf(saved.Path.in(desired.Object)) != saved.Was {
+		if !saved.Path.Settable() || valueOf(saved.Path.in(desired)) != saved.Was {
 			continue
 		}
 		// Even a field that desired leaves out is named, as its parent may be applied as a whole.
 		keys := saved.Path.keys()
-		parent, declared := pointerTo(keys[:len(keys)-1]...).in(desired.Object).(map[string]any)
-		if present := saved.Path.in(live.Object); declared && present != nil {
+		parent, declared := pointerTo(keys[:len(keys)-1]...).in(desired).(map[string]any)
+		if present := saved.Path.in(live); declared && present != nil {
 			parent[keys[len(keys)-1]] = present
 		}
 	}
+}
+
+func (p Pointer) in(obj *unstructured.Unstructured) any {
+	found, _, _ := unstructured.NestedFieldNoCopy(obj.Object, p.keys()...)
+	return found
 }

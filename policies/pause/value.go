@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Value is a field's value as compact JSON. The empty Value is an absent field.
@@ -15,11 +13,11 @@ type Value string
 // Absent is the value of a field that is not there.
 const Absent Value = ""
 
-func valueOf(content any) Value {
-	if content == nil {
+func valueOf(decoded any) Value {
+	if decoded == nil {
 		return Absent
 	}
-	encoded, _ := json.Marshal(content) // it came from JSON
+	encoded, _ := json.Marshal(decoded) // it came from JSON
 	return Value(encoded)
 }
 
@@ -37,9 +35,9 @@ func (v Value) MarshalJSON() ([]byte, error) {
 func (v *Value) UnmarshalJSON(data []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	var content any
-	err := decoder.Decode(&content)
-	*v = valueOf(content)
+	var decoded any
+	err := decoder.Decode(&decoded)
+	*v = valueOf(decoded)
 	return err
 }
 
@@ -74,12 +72,4 @@ func (p Pointer) keys() []string {
 // Covers reports whether p is other or one of its parents.
 func (p Pointer) Covers(other Pointer) bool {
 	return p == other || strings.HasPrefix(string(other), string(p)+"/")
-}
-
-func (p Pointer) in(content map[string]any) any {
-	if p == "" {
-		return nil
-	}
-	found, _, _ := unstructured.NestedFieldNoCopy(content, p.keys()...)
-	return found
 }
