@@ -160,7 +160,11 @@ func (p *Poller) inspect(ctx context.Context, snapshot *gitrepo.Snapshot, c *can
 	if err != nil {
 		return err
 	}
-	checked := check.Validate(render.Path(ctx, render.GitTree(tree), p.Path), time.Now())
+	rendered := render.Path(ctx, render.GitTree(tree), p.Path)
+	if rendered.Busy {
+		return render.ErrBusy
+	}
+	checked := check.Validate(rendered, time.Now())
 	if faults := withSeverity(checked.Findings, render.Error); len(faults) > 0 {
 		c.failure = &apply.Failure{Stage: stageValidate, Findings: faults}
 	} else {

@@ -39,6 +39,7 @@ func (r *renderer) kustomize(dir string) {
 	}
 	files, partial := b.mount(r.ctx)
 	files.texts[root.file.name] = text
+	r.waited = r.waited || len(turn) > 0
 	built, err := runKustomize(r.ctx, files, dir, b.needsBuiltinSchema())
 	switch {
 	case r.ctx.Err() != nil, err != nil && partial: // the cause is already reported

@@ -24,6 +24,9 @@ const (
 
 var errTooSlow = fmt.Errorf("rendering took more than %s, the limit: split large kustomizations, or use plain files", timeLimit)
 
+// ErrBusy is no fault of the files, so they may render on another try.
+var ErrBusy = errors.New("kustomize is busy with an earlier build that passed the time limit and cannot be stopped")
+
 // Position is a place in the checkout. Line is 0 for a file or folder as a whole.
 type Position struct {
 	File string `json:"file"`
@@ -71,6 +74,8 @@ type Result struct {
 	Path     string
 	Objects  []*Object
 	Findings []Finding
+	// Busy is true if the time ran out, and some of it went on waiting for kustomize.
+	Busy bool
 }
 
 // Rename changes how files are named, such as from the working directory and not the checkout's root.
@@ -118,6 +123,7 @@ type renderer struct {
 	tree       tree
 	result     *Result
 	aliasBytes int
+	waited     bool
 }
 
 func run(ctx context.Context, checkout fs.FS, name string, work func(*renderer)) *Result {
@@ -128,6 +134,9 @@ func run(ctx context.Context, checkout fs.FS, name string, work func(*renderer))
 	r := &renderer{ctx: stoppable, stop: stop, tree: tree{checkout}, result: &Result{Path: path.Clean(strings.TrimLeft(name, "/"))}}
 	work(r)
 	if err := context.Cause(limited); err != nil {
+		if r.result.Busy = r.waited; r.waited {
+			err = ErrBusy
+		}
 		r.errorf(Position{File: r.result.Path}, "%v", err)
 	}
 	return r.result
