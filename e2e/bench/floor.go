@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,7 +33,18 @@ type floor struct {
 	apps rest.Interface
 }
 
-type floorTimes struct{ down, up time.Duration }
+// pass is one patch of every Deployment.
+type pass struct {
+	took time.Duration
+	cpu  cpuTimes
+}
+
+func (p pass) meanWith(other pass) pass {
+	a, b := p.cpu, other.cpu
+	return pass{(p.took + other.took) / 2, cpuTimes{(a.client + b.client) / 2, (a.apiServer + b.apiServer) / 2, (a.etcd + b.etcd) / 2}}
+}
+
+type floorTimes struct{ down, up pass }
 
 func (b *bench) newFloor() floor {
 	b.env.Apply(b.t, floorAccount)
@@ -54,10 +66,11 @@ func (f floor) resize(ctx context.Context, i int, size int32) error {
 
 func (f floor) measure() floorTimes {
 	f.say("Measuring the floor")
-	pass := func(size state) time.Duration {
-		start := time.Now()
-		f.each(f.objects, func(ctx context.Context, i int) error { return f.resize(ctx, i, size(i)) })
-		return time.Since(start)
-	}
-	return floorTimes{down: pass(asleep), up: pass(awake)}
+	return floorTimes{down: f.pass(asleep), up: f.pass(awake)}
+}
+
+func (f floor) pass(size state) pass {
+	start, before := time.Now(), f.readCPU(os.Getpid())
+	f.each(f.objects, func(ctx context.Context, i int) error { return f.resize(ctx, i, size(i)) })
+	return pass{time.Since(start), f.readCPU(os.Getpid()).since(before)}
 }

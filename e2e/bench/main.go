@@ -14,16 +14,18 @@ import (
 
 type settings struct {
 	objects, schedules, unrelated int
+	rounds                        int
 	rest                          time.Duration
 	controllerFlags               []string
 }
 
 type bench struct {
 	settings
-	t       harness.T
-	env     *harness.Env
-	repo    *harness.Repo
-	started time.Time
+	t          harness.T
+	env        *harness.Env
+	repo       *harness.Repo
+	controller *harness.Controller
+	started    time.Time
 }
 
 func main() {
@@ -31,11 +33,12 @@ func main() {
 	flag.IntVar(&s.objects, "n", 2000, "Deployments")
 	flag.IntVar(&s.schedules, "schedules", 1, "schedules that share them")
 	flag.IntVar(&s.unrelated, "unrelated", 0, "Pods, and as many Secrets, that no schedule concerns")
+	flag.IntVar(&s.rounds, "rounds", 5, "sleeps and wakes to take the median of")
 	flag.DurationVar(&s.rest, "rest", 65*time.Second, "how long to count requests at rest")
 	flag.Parse()
 	s.controllerFlags = flag.Args()
-	if s.schedules < 1 || s.objects < s.schedules || s.unrelated < 0 || s.rest <= 0 {
-		fmt.Fprintln(os.Stderr, "want 1 <= schedules <= n, unrelated >= 0 and rest > 0")
+	if s.schedules < 1 || s.objects < s.schedules || s.unrelated < 0 || s.rounds < 1 || s.rest <= 0 {
+		fmt.Fprintln(os.Stderr, "want 1 <= schedules <= n, unrelated >= 0, rounds >= 1 and rest > 0")
 		os.Exit(2)
 	}
 	harness.Main(func(t harness.T) {
@@ -52,29 +55,41 @@ func (b *bench) run() results {
 	b.repo = harness.NewRepo(t)
 	b.populate()
 
+	// A shared machine's speed drifts, so each round is compared with the floors on either side of it.
 	var r results
 	floor := b.newFloor()
-	r.floorBefore = floor.measure()
+	before := floor.measure()
+	for i := range b.rounds {
+		b.say("Round %d of %d", i+1, b.rounds)
+		next := b.measureRound(before, func() {
+			if i == 0 {
+				r.atRest = b.measureRest()
+			}
+		})
+		after := floor.measure()
+		next.sleep.floor, next.wake.floor = before.down.meanWith(after.down), before.up.meanWith(after.up)
+		r.rounds, before = append(r.rounds, next), after
+	}
+	return r
+}
 
-	b.say("Starting the controller")
-	controller := b.env.StartController(t, append([]string{"--leader-elect", "--git-url", b.repo.URL, "--git-interval", "2s"}, b.controllerFlags...)...)
+// measureRound runs a new controller through one night.
+func (b *bench) measureRound(floor floorTimes, inMidSleep func()) (r round) {
+	b.controller = b.env.StartController(b.t, append([]string{"--leader-elect", "--git-url", b.repo.URL, "--git-interval", "2s"}, b.controllerFlags...)...)
+	defer b.controller.Stop()
 	applying := b.schedule(harness.Closed())
 	// An edge must leave time for its own push to be applied and reported.
 	notice := 2*applying + 5*time.Second
 
 	sleep := harness.In(notice)
 	b.schedule(harness.Between(sleep, sleep.Add(24*time.Hour)))
-	r.sleep = b.measureEdge("sleep", sleep, asleep)
-	r.atRest = b.measureRest()
+	r.sleep = b.measureEdge("sleep", sleep, asleep, floor.down.took)
+	inMidSleep()
 
 	wake := harness.In(notice)
 	b.schedule(harness.Between(sleep, wake))
-	r.wake = b.measureEdge("wake", wake, awake)
-
-	r.memory = b.readMemory(controller.PID())
-	exit := controller.Stop()
-	r.cpu = exit.UserTime() + exit.SystemTime()
-	r.floorAfter = floor.measure()
+	r.wake = b.measureEdge("wake", wake, awake, floor.up.took)
+	r.memory = b.readMemory(b.controller.PID())
 	return r
 }
 

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"fmt"
 	"net/http"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/turndown-gitops/turndown/e2e/cluster"
@@ -19,6 +16,8 @@ const quiet = 3 * time.Second
 type edge struct {
 	firstWrite, lastResize, lastRequest time.Duration
 	requests                            []cluster.Request
+	cpu                                 cpuTimes
+	floor                               pass
 }
 
 // lastRequest returns when the controller's latest request since a time was answered.
@@ -57,14 +56,18 @@ func (b *bench) resizes(since time.Time) (first []cluster.Request) {
 	return first
 }
 
-func (b *bench) measureEdge(what string, at time.Time, want state) edge {
+func (b *bench) measureEdge(what string, at time.Time, want state, floor time.Duration) edge {
 	if time.Until(at) <= 0 {
 		b.t.Fatalf("the %s began before its push was dealt with: is the machine busy?", what)
 	}
 	b.say("Waiting for the %s", what)
-	harness.Pause(b.t, time.Until(at)+time.Second)
+	harness.Pause(b.t, time.Until(at)-time.Second/10)
+	before := b.readCPU(b.controller.PID())
+	// Reading the audit log takes CPU that the floor did not have to share, and the times are in it for later.
+	harness.Pause(b.t, time.Until(at)+floor*3/2)
 	b.awaitProgress(at, func() bool { return len(b.resizes(at)) == b.objects })
 	b.awaitQuiet(at)
+	cpu := b.readCPU(b.controller.PID()).since(before)
 	b.verify(want)
 
 	resizes := b.resizes(at)
@@ -72,7 +75,7 @@ func (b *bench) measureEdge(what string, at time.Time, want state) edge {
 	last := slices.MaxFunc(resizes, func(a, b cluster.Request) int { return a.Answered.Compare(b.Answered) })
 	return edge{
 		firstWrite: first.Received.Sub(at), lastResize: last.Answered.Sub(at), lastRequest: b.lastRequest(at).Sub(at),
-		requests: b.env.ControllerRequests(b.t, at),
+		requests: b.env.ControllerRequests(b.t, at), cpu: cpu,
 	}
 }
 
@@ -81,21 +84,4 @@ func (b *bench) measureRest() []cluster.Request {
 	start := time.Now()
 	harness.Pause(b.t, b.rest)
 	return b.env.ControllerRequests(b.t, start)
-}
-
-// memory is a process's resident size in MiB: its peak, and how the present one divides.
-type memory struct{ peak, own, mapped float64 }
-
-// readMemory needs Linux.
-func (b *bench) readMemory(pid int) memory {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	harness.Check(b.t, err)
-	field := func(name string) float64 {
-		_, value, _ := strings.Cut(string(status), name+":")
-		var kiB float64
-		_, err := fmt.Sscan(value, &kiB)
-		harness.Check(b.t, err)
-		return kiB / 1024
-	}
-	return memory{peak: field("VmHWM"), own: field("RssAnon"), mapped: field("RssFile")}
 }

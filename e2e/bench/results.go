@@ -14,37 +14,58 @@ import (
 )
 
 type results struct {
-	floorBefore, floorAfter floorTimes
-	sleep, wake             edge
-	atRest                  []cluster.Request
-	memory                  memory
-	cpu                     time.Duration
+	rounds []round
+	atRest []cluster.Request
 }
 
-// print writes a Markdown table.
-func (r results) print(s settings) {
-	floorDown := (r.floorBefore.down + r.floorAfter.down).Seconds() / 2
-	floorUp := (r.floorBefore.up + r.floorAfter.up).Seconds() / 2
-	row := func(name, format string, sleep, wake float64) {
-		fmt.Printf("| %s | "+format+" | "+format+" |\n", name, sleep, wake)
-	}
-	perObject := func(e edge) float64 { return float64(len(e.requests)) / float64(s.objects) }
+type round struct {
+	sleep, wake edge
+	memory      memory
+}
 
-	fmt.Printf("\n%d Deployments, %d schedules, %d unrelated Pods and as many Secrets, on %d cores (%s)\n\n",
-		s.objects, s.schedules, s.unrelated, runtime.NumCPU(), runtime.GOARCH)
+// spread writes a figure's median over the rounds, and its range.
+func (r results) spread(digits int, figure func(round) float64) string {
+	var values []float64
+	for _, one := range r.rounds {
+		values = append(values, figure(one))
+	}
+	slices.Sort(values)
+	last := len(values) - 1
+	median := (values[last/2] + values[(last+1)/2]) / 2
+	return fmt.Sprintf("%.*[2]f (%.[1]*[3]f to %.[1]*[4]f)", digits, median, values[0], values[last])
+}
+
+// print writes Markdown tables.
+func (r results) print(s settings) {
+	fmt.Printf("\n%d Deployments, %d schedules, %d unrelated Pods and as many Secrets, on %d cores (%s). Median and range of %d rounds.\n\n",
+		s.objects, s.schedules, s.unrelated, runtime.NumCPU(), runtime.GOARCH, s.rounds)
+	row := func(name string, digits int, figure func(edge) float64) {
+		fmt.Printf("| %s | %s | %s |\n", name,
+			r.spread(digits, func(r round) float64 { return figure(r.sleep) }), r.spread(digits, func(r round) float64 { return figure(r.wake) }))
+	}
 	fmt.Print("| | Sleep | Wake |\n|---|---|---|\n")
-	row("From the edge to the first write", "%.3f s", r.sleep.firstWrite.Seconds(), r.wake.firstWrite.Seconds())
-	row("Until the last size is set", "%.2f s", r.sleep.lastResize.Seconds(), r.wake.lastResize.Seconds())
-	row("Floor, before the controller's run", "%.2f s", r.floorBefore.down.Seconds(), r.floorBefore.up.Seconds())
-	row("Floor, after it", "%.2f s", r.floorAfter.down.Seconds(), r.floorAfter.up.Seconds())
-	row("Time over the mean floor", "%.2f", r.sleep.lastResize.Seconds()/floorDown, r.wake.lastResize.Seconds()/floorUp)
-	row("Until the last request", "%.2f s", r.sleep.lastRequest.Seconds(), r.wake.lastRequest.Seconds())
-	row("Requests per object", "%.3f", perObject(r.sleep), perObject(r.wake))
-	fmt.Printf("\nPeak memory: %.1f MiB (at the end, %.1f MiB of its own and %.1f MiB of the binary's pages)\n",
-		r.memory.peak, r.memory.own, r.memory.mapped)
+	row("From the edge to the first write, s", 3, func(e edge) float64 { return e.firstWrite.Seconds() })
+	row("Until the last size is set, s", 2, func(e edge) float64 { return e.lastResize.Seconds() })
+	row("Floor, s", 2, func(e edge) float64 { return e.floor.took.Seconds() })
+	row("Time over the floor", 2, func(e edge) float64 { return e.lastResize.Seconds() / e.floor.took.Seconds() })
+	row("Until the last request, s", 2, func(e edge) float64 { return e.lastRequest.Seconds() })
+	row("Requests per object", 3, func(e edge) float64 { return float64(len(e.requests)) / float64(s.objects) })
+
+	cpuRow := func(name string, of func(cpuTimes) time.Duration) {
+		each := func(cpu cpuTimes) float64 { return of(cpu).Seconds() * 1000 / float64(s.objects) }
+		fmt.Printf("| %s | %s | %s |\n", name,
+			r.spread(2, func(r round) float64 { return each(r.sleep.floor.cpu) }), r.spread(2, func(r round) float64 { return each(r.sleep.cpu) }))
+	}
+	fmt.Print("\n| CPU per object in a sleep, ms | Floor | turndown |\n|---|---|---|\n")
+	cpuRow("Client", func(cpu cpuTimes) time.Duration { return cpu.client })
+	cpuRow("API server", func(cpu cpuTimes) time.Duration { return cpu.apiServer })
+	cpuRow("etcd", func(cpu cpuTimes) time.Duration { return cpu.etcd })
+
+	fmt.Printf("\nPeak memory, MiB: %s\n", r.spread(1, func(r round) float64 { return r.memory.peak }))
+	fmt.Printf("The binary's pages at the end, MiB: %s\n", r.spread(1, func(r round) float64 { return r.memory.mapped }))
 	fmt.Printf("Requests a minute at rest, leases aside: %.1f\n", float64(len(r.atRest))/s.rest.Minutes())
-	fmt.Printf("Controller's CPU time in all: %.1f s\n\n", r.cpu.Seconds())
-	fmt.Printf("Sleep: %s\nWake: %s\nAt rest: %s\n", breakdown(r.sleep.requests), breakdown(r.wake.requests), breakdown(r.atRest))
+	first := r.rounds[0]
+	fmt.Printf("\nThe first round's sleep: %s\nIts wake: %s\nAt rest: %s\n", breakdown(first.sleep.requests), breakdown(first.wake.requests), breakdown(r.atRest))
 }
 
 // breakdown counts requests by kind, commonest first.

@@ -83,6 +83,9 @@ func (c *Cluster) Stop() error {
 	return os.RemoveAll(c.Dir)
 }
 
+// PIDs returns the process IDs of the API server and of etcd.
+func (c *Cluster) PIDs() (apiServer, etcd int) { return c.apiServer.PID(), c.others[0].PID() }
+
 func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
 
 func (c *Cluster) launch(ctx context.Context, program tools.Program, args ...string) (*process.Process, error) {
