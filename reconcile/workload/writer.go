@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/kube"
 	"github.com/turndown-gitops/turndown/policies/pause"
 )
 
@@ -80,7 +81,12 @@ func (w writer) tryWake(ctx context.Context, sleep pause.Step) error {
 }
 
 func (w writer) patch(ctx context.Context, patchType types.PatchType, patch []byte) error {
-	result, err := w.client.Patch(ctx, w.object.Name, patchType, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager})
+	options := metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}
+	// Looking for unknown fields costs the server time, and only a CRD may lack a rule's field.
+	if kube.Scheme.IsGroupRegistered(w.object.Kind.Group) {
+		options.FieldValidation = metav1.FieldValidationIgnore
+	}
+	result, err := w.client.Patch(ctx, w.object.Name, patchType, patch, options)
 	if err == nil && result.ResourceVersion == w.object.ResourceVersion {
 		return errNoEffect
 	}
