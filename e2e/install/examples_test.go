@@ -3,7 +3,6 @@
 package install
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,24 +18,12 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/harness"
 )
 
-// deliveryCRDs maps Go modules to the CRD that each has for the examples.
-var deliveryCRDs = map[string]string{
-	"github.com/fluxcd/source-controller@v1.9.6":    "config/crd/bases/source.toolkit.fluxcd.io_gitrepositories.yaml",
-	"github.com/fluxcd/kustomize-controller@v1.9.6": "config/crd/bases/kustomize.toolkit.fluxcd.io_kustomizations.yaml",
-	"github.com/argoproj/argo-cd/v3@v3.5.13":        "manifests/crds/application-crd.yaml",
-}
-
 const exampleImage = "image: registry.example.com/turndown:v0.1.0"
 
 func TestServicesExamples(t *testing.T) {
 	t.Parallel()
 	env := harness.Start(t, cluster.Options{})
-	for module, crd := range deliveryCRDs {
-		var downloaded struct{ Dir string }
-		result := harness.Command{Path: "go", Dir: t.TempDir()}.Run(t, "mod", "download", "-json", module).Want(t, 0)
-		harness.Check(t, json.Unmarshal([]byte(result.Stdout), &downloaded))
-		env.Apply(t, readFile(t, filepath.Join(downloaded.Dir, crd)))
-	}
+	env.InstallCRDs(t, harness.FluxGitRepository, harness.FluxKustomization, harness.ArgoApplication)
 	env.Create(t, harness.Namespace("flux-system"), harness.Namespace("argocd"))
 
 	for _, folder := range []string{"flux", "argocd"} {

@@ -18,9 +18,11 @@ const (
 	GolangciLint      Program = "golangci-lint"
 )
 
-// The programs that need micromamba or a Debian package. Tests that use them carry the
-// build tag "services".
+// The programs that need micromamba, a Debian package or a long build. Tests that use
+// them carry the build tag "services".
 const (
+	KustomizeController Program = "kustomize-controller"
+
 	Gitea        Program = "gitea"
 	Prometheus   Program = "prometheus"
 	Promtool     Program = "promtool"
@@ -60,6 +62,8 @@ var catalog = map[Program][]source{
 	},
 	Gitea:      {conda{"gitea", "1.25.5"}},
 	Prometheus: {conda{"prometheus", "2.34.0"}},
+
+	KustomizeController: {goTool{module: "flux", pkg: "github.com/fluxcd/kustomize-controller"}},
 }
 
 // debian lists the programs that conda-forge lacks. Installing them takes root, so Find only looks on the PATH.

@@ -1,0 +1,36 @@
+package harness
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+)
+
+// CRD is a definition in another project's Go module.
+type CRD struct{ module, file string }
+
+// The CRDs of Flux and Argo CD.
+var (
+	FluxKustomization = CRD{"github.com/fluxcd/kustomize-controller@v1.9.6", "config/crd/bases/kustomize.toolkit.fluxcd.io_kustomizations.yaml"}
+	FluxGitRepository = fluxSource("gitrepositories")
+	FluxOCIRepository = fluxSource("ocirepositories")
+	FluxBucket        = fluxSource("buckets")
+	ArgoApplication   = CRD{"github.com/argoproj/argo-cd/v3@v3.5.13", "manifests/crds/application-crd.yaml"}
+)
+
+func fluxSource(resource string) CRD {
+	return CRD{"github.com/fluxcd/source-controller@v1.9.6", "config/crd/bases/source.toolkit.fluxcd.io_" + resource + ".yaml"}
+}
+
+// InstallCRDs downloads the CRDs' modules and applies the CRDs.
+func (e *Env) InstallCRDs(t T, crds ...CRD) {
+	t.Helper()
+	for _, crd := range crds {
+		var downloaded struct{ Dir string }
+		result := Command{Path: "go", Dir: t.TempDir()}.Run(t, "mod", "download", "-json", crd.module).Want(t, 0)
+		Check(t, json.Unmarshal([]byte(result.Stdout), &downloaded))
+		text, err := os.ReadFile(filepath.Join(downloaded.Dir, crd.file))
+		Check(t, err)
+		e.Apply(t, string(text))
+	}
+}
