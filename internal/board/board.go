@@ -16,6 +16,7 @@ type Board struct {
 	pools  atomic.Pointer[survey.Pools]
 	// poolsChanged asks for a new survey.
 	poolsChanged Signal
+	resizes      atomic.Int32
 
 	mu          sync.Mutex
 	subscribers []Signal
@@ -62,6 +63,18 @@ func (b *Board) Pools() *survey.Pools { return b.pools.Load() }
 
 // PoolsChanged fires when Pools has changed. It has one reader, who takes the surveys.
 func (b *Board) PoolsChanged() <-chan struct{} { return b.poolsChanged }
+
+// rushSize is how many sleeps and wakes under way at once make a rush.
+const rushSize = 8
+
+// Resizing counts a write that puts a workload to sleep or wakes it, until done is called.
+func (b *Board) Resizing() (done func()) {
+	b.resizes.Add(1)
+	return func() { b.resizes.Add(-1) }
+}
+
+// Rushing reports whether sleeps or wakes are waiting for the API server. Work that only tells of them should give way.
+func (b *Board) Rushing() bool { return b.resizes.Load() >= rushSize }
 
 // Signal tells one reader that something has changed. Raises that come before the reader does add up to one.
 type Signal chan struct{}

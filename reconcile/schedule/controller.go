@@ -134,7 +134,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 		s.survey = latest
 		return reconcile.Result{}, nil
 	}
-	if s.onlyProgress() && (s.status.Phase == s.sent.Phase && time.Since(s.sentAt) < progressInterval || !c.progressBudget.Allow()) {
+	if c.putsOff(s) {
 		return reconcile.Result{RequeueAfter: progressInterval}, nil
 	}
 	if err := c.write(ctx, live, s); err != nil {
@@ -173,6 +173,14 @@ func withoutHooks(status v1alpha1.ScheduleStatus) v1alpha1.ScheduleStatus {
 func (s *state) onlyProgress() bool {
 	return s.status.Workloads.Pending > 0 && s.status.ObservedGeneration == s.sent.ObservedGeneration &&
 		(s.status.Phase == s.sent.Phase || inProgress(s.status.Phase))
+}
+
+// putsOff reports whether a status write is to wait, so that it does not slow the sleep or wake that it tells of.
+func (c *Controller) putsOff(s *state) bool {
+	if s.onlyProgress() && s.status.Phase == s.sent.Phase && time.Since(s.sentAt) < progressInterval {
+		return true
+	}
+	return (s.onlyProgress() || c.board.Rushing()) && !c.progressBudget.Allow()
 }
 
 func (c *Controller) write(ctx context.Context, live *v1alpha1.TurndownSchedule, s *state) error {

@@ -199,6 +199,9 @@ func (p past) fail(ctx context.Context, object *pause.Object, step pause.Step, r
 // write carries out a plan. With an error, it returns the problem's reason.
 func (c *Controller) write(ctx context.Context, watch *kindWatch, object *pause.Object, plan survey.Plan, fluxHold bool) (string, error) {
 	w, step := newWriter(c.metadata, watch.resource, object), plan.Step
+	if step.Action == pause.Sleep || step.Action == pause.Wake {
+		defer c.board.Resizing()()
+	}
 	switch step.Action {
 	case pause.Wake:
 		sleepEnd := time.Now()

@@ -25,6 +25,8 @@ const (
 	shortestPause = 20 * time.Millisecond
 	restRatio     = 100
 	longestPause  = 2 * time.Second
+	// In a rush the workers have enough to do without another survey.
+	longestRushPause = 10 * time.Second
 )
 
 // The order of the queue. An autoscaler goes before its target, which waits for it.
@@ -163,15 +165,20 @@ func (c *Controller) awaitChange(ctx context.Context, next time.Time, took time.
 	defer edge.Stop()
 	objectChanged := c.kinds.objectChanged
 	var gathered <-chan time.Time
+	started, rest := time.Now(), max(shortestPause, restRatio*took)
 	for {
 		select {
 		case <-objectChanged:
-			objectChanged, gathered = nil, time.After(min(max(shortestPause, restRatio*took), longestPause))
+			objectChanged, gathered = nil, time.After(min(rest, longestPause))
 			continue
+		case <-gathered:
+			if c.board.Rushing() && time.Since(started) < min(rest, longestRushPause) {
+				gathered = time.After(longestPause)
+				continue
+			}
 		case <-c.inputs.Changed:
 		case <-c.board.PoolsChanged():
 		case <-c.kinds.kindChanged:
-		case <-gathered:
 		case <-edge.C:
 		case <-ctx.Done():
 		}

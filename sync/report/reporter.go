@@ -188,6 +188,10 @@ func (r *Reporter) awaitNews(ctx context.Context) bool {
 	}
 	started, due := time.Now(), 0
 	for deadline := started.Add(maxHold); pause(ctx, gatherTime); {
+		if r.Board.Rushing() && time.Since(started) < maxBusyHold {
+			deadline = time.Now().Add(maxHold)
+			continue
+		}
 		if taken := r.Board.Survey(); taken != nil && len(taken.Due) != due && time.Since(started) < maxBusyHold {
 			due, deadline = len(taken.Due), time.Now().Add(maxHold)
 		}
