@@ -3,14 +3,11 @@ package schedule
 
 import (
 	"context"
-	"reflect"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
@@ -48,20 +45,6 @@ type Controller struct {
 
 	// drafts holds a *state for each schedule's name.
 	drafts sync.Map
-}
-
-// state is a status that may be ahead of the stored one, so that a write can be put off without losing a transition.
-type state struct {
-	mu           sync.Mutex
-	uid          types.UID
-	status, sent v1alpha1.ScheduleStatus
-	sentAt       time.Time
-	outlook      outlook
-	// known are the versions that the stored object has had by our last write. Another one may have lost our status.
-	known []string
-	// survey is the last one whose result is stored, and version the schedule's at that time.
-	survey  *survey.Survey
-	version string
 }
 
 // NewController returns a controller that reads its surveys from b.
@@ -123,15 +106,8 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	s := c.stateOf(live)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.survey == latest && s.version == live.ResourceVersion {
-		return reconcile.Result{}, nil
-	}
-	s.survey, s.version = nil, live.ResourceVersion
-	s.status = nextStatus(live, s.status, latest, &s.outlook)
-
-	stored := withoutHooks(live.Status)
-	if reflect.DeepEqual(s.status, s.sent) && (slices.Contains(s.known, live.ResourceVersion) || equality.Semantic.DeepEqual(stored, s.status)) {
-		s.survey = latest
+	s.catchUp(live, latest)
+	if s.stored {
 		return reconcile.Result{}, nil
 	}
 	if c.putsOff(s) {
@@ -140,7 +116,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := c.write(ctx, live, s); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	s.survey = latest
+	s.stored = true
 	return reconcile.Result{}, nil
 }
 
@@ -162,17 +138,6 @@ func (c *Controller) stateOf(live *v1alpha1.TurndownSchedule) *state {
 	s := &state{uid: live.UID, status: stored, sent: stored}
 	c.drafts.Store(name, s)
 	return s
-}
-
-func withoutHooks(status v1alpha1.ScheduleStatus) v1alpha1.ScheduleStatus {
-	status.Hooks = nil
-	return status
-}
-
-// onlyProgress reports whether the unwritten change will soon be overtaken, and so can wait.
-func (s *state) onlyProgress() bool {
-	return s.status.Workloads.Pending > 0 && s.status.ObservedGeneration == s.sent.ObservedGeneration &&
-		(s.status.Phase == s.sent.Phase || inProgress(s.status.Phase))
 }
 
 // putsOff reports whether a status write is to wait, so that it does not slow the sleep or wake that it tells of.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"weak"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -59,7 +60,7 @@ func (c *Controller) stored(latest *survey.Survey) (done bool, failure error) {
 		}
 		s := c.stateOf(live)
 		s.mu.Lock()
-		current, problems := s.survey == latest, s.sent.Problems
+		current, problems := s.stored && s.survey == weak.Make(latest), s.sent.Problems
 		s.mu.Unlock()
 		if !current {
 			return false, nil

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"time"
+	"weak"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
@@ -15,16 +16,16 @@ type outlook struct {
 	over        bool
 	clips       []v1alpha1.Problem
 
-	world *decide.World
+	world weak.Pointer[decide.World]
 	holds window.Span
 }
 
 func (o *outlook) update(world *decide.World, schedule *decide.Schedule, now time.Time) {
-	if o.world == world && (window.Spans{o.holds}).Contains(now) {
+	if o.world == weak.Make(world) && (window.Spans{o.holds}).Contains(now) {
 		return
 	}
 	until := window.Soonest(world.Schedule(schedule, now).Until, now.Add(time.Hour))
-	*o = outlook{world: world, over: schedule.Over(now), holds: window.Span{From: now, Until: until}}
+	*o = outlook{world: weak.Make(world), over: schedule.Over(now), holds: window.Span{From: now, Until: until}}
 	o.sleep, o.wake = world.NextEdges(schedule, now)
 	for _, clip := range world.Clips(schedule, now) {
 		o.clips = append(o.clips, v1alpha1.Problem{Object: objectName(schedule.Name), Reason: "Clipped", Message: clip.Message, Warning: true})

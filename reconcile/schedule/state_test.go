@@ -1,0 +1,65 @@
+package schedule
+
+import (
+	"runtime"
+	"testing"
+	"time"
+	"weak"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/survey"
+)
+
+func TestStateKeepsNoSurveyInMemory(t *testing.T) {
+	live := &v1alpha1.TurndownSchedule{
+		ObjectMeta: metav1.ObjectMeta{Name: "nights", UID: "1", Generation: 1},
+		Spec: v1alpha1.ScheduleSpec{
+			TimeZone: "UTC", Windows: []v1alpha1.Window{{Sleep: "Mon-Fri 20:00", Wake: "Mon-Fri 07:00"}},
+			Workloads: &v1alpha1.Workloads{Namespaces: []string{"dev"}},
+		},
+	}
+	night := time.Date(2027, time.January, 6, 22, 0, 0, 0, time.UTC)
+	taken := survey.Look(decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}}), nil, night)
+	oldSurvey, oldWorld := weak.Make(taken), weak.Make(taken.World)
+	s := &state{}
+	s.catchUp(live, taken)
+
+	runtime.GC()
+	if oldSurvey.Value() != nil || oldWorld.Value() != nil {
+		t.Error("the state holds on to its survey or its world")
+	}
+	if s.status.Phase != v1alpha1.PhaseAsleep || s.stored {
+		t.Errorf("phase %s, stored %t; want Asleep and yet to be written", s.status.Phase, s.stored)
+	}
+}
+
+func TestStatusGivesWayToARush(t *testing.T) {
+	c := NewController(nil, nil, board.New())
+	final := &state{status: v1alpha1.ScheduleStatus{Phase: v1alpha1.PhaseAsleep}}
+	written := func() (n int) {
+		for range 1000 {
+			if !c.putsOff(final) {
+				n++
+			}
+		}
+		return n
+	}
+
+	var underWay []func()
+	for range 16 {
+		underWay = append(underWay, c.board.Resizing())
+	}
+	if n := written(); n == 0 || n > 100 {
+		t.Errorf("%d of 1000 are written in a rush, want a few", n)
+	}
+	for _, done := range underWay {
+		done()
+	}
+	if n := written(); n != 1000 {
+		t.Errorf("%d of 1000 are written after the rush, want all", n)
+	}
+}
