@@ -68,7 +68,7 @@ type Cloud struct {
 	endpoint string
 	stop     func()
 
-	// moving is held while a Node is in the cluster and not yet in its pool, or the reverse.
+	// moving is held while a Node is in the cluster and not yet in its pool and the pool's objects, or the reverse.
 	moving sync.RWMutex
 
 	mu         sync.Mutex
@@ -220,7 +220,7 @@ func (c *Cloud) Pool(name string) (spec Pool, found bool) {
 	return spec, found
 }
 
-// Nodes names a pool's Nodes. It knows of every change that the caller can have seen in the cluster.
+// Nodes names a pool's Nodes. It waits until the fake's API knows of every change that the caller can have seen in the cluster.
 func (c *Cloud) Nodes(name string) (nodes []string) {
 	c.moving.Lock()
 	defer c.moving.Unlock()

@@ -100,6 +100,8 @@ func (c *Cloud) run(ctx context.Context) {
 		var moving sync.WaitGroup
 		for _, p := range pools {
 			moving.Go(func() {
+				c.moving.RLock()
+				defer c.moving.RUnlock()
 				c.move(ctx, p)
 				if isInCluster {
 					_ = host.write(ctx, p)
@@ -111,8 +113,6 @@ func (c *Cloud) run(ctx context.Context) {
 }
 
 func (c *Cloud) move(ctx context.Context, p *pool) {
-	c.moving.RLock()
-	defer c.moving.RUnlock()
 	var add *corev1.Node
 	var remove string
 	c.locked(func() { add, remove = c.step(p) })

@@ -34,6 +34,8 @@ func testKills(t *testing.T, w *world, proxy *harness.Proxy, controller *harness
 			kill() // this is the retry, so the write has been made
 			return harness.Fail
 		case !r.IsWrite(), r.Resource == "nodes" && patched[r.Name]: // an uncordon is repeated until the record says so
+		case r.Resource == "configmaps" && r.Verb == "delete":
+			return harness.LoseReply // no retry need follow: the watch shows that the record is gone
 		case r.Resource == "nodes", r.Resource == "configmaps", isProviderRequest(r):
 			patched[r.Name] = true
 			wrote.Store(true)
