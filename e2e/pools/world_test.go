@@ -134,6 +134,9 @@ func (w *world) add(t *testing.T, spec fakecloud.Pool) *pool {
 	p := &pool{world: w, name: spec.Name}
 	if p.before, _ = w.cloud.Pool(spec.Name); !spec.Foreign {
 		p.awaitNodes(t, int(p.before.Size))
+		if known := w.cloud.Nodes(p.name); len(known) != int(p.before.Size) {
+			t.Fatalf("the provider knows the nodes %v, want %d", known, p.before.Size)
+		}
 	}
 	return p
 }
@@ -191,6 +194,10 @@ func (p *pool) sleep(t *testing.T) {
 	p.schedule(t, 0)
 	p.awaitPool(t, v1alpha1.PhaseAsleep, "")
 	harness.Check(t, p.hasNodes(t, 0))
+	// The pool is newer than the controller's list of pools, and the schedule must wait for it all the same.
+	if first := p.AwaitPhase(t, p.name, v1alpha1.PhaseAsleep).Status.Transitions[0]; first.Phase != v1alpha1.PhaseFallingAsleep {
+		t.Errorf("the schedule was %s before its pool was found", first.Phase)
+	}
 }
 
 func (p *pool) object() *v1alpha1.TurndownSchedule {

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/survey"
 )
 
@@ -50,9 +49,8 @@ func (b *Board) Publish(s *survey.Survey) {
 	}
 }
 
-// SetPools replaces the word on node pools. The caller must not change the slices afterwards.
-func (b *Board) SetPools(pools []survey.Pool, problems []v1alpha1.Problem) {
-	next := &survey.Pools{Pools: pools, Problems: problems}
+// SetPools replaces the word on node pools. The caller must not change it afterwards.
+func (b *Board) SetPools(next *survey.Pools) {
 	if !reflect.DeepEqual(b.pools.Swap(next), next) {
 		b.poolsChanged.Raise()
 	}

@@ -80,7 +80,7 @@ func TestANightWithThingsLeftBehind(t *testing.T) {
 
 	b := board.New()
 	g.Expect(scrape(t, b)).To(gomega.BeEmpty(), "before the first survey, and on a standby")
-	b.SetPools([]survey.Pool{pool("dev", v1alpha1.PhaseAsleep, 3), pool("stuck", v1alpha1.PhaseWaking, 1), pool("up", v1alpha1.PhaseAwake, 0)}, nil)
+	b.SetPools(&survey.Pools{Pools: []survey.Pool{pool("dev", v1alpha1.PhaseAsleep, 3), pool("stuck", v1alpha1.PhaseWaking, 1), pool("up", v1alpha1.PhaseAwake, 0)}})
 	b.Publish(survey.Take(survey.Inputs{World: world, Pools: b.Pools(), Workloads: []survey.Workload{
 		deployment(t, "dev", 0, hadFour), deployment(t, "unselected", 0, hadFour),
 		deployment(t, "corrupt", 0, corrupt), deployment(t, "mended", 2, corrupt),

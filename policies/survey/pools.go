@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 )
@@ -18,6 +20,17 @@ type Pools struct {
 	// Problems are those of no one pool. One whose Object is TurndownSchedule/NAME
 	// is that schedule's; the others concern every schedule that has pools.
 	Problems []v1alpha1.Problem
+	// Searched has the generation of each sleeping schedule whose providers have been asked since its sleep began.
+	Searched map[types.UID]int64
+}
+
+// SearchedFor reports whether all the pools of a sleeping schedule are known.
+func (p *Pools) SearchedFor(schedule *decide.Schedule) bool {
+	if p == nil {
+		return false
+	}
+	generation, ok := p.Searched[schedule.Source.UID]
+	return ok && generation == schedule.Source.Generation
 }
 
 // Pool is the node pool controller's word on one pool.
@@ -70,9 +83,16 @@ func (s *Survey) poolProgress(pool Pool) progress {
 	return settled
 }
 
+// WantsPools reports whether a schedule may select node pools.
+func WantsPools(schedule *decide.Schedule) bool {
+	spec := &schedule.Source.Spec
+	return !spec.Disabled && (schedule.WholeCluster || len(spec.NodePools) > 0)
+}
+
 func (s *Survey) countPools() {
 	for _, t := range s.tallies {
-		if spec := &t.schedule.Source.Spec; !spec.Disabled && (t.schedule.WholeCluster || len(spec.NodePools) > 0) {
+		if WantsPools(t.schedule) {
+			t.Searching = !s.pools.SearchedFor(t.schedule)
 			t.addPoolProblems(s)
 		}
 	}

@@ -24,6 +24,8 @@ type Tally struct {
 	Sleeping, Waking int
 	// Incomplete is true until the schedule's kinds have been listed and its node pools looked for.
 	Incomplete bool
+	// Searching is true while a sleep may yet find more node pools than those in Pools.
+	Searching bool
 	// WakeStartedAt is set while a wake is under way.
 	WakeStartedAt time.Time
 	// LastWake is how long the last wake that this controller saw took.

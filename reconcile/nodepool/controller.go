@@ -246,8 +246,7 @@ func (c *Controller) relist(v *view) {
 			seen = "start" // so that the first schedule finds its pools known
 		}
 		if seen != l.seen && seen != "" {
-			l.refresh()
-			v.listings[name] = l.read()
+			v.listings[name] = l.refresh()
 		}
 		l.seen = seen
 	}

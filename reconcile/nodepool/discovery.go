@@ -58,11 +58,13 @@ func (l *lister) read() listing {
 	return l.listing
 }
 
-func (l *lister) refresh() {
+// refresh asks for a new listing, and returns the old one as no longer current.
+func (l *lister) refresh() listing {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.listing.current = false
 	l.poke.Raise()
+	return l.listing
 }
 
 func (l *lister) run(ctx context.Context, changed board.Signal) {

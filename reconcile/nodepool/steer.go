@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/internal/board"
 	"github.com/turndown-gitops/turndown/policies/decide"
@@ -134,13 +136,31 @@ func (c *Controller) publish(v *view) {
 		}
 	}
 	if known || recorded || c.board.Pools() != nil {
-		c.board.SetPools(pools, v.problems)
+		c.board.SetPools(&survey.Pools{Pools: pools, Problems: v.problems, Searched: v.searched(c.board.Pools())})
 	}
 	var result *outcome
 	if idle {
 		result = &outcome{v.survey, filter(append(failures, v.problems...), func(p v1alpha1.Problem) bool { return !p.Warning })}
 	}
 	c.outcome.Store(result)
+}
+
+// searched returns the sleeping schedules whose providers have all answered, now or before.
+func (v *view) searched(before *survey.Pools) map[types.UID]int64 {
+	if v.survey == nil {
+		return nil
+	}
+	searched := map[types.UID]int64{}
+	for _, s := range filter(v.survey.World.Schedules, survey.WantsPools) {
+		answered := true
+		for name, found := range v.listings {
+			answered = answered && (found.current || !asks(s, name))
+		}
+		if (answered || before.SearchedFor(s)) && v.survey.World.Schedule(s, v.survey.Time).Asleep {
+			searched[s.Source.UID] = s.Source.Generation
+		}
+	}
+	return searched
 }
 
 func (c *Controller) describe(k key, v *view) (state survey.Pool, idle bool) {

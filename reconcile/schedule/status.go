@@ -112,7 +112,7 @@ func (d draft) setProgress(last v1alpha1.ScheduleStatus, verdict decide.Verdict,
 		status.Phase = v1alpha1.PhaseWaking
 	case !verdict.Asleep, verdict.Blocked != "" && tally.Asleep.Workloads == 0 && !stillAsleep:
 		status.Phase = v1alpha1.PhaseAwake
-	case tally.Sleeping > 0 && !stillAsleep:
+	case (tally.Sleeping > 0 || tally.Searching) && !stillAsleep:
 		status.Phase = v1alpha1.PhaseFallingAsleep
 	default:
 		status.Phase = v1alpha1.PhaseAsleep

@@ -99,10 +99,16 @@ func (k *kinds) listed() bool {
 	return watches != nil
 }
 
-// listing returns the kinds whose first list is under way.
-func (k *kinds) listing() []schema.GroupKind {
+// listing returns the kinds whose first list is under way, or, for a new rule, is about to start.
+func (k *kinds) listing(rules []*pause.Rule) []schema.GroupKind {
 	var listing []schema.GroupKind
-	for kind, watch := range k.all() {
+	watches := k.all()
+	for _, rule := range rules {
+		if watches[rule.Kind] == nil {
+			listing = append(listing, rule.Kind)
+		}
+	}
+	for kind, watch := range watches {
 		if listed, err := watch.status(); !listed && err == nil {
 			listing = append(listing, kind)
 		}

@@ -105,9 +105,10 @@ func (c *Controller) awaitInputs(ctx context.Context) {
 }
 
 func (c *Controller) takeSurvey(now time.Time) *survey.Survey {
+	world := c.inputs.World()
 	in := survey.Inputs{
-		World: c.inputs.World(), Pools: c.board.Pools(), Previous: c.board.Survey(),
-		KindProblems: c.kinds.problems(), Listing: c.kinds.listing(),
+		World: world, Pools: c.board.Pools(), Previous: c.board.Survey(),
+		KindProblems: c.kinds.problems(), Listing: c.kinds.listing(world.Limits.Rules),
 	}
 	var objects []*pause.Object
 	for _, watch := range c.kinds.all() {
