@@ -11,18 +11,15 @@ import (
 
 const (
 	aksCluster = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/demo/providers/Microsoft.ContainerService/managedClusters/" + ClusterName
-	// aksWrites is how many PUTs a pool takes before it is throttled.
+	// aksWrites is how many PUTs a pool takes before it is throttled, until Throttle(0).
 	aksWrites = 20
 )
 
 // aks serves the agent pools of Azure Resource Manager.
-type aks struct {
-	*Cloud
-	writes map[*pool]int
-}
+type aks struct{ *Cloud }
 
 func newAKS(c *Cloud) http.Handler {
-	a := aks{c, map[*pool]int{}}
+	a := aks{c}
 	c.api = a
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+aksCluster+"/agentPools", a.list)
@@ -92,7 +89,7 @@ func (a aks) agentPool(w http.ResponseWriter, r *http.Request) {
 		aksError(w, http.StatusNotFound, "NotFound", "Agent pool not found.")
 	case r.Method != http.MethodPut:
 		writeJSON(w, http.StatusOK, aksPool(p))
-	case a.writes[p] >= aksWrites:
+	case p.writes >= aksWrites:
 		w.Header().Set("Retry-After", "60")
 		aksError(w, http.StatusTooManyRequests, "Throttled", "Too many writes to this pool.")
 	case p.busy():
@@ -133,7 +130,7 @@ func (a aks) put(w http.ResponseWriter, r *http.Request, p *pool) {
 		aksError(w, http.StatusBadRequest, "InvalidParameter", refusal)
 		return
 	}
-	a.writes[p]++
+	p.writes++
 	op := a.begin(p, func() { p.Size, p.Min, p.Max = given.Count, low, high })
 	w.Header().Set("Azure-AsyncOperation", "http://"+r.Host+"/operations/"+op.id)
 	writeJSON(w, http.StatusOK, aksPool(p))

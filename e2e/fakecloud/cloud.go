@@ -239,7 +239,16 @@ func (c *Cloud) StockOut(name string, on bool) { c.change(name, func(p *pool) { 
 func (c *Cloud) Occupy(name string, on bool) { c.change(name, func(p *pool) { p.occupied = on }) }
 
 // Throttle refuses the next requests, as the cloud does above its rate limit.
-func (c *Cloud) Throttle(requests int) { c.locked(func() { c.throttled = requests }) }
+// Zero lifts each pool's limit on writes too, as a quiet hour would.
+func (c *Cloud) Throttle(requests int) {
+	c.locked(func() {
+		if c.throttled = requests; requests == 0 {
+			for _, p := range c.pools {
+				p.writes = 0
+			}
+		}
+	})
+}
 
 // Autopilot makes a GKE cluster an Autopilot one.
 func (c *Cloud) Autopilot() { c.locked(func() { c.autopilot = true }) }

@@ -34,6 +34,9 @@ type pool struct {
 	failed                      bool
 	stockOut, occupied, deleted bool
 	version                     int
+
+	// writes counts towards a limit for each pool, where the cloud has one.
+	writes int
 }
 
 type published struct {
