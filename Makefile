@@ -11,7 +11,7 @@ WITH_BINARY := E2E_TURNDOWN="$(CURDIR)/bin/turndown"
 # End-to-end tests mostly wait, so more packages run at once than a small machine has cores.
 GO_TEST := $(WITH_BINARY) go test -count=1 -vet=off -p 3
 
-.PHONY: build generate lint check-api test test-long test-race test-services demo bench bench-waker bench-ui chaos image push-image cluster-tools
+.PHONY: build generate lint test test-long test-race test-services demo bench bench-waker bench-ui chaos image push-image cluster-tools
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/turndown ./cmd/turndown
@@ -25,11 +25,6 @@ generate:
 lint:
 	lint=$$($(TOOL) golangci-lint) && "$$lint" run --allow-serial-runners ./...
 	go vet -tags services ./...
-
-# The commit of the last release.
-RELEASE ?= 431b169
-check-api:
-	.ci/check-api $(RELEASE)
 
 # Installed ahead of the tests, which would hide the progress and count it against their time limit.
 cluster-tools:

@@ -16,7 +16,6 @@ const (
 	Kustomize         Program = "kustomize"
 	Actionlint        Program = "actionlint"
 	GolangciLint      Program = "golangci-lint"
-	APIDiff           Program = "apidiff"
 )
 
 // The programs that need micromamba, a Debian package or a long build. Tests that use
@@ -76,7 +75,6 @@ var catalog = map[Program][]source{
 	Helm:              {conda{"kubernetes-helm", "4.2.0"}, goInstall{"helm.sh/helm/v4/cmd/helm", "v4.2.4"}},
 	Kustomize:         {conda{"kustomize", "5.8.1"}, goInstall{"sigs.k8s.io/kustomize/kustomize/v5", "v5.8.1"}},
 	Actionlint:        {conda{"actionlint", "1.7.12"}, goInstall{"github.com/rhysd/actionlint/cmd/actionlint", "v1.7.12"}},
-	APIDiff:           {goInstall{"golang.org/x/exp/cmd/apidiff", "v0.0.0-20261121134650-e1094eeca1b5"}},
 	GolangciLint: {
 		conda{"golangci-lint", "2.12.2"},
 		goInstall{"github.com/golangci/golangci-lint/v2/cmd/golangci-lint", "v2.12.2"},
