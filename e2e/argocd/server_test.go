@@ -49,6 +49,7 @@ func port(t *testing.T, address string) string {
 
 // startArgoCD runs Argo CD with the settings that the binary under test prints.
 func startArgoCD(t *testing.T, env *harness.Env) {
+	harness.RequireOwnNetwork(t) // the application controller serves metrics on every address, and has no flag against that
 	env.InstallCRDs(t, harness.ArgoApplication, harness.ArgoProject)
 	env.Create(t, harness.Namespace("argocd"))
 	env.ApplyIn(t, "argocd", argoObjects)

@@ -23,6 +23,11 @@ var (
 	killFactor = flag.Int("kill-factor", 1, "makes the steps that kill or freeze this many times as likely")
 )
 
+func TestMain(m *testing.M) {
+	harness.Network{}.Enter()
+	m.Run()
+}
+
 func TestStories(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*storyCount; seed++ {

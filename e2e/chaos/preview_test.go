@@ -29,7 +29,7 @@ type preview struct {
 }
 
 func startPreview(t harness.T, env *harness.Env) *preview {
-	host := sites.HostAddress(t)
+	host := harness.HostAddress(t)
 	server := sites.Serve(t, host, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, previewName) }))
 	p := &preview{
 		deployment: harness.Deployment(previewName, "web", 2), service: sites.Service(previewName, "web", sites.Port("http", server)),

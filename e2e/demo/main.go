@@ -5,8 +5,11 @@ import (
 	_ "embed"
 	"flag"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
@@ -57,6 +60,11 @@ type demo struct {
 func main() {
 	keep := flag.Bool("keep", false, "stay up afterwards, until Ctrl-C")
 	flag.Parse()
+	var network harness.Network
+	if *keep {
+		network.Exposed = 4 // the API server, the shop, the page and the preview
+	}
+	network.Enter()
 	harness.Main(func(t harness.T) {
 		d := &demo{t: t, started: time.Now(), keep: *keep}
 		d.setUp()
@@ -149,6 +157,9 @@ func (d *demo) stayUp() {
 	d.repo.AwaitReport(d.t, "demo/status.yaml", "USD") // or the page would start without prices
 	page := harness.Command{Kubeconfig: d.env.Kubeconfig}.StartPage(d.t, harness.FreeAddress(d.t), "--cluster-name=demo", "--report-url="+d.repo.URL)
 
+	config := rest.CopyConfig(d.env.Config)
+	config.Host = d.expose(config.Host)
+
 	d.say("Staying up until Ctrl-C. In another terminal:")
 	show(fmt.Sprintf(`export KUBECONFIG=%s
 %s status
@@ -158,10 +169,19 @@ curl %s    # or a browser: it wakes the shop once that is idle again
 cd %s    # a clone of %s
 $EDITOR %s.yaml && git commit -a && git push
 git fetch && git show origin/%s:demo/README.md`,
-		d.env.Kubeconfig, harness.Binary(d.t), d.shopURL, d.repo.Clone, d.repo.URL, scheduleName, harness.StatusBranch))
+		d.env.KubeconfigFor(d.t, config), harness.Binary(d.t), d.expose(d.shopURL),
+		d.repo.Clone, d.repo.URL, scheduleName, harness.StatusBranch))
 	d.say("Open the page. Then open the preview, and watch it wake:")
-	show("The page:     " + page.Link + "\nThe preview:  " + previewURL)
+	show("The page:     " + d.expose(page.Link) + "\nThe preview:  " + d.expose(previewURL))
 	<-d.t.Context().Done()
+}
+
+// expose returns a link that works outside the demo's network namespace.
+func (d *demo) expose(link string) string {
+	parsed, err := url.Parse(link)
+	harness.Check(d.t, err)
+	parsed.Host = harness.Expose(d.t, parsed.Host)
+	return parsed.String()
 }
 
 func (d *demo) say(format string, args ...any) {

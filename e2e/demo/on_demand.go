@@ -27,7 +27,7 @@ spec:
 
 // onDemand lets the shop fall idle, and wakes it with a request. A server in this process answers for the storefront's pods.
 func (d *demo) onDemand() {
-	t, host := d.t, sites.HostAddress(d.t)
+	t, host := d.t, harness.HostAddress(d.t)
 	server := sites.Serve(t, host, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Welcome to the shop") }))
 	storefront := sites.Service(name, "storefront", sites.Port("http", server))
 	d.env.Create(t, storefront)

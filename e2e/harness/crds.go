@@ -30,6 +30,7 @@ func fluxSource(resource string) CRD {
 // Read returns the definition, and downloads its module if need be.
 func (c CRD) Read(t T) string {
 	t.Helper()
+	requireListed(t, network.CRDs, c)
 	var downloaded struct{ Dir string }
 	result := Command{Path: "go", Dir: t.TempDir()}.Run(t, "mod", "download", "-json", c.module).Want(t, 0)
 	Check(t, json.Unmarshal([]byte(result.Stdout), &downloaded))

@@ -70,6 +70,7 @@ func Pause(t T, d time.Duration) {
 // Tool returns the path of a program, installing it if need be.
 func Tool(t T, program tools.Program) string {
 	t.Helper()
+	requireListed(t, network.Programs, program)
 	path, err := tools.Find(t.Context(), program)
 	Check(t, err)
 	return path

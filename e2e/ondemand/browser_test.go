@@ -19,7 +19,7 @@ import (
 func TestServicesTheWaitingPageInChromium(t *testing.T) {
 	env := harness.Start(t, cluster.Options{})
 	env.Install(t, "on-demand")
-	s := &stage{env: env, network: &direct{}, host: sites.HostAddress(t)}
+	s := &stage{env: env, network: &direct{}, host: harness.HostAddress(t)}
 	sites.StartWaker(t, env, s.host, sites.Ports(t, s.host, 100)).Publish(t)
 	controller := env.StartController(t)
 	web := s.site(t, s.namespace(t), "web")

@@ -40,7 +40,7 @@ func (*direct) start(t *testing.T, s *site) { sites.Publish(t, s.env, s.service,
 func TestWaker(t *testing.T) {
 	env := harness.Start(t, cluster.Options{Audit: true})
 	env.Install(t)
-	s := &stage{env: env, network: &direct{}, host: sites.HostAddress(t)}
+	s := &stage{env: env, network: &direct{}, host: harness.HostAddress(t)}
 	controller, ports := env.StartController(t, s.startCloud(t)...), sites.Ports(t, s.host, 100)
 
 	first := s.site(t, s.namespace(t), "web")

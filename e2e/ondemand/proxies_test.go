@@ -3,12 +3,10 @@
 package ondemand
 
 import (
-	"flag"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -24,36 +22,17 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/tools"
 )
 
-const isolatedVariable = "E2E_OWN_NETWORK"
+func init() {
+	needs.Programs = append(needs.Programs, tools.KubeProxy, tools.Nft, tools.IP, tools.Traefik, tools.Prometheus, tools.Chromium)
+}
 
-// inOwnNetwork runs the test again in a network namespace, and reports whether this is that run. There
-// kube-proxy's rules touch nothing else, and every pod's address is local, so that a process can have it.
-func inOwnNetwork(t *testing.T) bool {
-	if os.Getenv(isolatedVariable) != "" {
-		for _, command := range []string{
-			"link set lo up", "address add 10.0.0.1/32 dev lo", "route add local 10.1.0.0/16 dev lo src 10.0.0.1", "route add 10.96.0.0/16 dev lo src 10.0.0.1",
-		} {
-			harness.Command{Path: harness.Tool(t, tools.IP)}.Run(t, strings.Fields(command)...).Want(t, 0)
-		}
-		return true
+// routePodsAndServices makes every pod's address local, so that a process can have it, and leads Services' addresses to kube-proxy's rules.
+func routePodsAndServices(t *testing.T) {
+	harness.RequireOwnNetwork(t)
+	for _, route := range []string{"local 10.1.0.0/16", "10.96.0.0/16"} {
+		command := "route replace " + route + " dev lo src " + harness.HostAddress(t)
+		harness.Command{Path: harness.Tool(t, tools.IP)}.Run(t, strings.Fields(command)...).Want(t, 0)
 	}
-	// Nothing can be installed from in there.
-	for _, program := range []tools.Program{
-		tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Scheduler, tools.Kwok, tools.KubeProxy, tools.Nft, tools.Traefik, tools.Prometheus,
-	} {
-		harness.Tool(t, program)
-	}
-	_, err := tools.KwokStages(t.Context())
-	harness.Check(t, err)
-	args := slices.DeleteFunc(slices.Clone(os.Args), func(arg string) bool { return strings.HasPrefix(arg, "-test.testlogfile") })
-	// Only this test runs in there, with the subtests that were asked for.
-	_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	args = append(args, "-test.run=^"+t.Name()+"$/"+subtests)
-	again := exec.CommandContext(t.Context(), "unshare", append([]string{"--user", "--map-root-user", "--net"}, args...)...)
-	again.Env = append(os.Environ(), isolatedVariable+"=1", "E2E_TURNDOWN="+harness.Binary(t))
-	again.Stdout, again.Stderr = t.Output(), t.Output()
-	harness.Check(t, again.Run())
-	return false
 }
 
 // clusterIP goes through kube-proxy. Kubernetes' own controller writes the Services' slices.
@@ -63,7 +42,7 @@ func startKubeProxy(t *testing.T, env *harness.Env) clusterIP {
 	path := "PATH=" + filepath.Dir(harness.Tool(t, tools.Nft)) + ":" + os.Getenv("PATH")
 	health := harness.FreeAddress(t)
 	harness.Command{Path: harness.Tool(t, tools.KubeProxy), Env: []string{path}}.Start(t,
-		"--kubeconfig="+env.Kubeconfig, "--proxy-mode=nftables", "--hostname-override=node-0", "--bind-address=10.0.0.1",
+		"--kubeconfig="+env.Kubeconfig, "--proxy-mode=nftables", "--hostname-override=node-0", "--bind-address="+harness.HostAddress(t),
 		"--healthz-bind-address="+health, "--metrics-bind-address="+harness.FreeAddress(t),
 		// It may not change the machine's settings.
 		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0", "--oom-score-adj=0",

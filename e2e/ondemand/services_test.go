@@ -26,9 +26,7 @@ import (
 )
 
 func TestServicesThroughProxies(t *testing.T) {
-	if !inOwnNetwork(t) {
-		return
-	}
+	routePodsAndServices(t)
 	env := harness.Start(t, cluster.Options{Nodes: 1, Audit: true})
 	env.Install(t, "on-demand")
 	ingress := startTraefik(t, env)

@@ -32,6 +32,11 @@ type tour struct {
 	previewURL string
 }
 
+func TestMain(m *testing.M) {
+	harness.Network{Programs: []tools.Program{tools.Chromium, tools.Axe, tools.OAuth2Proxy}}.Enter()
+	m.Run()
+}
+
 func TestServicesBrowser(t *testing.T) {
 	s := &stage{Env: harness.Start(t, cluster.Options{Nodes: 1, NoEndpoints: true}), repo: harness.NewRepo(t)}
 	s.Install(t, "node-pools", "on-demand", "ui")
@@ -41,7 +46,7 @@ func TestServicesBrowser(t *testing.T) {
 	harness.Check(t, err)
 	t.Cleanup(cloud.Close)
 	s.StartController(t, append(cloud.Flags(), "--git-url="+s.repo.URL, "--git-interval=1s", "--cluster-name=dev-eu")...)
-	host := sites.HostAddress(t)
+	host := harness.HostAddress(t)
 	sites.StartWaker(t, s.Env, host, sites.Ports(t, host, 10)).Publish(t)
 	previewURL, issuer, address := showcase.Start(t, s.Env, s.repo), startIssuer(t), harness.FreeAddress(t)
 	s.repo.AwaitReport(t, "dev-eu/status.yaml", "USD")

@@ -47,8 +47,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, "want rounds >= 1, n >= 10 * (rounds + 2), 1 <= held <= 10000 and rest > 0")
 		os.Exit(2)
 	}
+	harness.Network{}.Enter()
 	harness.Main(func(t harness.T) {
-		b := &bench{t: t, host: sites.HostAddress(t)}
+		b := &bench{t: t, host: harness.HostAddress(t)}
 		b.populate(*services)
 		t.Logf("Counting requests at rest")
 		atRest, memoryAtRest := b.measureRest(*rest), b.memory()

@@ -42,7 +42,7 @@ var namespaces = []namespace{
 // It needs a node, a waker, a controller that follows the repo, and a cluster without an EndpointSlice controller.
 func Start(t harness.T, env *harness.Env, repo *harness.Repo) (previewURL string) {
 	t.Helper()
-	host := sites.HostAddress(t)
+	host := harness.HostAddress(t)
 	for _, n := range namespaces {
 		created := harness.Namespace(n.name)
 		created.Labels = map[string]string{"team": n.team}

@@ -14,20 +14,6 @@ import (
 // The blocks lie below the ports of harness.FreeAddress.
 const firstPort, lastPort, blockSize = 10000, 19499, 100
 
-// HostAddress returns an IPv4 address of this machine. An EndpointSlice cannot have a loopback one.
-func HostAddress(t harness.T) string {
-	t.Helper()
-	addresses, err := net.InterfaceAddrs()
-	harness.Check(t, err)
-	for _, address := range addresses {
-		if own, ok := address.(*net.IPNet); ok && own.IP.To4() != nil && own.IP.IsGlobalUnicast() {
-			return own.IP.String()
-		}
-	}
-	t.Fatalf("the waker's tests need an IPv4 address other than loopback, and this machine has only %v", addresses)
-	return ""
-}
-
 // Ports reserves at least count ports on an address until the test ends, and returns them as the waker's flag.
 func Ports(t harness.T, address string, count int) string {
 	t.Helper()

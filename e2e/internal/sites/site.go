@@ -24,7 +24,7 @@ import (
 // Ours matches the slices that lead to the waker.
 var Ours = client.MatchingLabels{discoveryv1.LabelManagedBy: "turndown.kubecost.com"}
 
-// Listen opens a port until the test ends. An empty address means all.
+// Listen opens a port until the test ends.
 func Listen(t harness.T, address string) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp4", net.JoinHostPort(address, "0"))
