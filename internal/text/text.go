@@ -22,6 +22,9 @@ func Suggest(word string, candidates []string) string {
 	}
 	best, bestDistance := "", 2+len(word)/6
 	for _, candidate := range candidates {
+		if apart := utf8.RuneCountInString(word) - utf8.RuneCountInString(candidate); max(apart, -apart) >= bestDistance {
+			continue
+		}
 		if distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); distance < bestDistance {
 			best, bestDistance = candidate, distance
 		}
@@ -56,8 +59,13 @@ var unsafeInJSON = regexp.MustCompile(`[\x{7f}-\x{9f}\x{2028}\x{2029}\x{feff}\x{
 
 // Cut shortens s to at most limit characters.
 func Cut(s string, limit int) string {
-	if runes := []rune(s); len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
+	count, end := 0, 0
+	for i := range s {
+		if count++; count == limit {
+			end = i
+		} else if count > limit {
+			return s[:end] + "…"
+		}
 	}
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rickar/cal/v2"
@@ -25,11 +26,19 @@ type Holidays struct {
 	public []*cal.Holiday
 	dates  []Holiday
 	except Spans
+	// listed is dates less except.
+	listed Spans
+
+	mu sync.Mutex
+	// years has the public holidays, less except, of the years that were asked about.
+	years map[int]Spans
 }
+
+const maxYearsKept = 32
 
 // CompileHolidays validates spec.
 func CompileHolidays(spec *v1alpha1.Holidays, zone *time.Location, path *field.Path) (*Holidays, field.ErrorList) {
-	holidays := &Holidays{zone: zone}
+	holidays := &Holidays{zone: zone, years: map[int]Spans{}}
 	var errs field.ErrorList
 	for i, code := range spec.Regions {
 		public, err := regionHolidays(code)
@@ -53,6 +62,7 @@ func CompileHolidays(spec *v1alpha1.Holidays, zone *time.Location, path *field.P
 		holidays.except = append(holidays.except, exception.Span)
 	}
 	holidays.except = Merge(holidays.except...)
+	holidays.listed = spansOf(holidays.dates).Subtract(holidays.except)
 	return holidays, errs
 }
 
@@ -78,27 +88,46 @@ func localDays(first, last time.Time, zone *time.Location) Span {
 	return Span{instant(first, zone), instant(last.Add(day), zone)}
 }
 
-// Between lists the holidays that overlap from to until, in order.
-func (h *Holidays) Between(from, until time.Time) []Holiday {
-	all := slices.Clone(h.dates)
+func spansOf(holidays []Holiday) Spans {
+	spans := make([]Span, len(holidays))
+	for i, holiday := range holidays {
+		spans[i] = holiday.Span
+	}
+	return Merge(spans...)
+}
+
+// publicNear lists at least the public holidays that overlap from to until.
+func (h *Holidays) publicNear(from, until time.Time) (found []Holiday) {
+	// Mapping a day to instants is dear, and no zone is two days off.
+	from, until = from.Add(-3*day), until.Add(3*day)
 	// A holiday can be observed in the year before or after its own.
-	for year := from.Year() - 1; year <= until.Year()+1; year++ {
+	for year := from.Add(-7 * day).Year(); year <= until.Add(7*day).Year(); year++ {
 		for _, public := range h.public {
 			actual, observed := public.Calc(year)
-			for _, date := range []time.Time{actual, observed} {
-				// Mapping a day to instants is dear, and no zone is two days off.
-				if date.After(from.Add(-3*day)) && date.Before(until.Add(3*day)) {
-					wall := time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, time.UTC)
-					all = append(all, Holiday{public.Name, localDays(wall, wall, h.zone)})
+			for _, date := range slices.CompactFunc([]time.Time{actual, observed}, time.Time.Equal) {
+				if date.After(from) && date.Before(until) {
+					wall := midnight(date.Date())
+					found = append(found, Holiday{public.Name, localDays(wall, wall, h.zone)})
 				}
 			}
 		}
 	}
+	return found
+}
+
+// Between lists the holidays that overlap from to until, in order.
+func (h *Holidays) Between(from, until time.Time) []Holiday {
+	overlaps := func(span Span) bool { return span.Until.After(from) && span.From.Before(until) }
 	var found []Holiday
-	for _, holiday := range all {
+	seen := map[Holiday]bool{}
+	for _, holiday := range slices.Concat(h.dates, h.publicNear(from, until)) {
+		if !overlaps(holiday.Span) || seen[holiday] {
+			continue
+		}
+		seen[holiday] = true
 		for _, span := range Merge(holiday.Span).Subtract(h.except) {
-			if part := (Holiday{holiday.Name, span}); span.Until.After(from) && span.From.Before(until) && !slices.Contains(found, part) {
-				found = append(found, part)
+			if overlaps(span) {
+				found = append(found, Holiday{holiday.Name, span})
 			}
 		}
 	}
@@ -106,9 +135,24 @@ func (h *Holidays) Between(from, until time.Time) []Holiday {
 	return found
 }
 
-func (h *Holidays) appendSpans(spans []Span, from, until time.Time) []Span {
-	for _, holiday := range h.Between(from, until) {
-		spans = append(spans, holiday.Span)
+func (h *Holidays) around(t int64) stretch {
+	listed := h.listed.around(t)
+	if listed.open || len(h.public) == 0 {
+		return listed
 	}
-	return spans
+	if except := h.except.around(t); except.open {
+		return stretch{except.from, except.until, false}
+	}
+	year := timeOf(t).Year()
+	from, until := midnight(year, time.January, 1), midnight(year+1, time.January, 1)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if _, known := h.years[year]; !known {
+		if len(h.years) >= maxYearsKept {
+			clear(h.years)
+		}
+		h.years[year] = spansOf(h.publicNear(from, until)).Subtract(h.except)
+	}
+	public := h.years[year].around(t)
+	return stretch{max(public.from, listed.from, from.UnixMicro()), min(public.until, listed.until, until.UnixMicro()), public.open}
 }

@@ -77,54 +77,97 @@ func withoutWeekdaySeven(field string) (string, error) {
 	return strings.Join(items, ","), nil
 }
 
-func (r *recurrence) onDay(date time.Time) bool {
-	_, month, dayOfMonth := date.Date()
-	onDate, onWeekday := r.days&(1<<dayOfMonth) != 0, r.weekdays&(1<<date.Weekday()) != 0
-	return r.months&(1<<month) != 0 && (onDate && onWeekday || r.eitherDay && (onDate || onWeekday))
+func (r *recurrence) timesADay() int { return bits.OnesCount64(r.minutes) * bits.OnesCount64(r.hours) }
+
+// daysOf returns the days, as bits from 1, of a month that starts on the weekday first.
+func (r *recurrence) daysOf(length int, first time.Weekday) uint64 {
+	const oneWeek, fiveWeeks = 1<<7 - 1, 1<<1 | 1<<8 | 1<<15 | 1<<22 | 1<<29
+	week := r.weekdays & oneWeek
+	byWeekday := ((week>>first | week<<(7-first)) & oneWeek) * fiveWeeks
+	days := r.days & byWeekday
+	if r.eitherDay {
+		days = r.days | byWeekday
+	}
+	return days & (1<<(length+1) - 2)
 }
 
-// meets reports whether both recurrences ever happen in the same minute.
-// Dates and weekdays repeat every 28 years.
+func (r *recurrence) daysIn(year int, month time.Month) uint64 {
+	if r.months&(1<<month) == 0 {
+		return 0
+	}
+	return r.daysOf(monthLength(year, month), midnight(year, month, 1).Weekday())
+}
+
+func midnight(year int, month time.Month, dayOfMonth int) time.Time {
+	return time.Date(year, month, dayOfMonth, 0, 0, 0, 0, time.UTC)
+}
+
+func monthLength(year int, month time.Month) int { return midnight(year, month+1, 0).Day() }
+
+// meets reports whether both recurrences ever happen in the same minute. Sooner or later, each month starts on each weekday.
 func (r *recurrence) meets(other *recurrence) bool {
+	const leapYear = 2000
 	if r.minutes&other.minutes == 0 || r.hours&other.hours == 0 {
 		return false
 	}
-	for date := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC); date.Year() < 2028; date = date.Add(day) {
-		if r.onDay(date) && other.onDay(date) {
-			return true
+	for month := time.January; month <= time.December; month++ {
+		if r.months&other.months&(1<<month) == 0 {
+			continue
+		}
+		length := monthLength(leapYear, month)
+		for first := time.Sunday; first <= time.Saturday; first++ {
+			if r.daysOf(length, first)&other.daysOf(length, first) != 0 {
+				return true
+			}
 		}
 	}
 	return false
 }
 
+// above and below return the bits of a set on one side of n, and lowest and highest its ends.
+func above(set uint64, n int) uint64 { return set &^ (1<<(n+1) - 1) }
+func below(set uint64, n int) uint64 { return set & (1<<n - 1) }
+func lowest(set uint64) int          { return bits.TrailingZeros64(set) }
+func highest(set uint64) int         { return bits.Len64(set) - 1 }
+
 // next returns the first occurrence after wall.
 func (r *recurrence) next(wall time.Time) time.Time {
-	t := wall.Truncate(time.Minute).Add(time.Minute)
-	for {
-		later := r.minutes >> t.Minute()
-		switch {
-		case !r.onDay(t):
-			t = t.Truncate(day).Add(day)
-		case r.hours&(1<<t.Hour()) == 0 || later == 0:
-			t = t.Truncate(time.Hour).Add(time.Hour)
-		default:
-			return t.Add(time.Duration(bits.TrailingZeros64(later)) * time.Minute)
+	year, month, today := wall.Date()
+	hour, minute, _ := wall.Clock()
+	days := r.daysIn(year, month)
+	if days&(1<<today) != 0 {
+		if later := above(r.minutes, minute); later != 0 && r.hours&(1<<hour) != 0 {
+			return time.Date(year, month, today, hour, lowest(later), 0, 0, time.UTC)
+		}
+		if later := above(r.hours, hour); later != 0 {
+			return time.Date(year, month, today, lowest(later), lowest(r.minutes), 0, 0, time.UTC)
 		}
 	}
+	for days = above(days, today); days == 0; days = r.daysIn(year, month) {
+		if month++; month > time.December {
+			year, month = year+1, time.January
+		}
+	}
+	return time.Date(year, month, lowest(days), lowest(r.hours), lowest(r.minutes), 0, 0, time.UTC)
 }
 
 // latest returns the last occurrence at or before wall.
 func (r *recurrence) latest(wall time.Time) time.Time {
-	t := wall.Truncate(time.Minute)
-	for {
-		earlier := r.minutes << (63 - t.Minute())
-		switch {
-		case !r.onDay(t):
-			t = t.Truncate(day).Add(-time.Minute)
-		case r.hours&(1<<t.Hour()) == 0 || earlier == 0:
-			t = t.Truncate(time.Hour).Add(-time.Minute)
-		default:
-			return t.Add(-time.Duration(bits.LeadingZeros64(earlier)) * time.Minute)
+	year, month, today := wall.Date()
+	hour, minute, _ := wall.Clock()
+	days := r.daysIn(year, month)
+	if days&(1<<today) != 0 {
+		if earlier := below(r.minutes, minute+1); earlier != 0 && r.hours&(1<<hour) != 0 {
+			return time.Date(year, month, today, hour, highest(earlier), 0, 0, time.UTC)
+		}
+		if earlier := below(r.hours, hour); earlier != 0 {
+			return time.Date(year, month, today, highest(earlier), highest(r.minutes), 0, 0, time.UTC)
 		}
 	}
+	for days = below(days, today); days == 0; days = r.daysIn(year, month) {
+		if month--; month < time.January {
+			year, month = year-1, time.December
+		}
+	}
+	return time.Date(year, month, highest(days), highest(r.hours), highest(r.minutes), 0, 0, time.UTC)
 }

@@ -29,15 +29,12 @@ type repeating struct {
 	zone        *time.Location
 }
 
-func (r repeating) appendSpans(spans []Span, from, until time.Time) []Span {
-	spans = append(spans, r.first)
+func (r repeating) around(t int64) stretch {
 	// In seconds, as a Duration cannot hold the distance to every anchor.
-	passed := int((from.Unix() - r.first.From.Unix()) / int64(day/time.Second) / int64(r.days))
-	for n := max(1, passed-2); ; n++ {
-		start := instant(r.wall.From.AddDate(0, 0, n*r.days), r.zone)
-		if !start.Before(until) {
-			return spans
-		}
-		spans = append(spans, Span{start, instant(r.wall.Until.AddDate(0, 0, n*r.days), r.zone)})
+	passed := int((timeOf(t).Unix() - r.first.From.Unix()) / int64(day/time.Second) / int64(r.days))
+	near := []Span{r.first}
+	for n := max(1, passed-2); n <= passed+2; n++ {
+		near = append(near, Span{instant(r.wall.From.AddDate(0, 0, n*r.days), r.zone), instant(r.wall.Until.AddDate(0, 0, n*r.days), r.zone)})
 	}
+	return Merge(near...).around(t)
 }

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// EndOfTime is as good as never. It is in the year 9999 in every zone, and JSON can hold no later one.
+var EndOfTime = time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
+
 // Span runs from From, inclusive, to Until, exclusive.
 type Span struct {
 	From  time.Time `json:"from"`

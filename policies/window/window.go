@@ -7,8 +7,8 @@ import (
 
 // A Source is something that is open for spans of time.
 type Source interface {
-	// appendSpans adds at least the spans that overlap from to until, in any order.
-	appendSpans(spans []Span, from, until time.Time) []Span
+	// around returns a stretch that holds t. Its cost must not depend on t.
+	around(t int64) stretch
 }
 
 var (
@@ -51,25 +51,33 @@ func Between(opens, closes Moment, zone *time.Location) (Source, error) {
 	return span, nil
 }
 
-func (s Span) appendSpans(spans []Span, _, _ time.Time) []Span { return append(spans, s) }
-
 type recurring struct {
 	opens, closes *recurrence
 	zone          *time.Location
 }
 
-func (r recurring) appendSpans(spans []Span, from, until time.Time) []Span {
+func (r recurring) around(t int64) stretch {
 	// Pair on the wall clock first: mapping to instants can reorder nothing, but can make two moments equal.
-	closed := r.closes.latest(wallClock(from, r.zone))
+	closed := r.closes.next(r.opens.latest(r.closes.latest(wallClock(timeOf(t), r.zone))))
 	for {
 		opened := r.opens.next(closed)
-		start := instant(opened, r.zone)
-		if !start.Before(until) {
-			return spans
+		start := instant(opened, r.zone).UnixMicro()
+		if t < start {
+			return stretch{instant(closed, r.zone).UnixMicro(), start, false}
 		}
 		closed = r.closes.next(opened)
-		spans = append(spans, Span{start, instant(closed, r.zone)})
+		if end := instant(closed, r.zone).UnixMicro(); t < end {
+			return stretch{start, end, true}
+		}
 	}
+}
+
+// OpeningsADay returns how often a window can open in one day. It is zero for one that does not recur.
+func OpeningsADay(source Source) int {
+	if r, recurs := source.(recurring); recurs {
+		return min(r.opens.timesADay(), r.closes.timesADay())
+	}
+	return 0
 }
 
 // Forever returns the window that opens at a moment and never closes. With a
@@ -83,8 +91,12 @@ func Forever(opens Moment, zone *time.Location) Source {
 
 type openEnded struct{ since time.Time }
 
-func (o openEnded) appendSpans(spans []Span, _, until time.Time) []Span {
-	return append(spans, Span{o.since, until})
+func (o openEnded) around(t int64) stretch {
+	since := o.since.UnixMicro()
+	if t < since {
+		return stretch{always.from, since, false}
+	}
+	return stretch{since, always.until, true}
 }
 
 // NextOf returns the first time after t at which one of the moments happens, or zero.
@@ -92,6 +104,9 @@ func NextOf(moments []Moment, t time.Time, zone *time.Location) time.Time {
 	var next time.Time
 	for _, moment := range moments {
 		next = Soonest(next, moment.after(t, zone))
+	}
+	if next.After(EndOfTime) {
+		return EndOfTime
 	}
 	return next
 }

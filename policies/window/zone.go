@@ -1,8 +1,11 @@
 package window
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,26 +29,37 @@ func LoadZone(name string) (*time.Location, error) {
 		return zone.(*time.Location), nil
 	}
 	zone, err := time.LoadLocation(name)
-	// The machine's own zone would differ between a review and the cluster.
-	if err != nil || name == "Local" || name == "localtime" {
+	// The machine's own zone would differ between a review and the cluster, and so would another path to one of its files.
+	if err != nil || name == "Local" || name == "localtime" || name != "" && path.Clean(name) != name {
 		return nil, fmt.Errorf("unknown time zone%s", suggestZone(name))
 	}
 	loadedZones.Store(name, zone)
 	return zone, nil
 }
 
+// zonesByCity goes by the last part of a name, in lower case.
+var zonesByCity = sync.OnceValue(func() map[string]string {
+	zones := map[string]string{}
+	for _, name := range slices.Backward(strings.Fields(zoneNames)) {
+		zones[strings.ToLower(path.Base(name))] = name
+	}
+	return zones
+})
+
 func suggestZone(name string) string {
-	names := strings.Fields(zoneNames)
-	city := "/" + strings.ToLower(strings.ReplaceAll(name, " ", "_"))
-	for _, candidate := range names {
-		if strings.HasSuffix(strings.ToLower(candidate), city) {
-			return text.Suggest(candidate, []string{candidate})
+	city := strings.ToLower(path.Base(strings.ReplaceAll(name, " ", "_")))
+	if zone, found := zonesByCity()[city]; found {
+		return text.Suggest(zone, []string{zone})
+	}
+	// To compare a name with every zone would take a millisecond.
+	var alike []string
+	for other, zone := range zonesByCity() {
+		if other[0] == city[0] {
+			alike = append(alike, zone)
 		}
 	}
-	if suggestion := text.Suggest(name, names); suggestion != "" {
-		return suggestion
-	}
-	return ": use an IANA name, such as Europe/Berlin"
+	slices.Sort(alike)
+	return cmp.Or(text.Suggest(name, alike), ": use an IANA name, such as Europe/Berlin")
 }
 
 // wallClock returns what a clock in zone shows at t, as a time in UTC, where
