@@ -2,7 +2,6 @@ package teams_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,8 +13,6 @@ import (
 	"github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -301,52 +298,6 @@ func holdsBrake(t *testing.T, env *harness.Env, repo *harness.Repo) {
 		if deployment := &deployments.Items[i]; deployment.Namespace != harness.SystemNamespace {
 			h.AwaitReplicas(t, deployment, map[string]int32{"needy": 2, "shared": 2}[deployment.Namespace])
 			h.ready(deployment)
-		}
-	}
-}
-
-func TestHoldsOnTheReleasedCRDsAndRoles(t *testing.T) {
-	t.Parallel()
-	g, env := gomega.NewWithT(t), harness.Start(t, cluster.Options{Audit: true})
-	env.Install(t)
-	released, err := os.ReadFile("testdata/overrides-crd-431b169.yaml")
-	harness.Check(t, err)
-	for _, resource := range []string{"turndownoverrides", "turndownsummaries", "turndownlocalschedules"} {
-		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: resource + ".kubecost.com"}}
-		env.Delete(t, crd)
-		env.AwaitGone(t, crd)
-	}
-	env.Apply(t, string(released))
-	for _, name := range []string{"turndown", "turndown-override-edit", "turndown-override-view"} {
-		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		env.Get(t, role)
-		for i, rule := range role.Rules {
-			role.Rules[i].Resources = slices.DeleteFunc(rule.Resources, func(resource string) bool {
-				return resource == "turndownsummaries" || resource == "turndownoverrides/status" || strings.HasPrefix(resource, "turndownlocalschedules")
-			})
-		}
-		role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return len(rule.Resources) == 0 })
-		harness.Check(t, env.Client.Update(t.Context(), role))
-	}
-	started := time.Now()
-	env.StartController(t)
-	h := newHoldsTeam(t, env, "dev")
-	morning := h.night(nil).Spec.Windows[0].Wake
-
-	h.as("alice", "wake", "deploy/web").Want(t, 1, "no spec.workloads")
-	h.Turndown(t, "sleep", "-n", "dev", "-l", "app=web").Want(t, 1, "no spec.workloads")
-	g.Expect(h.overrides()).To(gomega.BeEmpty())
-	h.as("alice", "wake").Want(t, 0)
-	h.AwaitReplicas(t, h.web, 2)
-	h.as("bob", "wake", "--for", "1h", "--wait", "--timeout", "2s").Want(t, 1, "0 of 1 ready", "Also held by alice")
-	h.ready(h.web)
-	h.as("bob", "wake", "--cancel", "--mine").Want(t, 0, "Still held by alice")
-	h.as("bob", "status").Want(t, 0, "alice")
-	holdsAwaitQuiet(t, env)
-	g.Expect(h.overrides()).To(gomega.HaveExactElements(gomega.HaveField("Spec.Until", morning)))
-	for _, request := range env.ControllerRequests(t, started) {
-		if request.Resource == "turndownsummaries" || request.Resource == "turndownoverrides" && request.Subresource != "" {
-			t.Errorf("the controller asked for %v", request)
 		}
 	}
 }

@@ -16,36 +16,33 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/metadata"
 
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/manifests"
 )
 
-const (
-	// confirmTimeout is short, since the survey that waits for the answer may be a wake's.
-	confirmTimeout = 2 * time.Second
-	// lostPolicyGrace gives Git, or a person, time to apply the policies again after their CRD is back.
-	lostPolicyGrace = 2 * time.Minute
-)
+// confirmTimeout is short, since the survey that waits for the answer may be a wake's.
+const confirmTimeout = 2 * time.Second
 
 var crds = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
 // crd is what is kept of a CustomResourceDefinition.
 type crd struct {
 	name     string
+	uid      types.UID
 	deleting bool
 	// kind is set if the CRD is established and namespaced, and so should be in discovery.
 	kind schema.GroupKind
-	// hasStatus is true if it has the status subresource.
-	hasStatus bool
+	// lacks is a field of this version that it does not have, if it is one of ours and older.
+	lacks string
 	// converter is the Service of its conversion webhook, if it has one.
 	converter types.NamespacedName
 }
 
 func trimCRD(obj runtime.Object) (crd, bool) {
 	definition := obj.(*apiextensionsv1.CustomResourceDefinition)
-	kept := crd{name: definition.Name, deleting: definition.DeletionTimestamp != nil}
-	kept.hasStatus = slices.ContainsFunc(definition.Spec.Versions, func(version apiextensionsv1.CustomResourceDefinitionVersion) bool {
-		return version.Subresources != nil && version.Subresources.Status != nil
-	})
+	kept := crd{name: definition.Name, uid: definition.UID, deleting: definition.DeletionTimestamp != nil}
+	if skew := manifests.CompareCRD(definition); skew.Older() {
+		kept.lacks = skew.Missing[0]
+	}
 	if definition.Spec.Scope == apiextensionsv1.NamespaceScoped && apihelpers.IsCRDConditionTrue(definition, apiextensionsv1.Established) {
 		kept.kind = schema.GroupKind{Group: definition.Spec.Group, Kind: definition.Spec.Names.Kind}
 	}
@@ -57,13 +54,6 @@ func trimCRD(obj runtime.Object) (crd, bool) {
 		}
 	}
 	return kept, true
-}
-
-// Installed reports whether the cluster has a resource's CRD, and whether that has the status subresource.
-// A controller that asks first makes no request that the CRDs of an older release would refuse.
-func (w *Watcher) Installed(resource schema.GroupVersionResource) (installed, hasStatus bool) {
-	definition, exists := w.gate.crds.Get(types.NamespacedName{Name: resource.GroupResource().String()})
-	return exists && !definition.deleting, definition.hasStatus
 }
 
 // defines reports whether the cluster has a CRD for a kind, whatever discovery says.
@@ -78,7 +68,9 @@ func confirmDeletions[T metav1.Object](w *Watcher, resource schema.GroupVersionR
 	for _, object := range now {
 		present.Insert(object.GetUID())
 	}
-	if w.gate.deleted(resource) || !slices.ContainsFunc(before, func(object T) bool { return !present.Has(object.GetUID()) }) {
+	// A policy with no UID is one that the record of guards has put back.
+	gone := func(object T) bool { return object.GetUID() != "" && !present.Has(object.GetUID()) }
+	if w.gate.deleted(resource) || !slices.ContainsFunc(before, gone) {
 		return
 	}
 	client, err := metadata.NewForConfig(w.config)
@@ -88,31 +80,13 @@ func confirmDeletions[T metav1.Object](w *Watcher, resource schema.GroupVersionR
 	ctx, cancel := context.WithTimeout(context.Background(), confirmTimeout)
 	defer cancel()
 	// With no answer, the watch of CRDs is all that there is to go by.
-	definition, err := client.Resource(crds).Get(ctx, resource.GroupResource().String(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && definition.DeletionTimestamp != nil {
-		_ = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) { return w.gate.deleted(resource), nil })
+	name := types.NamespacedName{Name: resource.GroupResource().String()}
+	known, _ := w.gate.crds.Get(name)
+	definition, err := client.Resource(crds).Get(ctx, name.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && (definition.DeletionTimestamp != nil || definition.UID != known.uid) {
+		_ = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+			mirrored, _ := w.gate.crds.Get(name)
+			return w.gate.deleted(resource) || mirrored.uid != known.uid, nil
+		})
 	}
-}
-
-// lostPolicies are those that went with their CRD. Nobody meant to lift them, so they stay in force.
-type lostPolicies struct {
-	policies []*v1alpha1.TurndownPolicy
-	// until is zero while the CRD is missing.
-	until time.Time
-}
-
-// add returns the live policies and the lost ones.
-func (l *lostPolicies) add(live, before []*v1alpha1.TurndownPolicy, served bool, now time.Time) []*v1alpha1.TurndownPolicy {
-	switch {
-	case !served:
-		l.policies, l.until = slices.Clone(before), time.Time{}
-	case l.until.IsZero():
-		l.until = now.Add(lostPolicyGrace)
-	case now.After(l.until):
-		l.policies = nil
-	}
-	l.policies = slices.DeleteFunc(l.policies, func(lost *v1alpha1.TurndownPolicy) bool {
-		return slices.ContainsFunc(live, func(policy *v1alpha1.TurndownPolicy) bool { return policy.Name == lost.Name })
-	})
-	return slices.Concat(live, l.policies)
 }

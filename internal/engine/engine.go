@@ -63,6 +63,9 @@ func New(options Options) *Engine {
 	}
 	e.Inputs.onCRD, e.kinds.defined = e.kinds.crdChanged, e.Inputs.defines
 	e.readOnly, e.kinds.rules.readOnly = options.ReadOnly, options.ReadOnly
+	if !options.ReadOnly {
+		e.Inputs.keepGuards(options.Client)
+	}
 	e.Inputs.changedALittle = e.kinds.objectChanged
 	e.Board = board.New(board.Options{Clock: options.Clock, Lease: options.Lease, Gate: e.Inputs.gate.closedBy, Workloads: e.kinds})
 	return e

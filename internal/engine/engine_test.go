@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -66,20 +68,25 @@ func TestEngine(t *testing.T) {
 		g.Expect(has(board.Survey(), "late")).To(gomega.BeTrue())
 	})
 
-	t.Run("policies that go with their CRD stay in force until a while after it is back", func(t *testing.T) {
+	t.Run("policies that go with their CRD stay in force until somebody lets go of them", func(t *testing.T) {
 		g := gomega.NewWithT(t)
 		definition := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: kube.Policies.GroupResource().String()}}
 		protected := func(s *survey.Survey) *survey.Survey {
 			g.Expect(dueToSleep(s, "keys")).To(gomega.BeFalse())
 			return s
 		}
+		record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: "turndown-guards"}}
+		f.Eventually(t, func() error { return f.Client.Get(t.Context(), client.ObjectKeyFromObject(record), record) })
 		f.Delete(t, definition)
 		f.AwaitGone(t, definition)
 		f.AwaitSurvey(t, "a closed gate", func(s *survey.Survey) bool { return strings.Contains(protected(s).World.Blocked, definition.Name) })
 		protected(f.StepTo(t, f.Dusk.Add(time.Hour)))
 		f.Install(t)
-		f.AwaitSurvey(t, "an open gate", func(s *survey.Survey) bool { return dueToSleep(protected(s), "web") })
-		g.Expect(dueToSleep(f.StepTo(t, f.Dusk.Add(2*time.Hour)), "keys")).To(gomega.BeTrue())
+		f.AwaitSurvey(t, "the loss", func(s *survey.Survey) bool { return strings.Contains(protected(s).World.Blocked, "policy vault") })
+		later := protected(f.StepTo(t, f.Dusk.Add(2*time.Hour)))
+		g.Expect(later.World.Namespace("vault", later.Time).Reason).To(gomega.Equal(decide.ReasonPolicy))
+		f.Delete(t, record)
+		f.AwaitSurvey(t, "an open gate", func(s *survey.Survey) bool { return dueToSleep(s, "web") && dueToSleep(s, "keys") })
 	})
 }
 

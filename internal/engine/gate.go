@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/internal/kube"
 	"github.com/turndown-gitops/turndown/internal/mirror"
+	"github.com/turndown-gitops/turndown/manifests"
 )
 
 // gate is the one place that says whether any sleep may start. It is closed while
@@ -22,8 +24,6 @@ type gate struct {
 	crds    *mirror.Mirror[crd]
 	// paused is the reason of a pause that was asked for.
 	paused atomic.Pointer[string]
-	// sawLocalCRD is true once this process has seen the CRD of local schedules.
-	sawLocalCRD atomic.Bool
 }
 
 // source is a mirror of any type.
@@ -42,7 +42,10 @@ type source struct {
 var protective = []schema.GroupVersionResource{kube.Policies, kube.Overrides, kube.LocalSchedules}
 
 // closedBy says why no sleep may start, or nothing.
-func (g *gate) closedBy() string {
+func (g *gate) closedBy() string { return cmp.Or(g.unread(), g.outdated()) }
+
+// unread says which input is unknown, or nothing.
+func (g *gate) unread() string {
 	if why := g.paused.Load(); why != nil {
 		return *why
 	}
@@ -57,9 +60,8 @@ func (g *gate) closedBy() string {
 func (g *gate) unknown(s source) string {
 	switch listed, err := s.mirror.Status(); {
 	case s.resource == admissionPolicies: // those only decide on dry runs
-	case s.resource == kube.LocalSchedules && g.neverInstalled(s.resource):
 	case slices.Contains(protective, s.resource) && (apierrors.IsNotFound(err) || g.deleted(s.resource)):
-		return fmt.Sprintf("the CRD %s is deleted or not served: apply `turndown manifests --crds`, and then its objects", s.resource.GroupResource())
+		return fmt.Sprintf("the CRD %s is missing or not served: run `%s`", s.resource.GroupResource(), manifests.ApplyCRDs)
 	case err != nil && !apierrors.IsNotFound(err):
 		return fmt.Sprintf("%s cannot be listed: %v", s.resource.Resource, err)
 	case !listed:
@@ -68,13 +70,30 @@ func (g *gate) unknown(s source) string {
 	return ""
 }
 
-// neverInstalled is true on the CRDs and roles of a release that had no local schedules.
-func (g *gate) neverInstalled(resource schema.GroupVersionResource) bool {
-	listed, _ := g.crds.Status()
-	if _, exists := g.crds.Get(types.NamespacedName{Name: resource.GroupResource().String()}); exists {
-		g.sawLocalCRD.Store(true)
+// outdated names a CRD that is older than this version, or nothing. The API server drops the
+// fields that it lacks, and one of those may have forbidden a sleep.
+func (g *gate) outdated() string {
+	if listed, _ := g.crds.Status(); !listed {
+		return ""
 	}
-	return listed && !g.sawLocalCRD.Load()
+	for _, name := range manifests.CRDNames() {
+		switch definition, exists := g.crds.Get(types.NamespacedName{Name: name}); {
+		case !exists:
+			return fmt.Sprintf("the CRD %s is missing: run `%s`", name, manifests.ApplyCRDs)
+		case definition.lacks != "":
+			return fmt.Sprintf("the CRD %s is older than the controller, and lacks %s: run `%s`", name, definition.lacks, manifests.ApplyCRDs)
+		}
+	}
+	return ""
+}
+
+// definedBy returns the UID of a source's CRD, or nothing while its objects are unknown.
+func (g *gate) definedBy(s source) types.UID {
+	definition, _ := g.crds.Get(types.NamespacedName{Name: s.resource.GroupResource().String()})
+	if g.unknown(s) != "" {
+		return ""
+	}
+	return definition.uid
 }
 
 // deleted reports whether a resource's CRD is going or gone. While it goes, the API server deletes its objects and still serves it.

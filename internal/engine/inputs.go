@@ -43,6 +43,8 @@ type Watcher struct {
 	namespaces *mirror.Mirror[target.Namespace]
 	services   *mirror.Mirror[labels.Set]
 	extensions []*mirror.Mirror[extension]
+	// guards is nil in a process that only reads.
+	guards *guardStore
 
 	// changedALittle stands in for Changed where a survey may wait as it does for a workload.
 	changedALittle board.Signal
@@ -50,7 +52,6 @@ type Watcher struct {
 	// onCRD is told the group of each CRD that changes after crdsAnswered is closed.
 	onCRD        func(group string)
 	crdsAnswered chan struct{}
-	crdsChanged  board.Signal
 
 	base  decide.Inputs
 	stale atomic.Bool
@@ -61,7 +62,6 @@ type Watcher struct {
 
 	mu    sync.Mutex
 	world *decide.World
-	lost  lostPolicies
 }
 
 type specVersion struct {
@@ -80,7 +80,7 @@ func NewWatcher(config *rest.Config, systemNamespace, podNamespace string) *Watc
 func newWatcher(config *rest.Config, c board.Clock, systemNamespace, podNamespace string) *Watcher {
 	w := &Watcher{
 		Changed: board.NewSignal(), SchedulesTouched: board.NewSignal(),
-		config: config, clock: c, gate: &gate{}, onCRD: func(string) {}, crdsAnswered: make(chan struct{}), crdsChanged: board.NewSignal(),
+		config: config, clock: c, gate: &gate{}, onCRD: func(string) {}, crdsAnswered: make(chan struct{}),
 		base: decide.Inputs{SystemNamespace: systemNamespace, PodNamespace: podNamespace},
 	}
 	w.world, w.changedALittle = decide.NewWorld(w.base), w.Changed
@@ -190,7 +190,6 @@ func (w *Watcher) crdChanged(name types.NamespacedName) {
 			close(w.crdsAnswered)
 		}
 	}
-	w.crdsChanged.Raise()
 	w.invalidate()
 }
 
@@ -198,26 +197,14 @@ func (w *Watcher) crdChanged(name types.NamespacedName) {
 func (w *Watcher) Start(ctx context.Context) error {
 	var running sync.WaitGroup
 	for _, source := range w.gate.sources {
-		running.Go(func() {
-			// On the CRDs of an older release, asking for local schedules again and again would never be at rest.
-			for source.resource == kube.LocalSchedules && !w.mayHaveLocalCRD() {
-				select {
-				case <-w.crdsChanged:
-				case <-ctx.Done():
-					return
-				}
-			}
-			source.mirror.Run(ctx)
-		})
+		running.Go(func() { source.mirror.Run(ctx) })
+	}
+	if w.guards != nil {
+		running.Go(func() { w.guards.run(ctx, w.clock, w.invalidate) })
 	}
 	running.Go(func() { w.watchLeases(ctx) })
 	running.Wait()
 	return nil
-}
-
-func (w *Watcher) mayHaveLocalCRD() bool {
-	listed, err := w.gate.crds.Status()
-	return err != nil || listed && !w.gate.neverInstalled(kube.LocalSchedules)
 }
 
 // Listed reports whether the schedules have been listed, and whether every
@@ -226,7 +213,7 @@ func (w *Watcher) Listed() (schedules, all bool) {
 	all = true
 	for _, source := range w.gate.sources {
 		listed, err := source.mirror.Status()
-		all = all && (listed || apierrors.IsForbidden(err) || source.resource == kube.LocalSchedules && w.gate.neverInstalled(source.resource))
+		all = all && (listed || apierrors.IsForbidden(err))
 	}
 	schedules, _ = w.Schedules.Status()
 	return schedules, all && w.leasesAnswered()
@@ -236,8 +223,7 @@ func (w *Watcher) Listed() (schedules, all bool) {
 func (w *Watcher) World() *decide.World {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// Lost policies run out with time alone, which no mirror announces.
-	if w.stale.Swap(false) || len(w.lost.policies) > 0 && !w.lost.until.IsZero() {
+	if w.stale.Swap(false) {
 		w.world = w.world.Next(w.inputs())
 	}
 	return w.world
@@ -247,14 +233,21 @@ func (w *Watcher) inputs() decide.Inputs {
 	in, before := w.base, w.world.Inputs
 	// The gate is asked before the mirrors are read, or a first list that ended in between would count as known
 	// and empty. It is asked again after, or so would a resource that ceased to be served.
-	closedBefore := w.gate.closedBy()
+	policies, locals := source{kube.Policies, w.policies}, source{kube.LocalSchedules, w.LocalSchedules}
+	unreadBefore, policyCRD, localCRD := w.gate.unread(), w.gate.definedBy(policies), w.gate.definedBy(locals)
 	in.Schedules, in.Policies, in.Overrides = w.AllSchedules(), w.policies.List(), w.overrides.List()
 	in.Namespaces, in.Backends, in.Use = w.namespaces.List(), w.backends(), w.readUse()
-	confirmDeletions(w, kube.Policies, before.Policies, slices.Concat(in.Policies, w.lost.policies))
+	confirmDeletions(w, kube.Policies, before.Policies, in.Policies)
 	confirmDeletions(w, kube.Overrides, before.Overrides, in.Overrides)
 	confirmDeletions(w, kube.LocalSchedules, slices.DeleteFunc(slices.Clone(before.Schedules), func(s *v1alpha1.TurndownSchedule) bool { return !s.IsLocal() }), in.Schedules)
-	in.Unknown = cmp.Or(closedBefore, w.gate.closedBy())
-	in.Policies = w.lost.add(in.Policies, before.Policies, w.gate.unknown(source{kube.Policies, w.policies}) == "", w.clock.Now())
+	in.Unknown, in.Blocked = cmp.Or(unreadBefore, w.gate.unread()), w.gate.outdated()
+	if w.guards != nil {
+		// Objects that were read while their CRD changed belong to neither for certain.
+		if policyCRD != w.gate.definedBy(policies) || localCRD != w.gate.definedBy(locals) {
+			policyCRD, localCRD, in.Unknown = "", "", cmp.Or(in.Unknown, "turndown's CRDs are changing")
+		}
+		in.Blocked = cmp.Or(in.Blocked, w.guards.restore(&in, policyCRD, localCRD, in.Unknown == ""))
+	}
 	return in
 }
 

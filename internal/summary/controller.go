@@ -89,15 +89,10 @@ func NewController(config *rest.Config, c client.Client, recorder events.EventRe
 func (c *Controller) Start(ctx context.Context) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	watch := sync.OnceFunc(func() { watching.Go(func() { c.stored.Run(ctx) }) })
+	watching.Go(func() { c.stored.Run(ctx) })
 	// A change of one cluster schedule may change every summary.
 	loop := pace.Loop{Name: "summaries", Board: c.engine.Board, Also: c.changed, Budget: rate.NewLimiter(20, 100)}
 	loop.Run(ctx, func(ctx context.Context, latest *board.Snapshot) error {
-		if installed, _ := c.engine.Inputs.Installed(kube.Summaries); !installed {
-			c.written.Store(latest.Number)
-			return nil
-		}
-		watch()
 		// What is unknown for a moment, as after a start, is not worth a write to every namespace.
 		_, known := c.engine.Inputs.Listed()
 		if listed, err := c.stored.Status(); err != nil {
@@ -158,7 +153,8 @@ func (c *Controller) write(ctx context.Context, summary *v1alpha1.TurndownSummar
 	default:
 		err = c.client.Update(ctx, summary, client.FieldOwner(v1alpha1.FieldManager))
 	}
-	if err != nil {
+	// No event follows an update that changed nothing, as when an older CRD drops what is new.
+	if err != nil || wanted && summary.ResourceVersion == before.resourceVersion {
 		c.unseen.Delete(summary.Namespace)
 	}
 	if err != nil && (wanted || !apierrors.IsNotFound(err)) {

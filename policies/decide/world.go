@@ -32,6 +32,8 @@ type Inputs struct {
 	PodNamespace string
 	// Unknown says which input could not be read, if any.
 	Unknown string
+	// Blocked says why no sleep may start although every input was read, as when the CRDs are older than the controller.
+	Blocked string
 }
 
 // World is the inputs, compiled. It is safe for concurrent use.
@@ -104,7 +106,7 @@ func (w *World) Next(in Inputs) *World {
 
 func (w *World) next(in Inputs, withDryRuns bool) *World {
 	next := &World{
-		Inputs: in, Blocked: in.Unknown, withDryRuns: withDryRuns, edition: &edition{}, Invalid: map[string]field.ErrorList{},
+		Inputs: in, Blocked: cmp.Or(in.Unknown, in.Blocked), withDryRuns: withDryRuns, edition: &edition{}, Invalid: map[string]field.ErrorList{},
 		sources: make(map[string]*v1alpha1.TurndownSchedule, len(in.Schedules)), byName: make(map[string]*Schedule, len(in.Schedules)),
 		namespaces:     make(map[string]target.Namespace, len(in.Namespaces)),
 		localSchedules: map[string][]*Schedule{}, standIns: map[string][]*Schedule{},

@@ -42,7 +42,7 @@ func (r *Reporter) Start(ctx context.Context) error {
 	// Each write comes back as a new input, and so costs a survey.
 	loop := pace.Loop{Name: "the status of overrides", Board: r.Engine.Board, Budget: rate.NewLimiter(5, 50)}
 	loop.Run(ctx, func(ctx context.Context, latest *board.Snapshot) error {
-		if _, hasStatus := r.Engine.Inputs.Installed(kube.Overrides); !hasStatus || !latest.Complete() || len(latest.World.Inputs.Overrides) == 0 {
+		if !latest.Complete() || len(latest.World.Inputs.Overrides) == 0 {
 			return nil
 		}
 		return r.writeAll(ctx, &loop, latest)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -119,11 +118,8 @@ func (r *Reporter) allSchedules() []*v1alpha1.TurndownSchedule {
 
 // Flush reports once, in place of Run.
 func (r *Reporter) Flush(ctx context.Context) error {
-	localErr := r.localSchedules.Load(ctx)
-	if apierrors.IsForbidden(localErr) { // an older role
-		localErr = nil
-	}
-	if err := errors.Join(client.IgnoreNotFound(r.schedules.Load(ctx)), client.IgnoreNotFound(localErr), r.attachments.Load(ctx)); err != nil {
+	scheduleErr, localErr := client.IgnoreNotFound(r.schedules.Load(ctx)), client.IgnoreNotFound(r.localSchedules.Load(ctx))
+	if err := errors.Join(scheduleErr, localErr, r.attachments.Load(ctx)); err != nil {
 		return fmt.Errorf("reporting: %w", err)
 	}
 	r.recorder.noteSurvey(r.Board.Snapshot())
@@ -191,10 +187,8 @@ func (r *Reporter) ready(waited time.Duration) bool {
 	}
 	listed, missing := r.schedules.Status()
 	attached, refused := r.attachments.Status()
-	// An older role may not list local schedules. Any other failure would make them look deleted.
-	localListed, localErr := r.localSchedules.Status()
-	return listed && (localListed || apierrors.IsForbidden(localErr)) &&
-		(attached || refused != nil) && (r.Board.Survey() != nil || missing != nil || waited > maxStartUp)
+	localListed, _ := r.localSchedules.Status()
+	return listed && localListed && (attached || refused != nil) && (r.Board.Survey() != nil || missing != nil || waited > maxStartUp)
 }
 
 // A look that finds no news is followed by a rest that is restRatio times as long, up to longestRest.

@@ -47,7 +47,6 @@ func (e *exam) schedules(context.Context) ([]Result, error) {
 		}
 	}
 	for _, schedule := range world.Schedules {
-		results = append(results, lostDryRun(schedule.Source)...)
 		if problems := schedule.Source.Status.Problems; len(problems) > 0 && !problems[0].Warning {
 			results = append(results, Result{
 				Status: Failure, Message: fmt.Sprintf("%s/%s: %s: %s", schedule.Source.ObjectKind(), schedule.Name, problems[0].Object, problems[0].Message),

@@ -20,6 +20,7 @@ import (
 	"github.com/turndown-gitops/turndown/internal/backoff"
 	"github.com/turndown-gitops/turndown/internal/cli/inspect"
 	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/manifests"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
@@ -67,8 +68,7 @@ func (r Request) create(ctx context.Context, wanted *v1alpha1.TurndownOverride, 
 	}
 	for {
 		result.written = wanted.DeepCopy()
-		// An older CRD drops spec.by, which changes nothing that the override does.
-		if err := r.Client.Create(ctx, result.written, client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
+		if err := r.createStrictly(ctx, result.written); err != nil {
 			return err
 		}
 		// Creation times are in seconds, and of two from the same one Awake wins. So a sleep is written again in the next.
@@ -85,6 +85,15 @@ func (r Request) create(ctx context.Context, wanted *v1alpha1.TurndownOverride, 
 		}
 	}
 	return nil
+}
+
+// createStrictly lets the API server drop no field: without its workloads, an override would reach the whole namespace.
+func (r Request) createStrictly(ctx context.Context, o *v1alpha1.TurndownOverride) error {
+	err := r.Client.Create(ctx, o, client.FieldValidation(metav1.FieldValidationStrict))
+	if apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "unknown field") {
+		return fmt.Errorf("the cluster's CRDs are older than this command: run `%s`: %w", manifests.ApplyCRDs, err)
+	}
+	return err
 }
 
 // replaces is false for an override of a release that named no holder, since that may be anyone's.

@@ -30,8 +30,6 @@ const (
 	// clockSkew is how far apart this machine and the controller may put the same end.
 	clockSkew   = time.Minute
 	longestName = 320
-
-	upgradeCRDs = "upgrade them with `turndown manifests --crds | kubectl apply --server-side --force-conflicts -f -`"
 )
 
 // ErrNoEffect is the error for a request that reaches nothing that could sleep.
@@ -129,14 +127,11 @@ func (r Request) Write(ctx context.Context, view inspect.View) (*Result, error) 
 		r.Until = view.Time.Add(provisionalLength)
 	}
 	wanted.Spec.Until = r.Until.UTC().Format(time.RFC3339)
-	if err := r.checkServed(ctx, wanted); err != nil {
-		return nil, err
+	if _, errs := decide.CompileOverride(wanted); len(errs) > 0 {
+		return nil, errs.ToAggregate()
 	}
 	if err := r.create(ctx, wanted, view, result); err != nil {
 		return nil, err
-	}
-	if r.isBrake() && r.By != "" && result.written.Spec.By == "" {
-		result.Notes = append(result.Notes, "the cluster's CRDs are older than the brake, and a controller as old as they are ignores it")
 	}
 	until := r.Until.UTC().Truncate(time.Second)
 	if provisional || blind && !r.isBrake() {
@@ -150,28 +145,11 @@ func (r Request) Write(ctx context.Context, view inspect.View) (*Result, error) 
 
 func (r Request) holder() string { return text.Cut(cmp.Or(r.Holder, r.By), longestName) }
 
-// checkServed tries a narrowed override out. An older CRD would drop its workloads, and it would reach them all.
-func (r Request) checkServed(ctx context.Context, wanted *v1alpha1.TurndownOverride) error {
-	if _, errs := decide.CompileOverride(wanted); len(errs) > 0 || wanted.Spec.Workloads == nil {
-		return errs.ToAggregate()
-	}
-	tried := wanted.DeepCopy()
-	if err := r.Client.Create(ctx, tried, client.DryRunAll, client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
-		return err
-	}
-	if tried.Spec.Workloads == nil {
-		return errors.New("the cluster's CRDs have no spec.workloads, so the override would reach the whole namespace: " + upgradeCRDs)
-	}
-	return nil
-}
-
 // awaitEnd asks the controller for the true end, on behalf of a user who could not be sure of it.
 func (r Request) awaitEnd(ctx context.Context, view inspect.View, result *Result) (time.Time, error) {
 	written := result.written
-	// The CRDs that keep spec.by are those that have a status.
-	hasStatus := written.Spec.By != ""
 	answered := func() bool {
-		return written.Annotations[override.DefaultEndAnnotation] == "" && (!hasStatus || written.Status.ObservedGeneration == written.Generation)
+		return written.Annotations[override.DefaultEndAnnotation] == "" && written.Status.ObservedGeneration == written.Generation
 	}
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerWait, true, func(ctx context.Context) (bool, error) {
 		if answered() {

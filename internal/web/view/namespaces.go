@@ -135,7 +135,11 @@ func (c *Cluster) Alerts(r Reader) (alerts []string) {
 	}
 	// What this process cannot read says nothing of what the controller can.
 	if world := c.View.World; world.Blocked != "" && world.Inputs.Unknown == "" {
-		alerts = append(alerts, "No sleep starts while a policy is invalid. Ask the platform team to run turndown check.")
+		alert := "No sleep starts while a policy is invalid. Ask the platform team to run turndown check."
+		if world.Inputs.Blocked != "" {
+			alert = "No sleep starts until turndown's CRDs are upgraded. Ask the platform team to run turndown doctor."
+		}
+		alerts = append(alerts, alert)
 	}
 	return alerts
 }
