@@ -58,6 +58,9 @@ func aksPool(p *pool) object {
 	if p.Max > 0 {
 		properties["minCount"], properties["maxCount"] = p.Min, p.Max
 	}
+	if p.AvailabilityZones > 0 {
+		properties["availabilityZones"] = []string{"1", "2", "3"}[:p.AvailabilityZones]
+	}
 	if p.System {
 		properties["mode"] = "System"
 	}

@@ -28,6 +28,7 @@ type (
 		VPCZoneIdentifier                 string
 		LaunchTemplate                    struct{ LaunchTemplateId, Version string }
 		WarmPoolConfiguration             *asgWarmPool
+		AvailabilityZones                 []string      `xml:"AvailabilityZones>member"`
 		Instances                         []asgInstance `xml:"Instances>member"`
 		Suspended                         []asgProcess  `xml:"SuspendedProcesses>member"`
 		Tags                              []asgTag      `xml:"Tags>member"`
@@ -175,6 +176,9 @@ func (a aws) describeGroups(form url.Values, result *asgResult) {
 	for _, p := range pools {
 		group := asgGroup{AutoScalingGroupName: a.groupName(p), MinSize: p.Min, MaxSize: p.Max, DesiredCapacity: p.Size, VPCZoneIdentifier: "subnet-1"}
 		group.LaunchTemplate.LaunchTemplateId, group.LaunchTemplate.Version = "lt-1", "$Latest"
+		for zone := range max(1, p.AvailabilityZones) {
+			group.AvailabilityZones = append(group.AvailabilityZones, fmt.Sprint("zone-", zone))
+		}
 		if p.Prepared > 0 {
 			group.WarmPoolConfiguration = &asgWarmPool{p.Prepared}
 		}
@@ -205,6 +209,16 @@ func (p *pool) perZone() []int {
 		counts[p.zoneOf[machine]]++
 	}
 	return counts
+}
+
+// nextZone is one of those with the fewest machines. The clouds do not say which, so it is seldom the last one again.
+func (p *pool) nextZone() int {
+	counts := p.perZone()
+	zone := len(p.zoneOf) % len(counts)
+	for counts[zone] > slices.Min(counts) {
+		zone = (zone + 1) % len(counts)
+	}
+	return zone
 }
 
 // maintain does what a group does unasked, as long as it may launch: it fills

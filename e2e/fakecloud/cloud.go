@@ -49,7 +49,7 @@ type Pool struct {
 	System bool
 	// Managed makes it a pool that GKE auto-provisioned, or a NodePool that EKS Auto Mode made.
 	Managed bool
-	// AvailabilityZones spreads an Auto Scaling group over this many zones.
+	// AvailabilityZones spreads an Auto Scaling group, an EKS node group or an AKS pool over this many zones.
 	AvailabilityZones int
 	// Prepared gives an Auto Scaling group a warm pool with this MaxGroupPreparedCapacity.
 	Prepared int32

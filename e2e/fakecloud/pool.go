@@ -198,8 +198,7 @@ func (c *Cloud) node(p *pool) *corev1.Node {
 	labels, providerID := c.api.identify(p, name)
 	maps.Copy(labels, p.Labels)
 	if p.AvailabilityZones > 0 {
-		counts := p.perZone()
-		p.zoneOf[name] = slices.Index(counts, slices.Min(counts))
+		p.zoneOf[name] = p.nextZone()
 		labels[corev1.LabelTopologyZone] = fmt.Sprint("zone-", p.zoneOf[name])
 	}
 	labels[corev1.LabelHostname] = name

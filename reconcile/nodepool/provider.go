@@ -89,6 +89,9 @@ type Pool struct {
 	Nodes int32
 	// Zones is set where the size can only be a multiple of it.
 	Zones int32
+	// ZonesAtRandom is true if the pool spans several zones, and a restore of its present size is not sure to bring a
+	// node back in each. It says nothing of the saved size once a sleep has begun to lower the present one.
+	ZonesAtRandom bool
 	// PicksNodes is true where the provider chooses, and drains, the nodes that go.
 	PicksNodes bool
 	// Busy is true while an operation runs, or machines have yet to be told to go.

@@ -68,8 +68,9 @@ func (g *Group) Pool() *nodepool.Pool {
 			Suspended:  slices.DeleteFunc(slices.Clone(suspendable), func(process string) bool { return !g.suspends(process) }),
 			Rebalances: !g.suspends(rebalance),
 		},
-		Refusal:  g.refusal(),
-		Previous: g.tag(nodepool.PreviousTag),
+		ZonesAtRandom: g.zonesAtRandom(),
+		Refusal:       g.refusal(),
+		Previous:      g.tag(nodepool.PreviousTag),
 	}
 	missing, protected := desired, int32(0)
 	for _, instance := range g.live() {
@@ -81,7 +82,7 @@ func (g *Group) Pool() *nodepool.Pool {
 		}
 		pool.Members = append(pool.Members, aws.ToString(instance.InstanceId))
 		pool.Nodes++
-		missing -= weight(instance)
+		missing -= weight(instance.WeightedCapacity)
 	}
 	for _, instance := range g.state.Instances {
 		if state := instance.LifecycleState; strings.HasPrefix(string(state), "Terminating") {
@@ -93,6 +94,25 @@ func (g *Group) Pool() *nodepool.Pool {
 		pool.Nodes += max(0, missing)
 	}
 	return pool
+}
+
+// zonesAtRandom relies on Auto Scaling to launch each instance in a zone that has the fewest. So the number of
+// instances decides, which is smaller than the desired capacity where an instance counts for several units.
+func (g *Group) zonesAtRandom() bool {
+	zones := int32(len(g.state.AvailabilityZones))
+	if zones < 2 {
+		return false
+	}
+	if unit := aws.ToString(g.state.DesiredCapacityType); unit != "" && unit != "units" { // one large instance may have all vCPUs
+		return true
+	}
+	heaviest := int32(1)
+	if policy := g.state.MixedInstancesPolicy; policy != nil && policy.LaunchTemplate != nil {
+		for _, override := range policy.LaunchTemplate.Overrides {
+			heaviest = max(heaviest, weight(override.WeightedCapacity))
+		}
+	}
+	return aws.ToInt32(g.state.DesiredCapacity) <= (zones-1)*heaviest
 }
 
 func (g *Group) refusal() string {
@@ -120,8 +140,8 @@ func (g *Group) live() []types.Instance {
 	})
 }
 
-func weight(instance types.Instance) int32 {
-	units, _ := strconv.ParseInt(aws.ToString(instance.WeightedCapacity), 10, 32) // absent unless the group is weighted
+func weight(capacity *string) int32 {
+	units, _ := strconv.ParseInt(aws.ToString(capacity), 10, 32) // absent unless the group is weighted
 	return max(1, int32(units))
 }
 
@@ -196,7 +216,7 @@ func (g *Group) Shrink(ctx context.Context, size int32, drained []nodepool.Node,
 		if slices.ContainsFunc(drained, func(node nodepool.Node) bool { return node.InstanceID() == aws.ToString(instance.InstanceId) }) {
 			leaving = append(leaving, instance.InstanceId)
 		} else if kept < size {
-			kept, capacity = kept+1, capacity+weight(instance)
+			kept, capacity = kept+1, capacity+weight(instance.WeightedCapacity)
 		}
 	}
 	if now := g.Pool().Settings; size > 0 && len(leaving) > 0 {
