@@ -48,6 +48,8 @@ type SummaryInputs struct {
 	Excluded bool `json:"excluded,omitempty"`
 	// Blocked is true while no sleep may start.
 	Blocked bool `json:"blocked,omitempty"`
+	// OnDemand is true while any schedule has onDemand, which keeps ingress controllers awake.
+	OnDemand bool `json:"onDemand,omitempty"`
 
 	Schedules []SummarySchedule `json:"schedules,omitempty"`
 	Policies  []SummaryPolicy   `json:"policies,omitempty"`

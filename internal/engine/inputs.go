@@ -43,6 +43,8 @@ type Watcher struct {
 	namespaces *mirror.Mirror[target.Namespace]
 	services   *mirror.Mirror[labels.Set]
 	extensions []*mirror.Mirror[extension]
+	ingresses  *mirror.Mirror[ingress]
+	balancers  *mirror.Mirror[balancer]
 	// guards is nil in a process that only reads.
 	guards *guardStore
 
@@ -91,6 +93,7 @@ func newWatcher(config *rest.Config, c board.Clock, systemNamespace, podNamespac
 	w.overrides = watch(w, mirror.Options[*v1alpha1.TurndownOverride]{Resource: kube.Overrides, Trim: mirror.Keep[*v1alpha1.TurndownOverride]})
 	w.namespaces = watch(w, mirror.Options[target.Namespace]{Resource: namespaces, MetadataOnly: true, Trim: trimNamespace, Equal: target.Namespace.Equal, OnChange: w.namespaceChanged})
 	w.services = watch(w, mirror.Options[labels.Set]{Resource: services, Trim: trimService, Equal: labels.Equals, OnChange: w.serviceChanged})
+	w.watchIngresses()
 	for _, resource := range extensionResources {
 		w.extensions = append(w.extensions, watch(w, mirror.Options[extension]{Resource: resource, Trim: trimExtension}))
 	}
@@ -150,6 +153,10 @@ func (w *Watcher) namespaceChanged(name types.NamespacedName) {
 		w.invalidate()
 		return
 	}
+	w.invalidateSoon()
+}
+
+func (w *Watcher) invalidateSoon() {
 	w.stale.Store(true)
 	w.changedALittle.Raise()
 }
@@ -202,6 +209,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 	if w.guards != nil {
 		running.Go(func() { w.guards.run(ctx, w.clock, w.invalidate) })
 	}
+	running.Go(func() { w.ingresses.Run(ctx) })
 	running.Go(func() { w.watchLeases(ctx) })
 	running.Wait()
 	return nil
@@ -216,7 +224,7 @@ func (w *Watcher) Listed() (schedules, all bool) {
 		all = all && (listed || apierrors.IsForbidden(err))
 	}
 	schedules, _ = w.Schedules.Status()
-	return schedules, all && w.leasesAnswered()
+	return schedules, all && w.leasesAnswered() && w.ingressesAnswered()
 }
 
 // World returns the latest inputs, compiled.
@@ -236,7 +244,7 @@ func (w *Watcher) inputs() decide.Inputs {
 	policies, locals := source{kube.Policies, w.policies}, source{kube.LocalSchedules, w.LocalSchedules}
 	unreadBefore, policyCRD, localCRD := w.gate.unread(), w.gate.definedBy(policies), w.gate.definedBy(locals)
 	in.Schedules, in.Policies, in.Overrides = w.AllSchedules(), w.policies.List(), w.overrides.List()
-	in.Namespaces, in.Backends, in.Use = w.namespaces.List(), w.backends(), w.readUse()
+	in.Namespaces, in.Backends, in.Use = w.namespaces.List(), append(w.backends(), w.ingressBackends(in.Schedules)...), w.readUse()
 	confirmDeletions(w, kube.Policies, before.Policies, in.Policies)
 	confirmDeletions(w, kube.Overrides, before.Overrides, in.Overrides)
 	confirmDeletions(w, kube.LocalSchedules, slices.DeleteFunc(slices.Clone(before.Schedules), func(s *v1alpha1.TurndownSchedule) bool { return !s.IsLocal() }), in.Schedules)
@@ -258,6 +266,7 @@ func ReadInputs(ctx context.Context, config *rest.Config, systemNamespace string
 	for _, source := range w.gate.sources {
 		loading.Go(func() { _ = source.mirror.Load(ctx) }) // Status has the error
 	}
+	loading.Go(func() { _ = w.ingresses.Load(ctx) })
 	loading.Wait()
 	if _, err := w.Schedules.Status(); apierrors.IsNotFound(err) {
 		return decide.Inputs{}, fmt.Errorf("turndown's CRDs are not installed in this cluster: %w", err)

@@ -74,7 +74,7 @@ func (w *World) sameEverywhere(old *World) bool {
 	sameRule := func(a, b *pause.Rule) bool { return a.Kind == b.Kind && a.FullNameOnly == b.FullNameOnly }
 	return slices.Equal(w.Policies, old.Policies) && slices.EqualFunc(w.Limits.Rules, old.Limits.Rules, sameRule) &&
 		slices.Equal(w.scheduleOverride[v1alpha1.AllSchedules], old.scheduleOverride[v1alpha1.AllSchedules]) &&
-		reflect.DeepEqual(shared(w.Inputs), shared(old.Inputs))
+		w.hasOnDemand == old.hasOnDemand && reflect.DeepEqual(shared(w.Inputs), shared(old.Inputs))
 }
 
 // changedSince lists the schedules whose overrides differ in the other world, and the cluster schedules that it lacks.

@@ -22,6 +22,7 @@ func (w *World) Concerning(namespace string) []*Schedule {
 func (w *World) Narrow(name string, now time.Time) v1alpha1.SummaryInputs {
 	namespace := w.scope(name).namespace
 	in := v1alpha1.SummaryInputs{SystemNamespace: w.Inputs.SystemNamespace, Excluded: namespace.Excluded, Blocked: w.Blocked != ""}
+	in.OnDemand = w.hasOnDemand
 	if use := w.Inputs.Use[name]; use != (Use{}) {
 		in.Use = &v1alpha1.SummaryUse{Last: metav1.NewMicroTime(use.Last), By: use.By, Unknown: use.Unknown, NoWayBack: use.NoWayBack}
 	}
@@ -138,7 +139,7 @@ func metaOf(origin v1alpha1.Origin) metav1.ObjectMeta {
 func InputsOf(summary *v1alpha1.TurndownSummary) Inputs {
 	from := &summary.Inputs
 	in := Inputs{
-		SystemNamespace: from.SystemNamespace, NeededElsewhere: from.Needed,
+		SystemNamespace: from.SystemNamespace, NeededElsewhere: from.Needed, OnDemandElsewhere: from.OnDemand,
 		Namespaces: []target.Namespace{{Name: summary.Namespace, Excluded: from.Excluded}},
 	}
 	if use := from.Use; use != nil {

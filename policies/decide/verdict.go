@@ -150,7 +150,7 @@ func (w *World) Workload(object *target.Object, now time.Time) Verdict {
 // Harm says what would be lost with an object's pods, whoever takes them away, or nothing.
 func (w *World) Harm(object *target.Object) (Reason, string) {
 	if serves := w.protections.Serves(object); serves != "" {
-		return ReasonBackend, "it serves " + serves + ", without which the cluster could not wake"
+		return ReasonBackend, target.WhyAwake(serves)
 	}
 	if object.DeletesVolumes {
 		return ReasonVolumes, "its persistentVolumeClaimRetentionPolicy has whenScaled: Delete, so a sleep would delete its data"

@@ -23,6 +23,8 @@ type Inputs struct {
 	Backends   []target.Backend
 	// NeededElsewhere stands in for the other namespaces, in inputs that come from a summary.
 	NeededElsewhere []v1alpha1.NeededSpan
+	// OnDemandElsewhere likewise stands in for the other schedules that have onDemand.
+	OnDemandElsewhere bool
 	// Use goes by namespace. One that has no entry has never been used.
 	Use map[string]Use
 
@@ -123,6 +125,7 @@ func (w *World) next(in Inputs, withDryRuns bool) *World {
 		schedule, errs := w.compile(source, tooMany[source])
 		next.addSchedule(source, schedule, errs, !source.Spec.Disabled && (withDryRuns || !source.Spec.DryRun))
 	}
+	next.protections.OnDemand = next.hasOnDemand || in.OnDemandElsewhere
 	next.addPolicies(in.Policies, w)
 	next.addOverrides(in.Overrides, w)
 	return next

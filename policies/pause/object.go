@@ -122,6 +122,7 @@ func Read(rule *Rule, obj runtime.Object) (*Object, error) {
 		o.Owners = append(o.Owners, target.Ref{Kind: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), Namespace: o.Namespace, Name: owner.Name})
 	}
 	o.readPods(whole.at(rule.Pods))
+	o.Operated, o.PhaseLabels = rule.Operated, phaseLabels(rule, whole)
 	o.Template = templateSum(obj, whole.at(rule.Pods))
 	o.readStatus(whole, metadata.GetGeneration())
 	if o.FullNameOnly = rule.FullNameOnly; rule.Optional {

@@ -27,8 +27,12 @@ type Object struct {
 	Ref
 	Labels    labels.Set
 	PodLabels labels.Set
-	Created   time.Time
-	Excluded  bool
+	// PhaseLabels are those that its controller gives some of its pods for a time, as a Rollout does to its canaries.
+	PhaseLabels []labels.Set
+	Created     time.Time
+	Excluded    bool
+	// Operated marks an object whose operator decides on its pods' labels.
+	Operated bool
 	// DeletesVolumes marks a workload whose volumes go with its pods, which no wake could undo.
 	DeletesVolumes bool
 	// LosesData says how else a sleep would lose data, and CannotSleep why its kind's rule does not fit it.

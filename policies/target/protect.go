@@ -2,6 +2,7 @@ package target
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -14,11 +15,12 @@ var platformNamespaces = Globs{"kube-*", "gke-*", "gmp-system", "flux-system", "
 // IsPlatform reports whether a namespace is out of reach of globs and namespace selectors.
 func IsPlatform(namespace string) bool { return platformNamespaces.Match(namespace) }
 
-// Backend is a Service without which the API server could not accept a wake.
+// Backend is a Service without which the API server could not accept a wake, or an Ingress would fail.
 type Backend struct {
 	Namespace string
-	Selector  labels.Set
-	// Serves names the webhook configuration or APIService, as Kind/name.
+	// Selector is empty where only the Service itself is needed.
+	Selector labels.Set
+	// Serves names the webhook configuration, CRD, APIService or Ingress, as Kind/name, or is AllIngresses.
 	Serves string
 	// Name is the Service's.
 	Name string
@@ -29,6 +31,8 @@ type Protections struct {
 	// ControllerNamespaces are the controller's own.
 	ControllerNamespaces []string
 	Backends             []Backend
+	// OnDemand is true while any schedule has onDemand, so that requests must get through.
+	OnDemand bool
 }
 
 // Protects says why an object never sleeps, or nothing.
@@ -53,16 +57,29 @@ func (p *Protections) Protects(object *Object, namespace Namespace) string {
 // OwnedBy is what Protects says of an object that a controller owns.
 func OwnedBy(owner string) string { return "it is owned by " + owner + "; select its owner instead" }
 
-// Serves names the webhook or APIService that a Service or an object's pods serve, or nothing.
+// Serves names what a Service or an object's pods serve, as Backend.Serves does, or nothing.
 func (p *Protections) Serves(object *Object) string {
 	for _, backend := range p.Backends {
-		if object.Ref == (Ref{Service, backend.Namespace, backend.Name}) {
-			return backend.Serves
-		}
-		if backend.Namespace == object.Namespace && len(backend.Selector) > 0 &&
-			labels.ValidatedSetSelector(backend.Selector).Matches(object.PodLabels) {
+		if backend.Namespace == object.Namespace && (object.Kind == Service && object.Name == backend.Name || Selects(backend.Selector, object)) {
 			return backend.Serves
 		}
 	}
+	// Its own labels count too, or the controller's load balancer would go.
+	if p.OnDemand && (IsIngress(object.PodLabels) || IsIngress(object.Labels)) {
+		return AllIngresses
+	}
 	return ""
+}
+
+// WhyAwake puts a result of Serves into words.
+func WhyAwake(serves string) string {
+	switch {
+	case serves == AllIngresses:
+		return "it is part of an ingress controller or a gateway, without which no request could wake a namespace under onDemand"
+	case serves == UnknownIngress:
+		return "Ingresses cannot be listed, and one may use its node ports: apply this version's roles"
+	case strings.HasPrefix(serves, "Ingress/"):
+		return "it is a backend of " + serves + ", which may need its node ports"
+	}
+	return "it serves " + serves + ", without which the cluster could not wake"
 }

@@ -90,7 +90,3 @@ func matches(selector *metav1.LabelSelector, set labels.Set) bool {
 	compiled, err := metav1.LabelSelectorAsSelector(selector)
 	return err == nil && compiled.Matches(set)
 }
-
-func selects(selector, set labels.Set) bool {
-	return labels.ValidatedSetSelector(selector).Matches(set)
-}

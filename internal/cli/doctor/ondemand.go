@@ -16,6 +16,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/internal/traffic"
 	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/target"
 )
 
 const addOnDemand = "add the component on-demand, or the chart's onDemand.enabled"
@@ -152,7 +153,7 @@ func (e *exam) networkPolicies(ctx context.Context, namespaces map[string][]surv
 	var shut []string
 	for _, service := range services.Items {
 		for _, w := range namespaces[service.Namespace] {
-			behind := len(service.Spec.Selector) > 0 && selects(service.Spec.Selector, w.PodLabels) && service.Spec.ClusterIP != corev1.ClusterIPNone
+			behind := target.Selects(service.Spec.Selector, &w.Object.Object) && service.Spec.ClusterIP != corev1.ClusterIPNone
 			if behind && slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
 				number := port.TargetPort.IntVal // zero for a name, which any rule may cover
 				return port.Protocol == corev1.ProtocolTCP && !network.allows(waker, pod{w.Namespace, w.PodLabels}, traffic.PortRange{First: number, Last: number})

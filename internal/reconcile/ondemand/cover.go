@@ -10,6 +10,7 @@ import (
 	"github.com/turndown-gitops/turndown/internal/traffic"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/target"
 )
 
 const (
@@ -33,7 +34,8 @@ func (p *pass) cover(n *namespace, silent bool, before string) (covered bool, no
 	for _, s := range all {
 		// One that was at zero before the sleep does not come back with the wake.
 		behind := slices.DeleteFunc(slices.Clone(n.workloads), func(w survey.OnDemandWorkload) bool {
-			return w.Record == nil && !w.Running() || !slices.ContainsFunc(w.OnDemands, func(o *decide.OnDemand) bool { return o.OnRequest }) || !s.selects(w)
+			return w.Record == nil && !w.Running() || !slices.ContainsFunc(w.OnDemands, func(o *decide.OnDemand) bool { return o.OnRequest }) ||
+				!target.Selects(s.selector, &w.Object.Object)
 		})
 		uncovered := func(what, why string) {
 			p.problem(n, "Service/"+s.String(), "NotCovered", what+": "+why)

@@ -11,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/turndown-gitops/turndown/internal/traffic"
-	"github.com/turndown-gitops/turndown/policies/pause"
-	"github.com/turndown-gitops/turndown/policies/survey"
 )
 
 func TestAFreedPortRests(t *testing.T) {
@@ -30,27 +28,6 @@ func TestAFreedPortRests(t *testing.T) {
 	g.Expect(allot("late")).To(BeZero())
 	now = now.Add(time.Second)
 	g.Expect(allot("late")).To(Equal(api))
-}
-
-func TestWhichWorkloadsAServiceSelects(t *testing.T) {
-	type set = map[string]string
-	db := &pause.Object{Rule: &pause.Rule{}}
-	db.Name, db.PodLabels = "db", set{"app": "db", "tier": "data"}
-	for _, test := range []struct {
-		selector set
-		want     bool
-	}{
-		{set{"app": "db"}, true},
-		{set{"app": "db", "tier": "web"}, false},
-		{set{"app": "db", "rollouts-pod-template-hash": "5f"}, true},
-		{set{"statefulset.kubernetes.io/pod-name": "db-10"}, true},
-		{set{"app": "db", "statefulset.kubernetes.io/pod-name": "other-0"}, false},
-		{nil, false},
-	} {
-		if got := (&service{selector: test.selector}).selects(survey.OnDemandWorkload{Object: db}); got != test.want {
-			t.Errorf("%v gives %t", test.selector, got)
-		}
-	}
 }
 
 // The answers are in the form of Prometheus' HTTP API.

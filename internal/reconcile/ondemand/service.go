@@ -3,7 +3,6 @@ package ondemand
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/internal/traffic"
-	"github.com/turndown-gitops/turndown/policies/survey"
 )
 
 var services = corev1.SchemeGroupVersion.WithResource("services")
@@ -58,27 +56,6 @@ func trimService(obj runtime.Object) (*service, bool) {
 		s.partly = "its traffic policy is Local, so only the nodes that run a waker lead to one"
 	}
 	return s, whole.DeletionTimestamp == nil
-}
-
-// podLabels are added by a workload's controller, so no template has them.
-var podLabels = []string{"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "rollouts-pod-template-hash", "controller-revision-hash"}
-
-// selects reports whether a workload's pods are behind the Service.
-func (s *service) selects(w survey.OnDemandWorkload) bool {
-	matched := false
-	for key, value := range s.selector {
-		switch label, has := w.PodLabels[key]; {
-		case w.Rule.Operated: // it has no template, and operators label pods with their object's name
-			matched = matched || value == w.Name
-		case has && label == value:
-			matched = true
-		case key == podLabels[0] && strings.TrimRight(value, "0123456789") == w.Name+"-":
-			matched = true
-		case key == podLabels[0] || !slices.Contains(podLabels, key):
-			return false
-		}
-	}
-	return matched
 }
 
 // cluster is the mirrors, arranged for one pass.
