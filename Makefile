@@ -38,6 +38,7 @@ test: build cluster-tools
 	$(GO_TEST) -timeout 20m $$(go list ./... | grep -v $(LONG:%=-e /%$$))
 
 test-long: build cluster-tools
+	@$(TOOL) karpenter >/dev/null
 	$(GO_TEST) -timeout 20m $(LONG:%=./%)
 
 # The race detector needs cgo, so this target has a build cache of its own.
@@ -50,7 +51,7 @@ test-race: cluster-tools
 
 test-services: build cluster-tools
 	@$(TOOL) argocd redis-server gitea python3 moto_server traefik kube-proxy nft ip prometheus promtool alertmanager kustomize-controller >/dev/null
-	@$(TOOL) chromium oauth2-proxy axe.min.js >/dev/null
+	@$(TOOL) chromium oauth2-proxy axe.min.js karpenter >/dev/null
 	$(GO_TEST) -timeout 20m -tags services -run '^TestServices' $$(git grep -l --untracked '^//go:build services' -- '*_test.go' | sed 's,^,./,; s,/[^/]*$$,,' | sort -u)
 
 demo: build cluster-tools

@@ -222,7 +222,7 @@ func (c *Cluster) startKubelets(ctx context.Context) error {
 	if err := c.launchOther(ctx, tools.Scheduler, c.componentFlags()...); err != nil {
 		return err
 	}
-	stages, err := tools.KwokStages(ctx)
+	stages, err := c.stages(ctx)
 	if err != nil {
 		return err
 	}

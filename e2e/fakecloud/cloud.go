@@ -1,7 +1,7 @@
 // Package fakecloud stands in for the APIs that manage node pools and databases. The cloud
-// APIs are served on loopback for the real SDKs; Karpenter and Cluster API are
-// played on the cluster's API server. Each adds and removes Nodes in a local
-// cluster as its pools change size.
+// APIs are served on loopback for the real SDKs, and Cluster API is played on the
+// cluster's API server. Each adds and removes Nodes in a local cluster as its pools
+// change size. Karpenter is the real one, and only its pools' owner is played.
 package fakecloud
 
 import (
@@ -123,7 +123,9 @@ func Start(ctx context.Context, config *rest.Config, provider v1alpha1.Provider)
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
-	running.Go(func() { c.run(ctx) })
+	if provider != v1alpha1.ProviderKarpenter {
+		running.Go(func() { c.run(ctx) })
+	}
 	c.stop = func() {
 		cancel()
 		_ = server.Close()
@@ -223,7 +225,7 @@ func (c *Cloud) Resize(ctx context.Context, name string, size int32) error {
 }
 
 // Autoscale does what cluster-autoscaler does about a pending pod: it asks for
-// one more node, if the pool's maximum allows that. Karpenter needs no nudge.
+// one more node, if the pool's maximum allows that.
 func (c *Cloud) Autoscale(ctx context.Context, name string) error {
 	p, _ := c.Pool(name)
 	if p.Size >= p.Max {
@@ -238,6 +240,7 @@ func (c *Cloud) Autoscale(ctx context.Context, name string) error {
 
 // Pool returns a pool's present configuration.
 func (c *Cloud) Pool(name string) (spec Pool, found bool) {
+	c.follow(name)
 	c.locked(func() {
 		if p := c.find(name); p != nil {
 			spec, found = p.Pool, true
@@ -249,6 +252,7 @@ func (c *Cloud) Pool(name string) (spec Pool, found bool) {
 
 // Nodes names a pool's Nodes. It waits until the fake's API knows of every change that the caller can have seen in the cluster.
 func (c *Cloud) Nodes(name string) (nodes []string) {
+	c.follow(name)
 	c.moving.Lock()
 	defer c.moving.Unlock()
 	c.locked(func() {
@@ -260,10 +264,16 @@ func (c *Cloud) Nodes(name string) (nodes []string) {
 }
 
 // StockOut starts or ends a shortage, in which the pool gets no new machine.
-func (c *Cloud) StockOut(name string, on bool) { c.change(name, func(p *pool) { p.stockOut = on }) }
+func (c *Cloud) StockOut(name string, on bool) {
+	c.change(name, func(p *pool) { p.stockOut = on })
+	c.follow(name)
+}
 
 // Occupy starts or ends someone else's operation on the pool.
-func (c *Cloud) Occupy(name string, on bool) { c.change(name, func(p *pool) { p.occupied = on }) }
+func (c *Cloud) Occupy(name string, on bool) {
+	c.change(name, func(p *pool) { p.occupied = on })
+	c.follow(name)
+}
 
 // Throttle refuses the next requests, as the cloud does above its rate limit.
 // Zero lifts each pool's limit on writes too, as a quiet hour would.

@@ -16,7 +16,7 @@ func (c *Cloud) Stock(name string, machines int32) {
 }
 
 // Stick makes a machine stay once it has been told to go, or lets it go. Auto
-// Scaling retains it, and Karpenter or Cluster API cannot drain it.
+// Scaling retains it, and Cluster API cannot drain it. Karpenter takes no notice.
 func (c *Cloud) Stick(name, node string, on bool) {
 	c.change(name, func(p *pool) {
 		if p.stuck = slices.DeleteFunc(p.stuck, func(m string) bool { return m == node }); on {

@@ -20,6 +20,10 @@ type inCluster interface {
 	object(p *pool) *unstructured.Unstructured
 	create(ctx context.Context, p *pool) error
 	resize(ctx context.Context, p *pool, size int32) error
+}
+
+// played is an inCluster provider whose controller is a fake too.
+type played interface {
 	// read takes the pools' sizes from the objects.
 	read(ctx context.Context) error
 	// write brings the objects in line with a pool's machines.

@@ -4,164 +4,180 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/turndown-gitops/turndown/e2e/harness"
+	"github.com/turndown-gitops/turndown/e2e/karpenter"
 )
 
-const karpenterLabel = "karpenter.sh/nodepool"
+// KarpenterType is the instance type that the real Karpenter must have been started with.
+var KarpenterType = karpenter.InstanceType{Name: InstanceType, CPU: cpuPerNode, MemoryGiB: 16, Price: 0.134}
 
-var (
-	nodePoolKind  = schema.GroupVersionKind{Group: "karpenter.sh", Version: "v1", Kind: "NodePool"}
-	nodeClaimKind = nodePoolKind.GroupVersion().WithKind("NodeClaim")
+const (
+	// demandNamespace has a Deployment for each NodePool, with one pod for each node that the pool is to have.
+	demandNamespace = "demand"
+	// slowFinalizer keeps a Node as a machine does that is slow to end.
+	slowFinalizer = "example.com/slow"
 )
 
-// karpenter plays Karpenter under steady demand: it launches up to the size
-// that a pool was given, as far as the CPU limit allows. As in Karpenter, a
-// limit removes nothing; deleting a NodeClaim does.
-type karpenter struct {
-	*Cloud
-	demand map[string]int32
-}
+// nodePools is the owner of NodePools under the real Karpenter, which adds and removes the Nodes.
+// It plays only what the kwok provider cannot: a stock-out, and machines that take their time to go.
+type nodePools struct{ *Cloud }
 
 func startKarpenter(ctx context.Context, c *Cloud) error {
-	c.api = karpenter{c, map[string]int32{}}
-	return c.install(ctx, apiextensionsv1.ClusterScoped, nodePoolKind, nodeClaimKind)
-}
-
-func (karpenter) cluster() string { return ClusterName }
-
-func (karpenter) identify(p *pool, machine string) (map[string]string, string) {
-	return map[string]string{karpenterLabel: p.Name}, "kwok://" + machine
-}
-
-func (karpenter) object(p *pool) *unstructured.Unstructured { return named(nodePoolKind, "", p.Name) }
-
-func (k karpenter) create(ctx context.Context, p *pool) error {
-	k.locked(func() { k.demand[p.Name] = p.Size })
-	spec := object{}
-	if p.Static {
-		spec["replicas"] = int64(p.Size)
-	} else if p.Max > 0 {
-		spec["limits"] = object{"cpu": fmt.Sprint(p.Max * cpuPerNode), "memory": "1000Gi"}
+	c.api = nodePools{c}
+	if _, err := c.list(ctx, karpenter.PoolKind); err != nil {
+		return fmt.Errorf("karpenter.Start must come first: %w", err)
 	}
-	obj := k.object(p)
+	return client.IgnoreAlreadyExists(c.client.Create(ctx, harness.Namespace(demandNamespace)))
+}
+
+func (nodePools) cluster() string { return ClusterName }
+
+func (nodePools) identify(*pool, string) (map[string]string, string) { return nil, "" }
+
+func (nodePools) object(p *pool) *unstructured.Unstructured {
+	return named(karpenter.PoolKind, "", p.Name)
+}
+
+func demand(p *pool) *appsv1.Deployment {
+	deployment := harness.Deployment(demandNamespace, p.Name, p.Size)
+	pod := &deployment.Spec.Template.Spec
+	pod.NodeSelector = map[string]string{karpenter.PoolLabel: p.Name}
+	pod.Containers[0].Resources.Requests[corev1.ResourceCPU] = *resource.NewQuantity(cpuPerNode-1, resource.DecimalSI)
+	return deployment
+}
+
+func (k nodePools) create(ctx context.Context, p *pool) error {
+	spec := karpenter.NodePool{Name: p.Name, NodeLabels: p.Labels, InstanceType: InstanceType, NodeClass: p.Name, ConsolidateAfter: "Never"}
+	if p.Static {
+		spec.Replicas = &p.Size
+	} else if p.Max > 0 {
+		spec.Limits = map[string]string{"cpu": fmt.Sprint(p.Max * cpuPerNode), "memory": "1000Gi"}
+	}
+	obj := spec.Object()
 	if p.Managed {
 		obj.SetLabels(map[string]string{"app.kubernetes.io/managed-by": "eks"})
-		spec["template"] = object{"spec": object{"nodeClassRef": object{"group": "eks.amazonaws.com", "kind": "NodeClass", "name": "default"}}}
 	}
-	obj.Object["spec"] = spec
-	return k.client.Create(ctx, obj)
+	if err := errors.Join(k.client.Create(ctx, karpenter.NodeClass(p.Name)), k.client.Create(ctx, obj)); err != nil || p.Static {
+		return err
+	}
+	// Pods that Karpenter has once found no pool for wait ten seconds for its next look.
+	if err := k.awaitReady(ctx, p, metav1.ConditionTrue); err != nil {
+		return err
+	}
+	// The demand ends with its pool.
+	deployment := demand(p)
+	return errors.Join(controllerutil.SetOwnerReference(obj, deployment, k.client.Scheme()), k.client.Create(ctx, deployment))
 }
 
-func (k karpenter) resize(ctx context.Context, p *pool, size int32) error {
-	spec := object{"replicas": size}
+func (k nodePools) awaitReady(ctx context.Context, p *pool, want metav1.ConditionStatus) error {
+	return wait.PollUntilContextTimeout(ctx, 2*tick, harness.Patience, true, func(ctx context.Context) (bool, error) {
+		obj := k.object(p)
+		err := k.client.Get(ctx, client.ObjectKeyFromObject(obj), obj)
+		conditions, _, _ := unstructured.NestedSlice(obj.Object, "status", "conditions")
+		return slices.ContainsFunc(conditions, func(condition any) bool {
+			fields, _ := condition.(object)
+			return fields["type"] == "Ready" && fields["status"] == string(want)
+		}), err
+	})
+}
+
+func (k nodePools) resize(ctx context.Context, p *pool, size int32) error {
+	replicas := object{"spec": object{"replicas": size}}
+	if p.Static {
+		return k.merge(ctx, k.object(p), replicas)
+	}
+	now, _ := k.Pool(p.Name)
+	k.locked(func() { p.Size = size })
+	limit := object{"spec": object{"limits": object{"cpu": fmt.Sprint(max(size, now.Max) * cpuPerNode)}}}
+	return errors.Join(k.merge(ctx, k.object(p), limit), k.merge(ctx, demand(p), replicas))
+}
+
+// follow brings one pool and the cluster in step, if that is Karpenter's. A call that fails is made again.
+func (c *Cloud) follow(name string) {
+	k, isKarpenter := c.api.(nodePools)
+	var p *pool
+	c.locked(func() { p = c.find(name) })
+	if isKarpenter && p != nil {
+		_ = wait.PollUntilContextTimeout(context.Background(), tick, 10*time.Second, true, func(ctx context.Context) (bool, error) {
+			return client.IgnoreNotFound(k.readPool(ctx, p)) == nil && k.followNodes(ctx, p) == nil && k.followStock(ctx, p) == nil, nil
+		})
+	}
+}
+
+func (k nodePools) readPool(ctx context.Context, p *pool) error {
+	obj := k.object(p)
+	if err := k.client.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+		return err
+	}
+	replicas, static, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas")
+	limit, _, _ := unstructured.NestedString(obj.Object, "spec", "limits", "cpu")
+	cpu, _ := resource.ParseQuantity(limit)
 	k.locked(func() {
-		k.demand[p.Name] = size
-		if !p.Static {
-			spec = object{"limits": object{"cpu": fmt.Sprint(max(size, p.Max) * cpuPerNode)}}
+		if p.Max = int32(cpu.Value() / cpuPerNode); static {
+			p.Size = int32(replicas)
 		}
 	})
-	return k.merge(ctx, k.object(p), object{"spec": spec})
-}
-
-func (k karpenter) read(ctx context.Context) error {
-	// Claims are read first: a limit set before a claim was deleted is then seen with it.
-	objects, err := k.list(ctx, nodeClaimKind, nodePoolKind)
-	if err != nil {
-		return err
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, obj := range objects {
-		if p := k.pools[obj.GetLabels()[karpenterLabel]]; p != nil && obj.GetDeletionTimestamp() != nil && !slices.Contains(p.terminating, obj.GetName()) {
-			p.terminating = append(p.terminating, obj.GetName())
-		}
-		p := k.find(obj.GetName())
-		if p == nil || obj.GetKind() != nodePoolKind.Kind {
-			continue
-		}
-		replicas, _, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas")
-		limit, limited, _ := unstructured.NestedString(obj.Object, "spec", "limits", "cpu")
-		cpu, _ := strconv.ParseInt(limit, 10, 32)
-		p.Max = int32(cpu / cpuPerNode)
-		switch {
-		case p.Static:
-			p.Size = int32(replicas)
-		case limited:
-			p.Size = max(int32(len(p.running())), min(k.demand[p.Name], p.Max))
-		default:
-			p.Size = k.demand[p.Name]
-		}
-	}
 	return nil
 }
 
-func (k karpenter) write(ctx context.Context, p *pool) error {
-	var wanted, retained []string
-	var failed bool
-	k.locked(func() { wanted, retained, failed = slices.Clone(p.machines), p.retained(), p.failed })
-	if failed && time.Since(p.lastTry) > time.Second {
-		p.lastTry = time.Now()
-		if err := k.tryInVain(ctx, p); err != nil {
-			return err
+func (k nodePools) followNodes(ctx context.Context, p *pool) error {
+	var nodes corev1.NodeList
+	if err := k.client.List(ctx, &nodes, client.MatchingLabels{karpenter.PoolLabel: p.Name}); err != nil {
+		return err
+	}
+	change, names := controllerutil.RemoveFinalizer, map[string]bool{}
+	k.locked(func() {
+		if p.occupied {
+			change = controllerutil.AddFinalizer
+		}
+	})
+	for _, node := range nodes.Items {
+		names[node.Name] = true
+		if change(&node, slowFinalizer) {
+			if err := k.client.Update(ctx, &node); err != nil {
+				return err
+			}
 		}
 	}
-	for _, name := range wanted {
-		if slices.Contains(p.written.machines, name) {
-			continue
-		}
-		claim := named(nodeClaimKind, "", name)
-		claim.SetLabels(map[string]string{karpenterLabel: p.Name})
-		claim.SetFinalizers([]string{"karpenter.sh/termination"})
-		claim.Object["status"] = object{"nodeName": name, "capacity": object{"cpu": fmt.Sprint(cpuPerNode)}}
-		if err := k.client.Create(ctx, claim); err != nil {
-			return err
-		}
-		p.written.machines = append(p.written.machines, name)
-	}
-	for _, name := range p.written.machines {
-		if slices.Contains(wanted, name) {
-			continue
-		}
-		claim := named(nodeClaimKind, "", name)
-		if err := k.merge(ctx, claim, object{"metadata": object{"finalizers": nil}}); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		if err := k.client.Delete(ctx, claim); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	p.written.machines = wanted
-	for _, name := range retained { // whose finalizer stays
-		if err := k.client.Delete(ctx, named(nodeClaimKind, "", name)); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
+	k.locked(func() { p.machines = slices.Sorted(maps.Keys(names)) })
 	return nil
 }
 
-// tryInVain is one launch in a stock-out. It leaves nothing but an Event.
-func (k karpenter) tryInVain(ctx context.Context, p *pool) error {
-	claim := named(nodeClaimKind, "", "")
-	claim.SetGenerateName(p.Name + "-")
-	claim.SetLabels(map[string]string{karpenterLabel: p.Name})
-	if err := k.client.Create(ctx, claim); err != nil {
-		return err
+// followStock takes the pool's class away for a stock-out, and writes the Event that a launch in vain leaves.
+func (k nodePools) followStock(ctx context.Context, p *pool) (err error) {
+	var stockOut, failed bool
+	k.locked(func() { stockOut, failed = p.stockOut, p.failed })
+	class, claim := karpenter.NodeClass(p.Name), p.Name+"-"+rand.String(5)
+	switch {
+	case stockOut == failed:
+	case stockOut:
+		err = errors.Join(client.IgnoreNotFound(k.client.Delete(ctx, class)), k.awaitReady(ctx, p, metav1.ConditionFalse),
+			k.client.Create(ctx, &corev1.Event{
+				ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: claim + "."},
+				InvolvedObject: corev1.ObjectReference{APIVersion: "karpenter.sh/v1", Kind: karpenter.ClaimKind.Kind, Name: claim},
+				Type:           corev1.EventTypeWarning,
+				Reason:         "InsufficientCapacityError",
+				Message:        "NodeClaim " + claim + " event: " + awsStockOut,
+			}))
+	default:
+		err = client.IgnoreAlreadyExists(k.client.Create(ctx, class))
 	}
-	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: claim.GetName() + "."},
-		InvolvedObject: corev1.ObjectReference{APIVersion: claim.GetAPIVersion(), Kind: claim.GetKind(), Name: claim.GetName(), UID: claim.GetUID()},
-		Type:           corev1.EventTypeWarning,
-		Reason:         "InsufficientCapacityError",
-		Message:        "NodeClaim " + claim.GetName() + " event: " + awsStockOut,
+	if err == nil {
+		k.locked(func() { p.failed = stockOut })
 	}
-	return errors.Join(k.client.Create(ctx, event), k.client.Delete(ctx, claim))
+	return err
 }

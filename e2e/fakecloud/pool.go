@@ -44,8 +44,6 @@ type pool struct {
 	// zoneOf gives each machine's availability zone, and warm the size of the warm pool.
 	zoneOf map[string]int
 	warm   int32
-	// lastTry is when Karpenter last asked for a machine in vain.
-	lastTry time.Time
 
 	// writes counts towards a limit for each pool, where the cloud has one.
 	writes int
@@ -110,7 +108,7 @@ func (c *Cloud) run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var pools []*pool
 		c.locked(func() { pools = slices.Collect(maps.Values(c.pools)) })
-		host, isInCluster := c.api.(inCluster)
+		host, isInCluster := c.api.(played)
 		if isInCluster && host.read(ctx) != nil {
 			return
 		}

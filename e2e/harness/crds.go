@@ -19,6 +19,17 @@ var (
 	ArgoProject       = argo("appproject")
 )
 
+// The CRDs of Karpenter and of its kwok provider.
+var (
+	KarpenterNodePool    = karpenter("pkg/apis/crds/karpenter.sh_nodepools.yaml")
+	KarpenterNodeClaim   = karpenter("pkg/apis/crds/karpenter.sh_nodeclaims.yaml")
+	KarpenterNodeOverlay = karpenter("pkg/apis/crds/karpenter.sh_nodeoverlays.yaml")
+	KarpenterNodeClass   = karpenter("kwok/apis/crds/karpenter.kwok.sh_kwoknodeclasses.yaml")
+)
+
+// The version is the one in e2e/tools/modules/karpenter.
+func karpenter(file string) CRD { return CRD{"sigs.k8s.io/karpenter@v1.14.1", file} }
+
 func argo(resource string) CRD {
 	return CRD{"github.com/argoproj/argo-cd/v3@v3.5.13", "manifests/crds/" + resource + "-crd.yaml"}
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/internal/kube"
 )
 
@@ -63,6 +64,30 @@ func CronJob(namespace, name string) *batchv1.CronJob {
 	job.Spec.JobTemplate.Spec.Template = PodTemplate(name)
 	job.Spec.JobTemplate.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
 	return job
+}
+
+// RunningJob builds a Job whose pod runs until it loses the annotation cluster.KeepRunning.
+func RunningJob(namespace, name string) *batchv1.Job {
+	job := &batchv1.Job{ObjectMeta: appMeta(namespace, name), Spec: CronJob(namespace, name).Spec.JobTemplate.Spec}
+	job.Spec.Template.Annotations = map[string]string{cluster.KeepRunning: "true"}
+	return job
+}
+
+// LocalVolume builds a volume on the disk of the node with this hostname label, and the claim that binds it.
+func LocalVolume(namespace, name, hostname string) (*corev1.PersistentVolume, *corev1.PersistentVolumeClaim) {
+	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	here := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{hostname}}
+	volume := &corev1.PersistentVolume{ObjectMeta: appMeta("", namespace+"-"+name), Spec: corev1.PersistentVolumeSpec{
+		Capacity: size, AccessModes: modes,
+		PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/mnt/disks/" + name}},
+		NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{here}}},
+		}},
+	}}
+	return volume, &corev1.PersistentVolumeClaim{ObjectMeta: appMeta(namespace, name), Spec: corev1.PersistentVolumeClaimSpec{
+		AccessModes: modes, VolumeName: volume.Name, Resources: corev1.VolumeResourceRequirements{Requests: size},
+	}}
 }
 
 // In returns the first whole second that is at least d from now.

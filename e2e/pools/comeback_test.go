@@ -179,11 +179,11 @@ func testRepair(t *testing.T, w *world) {
 // testStuck has one machine stay through a night, a day and the next night.
 func testStuck(t *testing.T, w *world) {
 	p := w.add(t, autoscaled("stuck"))
-	machine := w.cloud.Nodes(p.name)[0]
+	machine := p.nodes(t)[0].Labels[corev1.LabelHostname] // under Karpenter, the NodeClaim's name
 	w.cloud.Stick(p.name, machine, true)
+	agent := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "dev", Name: "agent"}}
 	why := map[v1alpha1.Provider]string{asg: "Terminating:Retained", eks: "Terminating:Retained", capi: "Drain not completed", karpenter: "do-not-disrupt"}[w.provider]
 	if w.provider == karpenter { // our drain leaves a DaemonSet's pods, and Karpenter waits for this one
-		agent := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "dev", Name: "agent"}}
 		like := harness.Deployment("dev", "agent", 1)
 		agent.Spec.Selector, agent.Spec.Template = like.Spec.Selector, like.Spec.Template
 		agent.Spec.Template.Annotations = map[string]string{"karpenter.sh/do-not-disrupt": "true"}
@@ -207,6 +207,7 @@ func testStuck(t *testing.T, w *world) {
 		w.Delete(t, p.object())
 	}
 	w.cloud.Stick(p.name, machine, false)
+	w.Delete(t, agent)
 	p.awaitRestored(t)
 }
 

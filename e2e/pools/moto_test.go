@@ -23,6 +23,8 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/tools"
 )
 
+func init() { needs.Programs = append(needs.Programs, tools.Moto) }
+
 // TestServicesMoto runs the Auto Scaling provider against an emulator that others wrote.
 func TestServicesMoto(t *testing.T) {
 	env := harness.Start(t, cluster.Options{})

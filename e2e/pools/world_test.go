@@ -1,4 +1,4 @@
-// Package pools_test drives the built binary against fake clouds and a real control plane.
+// Package pools_test drives the built binary against fake clouds, the real Karpenter and a real control plane.
 package pools_test
 
 import (
@@ -24,6 +24,7 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/fakecloud"
 	"github.com/turndown-gitops/turndown/e2e/harness"
+	realkarpenter "github.com/turndown-gitops/turndown/e2e/karpenter"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
@@ -79,6 +80,9 @@ type world struct {
 }
 
 func newWorld(t *testing.T, env *harness.Env, provider v1alpha1.Provider) *world {
+	if provider == karpenter {
+		realkarpenter.Start(t, env, fakecloud.KarpenterType)
+	}
 	cloud, err := fakecloud.Start(t.Context(), env.Config, provider)
 	harness.Check(t, err)
 	w := &world{Env: env, provider: provider, cloud: cloud}

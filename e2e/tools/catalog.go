@@ -11,6 +11,7 @@ const (
 	Scheduler         Program = "kube-scheduler"
 	Kubectl           Program = "kubectl"
 	Kwok              Program = "kwok"
+	Karpenter         Program = "karpenter"
 	ControllerGen     Program = "controller-gen"
 	Helm              Program = "helm"
 	Kustomize         Program = "kustomize"
@@ -71,6 +72,7 @@ var catalog = map[Program][]source{
 	Scheduler:         kubernetes("kubernetes-server", "kube-scheduler"),
 	Kubectl:           kubernetes("kubernetes-client", "kubectl"),
 	Kwok:              {goTool{module: "helpers", pkg: "sigs.k8s.io/kwok/cmd/kwok"}},
+	Karpenter:         {goTool{module: "karpenter", pkg: "sigs.k8s.io/karpenter/kwok"}},
 	ControllerGen:     {goTool{module: "helpers", pkg: "sigs.k8s.io/controller-tools/cmd/controller-gen"}},
 	Helm:              {conda{"kubernetes-helm", "4.2.0"}, goInstall{"helm.sh/helm/v4/cmd/helm", "v4.2.4"}},
 	Kustomize:         {conda{"kustomize", "5.8.1"}, goInstall{"sigs.k8s.io/kustomize/kustomize/v5", "v5.8.1"}},
