@@ -39,12 +39,13 @@ A difference exits with 0. An error that check finds exits with 1.`,
 	days := flags.Int("days", 7, "length of the plan, in days of 24 hours")
 	live := flags.Bool("live", false, "read the cluster's workloads and node pools too")
 	clusterName := flags.String("cluster-name", "", "with --live, read the databases whose tag holds this name")
+	allowEmpty := flags.Bool("allow-empty", false, "the controller's --allow-empty")
 	pathsOf := addPathFlags(cmd, kube)
 	var cloud cloudFlags
 	cloud.bind(flags)
 	cobra.CheckErr(flags.MarkHidden("pool-size")) // only a wake reads it
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		options := review.PlanOptions{Base: *base}
+		options := review.PlanOptions{Base: *base, AllowEmpty: *allowEmpty}
 		if options.Paths, err = pathsOf(args); err != nil {
 			return err
 		}

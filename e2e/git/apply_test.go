@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -129,7 +130,7 @@ func testBadCommits(t *testing.T, f *fixture) {
 
 func testBundle(t *testing.T, f *fixture) {
 	f.Apply(t, widgetRights)
-	controller := f.StartController(t, flags(f.repo.URL, "--apply-kinds", "default,Widget")...)
+	controller := f.StartController(t, flags(f.repo.URL, "--apply-kinds", "default,Widget", "--allow-empty")...)
 	f.apply(t, harness.Files{
 		"base/kustomization.yaml": "resources: [widget.yaml, access.yaml, crd.yaml]",
 		"base/widget.yaml":        widget("bundle", "{size: 1}"),
@@ -157,6 +158,37 @@ func testBundle(t *testing.T, f *fixture) {
 	}
 }
 
+func testEmptyPath(t *testing.T, f *fixture) {
+	web, keys := harness.Deployment("emptied", "web", 2), harness.Deployment("guarded", "keys", 2)
+	f.Create(t, harness.Namespace("emptied"), harness.Namespace("guarded"), web, keys)
+	f.StartController(t, flags(f.repo.URL)...)
+	policy := &v1alpha1.TurndownPolicy{Spec: v1alpha1.PolicySpec{Protect: &v1alpha1.Protect{Namespaces: []string{"guarded"}}}}
+	policy.Name = "guarded"
+	early := harness.Override("emptied", "early", v1alpha1.OverrideAsleep, harness.In(time.Hour))
+	files := file(t, "all.yaml", policy, early, harness.Schedule("emptied", harness.Open(), "emptied"))
+	files["own.yaml"], files["access.yaml"] = localSchedule("emptied", harness.Open(), ""), access("emptied", "services", "ServiceAccount")
+	f.apply(t, files)
+	f.Create(t, harness.Schedule("elsewhere", harness.Open(), "guarded"))
+	f.AwaitReplicas(t, web, 0)
+
+	f.awaitRevision(t, "revision", f.repo.Push(t, harness.Files{"README.md": "Moved"}, "all.yaml", "own.yaml", "access.yaml"), "no manifests")
+	f.AwaitReplicas(t, web, 2)
+	binding := reference("rbac.authorization.k8s.io/v1", "RoleBinding", "emptied", "reader")
+	if !f.exists(t, policy) || !f.exists(t, binding) {
+		t.Error("the policy or the binding was pruned")
+	}
+	if f.exists(t, early) || f.exists(t, reference(v1alpha1.GroupVersion.String(), v1alpha1.LocalScheduleKind, "emptied", "hours")) {
+		t.Error("the override or the local schedule was kept")
+	}
+	harness.Check(t, f.HasReplicas(t, keys, 2))
+
+	// What was kept is still ours to prune.
+	f.apply(t, file(t, "policy.yaml", &v1alpha1.TurndownPolicy{ObjectMeta: metav1.ObjectMeta{Name: policy.Name}, Spec: policy.Spec}))
+	if f.exists(t, binding) {
+		t.Error("a later commit did not prune the binding")
+	}
+}
+
 func testLeftAlone(t *testing.T, f *fixture) {
 	ensure := map[string]string{"addonmanager.kubernetes.io/mode": "EnsureExists"}
 	argo := configMap("alone", "argo", "theirs", nil)
@@ -167,7 +199,7 @@ func testLeftAlone(t *testing.T, f *fixture) {
 		configMap(harness.SystemNamespace, "record", "theirs", map[string]string{v1alpha1.RecordLabel: "test"}),
 	}
 	f.Create(t, append([]client.Object{harness.Namespace("alone")}, theirs...)...)
-	f.StartController(t, flags(f.repo.URL, "--apply-kinds", "default,configmap")...)
+	f.StartController(t, flags(f.repo.URL, "--apply-kinds", "default,configmap", "--allow-empty")...)
 	f.apply(t, file(t, "all.yaml",
 		configMap("alone", "flux", "ours", nil), configMap("alone", "argo", "ours", nil), configMap("alone", "existing", "ours", ensure),
 		configMap(harness.SystemNamespace, "record", "ours", nil), configMap(harness.SystemNamespace, "turndown-inventory", "ours", nil),

@@ -31,6 +31,7 @@ func TestGit(t *testing.T) {
 		{"a push puts to sleep, is reported, and then all rests", testLoop},
 		{"a bad commit changes nothing", testBadCommits},
 		{"a bundle applies in one pass", testBundle},
+		{"an empty path wakes everything, and lifts nothing", testEmptyPath},
 		{"what is not ours is left alone", testLeftAlone},
 		{"drift is repaired", testDrift},
 		{"a workload from Git stays asleep", testWorkloadFromGit},

@@ -104,9 +104,11 @@ func testRoleRef(t *testing.T, f *fixture) {
 			binding("ClusterRoleBinding", "team", "ClusterRole", name, everyone) + binding("RoleBinding", "team", roleKind, name, "{kind: User, name: dev}")}
 	}
 	wide, narrow := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "team"}}, &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "team"}}
-	f.StartController(t, flags(f.repo.URL)...)
+	controller := f.StartController(t, flags(f.repo.URL)...)
 	f.applyOrFail(t, bindings("Role", "first"))
 	f.applyOrFail(t, bindings("Role", "second")) // whose roles are new
+	// A copy kept the subjects' rights meanwhile, and was pruned.
+	controller.AwaitLog(t, "RoleBinding/default/rolebinding-being-replaced-team")
 	f.applyOrFail(t, bindings("ClusterRole", "second"))
 	f.Get(t, narrow)
 	g.Expect(narrow.RoleRef).To(And(HaveField("Kind", "ClusterRole"), HaveField("Name", "second")))

@@ -17,8 +17,8 @@ const (
 	marker = "<!-- turndown plan -->\n"
 	// commentBytes is under GitHub's limit of 65,536 characters. GitLab's is a million.
 	commentBytes = 64_000
-	// sectionBytes is the share of each of the six lists. Pictures get what is left.
-	sectionBytes = 9_000
+	// sectionBytes is the share of each of the seven lists. Pictures get what is left.
+	sectionBytes = 7_700
 	longestCell  = 300
 	// openPictures is how many are shown unfolded.
 	openPictures = 3
@@ -32,7 +32,8 @@ func PlanMarkdown(w io.Writer, p *plan.Plan) error {
 	slices.SortStableFunc(touched, func(a, b plan.Schedule) int {
 		return cmp.Compare(len(onMerge(b.SleepsOnMerge, b.WakesOnMerge)), len(onMerge(a.SleepsOnMerge, a.WakesOnMerge)))
 	})
-	head := marker + "### turndown plan\n\n" + cell(scope(p)) + ".\n\n" + bullets("Errors", p.Errors) + overview(p, touched)
+	head := marker + "### turndown plan\n\n" + bullets(liftedHeading, liftedLines(p)) +
+		cell(scope(p)) + ".\n\n" + bullets("Errors", p.Errors) + overview(p, touched)
 	tail := bullets("Other objects", objectLines(p))
 	if p.Live != nil {
 		tail += "#### In the cluster\n\n" + factList(liveTotals(p.Live)) + bullets("Gained, lost and changed", liveLines(p.Live))

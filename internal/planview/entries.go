@@ -40,6 +40,7 @@ func forPeople(p *plan.Plan) *plan.Plan {
 	view.Outcomes = nil
 	view.Schedules = once(entries(p), func(s *plan.Schedule) *string { return &s.Path })
 	view.Objects = once(p.Objects, func(o *plan.Object) *string { return &o.Path })
+	view.Lifted = once(p.Lifted, func(l *plan.Lifted) *string { return &l.Path })
 	return &view
 }
 

@@ -243,6 +243,17 @@ func list(items []string, limit int) string {
 	return strings.Join(items, ", ")
 }
 
+const liftedHeading = "This change takes protection away"
+
+func liftedLines(p *plan.Plan) []string {
+	name := namer(p)
+	var lines []string
+	for _, lifted := range p.Lifted {
+		lines = append(lines, name(lifted.Path, lifted.Field)+": "+lifted.Message)
+	}
+	return lines
+}
+
 func objectLines(p *plan.Plan) []string {
 	name := namer(p)
 	var lines []string

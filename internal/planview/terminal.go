@@ -18,6 +18,10 @@ type terminal struct {
 func PlanText(w io.Writer, p *plan.Plan, style Style) error {
 	p = forPeople(p)
 	t, name := &terminal{style: style}, namer(p)
+	if len(p.Lifted) > 0 {
+		t.section(liftedHeading, liftedLines(p))
+		t.line("")
+	}
 	t.line(scope(p))
 	touched, untouched := shown(p)
 	var weeks []Week
@@ -62,7 +66,10 @@ func (t *terminal) heading(s string) {
 	if s = text.Plain(s); t.style == Colour {
 		s = "\x1b[1m" + s + "\x1b[0m"
 	}
-	t.WriteString("\n" + s + "\n")
+	if t.Len() > 0 {
+		t.WriteString("\n")
+	}
+	t.WriteString(s + "\n")
 }
 
 func (t *terminal) facts(all facts) {

@@ -23,6 +23,8 @@ git:
   branch: ""
   path: ""
   interval: ""
+  # Lets a path with no manifests prune policies and all else, and not only schedules and overrides.
+  allowEmpty: false
   # Credentials, under Flux's key names. While the Secret is missing, Git is read anonymously.
   secretName: turndown-git
 

@@ -17,7 +17,9 @@ import (
 type Plan struct {
 	window.Span
 	// Base names what the revision is compared with, if anything.
-	Base      string     `json:"base,omitempty"`
+	Base string `json:"base,omitempty"`
+	// Lifted is what the revision takes away from the policies of the base.
+	Lifted    []Lifted   `json:"lifted,omitempty"`
 	Schedules []Schedule `json:"schedules"`
 	// Outcomes are the hours that needs and local schedules bring about, where no entry of Schedules shows them.
 	Outcomes []Outcome `json:"outcomes,omitempty"`
@@ -131,11 +133,13 @@ func New(span window.Span, base string) *Plan {
 func (p *Plan) Add(path string, before, after Revision) {
 	was, will := WithLocalsAllowed(before.World), WithLocalsAllowed(after.World)
 	c := newCast(Cluster{Workloads: after.Workloads}, false, was, will)
+	p.addLifted(path, before.World, after.World)
 	p.add(path, before, after, c, c.settle(was), c.settle(will))
 }
 
 // AddInCluster is Add and AddLive for a path whose cluster is known. The worlds are the revisions with all else that the cluster has.
 func (p *Plan) AddInCluster(path string, before, after Revision, cluster Cluster, was, will *decide.World) {
+	p.addLifted(path, was, will)
 	p.add(path, before, after, newCast(cluster, true, was, will), was, will)
 	p.AddLive(cluster, was, will)
 }

@@ -26,6 +26,9 @@ const requestTimeout = time.Minute
 
 // Applier applies revisions and repairs drift from the last good one.
 type Applier struct {
+	// AllowEmpty lets a revision with nothing to apply prune as any other does.
+	AllowEmpty bool
+
 	config          *rest.Config
 	client          client.Client
 	dynamic         dynamic.Interface
@@ -83,7 +86,7 @@ func (a *Applier) Apply(ctx context.Context, revision string, objects []*render.
 	for _, s := range slices.Concat(r.stages[:]...) {
 		if s.immutable {
 			a.successors[s.id] = s.target
-		} else if s.action == replace && s.replaced.own {
+		} else if s.action == replace {
 			listed = append(listed, bridgeOf(s.id)) // it is in no revision, so it is pruned
 		}
 	}

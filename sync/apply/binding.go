@@ -144,7 +144,7 @@ func (a *Applier) whyKeepOwn(ctx context.Context, s *step) (string, error) {
 	return "its new roleRef would take rights from the controller, which could lock it out" + cure, nil
 }
 
-// bridgeOf names the copy that holds the controller's rights while its own binding is gone.
+// bridgeOf names the copy that holds the subjects' rights while their binding is gone.
 func bridgeOf(id objectID) objectID {
 	id.Name = strings.ToLower(id.Kind) + "-being-replaced-" + id.Name
 	return id
@@ -153,13 +153,13 @@ func bridgeOf(id objectID) objectID {
 // replaceBinding deletes the live binding and creates desired. After a crash in between, the next
 // attempt finds the binding missing and creates it; the inventory lists the bridge, so it is pruned.
 func (a *Applier) replaceBinding(ctx context.Context, s *step, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if s.replaced.own {
+	if s.source != nil { // a repair writes no inventory
 		bridge, t := desired.DeepCopy(), &target{id: bridgeOf(s.id), resource: s.resource}
 		bridge.SetName(t.id.Name)
 		bridge.SetLabels(nil) // the controller's own label would keep it from being pruned
 		bridge.SetAnnotations(map[string]string{v1alpha1.SourceAnnotation: s.position.File})
 		if _, err := a.serverSideApply(ctx, t, bridge, nil); err != nil {
-			return nil, fmt.Errorf("creating %s, which keeps the controller's rights meanwhile: %w", t.id, err)
+			return nil, fmt.Errorf("creating %s, which keeps its subjects' rights meanwhile: %w", t.id, err)
 		}
 	}
 	// The lock keeps us from deleting a binding that another tool has just taken over.

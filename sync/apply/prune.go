@@ -18,13 +18,19 @@ import (
 // NeverPruned reports whether deleting an object of a kind would take others with it.
 func NeverPruned(kind schema.GroupKind) bool { return kind == crdKind || kind == namespaceKind }
 
+// PrunedWhenEmpty reports whether a revision with nothing to apply prunes a kind. Such a revision is more
+// often a mistake than a wish, so it takes away only what puts things to sleep.
+func PrunedWhenEmpty(kind schema.GroupKind) bool {
+	return kind == scheduleKind || kind == localScheduleKind || kind == overrideKind
+}
+
 // prune deletes the listed objects that are no longer in force. It returns
-// those to keep listed: the ones in force, and the ones it failed to delete.
+// those to keep listed: the ones in force, the ones that an empty revision keeps, and the ones it failed to delete.
 func (a *Applier) prune(ctx context.Context, listed []objectID) (remaining []objectID, findings []render.Finding) {
 	var stages [stageCount][]*step
 	for _, id := range listed {
 		switch kind := id.kind(); {
-		case a.inForce[id] != nil:
+		case a.inForce[id] != nil, len(a.inForce) == 0 && !a.AllowEmpty && !PrunedWhenEmpty(kind):
 			remaining = append(remaining, id)
 		case !NeverPruned(kind) && a.kinds.Allows(kind):
 			stages[stageOf(kind)] = append(stages[stageOf(kind)], &step{target: &target{id: id}})

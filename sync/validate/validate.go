@@ -64,7 +64,8 @@ func Rendered(result *render.Result, now time.Time) *Revision {
 	r.reportOverLimit()
 	r.warn(now)
 	if len(r.Objects) == 0 && r.Err() == nil {
-		r.report(render.Warning, render.Position{File: r.Path}, "no manifests are here, so all that was applied from here is pruned")
+		r.report(render.Warning, render.Position{File: r.Path}, "no manifests are here, so the schedules and overrides from here are pruned; "+
+			"all else stays, unless the controller has --allow-empty")
 	}
 	for i, finding := range r.Findings {
 		r.Findings[i].Message = text.Cut(text.Plain(finding.Message), longestMessage)

@@ -63,6 +63,8 @@ type Result struct {
 	Notes []string `json:"notes,omitempty"`
 
 	written *v1alpha1.TurndownOverride
+	// limit is when maxOverride ends it, if the view had one.
+	limit time.Time
 }
 
 func (r Request) String() string {
@@ -132,6 +134,9 @@ func (r Request) Write(ctx context.Context, view inspect.View) (*Result, error) 
 	}
 	if err := r.create(ctx, wanted, view, result); err != nil {
 		return nil, err
+	}
+	if maxOverride := view.World.Limits.MaxOverride; maxOverride > 0 && !r.isBrake() {
+		result.limit = result.written.CreationTimestamp.Add(maxOverride)
 	}
 	until := r.Until.UTC().Truncate(time.Second)
 	if provisional || blind && !r.isBrake() {

@@ -137,7 +137,10 @@ func (w *waiter) look(ctx context.Context) (Progress, error) {
 		return Progress{}, err
 	}
 	blind := view.Access == inspect.NoSummary || view.Access == inspect.RecordsOnly
-	index := slices.IndexFunc(view.World.Overrides, func(o *decide.Override) bool { return o.Source.UID == w.written.UID })
+	// It goes by name, since Renew may have made the override anew.
+	index := slices.IndexFunc(view.World.Overrides, func(o *decide.Override) bool {
+		return o.Source.Namespace == w.written.Namespace && o.Source.Name == w.written.Name
+	})
 	if index < 0 || !view.Time.Before(view.World.Overrides[index].Until) {
 		return Progress{}, errors.New("the override has ended, or someone cancelled it")
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/plan"
@@ -21,6 +23,8 @@ type PlanOptions struct {
 	Range window.Span
 	// Base is the commit to compare with, if any.
 	Base string
+	// AllowEmpty is the controller's --allow-empty.
+	AllowEmpty bool
 	// Cluster is the one to apply the plan to, if any.
 	Cluster *Cluster
 }
@@ -62,10 +66,12 @@ func Plan(ctx context.Context, options PlanOptions) (*plan.Plan, error) {
 		if len(heads) > 1 {
 			return nil, fmt.Errorf("--live takes one cluster's path: give one of %s", strings.Join(report.Paths, ", "))
 		}
-		return p, options.Cluster.plan(ctx, p, places[0], heads[0], paths.revisionOf(find(bases, heads[0].Path)), paths.revisionOf(heads[0]))
+		before, after := options.change(find(bases, heads[0].Path), heads[0])
+		return p, options.Cluster.plan(ctx, p, places[0], heads[0], before, after)
 	}
 	for _, head := range heads {
-		p.Add(head.Path, paths.revisionOf(find(bases, head.Path)), paths.revisionOf(head))
+		before, after := options.change(find(bases, head.Path), head)
+		p.Add(head.Path, before, after)
 	}
 	for _, base := range bases {
 		if find(heads, base.Path) == nil {
@@ -83,6 +89,22 @@ func find(revisions []*validate.Revision, path string) *validate.Revision {
 		return revisions[index]
 	}
 	return nil
+}
+
+// change returns both sides of one path. One with nothing to apply keeps what the controller would keep.
+func (o PlanOptions) change(base, head *validate.Revision) (before, after plan.Revision) {
+	before, after = o.Paths.revisionOf(base), o.Paths.revisionOf(head)
+	if o.AllowEmpty || slices.ContainsFunc(head.Objects, o.Paths.applies) {
+		return before, after
+	}
+	kept := before.World.Inputs
+	kept.Schedules, kept.Overrides = nil, nil
+	after.World = decide.NewWorld(kept)
+	for i, manifest := range before.Manifests {
+		kind, _, _ := strings.Cut(manifest.Name, "/")
+		before.Manifests[i].Kept = manifest.Kept || !apply.PrunedWhenEmpty(schema.GroupKind{Group: manifest.Group, Kind: kind})
+	}
+	return before, after
 }
 
 // revisionOf takes nil for an empty revision.

@@ -13,6 +13,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
   "TURNDOWN_GIT_BRANCH" .Values.git.branch
   "TURNDOWN_GIT_PATH" .Values.git.path
   "TURNDOWN_GIT_INTERVAL" .Values.git.interval
+  "TURNDOWN_ALLOW_EMPTY" (ternary "true" "" .Values.git.allowEmpty)
   "TURNDOWN_GIT_AUTH_DIR" "/etc/turndown/git"
   "TURNDOWN_GIT_VERIFY_DIR" (ternary "/etc/turndown/signers" "" .Values.signedCommits.enabled)
   "TURNDOWN_REPORT_URL" .Values.report.url
