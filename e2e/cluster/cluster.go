@@ -211,7 +211,8 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 	}
 	return c.launchOther(ctx, tools.ControllerManager, c.componentFlags(controllers,
 		"--flex-volume-plugin-dir="+c.path("volume-plugins"),
-		"--node-monitor-period=1s", // a new node loses its taint sooner
+		"--node-monitor-period=1s",       // a new node loses its taint sooner
+		"--pvclaimbinder-sync-period=1s", // and a claim that came just ahead of its volume is bound
 	)...)
 }
 
