@@ -193,6 +193,9 @@ type NodePool struct {
 	Size int32 `json:"size,omitempty"`
 	// Provider narrows the name to one provider's pools.
 	Provider Provider `json:"provider,omitempty"`
+	// Force drains the pool even if that ends a Job, leaves a protected pod with no node, or destroys
+	// a local volume or a pod with no owner. What a wake needs, and PodDisruptionBudgets, still keep it up.
+	Force bool `json:"force,omitempty"`
 }
 
 // Provider is an API that manages node pools.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/internal/lease"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/survey"
 )
 
@@ -27,6 +28,8 @@ type Options struct {
 	// Gate says why no sleep may start, or nothing.
 	Gate      func() string
 	Workloads Workloads
+	// Cluster returns what runs.
+	Cluster func() *placement.Cluster
 }
 
 // Board holds the latest snapshot, and what the controllers have reported since.
@@ -43,8 +46,8 @@ type Board struct {
 	resizes       atomic.Int32
 	histories     histories
 
-	mu          sync.Mutex
-	subscribers []Signal
+	mu                              sync.Mutex
+	subscribers, clusterSubscribers []Signal
 }
 
 // Snapshot is a survey with its place in the series. The numbers let a controller

@@ -35,7 +35,7 @@ var (
 type extension struct {
 	name string
 	// services must answer, or requests fail.
-	services []types.NamespacedName
+	services []target.Backend
 	// rules say which requests it can refuse.
 	rules []admissionv1.RuleWithOperations
 }
@@ -46,12 +46,12 @@ func trimExtension(obj runtime.Object) (extension, bool) {
 	case *admissionv1.ValidatingWebhookConfiguration:
 		e.name = "ValidatingWebhookConfiguration/" + obj.Name
 		for _, webhook := range obj.Webhooks {
-			e.addWebhook(webhook.ClientConfig, webhook.FailurePolicy, webhook.Rules)
+			e.addWebhook(webhook.Name, webhook.ClientConfig, webhook.FailurePolicy, webhook.Rules)
 		}
 	case *admissionv1.MutatingWebhookConfiguration:
 		e.name = "MutatingWebhookConfiguration/" + obj.Name
 		for _, webhook := range obj.Webhooks {
-			e.addWebhook(webhook.ClientConfig, webhook.FailurePolicy, webhook.Rules)
+			e.addWebhook(webhook.Name, webhook.ClientConfig, webhook.FailurePolicy, webhook.Rules)
 		}
 	case *admissionv1.ValidatingAdmissionPolicy:
 		if constraints := obj.Spec.MatchConstraints; constraints != nil {
@@ -63,23 +63,34 @@ func trimExtension(obj runtime.Object) (extension, bool) {
 		e.name = "APIService/" + obj.GetName()
 		namespace, _, _ := unstructured.NestedString(obj.Object, "spec", "service", "namespace")
 		if name, _, _ := unstructured.NestedString(obj.Object, "spec", "service", "name"); name != "" {
-			e.services = append(e.services, types.NamespacedName{Namespace: namespace, Name: name})
+			e.services = append(e.services, target.Backend{Namespace: namespace, Name: name})
 		}
 	}
 	return e, len(e.services)+len(e.rules) > 0
 }
 
-func (e *extension) addWebhook(client admissionv1.WebhookClientConfig, onFailure *admissionv1.FailurePolicyType, rules []admissionv1.RuleWithOperations) {
+func (e *extension) addWebhook(
+	name string, client admissionv1.WebhookClientConfig, onFailure *admissionv1.FailurePolicyType, rules []admissionv1.RuleWithOperations,
+) {
+	add := func(namespace, service string) {
+		e.services = append(e.services, target.Backend{Namespace: namespace, Name: service, Webhook: name, AdmitsPods: slices.ContainsFunc(rules, admitsPods)})
+	}
 	e.rules = append(e.rules, rules...)
 	switch {
 	case onFailure != nil && *onFailure == admissionv1.Ignore:
 	case client.Service != nil:
-		e.services = append(e.services, types.NamespacedName{Namespace: client.Service.Namespace, Name: client.Service.Name})
+		add(client.Service.Namespace, client.Service.Name)
 	default:
 		if service, ok := serviceAt(client.URL); ok {
-			e.services = append(e.services, service)
+			add(service.Namespace, service.Name)
 		}
 	}
+}
+
+// admitsPods reports whether a rule covers what nodes and pods need in order to come back.
+func admitsPods(rule admissionv1.RuleWithOperations) bool {
+	return containsAny(rule.APIGroups, "*", "", "coordination.k8s.io") &&
+		containsAny(rule.Resources, "*", "*/*", "pods", "pods/*", "pods/binding", "nodes", "nodes/*", "configmaps", "leases")
 }
 
 // serviceAt reads a webhook's URL of the form https://NAME.NAMESPACE.svc.
@@ -100,9 +111,11 @@ func trimService(obj runtime.Object) (labels.Set, bool) {
 // backends lists the pods without which the API server would refuse a read or a write.
 func (w *Watcher) backends() []target.Backend {
 	var backends []target.Backend
-	add := func(service types.NamespacedName, serves string) {
-		selector, _ := w.services.Get(service) // one without a selector protects only itself
-		backends = append(backends, target.Backend{Namespace: service.Namespace, Name: service.Name, Selector: selector, Serves: serves})
+	add := func(backend target.Backend, serves string) {
+		// A Service without a selector protects only itself.
+		backend.Selector, _ = w.services.Get(types.NamespacedName{Namespace: backend.Namespace, Name: backend.Name})
+		backend.Serves = serves
+		backends = append(backends, backend)
 	}
 	for _, extensions := range w.extensions {
 		for _, e := range extensions.List() {
@@ -113,11 +126,11 @@ func (w *Watcher) backends() []target.Backend {
 	}
 	for _, definition := range w.gate.crds.List() {
 		if definition.converter.Name != "" {
-			add(definition.converter, "CustomResourceDefinition/"+definition.name)
+			add(target.Backend{Namespace: definition.converter.Namespace, Name: definition.converter.Name}, "CustomResourceDefinition/"+definition.name)
 		}
 	}
 	slices.SortFunc(backends, func(a, b target.Backend) int {
-		return cmp.Or(cmp.Compare(a.Serves, b.Serves), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Serves, b.Serves), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Webhook, b.Webhook))
 	})
 	return backends
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,8 +47,11 @@ type Engine struct {
 	Board  *board.Board
 	Inputs *Watcher
 
-	kinds    *kinds
-	readOnly bool
+	kinds   *kinds
+	cluster *clusterView
+	// podsChanged is the loop's subscription to the cluster.
+	podsChanged <-chan struct{}
+	readOnly    bool
 	// lastTurn is when the loop last came round. It is nil on a standby, whose loop has not started.
 	lastTurn atomic.Pointer[time.Time]
 }
@@ -67,8 +71,20 @@ func New(options Options) *Engine {
 		e.Inputs.keepGuards(options.Client)
 	}
 	e.Inputs.changedALittle = e.kinds.objectChanged
-	e.Board = board.New(board.Options{Clock: options.Clock, Lease: options.Lease, Gate: e.Inputs.gate.closedBy, Workloads: e.kinds})
+	e.cluster = newClusterView(options.Config, options.Clock, e.clusterChanged)
+	e.Board = board.New(board.Options{
+		Clock: options.Clock, Lease: options.Lease, Gate: e.Inputs.gate.closedBy, Workloads: e.kinds, Cluster: e.cluster.current,
+	})
+	e.podsChanged = e.Board.SubscribeToCluster()
 	return e
+}
+
+// clusterChanged asks for a survey only when a list has ended or failed. Pods that come and go must cost next to nothing.
+func (e *Engine) clusterChanged(name types.NamespacedName) {
+	e.Board.ClusterChanged()
+	if name.Name == "" {
+		e.kinds.kindChanged.Raise()
+	}
 }
 
 // Start runs the engine until ctx ends.
@@ -85,6 +101,9 @@ func (e *Engine) Start(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	})
+	if !e.readOnly {
+		running.Go(func() { e.cluster.run(ctx) })
+	}
 	e.loop(ctx)
 	return nil
 }

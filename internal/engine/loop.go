@@ -101,6 +101,9 @@ func (e *Engine) takeSurvey(at time.Time) timedSurvey {
 		World: world, Pools: e.Board.Pools(), Databases: e.Board.Databases(), Wakers: e.Board.Wakers(), Previous: e.Board.Survey(),
 		KindProblems: e.kinds.problems(), Listing: e.kinds.listing(world.Limits.Rules),
 	}
+	if !e.readOnly {
+		in.Cluster = e.cluster.current()
+	}
 	var behind bool
 	if in.Workloads, behind = e.kinds.roster.update(e.kinds.all(), e.Board, started, e.urgentNamespaces(in, at)); behind {
 		e.kinds.objectChanged.Raise()
@@ -147,8 +150,16 @@ func (e *Engine) awaitChange(ctx context.Context, latest timedSurvey) (ahead tim
 	if e.readOnly {
 		rest = min(rest, readOnlyDebounce)
 	}
+	var podsChanged <-chan struct{}
+	if latest.WaitsForPods() {
+		podsChanged = e.podsChanged
+	}
 	for {
 		select {
+		case <-podsChanged:
+			podsChanged = nil
+			e.kinds.objectChanged.Raise()
+			continue
 		case <-objectChanged:
 			objectChanged, debounced = nil, clock.After(min(rest, longestDebounce))
 			continue

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/plan"
 	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/window"
@@ -318,12 +319,12 @@ func saved(total savings.Total) string {
 	return words
 }
 
-// liveLines has a line for each pool, database and workload that the change touches, or whose sleep evicts pods.
+// liveLines has a line for each pool, database and workload that the change touches, or whose sleep evicts pods or meets a guard.
 func liveLines(live *plan.Live) []string {
 	verbs := map[plan.Change]string{plan.Added: "gained", plan.Removed: "lost"}
 	var lines []string
 	for _, t := range slices.Concat(live.NodePools, live.Databases, live.Workloads) {
-		if t.Change == plan.Unchanged && len(t.Evicts) == 0 {
+		if t.Change == plan.Unchanged && len(t.Evicts)+len(t.KeptBy) == 0 {
 			continue
 		}
 		line := fmt.Sprintf("%s: %s, asleep %s", t.Name, cmp.Or(verbs[t.Change], string(t.Change)), hoursOf(t.Asleep, t.OnDemand))
@@ -336,7 +337,17 @@ func liveLines(live *plan.Live) []string {
 		if len(t.Evicts) > 0 {
 			line += "; evicts " + list(t.Evicts, 20)
 		}
+		if len(t.KeptBy) > 0 {
+			line += "; kept up: " + list(keepMessages(t.KeptBy), 20)
+		}
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+func keepMessages(keeps []placement.Keep) (messages []string) {
+	for _, keep := range keeps {
+		messages = append(messages, keep.Message+" ("+keep.Cure+")")
+	}
+	return slices.Compact(messages)
 }

@@ -103,7 +103,7 @@ func (v Verdict) Held() bool {
 }
 
 // KeptAwake reports whether local hours, a need or use want the workload awake. A cluster schedule
-// knows nothing of those, so its hooks and other schedules' pools must allow for them.
+// knows nothing of those, so its hooks must allow for them.
 func (v Verdict) KeptAwake() bool { return !v.Asleep && (v.LocalHours || v.NeededBy != nil || v.Used) }
 
 // Want puts a workload's verdict in the terms of the pause package.
@@ -200,7 +200,7 @@ func (s *Schedule) poolSize(provider v1alpha1.Provider, name string) (size int32
 		return 0, provider != v1alpha1.ProviderKarpenter && provider != v1alpha1.ProviderCAPI
 	}
 	for _, pool := range s.Source.Spec.NodePools {
-		if (pool.Provider == "" || pool.Provider == provider) && (target.Globs{pool.Name}).Match(name) && (!selected || pool.Size < size) {
+		if namesPool(pool, provider, name) && (!selected || pool.Size < size) {
 			size, selected = pool.Size, true
 		}
 	}

@@ -1,6 +1,7 @@
 package pause
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -34,8 +35,9 @@ type Object struct {
 	Sizing Sizing
 	// Owners are those of all its owner references, the controller's or not.
 	Owners []target.Ref
-	// NodeSelector and Tolerations are those of the pods.
+	// NodeSelector, NodeAffinity and Tolerations are those of the pods.
 	NodeSelector map[string]string
+	NodeAffinity *corev1.NodeSelector
 	Tolerations  []corev1.Toleration
 	// PodCPU, in millicores, and PodMemory, in bytes, are one pod's requests.
 	PodCPU, PodMemory int64
@@ -187,6 +189,11 @@ func (o *Object) readPods(template content) {
 	o.PodLabels, o.NodeSelector = template.get("metadata", "labels").labels(), spec.get("nodeSelector").labels()
 	if maps.Equal(o.PodLabels, o.Labels) && o.PodLabels != nil {
 		o.PodLabels = o.Labels // a map costs more than all its text
+	}
+	if required := spec.get("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"); required.isObject() {
+		if json.Unmarshal([]byte(required.value()), &o.NodeAffinity) != nil {
+			o.NodeAffinity = nil // one that cannot be read rules out no node
+		}
 	}
 	for t := range spec.get("tolerations").items() {
 		o.Tolerations = append(o.Tolerations, corev1.Toleration{

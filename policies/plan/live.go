@@ -2,17 +2,14 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/internal/demand"
 	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/survey"
 	"github.com/turndown-gitops/turndown/policies/window"
@@ -25,25 +22,8 @@ type Cluster struct {
 	Databases []Database
 	// Forbidden are the kinds that could not be listed.
 	Forbidden []*pause.Rule
-}
-
-// Pool is a node pool.
-type Pool struct {
-	Provider v1alpha1.Provider
-	Name     string
-	// Nodes counts its nodes while awake, by instance type.
-	Nodes map[string]int32
-	// NodeLabels and NodeTaints are those that all its nodes have.
-	NodeLabels map[string]string
-	NodeTaints []corev1.Taint
-	// Pods are those that a drain would evict.
-	Pods []Pod
-}
-
-// Pod is a pod on a pool's node.
-type Pod struct {
-	Namespace, Name string
-	Labels          labels.Set
+	// Running is nil if the pods and nodes were not read.
+	Running *placement.Cluster
 }
 
 // Live is a plan applied to a cluster, with its policies, overrides and wakeAhead.
@@ -76,6 +56,9 @@ type Target struct {
 	WakesOnMerge  bool         `json:"wakesOnMerge"`
 	// Evicts lists, as namespace/name, a pool's pods that are still running when it sleeps.
 	Evicts []string `json:"evicts,omitempty"`
+	// KeptBy lists what runs now and would keep a pool, some of its nodes or a database up.
+	// The hours allow for all of it but the Jobs, which are taken to have ended by then.
+	KeptBy []placement.Keep `json:"keptBy,omitempty"`
 }
 
 // AddLive plays both worlds through the plan's range.
@@ -102,12 +85,13 @@ func (p *Plan) AddLive(cluster Cluster, before, after *decide.World) {
 	}
 	for i, pool := range cluster.Pools {
 		if t, ok := p.compareTracks(string(pool.Provider)+"/"+pool.Name, was.pools[i], will.pools[i]); ok {
-			t.Evicts = will.evicted(cluster, pool, will.pools[i].asleep())
+			t.Evicts, t.KeptBy = will.pools[i].evicts, will.pools[i].keptBy
 			p.Live.NodePools = append(p.Live.NodePools, t)
 		}
 	}
 	for i, database := range cluster.Databases {
 		if t, ok := p.compareTracks(database.Object(), was.databases[i], will.databases[i]); ok {
+			t.KeptBy = will.databases[i].keptBy
 			p.Live.Databases = append(p.Live.Databases, t)
 		}
 	}
@@ -143,6 +127,8 @@ type track struct {
 	// onDemand is the part of its sleep that use would cut short, whether its own or that of what needs it.
 	onDemand    window.Spans
 	neededInUse bool
+	evicts      []string
+	keptBy      []placement.Keep
 }
 
 type sleep struct {
@@ -211,7 +197,7 @@ func play(cluster Cluster, world *decide.World, span window.Span) playback {
 // playOnce asks the controller's evaluator at every edge in the span.
 func playOnce(cluster Cluster, world *decide.World, span window.Span) playback {
 	played := playback{make([]track, len(cluster.Workloads)), make([]track, len(cluster.Pools)), make([]track, len(cluster.Databases))}
-	look := survey.LookWithout(world, cluster.Workloads, cluster.Forbidden, span.From)
+	look := survey.LookWithout(world, cluster.Workloads, cluster.Forbidden, cluster.Running, span.From)
 	for from := span.From; from.Before(span.Until); {
 		until := window.Soonest(span.Until, world.NextEdge(from))
 		wanted := demand.New()
@@ -227,7 +213,7 @@ func playOnce(cluster Cluster, world *decide.World, span window.Span) playback {
 		}
 		for i, pool := range cluster.Pools {
 			t := &played.pools[i]
-			t.verdict = wanted.Pool(world.Pool(pool.Provider, pool.Name, from), demand.Nodes{Labels: pool.NodeLabels, Taints: pool.NodeTaints})
+			t.verdict = wanted.Pool(world.Pool(pool.Provider, pool.Name, from), pool.Template)
 			t.add(from, until, pool.nodesRemoved)
 		}
 		for i, database := range cluster.Databases {
@@ -235,6 +221,7 @@ func playOnce(cluster Cluster, world *decide.World, span window.Span) playback {
 		}
 		from = until
 	}
+	played.guard(cluster, look)
 	return played
 }
 
@@ -242,15 +229,6 @@ func podsRemoved(workload *pause.Object, size int32) v1alpha1.Capacity {
 	awake, _ := workload.AwakeSize()
 	removed := max(0, awake-int64(size))
 	return v1alpha1.Capacity{MilliCPU: removed * workload.PodCPU, MemoryBytes: removed * workload.PodMemory}
-}
-
-func (p Pool) nodesRemoved(size int32) v1alpha1.Capacity {
-	removed := map[string]int32{}
-	for _, instanceType := range slices.Sorted(maps.Keys(p.Nodes)) {
-		kept := min(size, p.Nodes[instanceType])
-		removed[instanceType], size = p.Nodes[instanceType]-kept, size-kept
-	}
-	return v1alpha1.Capacity{Nodes: removed}
 }
 
 func (p playback) periods(onDemand bool) (periods []savings.Period) {
@@ -269,27 +247,4 @@ func (p playback) periods(onDemand bool) (periods []savings.Period) {
 		}
 	}
 	return periods
-}
-
-// evicted lists the pool's pods that are not gone for all the time that it sleeps.
-func (p playback) evicted(cluster Cluster, pool Pool, asleep window.Spans) (names []string) {
-	if len(asleep) == 0 {
-		return nil
-	}
-	gone := map[string][]labels.Selector{}
-	for i, workload := range cluster.Workloads {
-		t := &p.workloads[i]
-		// A suspended CronJob has no size, and its running pods go on.
-		_, sized := workload.Size()
-		if sized && len(workload.PodLabels) > 0 && len(asleep.Subtract(t.asleep())) == 0 && slices.Max(t.sizes()) == 0 {
-			gone[workload.Namespace] = append(gone[workload.Namespace], labels.ValidatedSetSelector(workload.PodLabels))
-		}
-	}
-	for _, pod := range pool.Pods {
-		if !slices.ContainsFunc(gone[pod.Namespace], func(s labels.Selector) bool { return s.Matches(pod.Labels) }) {
-			names = append(names, pod.Namespace+"/"+pod.Name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }

@@ -131,6 +131,8 @@ func (s *Survey) weighDatabase(database Database, ahead *outlook) decide.Verdict
 		return stayUp(ReasonShortSleep, "its workloads have not been idle for long enough to be worth a stop and a start")
 	case verdict.Blocked == "" && (len(s.listing) > 0 || slices.ContainsFunc(verdict.Selecting, onTheirWay)):
 		verdict.Blocked = "waiting for workloads to sleep"
+	case up:
+		return s.spareJobs(verdict)
 	}
 	return verdict
 }
@@ -174,7 +176,8 @@ func (s *Survey) countDatabases() {
 }
 
 func whyDatabaseIsUp(verdict decide.Verdict) string {
-	if verdict.Reason == ReasonWorkloadsAwake || verdict.Reason == ReasonShortSleep || verdict.Protected() || verdict.Held() {
+	if verdict.Reason == ReasonWorkloadsAwake || verdict.Reason == ReasonShortSleep || verdict.Reason == ReasonRunningJob ||
+		verdict.Reason == ReasonPodsUnknown || verdict.Protected() || verdict.Held() {
 		return "stays up: " + verdict.Message
 	}
 	return ""

@@ -1,7 +1,6 @@
 package survey
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -17,7 +16,7 @@ func (s *Survey) DryRun() *Survey { return s.dryRun }
 func (s *Survey) newDryRun() *Survey {
 	return &Survey{
 		World: s.World.DryRun, Time: s.Time, Workloads: s.Workloads, isDryRun: true,
-		listing: s.listing, sections: s.sections, pools: s.pools, databases: s.databases, relations: s.relations, demand: demand.New(),
+		listing: s.listing, sections: s.sections, pools: s.pools, cluster: s.cluster, anchors: s.anchors, databases: s.databases, relations: s.relations, demand: demand.New(),
 	}
 }
 
@@ -104,21 +103,25 @@ func (s *Survey) countDryPool(pool Pool) {
 		return
 	}
 	status := v1alpha1.NodePoolStatus{Name: pool.Status.Name, Provider: pool.Status.Provider, Phase: v1alpha1.PhaseAwake}
-	if verdict.Asleep {
+	var forecast Forecast
+	if verdict.Asleep && pool.DryRun != nil {
+		forecast = *pool.DryRun
+	}
+	switch {
+	case verdict.Asleep && !forecast.StaysUp:
 		status.Phase = v1alpha1.PhaseAsleep
-	} else if verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.Held() {
+	case verdict.Asleep:
+	case verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.Held():
 		status.Message = staysUp(status, verdict)
 	}
 	for _, t := range tallies {
+		if forecast.Problem != nil {
+			status.Message, t.Problems = forecast.Problem.Message, append(t.Problems, *forecast.Problem)
+		}
 		t.Pools = append(t.Pools, status)
+		t.addKeeps(status.Name, forecast.Keeps)
 	}
-	if !verdict.Asleep || s.Pool(pool.Status.Provider, pool.Status.Name).Asleep {
-		return
-	}
-	kept := verdict.Size
-	for _, instanceType := range slices.Sorted(maps.Keys(pool.Running)) {
-		running := pool.Running[instanceType]
-		credited(tallies, verdict).addNodes(instanceType, running-min(kept, running))
-		kept -= min(kept, running)
+	for instanceType, count := range forecast.Nodes {
+		credited(tallies, verdict).addNodes(instanceType, count)
 	}
 }

@@ -104,7 +104,7 @@ func (t *Tally) waiting(o, scaled *pause.Object, now time.Time) string {
 // another of the schedule's pools could take them now.
 func (t *Tally) neededPool(o *pause.Object) string {
 	fits := func(pool Pool) bool {
-		return labels.ValidatedSetSelector(o.NodeSelector).Matches(labels.Set(pool.NodeLabels))
+		return labels.ValidatedSetSelector(o.NodeSelector).Matches(labels.Set(pool.Template.Labels))
 	}
 	if index := slices.IndexFunc(t.wakingPools, fits); index >= 0 && !slices.ContainsFunc(t.upPools, fits) {
 		return t.wakingPools[index].Status.Name

@@ -2,17 +2,18 @@ package survey
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/internal/demand"
 	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/placement"
 )
 
 // ReasonWorkloadsAwake is the verdict on a pool that stays up for the workloads of a schedule that names it.
@@ -40,15 +41,27 @@ func searchedFor(searched map[types.UID]int64, schedule *decide.Schedule) bool {
 
 // Pool is the node pool controller's word on one pool.
 type Pool struct {
-	Status v1alpha1.NodePoolStatus
-	// NodeLabels and NodeTaints are those that all its nodes have.
-	NodeLabels map[string]string
-	NodeTaints []corev1.Taint
-	// Nodes counts the removed nodes by instance type, and Running those that are there, for a dry run.
-	Nodes, Running map[string]int32
+	Status   v1alpha1.NodePoolStatus
+	Template placement.Template
+	// Nodes counts the removed nodes by instance type.
+	Nodes map[string]int32
+	// Keeps is what keeps some or all of its nodes from a sleep.
+	Keeps []placement.Keep
+	// DryRun is what would become of it, while a dry run wants it asleep and nothing else does.
+	DryRun *Forecast
 	// Problem is why the pool is not as its verdict asks. No phase waits for a
 	// sleep that has one, and no workload for such a wake.
 	Problem *v1alpha1.Problem
+}
+
+// Forecast is the sleep of a pool as it would go.
+type Forecast struct {
+	// Nodes counts the nodes that would go, by instance type.
+	Nodes map[string]int32
+	Keeps []placement.Keep
+	// Problem is why not all would go. StaysUp is true if none would.
+	Problem *v1alpha1.Problem
+	StaysUp bool
 }
 
 // Pool returns what a node pool should be. Pools sleep last: while workloads
@@ -80,15 +93,15 @@ func (s *Survey) demandAt(at time.Time) *demand.Demand {
 	return wanted
 }
 
-func (s *Survey) nodesOf(provider v1alpha1.Provider, name string) demand.Nodes {
+func (s *Survey) nodesOf(provider v1alpha1.Provider, name string) placement.Template {
 	if s.pools != nil {
 		for _, pool := range s.pools.Pools {
 			if pool.Status.Provider == provider && pool.Status.Name == name {
-				return demand.Nodes{Labels: pool.NodeLabels, Taints: pool.NodeTaints}
+				return pool.Template
 			}
 		}
 	}
-	return demand.Nodes{}
+	return placement.Template{}
 }
 
 func (s *Survey) sortedPools() []Pool {
@@ -205,7 +218,18 @@ func (t *Tally) addOwnProblems(problems []v1alpha1.Problem) {
 func (t *Tally) countPool(pool Pool, progress progress) {
 	t.Pools = append(t.Pools, pool.Status)
 	t.countProgress(progress, pool.Problem)
+	t.addKeeps(pool.Status.Name, pool.Keeps)
 	t.addToGate(pool, progress)
+}
+
+// addKeeps gives each a warning of its own. What a wake needs is the pool's own problem.
+func (t *Tally) addKeeps(pool string, keeps []placement.Keep) {
+	for _, keep := range keeps {
+		if keep.Reason != placement.ReasonLastPlace {
+			message := fmt.Sprintf("it keeps node %s of pool %s up: %s; %s", keep.Node, pool, keep.Message, keep.Cure)
+			t.Problems = append(t.Problems, v1alpha1.Problem{Object: keep.Object, Reason: string(keep.Reason), Message: message, Warning: true})
+		}
+	}
 }
 
 func (t *Tally) countProgress(progress progress, problem *v1alpha1.Problem) {

@@ -2,6 +2,7 @@ package survey
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -79,7 +80,8 @@ func (s *Survey) split(previous *Survey) {
 
 // layOut gives each section its layout, and joins those in the graphs of needs.
 func (s *Survey) layOut(wakers *Wakers, previous *Survey) {
-	sameKinds := slices.Equal(s.listing, previous.listing) && slices.Equal(s.relations.unknown, previous.relations.unknown)
+	sameKinds := slices.Equal(s.listing, previous.listing) && slices.Equal(s.relations.unknown, previous.relations.unknown) &&
+		maps.Equal(s.anchors, previous.anchors)
 	targets, dryTargets := needs.TargetsOf(s.World), needs.TargetsOf(s.World.DryRun)
 	var parts, dryParts []*needs.Part
 	for i := range s.sections {

@@ -154,7 +154,7 @@ func (s *Survey) sharedProblems(schedule *decide.Schedule) (problems []v1alpha1.
 		}
 	}
 	for _, pool := range s.sortedPools() {
-		if pool.Problem == nil {
+		if pool.Problem == nil || len(pool.Keeps) > 0 {
 			continue
 		}
 		if verdict := s.Pool(pool.Status.Provider, pool.Status.Name); !verdict.Asleep && slices.Contains(verdict.Selecting, schedule) {

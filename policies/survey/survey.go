@@ -15,6 +15,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/internal/demand"
 	"github.com/turndown-gitops/turndown/policies/internal/needs"
 	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
@@ -44,6 +45,8 @@ type Inputs struct {
 	Wakers *Wakers
 	// Databases is nil until their records have been read. Till then the schedules' status stands in.
 	Databases *Databases
+	// Cluster is what runs. It is nil where that was not read.
+	Cluster *placement.Cluster
 	// Previous is the last survey, if there was one.
 	Previous *Survey
 }
@@ -69,9 +72,12 @@ type Survey struct {
 	// Next is when to look again at the latest, or zero.
 	Next time.Time
 
-	listing      []schema.GroupKind
-	sections     []section
-	pools        *Pools
+	listing  []schema.GroupKind
+	sections []section
+	pools    *Pools
+	cluster  *placement.Cluster
+	// anchors are the cluster's. They are part of the verdicts, so no section outlasts a change of them.
+	anchors      map[target.Ref]string
 	databases    databases
 	demand       *demand.Demand
 	dependencies *dependencies
@@ -104,10 +110,16 @@ type Plan struct {
 
 // Take surveys the inputs.
 func Take(in Inputs, now time.Time) *Survey {
+	if in.Cluster != nil && in.Cluster.Listing {
+		in.Listing = append(slices.Clip(in.Listing), placement.PodKind)
+	}
 	s := &Survey{
 		World: in.World, Time: now, Workloads: in.Workloads, Next: in.World.NextEdge(now),
-		listing: sortedKinds(in.Listing), busy: len(in.Listing), databases: knownDatabases(in), pools: in.Pools,
+		listing: sortedKinds(in.Listing), busy: len(in.Listing), databases: knownDatabases(in), pools: in.Pools, cluster: in.Cluster,
 		demand: demand.New(), tallies: make(map[string]*Tally, len(in.World.Schedules)), relations: relations{unknown: unknownKinds(in)},
+	}
+	if in.Cluster != nil {
+		s.anchors = in.Cluster.Anchors()
 	}
 	previous := cmp.Or(in.Previous, &Survey{})
 	s.split(previous)
@@ -264,12 +276,12 @@ func (s *Survey) Find(ref target.Ref) (Workload, bool) {
 
 // Look surveys objects that were just listed, outside the controller.
 func Look(world *decide.World, objects []*pause.Object, now time.Time) *Survey {
-	return LookWithout(world, objects, nil, now)
+	return LookWithout(world, objects, nil, nil, now)
 }
 
-// LookWithout is Look for a caller who may not list some kinds.
-func LookWithout(world *decide.World, objects []*pause.Object, forbidden []*pause.Rule, now time.Time) *Survey {
-	in := Inputs{World: world, Workloads: make([]Workload, len(objects)), Pools: &Pools{}, Databases: DatabasesInStatus(world.Inputs.Schedules)}
+// LookWithout is Look for a caller who may not list some kinds, or who has read what runs.
+func LookWithout(world *decide.World, objects []*pause.Object, forbidden []*pause.Rule, cluster *placement.Cluster, now time.Time) *Survey {
+	in := Inputs{World: world, Workloads: make([]Workload, len(objects)), Cluster: cluster, Pools: &Pools{}, Databases: DatabasesInStatus(world.Inputs.Schedules)}
 	for i, object := range objects {
 		in.Workloads[i].Object = object
 	}

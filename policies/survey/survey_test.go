@@ -12,6 +12,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
@@ -49,7 +50,7 @@ func workload(t testing.TB, kind string, asleep bool, nodeSelector string) Workl
 }
 
 func pool(name string, phase v1alpha1.Phase, problem *v1alpha1.Problem) Pool {
-	return Pool{Status: v1alpha1.NodePoolStatus{Name: name, Provider: "gke", Phase: phase}, NodeLabels: map[string]string{"pool": name}, Problem: problem}
+	return Pool{Status: v1alpha1.NodePoolStatus{Name: name, Provider: "gke", Phase: phase}, Template: placement.Template{Labels: map[string]string{"pool": name}}, Problem: problem}
 }
 
 func TestAWorkloadWaitsOnlyForAPoolThatItNeeds(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/placement"
 )
 
 // Tally is how far one schedule has come.
@@ -68,7 +69,7 @@ func newTally(schedule *decide.Schedule, in Inputs) *Tally {
 	}
 	named := !schedule.WholeCluster && len(schedule.Source.Spec.Workloads.Kinds) > 0
 	t.listing = slices.ContainsFunc(in.Listing, schedule.Workloads.Kinds.Match)
-	t.Incomplete = t.listing
+	t.Incomplete = t.listing || slices.Contains(in.Listing, placement.PodKind)
 	for _, kind := range in.KindProblems {
 		t.Unknown = t.Unknown || kind.Failed && schedule.Workloads.Kinds.Match(kind.Rule.Kind)
 		// Few clusters have every default kind, so only one that is named is missed.

@@ -18,6 +18,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/survey"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
@@ -26,6 +27,7 @@ import (
 type company struct {
 	inputs  decide.Inputs
 	objects []*pause.Object
+	running *placement.Cluster
 }
 
 func parse[T any](t testing.TB, text string) (parsed T) {
@@ -83,7 +85,7 @@ func wednesday(hour int) time.Time { return time.Date(2027, time.January, 6, hou
 
 func (c *company) at(now time.Time, pools ...survey.Pool) *survey.Survey {
 	c.inputs.SystemNamespace = "turndown"
-	in := survey.Inputs{World: decide.NewWorld(c.inputs), Pools: &survey.Pools{Pools: pools}}
+	in := survey.Inputs{World: decide.NewWorld(c.inputs), Pools: &survey.Pools{Pools: pools}, Cluster: c.running}
 	for _, object := range c.objects {
 		in.Workloads = append(in.Workloads, survey.Workload{Object: object})
 	}
@@ -223,8 +225,8 @@ func TestNeedsAreReachability(t *testing.T) {
 
 func TestAPoolStaysUpForWhatCouldRunOnIt(t *testing.T) {
 	pool := survey.Pool{
-		Status:     v1alpha1.NodePoolStatus{Name: "gpu", Provider: v1alpha1.ProviderGKE, Phase: v1alpha1.PhaseAwake},
-		NodeLabels: map[string]string{"pool": "gpu"}, NodeTaints: []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}},
+		Status:   v1alpha1.NodePoolStatus{Name: "gpu", Provider: v1alpha1.ProviderGKE, Phase: v1alpha1.PhaseAwake},
+		Template: placement.Template{Labels: map[string]string{"pool": "gpu"}, Taints: []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}},
 	}
 	const tolerates = "tolerations: [{key: gpu, operator: Exists}]"
 	for pod, wantUp := range map[string]bool{
@@ -245,7 +247,7 @@ func TestADryRunCountsOnlyWhatItWouldAdd(t *testing.T) {
 	g := gomega.NewWithT(t)
 	s := new(company).add(t, nights, "down dev-a/web", "up qa/web", "up vault/keys", "policy p {protect: {namespaces: [vault]}}",
 		`schedule trial {dryRun: true, windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: ["*"]}, nodePools: [{name: qa, size: 1}]}`,
-	).at(wednesday(22), survey.Pool{Status: v1alpha1.NodePoolStatus{Name: "qa", Phase: v1alpha1.PhaseAwake}, Running: map[string]int32{"large": 3}})
+	).at(wednesday(22), survey.Pool{Status: v1alpha1.NodePoolStatus{Name: "qa", Phase: v1alpha1.PhaseAwake}, DryRun: &survey.Forecast{Nodes: map[string]int32{"large": 2}}})
 	trial := s.Tally("trial")
 	g.Expect(trial.Counts).To(gomega.Equal(v1alpha1.WorkloadCounts{Selected: 2, Asleep: 2, Protected: 1}))
 	g.Expect(trial.Asleep).To(gomega.Equal(v1alpha1.Capacity{Workloads: 1, MilliCPU: 200, Nodes: map[string]int32{"large": 2}}))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/placement"
 )
 
 // ReasonDelegated is the verdict on a workload whose size another object's controller sets.
@@ -34,6 +35,9 @@ func (s *Survey) Verdict(object *pause.Object, at time.Time) decide.Verdict {
 	mayHaveVolumes := object.Rule.Operated || object.Target != nil && object.Target.Kind == pause.StatefulSet
 	if mayHaveVolumes && verdict.Asleep && verdict.Blocked == "" && slices.Contains(s.relations.unknown, pause.StatefulSet) {
 		verdict.Blocked = blockedByStatefulSets
+	}
+	if verdict.Asleep && verdict.Blocked == "" && slices.Contains(s.listing, placement.PodKind) {
+		verdict.Blocked = "the pods have not been listed yet, and one may have a local volume"
 	}
 	return verdict
 }
@@ -64,6 +68,9 @@ func (s *Survey) withTarget(object *pause.Object, own decide.Verdict, driven *pa
 
 // harmBehind says what a sleep would destroy by way of other workloads, whether or not a schedule selects those.
 func (s *Survey) harmBehind(o *pause.Object) (decide.Reason, string) {
+	if why := s.anchors[o.Ref]; why != "" {
+		return decide.ReasonVolumes, why
+	}
 	if o.Target == nil && !o.Rule.Operated {
 		return "", ""
 	}
@@ -82,6 +89,9 @@ func (s *Survey) harmBehind(o *pause.Object) (decide.Reason, string) {
 		}
 	}
 	for _, workload := range reached[1:] {
+		if why := s.anchors[workload.Ref]; why != "" {
+			return decide.ReasonVolumes, workload.String() + " stands behind it, and " + why
+		}
 		if reason, why := s.World.Harm(&workload.Object); reason != "" {
 			return reason, workload.String() + " stands behind it, and " + why
 		}

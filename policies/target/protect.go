@@ -24,6 +24,9 @@ type Backend struct {
 	Serves string
 	// Name is the Service's.
 	Name string
+	// Webhook is the name of an admission webhook. AdmitsPods is true if that can keep nodes and pods from coming back.
+	Webhook    string
+	AdmitsPods bool
 }
 
 // Protections are the reasons, policies aside, for which a workload never sleeps.

@@ -4,9 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 )
 
@@ -23,8 +22,9 @@ func (c *Controller) assign(ctx context.Context, v *view) {
 	pending := c.findPendingSleeps(v)
 	c.pendingSleeps.Store(&pending)
 	for k, pool := range v.pools {
+		pool.keeps = c.keepsNow(v, k)
 		if c.workers.Has(k) || pool.record != nil || pool.adopted || pool.verdict.Asleep {
-			c.workers.Assign(ctx, k, pool.goal(), c.triggerOf(v, k, pending), pool.verdict.Blocked, func() external.Job[Record] {
+			c.workers.Assign(ctx, k, pool.goal(), c.triggerOf(v, k), pool.verdict.Blocked, func() external.Job[Record] {
 				return c.machine(k, pool.record).job(pool.goal())
 			})
 		}
@@ -45,12 +45,12 @@ func (c *Controller) findPendingSleeps(v *view) map[key]Ref {
 
 // trigger holds all that could change the result of a worker's next pass.
 type trigger struct {
-	facts         poolFacts
-	nodes         []nodeFacts
-	pendingSleeps sets.Set[key]
+	facts poolFacts
+	nodes []nodeFacts
+	keeps []placement.Keep
 }
 
-type poolFacts struct{ listed, blocked, recorded, recordDeleted bool }
+type poolFacts struct{ listed, blocked, recorded, recordDeleted, guarded, clusterUnknown bool }
 
 type nodeFacts struct {
 	name            string
@@ -59,26 +59,23 @@ type nodeFacts struct {
 }
 
 func (t trigger) Equal(other trigger) bool {
-	return t.facts == other.facts && slices.Equal(t.nodes, other.nodes) && t.pendingSleeps.Equal(other.pendingSleeps)
+	return t.facts == other.facts && slices.Equal(t.nodes, other.nodes) && slices.Equal(t.keeps, other.keeps)
 }
 
-func (c *Controller) triggerOf(v *view, k key, pending map[key]Ref) trigger {
+func (c *Controller) triggerOf(v *view, k key) trigger {
 	pool := v.pools[k]
 	if !pool.verdict.Asleep {
 		// Only a record that is not the worker's own doing is news.
 		return trigger{facts: poolFacts{recorded: pool.record != nil && pool.record.Phase != v1alpha1.PhaseWaking}}
 	}
-	t := trigger{facts: poolFacts{listed: pool.listed, blocked: pool.verdict.Blocked != "", recordDeleted: pool.record != nil && pool.record.deleting()}}
-	// The last place for an essential waits for room on any node, and for any other pool to stay up.
+	// Becoming guarded is news too, or a keep that went just after the worker saw it would never be missed.
 	state, _ := c.workers.State(k, stateOf(pool.record))
-	lastPlace := state.Problem != nil && state.Problem.Reason == reasonLastPlace
-	for _, node := range v.nodes {
-		if lastPlace || pool.ref.Owns(node) {
-			t.nodes = append(t.nodes, nodeFacts{node.Name, node.ready, node.cordoned, len(node.taints)})
-		}
-	}
-	if lastPlace {
-		t.pendingSleeps = sets.KeySet(pending)
+	t := trigger{keeps: pool.keeps, facts: poolFacts{
+		listed: pool.listed, blocked: pool.verdict.Blocked != "", recordDeleted: pool.record != nil && pool.record.deleting(),
+		guarded: guarded(state.Problem), clusterUnknown: v.cluster.Unknown != "",
+	}}
+	for _, node := range filter(v.cluster.Nodes, pool.ref.Owns) {
+		t.nodes = append(t.nodes, nodeFacts{node.Name, node.Ready, node.Cordoned, len(node.Taints)})
 	}
 	return t
 }

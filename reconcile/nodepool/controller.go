@@ -1,15 +1,11 @@
 package nodepool
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -19,9 +15,13 @@ import (
 	"github.com/turndown-gitops/turndown/internal/board"
 	"github.com/turndown-gitops/turndown/internal/mirror"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/survey"
 	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 )
+
+// clusterPause is the least time between two rounds that only pods or nodes ask for.
+const clusterPause = 250 * time.Millisecond
 
 // Options configure the controller.
 type Options struct {
@@ -32,7 +32,7 @@ type Options struct {
 	// Namespace holds the records.
 	Namespace    string
 	Sources      []Source
-	Self         Self
+	Self         survey.Self
 	DrainTimeout time.Duration
 	// HostType is the machine type of the host pool. Empty means no host pool.
 	HostType string
@@ -46,14 +46,14 @@ type Controller struct {
 	*shared
 	changed     board.Signal
 	recordWatch *mirror.Mirror[*Record]
-	nodes       *mirror.Mirror[Node]
 	outcome     external.Outcome
 
 	// The rest belongs to Start's goroutine.
-	listers       map[v1alpha1.Provider]*lister
-	workers       *external.Workers[key, goal, trigger, Record]
-	running       sync.WaitGroup
-	watchingNodes bool
+	listers map[v1alpha1.Provider]*lister
+	workers *external.Workers[key, goal, trigger, Record]
+	running sync.WaitGroup
+	// watchesCluster is true while a schedule or a dry run selects any pool.
+	watchesCluster bool
 }
 
 // NewController makes no request.
@@ -66,10 +66,6 @@ func NewController(options Options) (*Controller, error) {
 	}
 	raise := func(types.NamespacedName) { c.changed.Raise() }
 	c.recordWatch = mirror.Records(options.Config, options.Namespace, string(recordKind), decodeRecord, raise)
-	c.nodes = mirror.New(options.Config, mirror.Options[Node]{
-		Resource: corev1.SchemeGroupVersion.WithResource("nodes"), OnChange: raise,
-		Trim: func(obj runtime.Object) (Node, bool) { return trimNode(obj.(*corev1.Node)), true },
-	})
 	var err error
 	c.clientset, err = kubernetes.NewForConfig(options.Config)
 	return c, err
@@ -84,11 +80,21 @@ func (c *Controller) Start(ctx context.Context) error {
 	for _, l := range c.listers {
 		c.running.Go(func() { l.Run(ctx) })
 	}
-	surveys := c.board.Subscribe()
+	surveys, clusterChanged := c.board.Subscribe(), c.board.SubscribeToCluster()
+	var paused <-chan time.Time
 	for {
+		var cluster <-chan struct{}
+		if c.watchesCluster && paused == nil {
+			cluster = clusterChanged
+		}
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-paused:
+			paused = nil
+			continue
+		case <-cluster:
+			paused = c.board.Clock().After(clusterPause)
 		case <-surveys:
 		case <-c.changed:
 		}
@@ -111,7 +117,8 @@ func (c *Controller) Converge(ctx context.Context) error {
 type view struct {
 	survey   *survey.Survey
 	listings map[v1alpha1.Provider]listing
-	nodes    []Node
+	// cluster is empty while no pool is selected.
+	cluster  *placement.Cluster
 	pools    map[key]*entry
 	problems []v1alpha1.Problem
 }
@@ -122,9 +129,9 @@ type entry struct {
 	listed  bool
 	adopted bool
 	record  *Record
-	verdict decide.Verdict
-	// inDryRun is true if it would be selected were the dry runs real.
-	inDryRun bool
+	// dryVerdict is the one that it would have were the dry runs real.
+	verdict, dryVerdict decide.Verdict
+	keeps               []placement.Keep
 }
 
 func (c *Controller) reconcile(ctx context.Context) {
@@ -138,15 +145,13 @@ func (c *Controller) reconcile(ctx context.Context) {
 	}
 	c.relist(v)
 	if v.survey != nil {
-		c.watchNodes(ctx, v)
 		c.assign(ctx, v)
 	}
 	c.publish(v)
 }
 
 func (c *Controller) gather() *view {
-	v := &view{survey: c.board.Survey(), listings: map[v1alpha1.Provider]listing{}, nodes: c.nodes.List(), pools: map[key]*entry{}}
-	slices.SortFunc(v.nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	v := &view{survey: c.board.Survey(), listings: map[v1alpha1.Provider]listing{}, pools: map[key]*entry{}}
 	for name, l := range c.listers {
 		v.listings[name] = l.Read()
 		for _, ref := range v.listings[name].Found.refs {
@@ -174,27 +179,28 @@ func (c *Controller) gather() *view {
 		}
 		v.pools[record.key()].record = record
 	}
-	if v.survey != nil {
-		for k, pool := range v.pools {
-			pool.verdict = v.survey.Pool(k.provider, k.name)
-			if dry := v.survey.World.DryRun; dry != nil {
-				pool.inDryRun = len(dry.Pool(k.provider, k.name, v.survey.Time).Selecting) > 0
-			}
-		}
-	}
+	c.weigh(v)
 	return v
 }
 
-// watchNodes starts only when a pool is selected: without the node-pools
-// component, the controller may not read Nodes.
-func (c *Controller) watchNodes(ctx context.Context, v *view) {
-	for _, pool := range v.pools {
-		if !c.watchingNodes && (len(pool.verdict.Selecting) > 0 || pool.inDryRun) {
-			c.watchingNodes = true
-			c.running.Go(func() { c.nodes.Run(ctx) })
-		}
+// weigh gives each pool its verdicts, and adds what runs if any pool is selected.
+func (c *Controller) weigh(v *view) {
+	v.cluster, c.watchesCluster = &placement.Cluster{}, false
+	if v.survey == nil {
+		return
 	}
-	if _, err := c.nodes.Status(); err != nil {
-		v.problems = append(v.problems, v1alpha1.Problem{Object: "Node", Reason: reasonDiscovery, Message: external.Plain("Nodes cannot be listed; install the node-pools component: " + err.Error())})
+	for k, pool := range v.pools {
+		pool.verdict = v.survey.Pool(k.provider, k.name)
+		if dry := v.survey.DryRun(); dry != nil {
+			pool.dryVerdict = dry.Pool(k.provider, k.name)
+		}
+		c.watchesCluster = c.watchesCluster || len(pool.verdict.Selecting)+len(pool.dryVerdict.Selecting) > 0
+	}
+	if !c.watchesCluster {
+		return
+	}
+	if v.cluster = c.board.Cluster(); v.cluster.Unknown != "" && !v.cluster.Listing {
+		message := external.Plain("no pool starts to sleep while " + v.cluster.Unknown)
+		v.problems = append(v.problems, v1alpha1.Problem{Object: "Node", Reason: reasonDiscovery, Message: message})
 	}
 }

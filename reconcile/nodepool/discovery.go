@@ -58,6 +58,9 @@ func (s *shared) newLister(name v1alpha1.Provider, sizes map[string]int32, chang
 					return a.Err != nil && !errors.Is(a.Err, errSizeLost) && !errors.Is(a.Err, ErrNotFound)
 				})
 			}
+			if err == nil {
+				err = s.readDryRuns(ctx, name, provider, refs)
+			}
 			return discovered{refs, adoptions}, err
 		},
 	}
@@ -78,7 +81,7 @@ type listTrigger struct {
 func (c *Controller) relist(v *view) {
 	var unknownNodes []string
 	pools := slices.Collect(maps.Values(v.pools))
-	for _, node := range v.nodes {
+	for _, node := range v.cluster.Nodes {
 		if !slices.ContainsFunc(pools, func(pool *entry) bool { return pool.ref.Owns(node) }) {
 			unknownNodes = append(unknownNodes, node.Name)
 		}

@@ -13,6 +13,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/drain"
 
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 )
 
@@ -42,54 +43,42 @@ func (m *machine) withinDrainTime(ctx context.Context, run func(context.Context)
 	return err
 }
 
-// drain empties cordoned nodes. Essentials go first, so that no other pod takes their room.
-func (m *machine) drain(ctx context.Context, nodes []Node) error {
-	if len(nodes) == 0 {
+// drain empties cordoned nodes. What must go on running moves first, so that no other pod takes its room.
+// Where the provider picks the nodes, it drains them too, but might outwait a budget.
+func (m *machine) drain(ctx context.Context, r removal) error {
+	if len(r.Leaving) == 0 {
 		return nil
 	}
-	if err := m.awaitBudgets(ctx, nodes); err != nil {
+	if err := m.awaitBudgets(ctx, r.Leaving); err != nil {
 		return err
 	}
-	if err := m.moveEssentials(ctx, nodes); err != nil {
-		return err
+	if r.ProviderPicks {
+		return m.recheck(ctx, r)
 	}
+	var moves placement.Moves
 	return Poll(ctx, func(ctx context.Context) (bool, error) {
-		pods, err := m.podsToEvict(ctx, nodes)
-		if err != nil || len(pods) == 0 {
-			return err == nil, err
-		}
-		return false, m.evict(ctx, pods)
-	})
-}
-
-func (m *machine) moveEssentials(ctx context.Context, nodes []Node) error {
-	// An evicted pod's successor may not exist yet, so what has to move is remembered.
-	var moving []string
-	return Poll(ctx, func(ctx context.Context) (bool, error) {
-		p, essentials, err := m.look(ctx, nodes)
+		// The pods are listed before the look, so that the guards have seen each one that is evicted.
+		pods, err := m.podsToEvict(ctx, r.Leaving)
 		if err != nil {
 			return false, err
 		}
-		var pods []corev1.Pod
-		for _, e := range essentials {
-			moving = slices.DeleteFunc(moving, func(what string) bool { return what == e.what && p.settled(e) })
-			// One replica is enough, and a budget may allow no more.
-			pod := p.dependent(e)
-			if pod != nil && !slices.Contains(moving, e.what) {
-				moving = append(moving, e.what)
-			}
-			onItsWay := slices.ContainsFunc(e.pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" || hasNode(p.staying, pod.Spec.NodeName) })
-			if pod != nil && !onItsWay {
-				pods = append(pods, *pod)
-			}
+		d, err := m.look(ctx, r)
+		if err != nil {
+			return false, err
 		}
-		if len(moving) == 0 {
-			return true, nil
+		if err := stopFor(d.Pins(d.Leaving, d.Guards), r.pool.NodeByNode); err != nil {
+			return false, err
 		}
-		if len(pods) == 0 {
-			m.Say("waiting for %s to be ready on another node", moving[0])
+		first, awaited := moves.Next(d)
+		if awaited == "" {
+			return len(pods) == 0, m.evict(ctx, pods)
 		}
-		return false, m.evict(ctx, pods)
+		if len(first) == 0 {
+			m.Say("waiting for %s to be ready on another node", awaited)
+		}
+		return false, m.evict(ctx, filter(pods, func(pod corev1.Pod) bool {
+			return slices.ContainsFunc(first, func(p *placement.Pod) bool { return p.Namespace == pod.Namespace && p.Name == pod.Name })
+		}))
 	})
 }
 

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 )
 
 const (
@@ -38,25 +37,33 @@ var hostTaint = corev1.Taint{Key: HostTaint, Value: "true", Effect: corev1.Taint
 
 func isHost(name string) bool { return name == HostName || strings.HasPrefix(name, HostName+".") }
 
+// plannedHost is the host pool's node before it exists, for a pool with such a node.
+func plannedHost(like Node) Node {
+	return Node{Name: HostName, Taints: []corev1.Taint{hostTaint}, Labels: map[string]string{
+		corev1.LabelOSStable: "linux", corev1.LabelArchStable: like.Labels[corev1.LabelArchStable],
+	}}
+}
+
 // makePlace brings up the host pool, if that would let the nodes go. The drain
 // then moves the controller there like any other essential.
-func (m *machine) makePlace(ctx context.Context, leaving []Node) error {
-	err := m.checkPlaces(ctx, leaving)
+func (m *machine) makePlace(ctx context.Context, r removal) error {
 	hoster, can := m.provider.(Hoster)
-	if !can || m.hostType == "" || len(leaving) == 0 {
+	if !can || m.hostType == "" || len(r.drained()) == 0 {
+		return nil
+	}
+	// A host that has joined and has no taint yet would pass for a place that anything can have.
+	if _, _, err := m.prepareHost(ctx); err != nil {
 		return err
 	}
-	if err == nil { // the place may be a host that has joined, but has no taint yet
-		_, _, err = m.prepareHost(ctx)
-	}
-	if external.ReasonOf(err) != reasonLastPlace {
+	without, err := m.choose(ctx, r)
+	if err != nil || !without.StaysUp {
 		return err
 	}
-	planned := Node{Name: HostName, taints: []corev1.Taint{hostTaint}, Labels: map[string]string{
-		corev1.LabelOSStable: "linux", corev1.LabelArchStable: leaving[0].Labels[corev1.LabelArchStable],
-	}}
-	if err := m.checkPlaces(ctx, leaving, planned); err != nil {
+	planned := plannedHost(r.Leaving[0])
+	if with, err := m.choose(ctx, r, planned); err != nil {
 		return err
+	} else if with.StaysUp {
+		return keptUp("stays up", with.Keeps)
 	}
 	m.Say("waiting for the host pool")
 	if err := m.hostTurn.Acquire(ctx, 1); err != nil {
@@ -65,7 +72,7 @@ func (m *machine) makePlace(ctx context.Context, leaving []Node) error {
 	defer m.hostTurn.Release(1)
 	hostErr := m.awaitHost(ctx, hoster, planned)
 	if errors.Is(hostErr, ErrUnfit) {
-		return obstacle(reasonLastPlace, fmt.Sprintf("%v, and there is no host pool, as %v", err, hostErr))
+		return obstacle(reasonLastPlace, fmt.Sprintf("%v, and there is no host pool, as %v", keptUp("stays up", without.Keeps), hostErr))
 	}
 	return hostErr
 }
@@ -132,7 +139,7 @@ func (m *machine) hostModels(ctx context.Context, planned Node) (models []string
 		return nil, err
 	}
 	unlike := func(node Node) bool {
-		return node.controlPlaneRole() != "" || slices.ContainsFunc(node.taints, repelsForGood) ||
+		return controlPlaneRole(node) != "" || slices.ContainsFunc(node.Taints, repelsForGood) ||
 			node.Labels[corev1.LabelOSStable] != planned.Labels[corev1.LabelOSStable] ||
 			node.Labels[corev1.LabelArchStable] != planned.Labels[corev1.LabelArchStable]
 	}

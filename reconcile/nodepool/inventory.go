@@ -6,23 +6,22 @@ import (
 	"errors"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/placement"
 )
 
 // Found is a pool that a schedule could select.
 type Found struct {
 	Provider v1alpha1.Provider
 	Name     string
-	// Nodes names its Nodes now.
-	Nodes []string
+	// Pool has its Nodes now.
+	placement.Pool
 	// AwakeNodes counts its nodes by instance type, with those that a sleep has removed.
 	AwakeNodes map[string]int32
-	// NodeLabels and NodeTaints are those that all its nodes have while it is awake.
-	NodeLabels map[string]string
-	NodeTaints []corev1.Taint
+	// Template is that of its nodes while it is awake.
+	Template placement.Template
 	// Refusal says why it would not be put to sleep.
 	Refusal string
 }
@@ -48,22 +47,23 @@ func inventory(ctx context.Context, records store, source Source) (pools []Found
 	if err != nil {
 		return nil, err
 	}
+	all, err := listNodes(ctx, records.Client, nil)
+	if err != nil {
+		return nil, err
+	}
 	for _, ref := range filter(refs, func(ref Ref) bool { return !isHost(ref.Name) }) {
 		pool, poolErr := provider.Get(ctx, ref.Name)
-		nodes, nodesErr := ref.nodes(ctx, records.Client)
 		record, recordErr := records.get(ctx, key{source.Name, ref.Name})
-		if err := errors.Join(poolErr, nodesErr, recordErr); err != nil {
+		if err := errors.Join(poolErr, recordErr); err != nil {
 			return pools, err
 		}
-		found := Found{Provider: source.Name, Name: ref.Name, AwakeNodes: countTypes(nodes)}
-		if found.Refusal, err = controlPlaneRefusal(ctx, records.Client, source.Name, ref, nodes); err != nil {
-			return pools, err
+		nodes := filter(all, ref.Owns)
+		found := Found{
+			Provider: source.Name, Name: ref.Name, Pool: pool.withNodes(nodes), AwakeNodes: countTypes(nodes),
+			Template: placement.NewTemplate(nodes), Refusal: controlPlaneRefusal(source.Name, ref, all),
 		}
-		for _, node := range nodes {
-			found.Nodes = append(found.Nodes, node.Name)
-		}
-		if found.NodeLabels, found.NodeTaints = commonLabels(nodes), commonTaints(nodes); record != nil && record.NodeLabels != nil {
-			found.NodeLabels, found.NodeTaints = record.NodeLabels, record.NodeTaints
+		if record != nil && record.NodeLabels != nil {
+			found.Template = record.template()
 		}
 		if record == nil {
 			found.Refusal = cmp.Or(pool.Refusal, found.Refusal)

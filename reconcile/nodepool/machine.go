@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/policies/survey"
 	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 )
 
@@ -21,6 +23,7 @@ import (
 const (
 	reasonRefused       = "PoolRefused"
 	reasonLastPlace     = "LastPlace"
+	reasonKept          = "NodeKept"
 	reasonDrainBlocked  = "DrainBlocked"
 	reasonRaised        = "PoolRaised"
 	reasonStuck         = "MachineStuck"
@@ -60,12 +63,14 @@ type shared struct {
 	// The rest serves only a sleep, and so is unset in a restore.
 	board        *board.Board
 	clientset    kubernetes.Interface
-	self         Self
+	self         survey.Self
 	drainTimeout time.Duration
 	hostType     string
 	// pendingSleeps holds the pools that are about to sleep.
 	pendingSleeps atomic.Pointer[map[key]Ref]
 	cordons       reservations
+	// reads holds each pool's *Pool, as a sleep or a dry run last read it.
+	reads sync.Map
 	// hostTurn lets one pool at a time create the host pool. Only pools that cannot sleep without it wait here.
 	hostTurn *semaphore.Weighted
 }

@@ -10,10 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
@@ -80,79 +77,6 @@ func TestAWakeNeverLowersAPool(t *testing.T) {
 		g.Expect(*want.Bounds).To(Equal(Bounds{Min: sizes[0], Max: max(now, sizes[2])}))
 		g.Expect(saved.Bounds.Max).To(Equal(sizes[2]), "the saved settings must not change")
 	})
-}
-
-func TestChoose(t *testing.T) {
-	nodes := []Node{{Name: "a", ready: true}, {Name: "b", ready: true}, {Name: "c"}, {Name: "d", ready: true, cordoned: true}}
-	for name, test := range map[string]struct {
-		machines, size int32
-		ours           []string
-		want           string
-	}{
-		"all, even those that the cloud no longer counts": {machines: 1, size: 0, want: "abcd"},
-		"the useless first":                {machines: 4, size: 2, want: "dc"},
-		"an essential's node last":         {machines: 4, size: 1, want: "dcb"},
-		"none from a pool that is smaller": {machines: 4, size: 5},
-		"the same ones after a crash":      {machines: 3, size: 2, ours: []string{"a", "b"}, want: "ab"},
-	} {
-		got := ""
-		for _, node := range choose(nodes, &Pool{Nodes: test.machines}, test.size, test.ours, map[string]bool{"a": true}) {
-			got += node.Name
-		}
-		NewWithT(t).Expect(got).To(Equal(test.want), name)
-	}
-}
-
-func podOn(node, cpu string, edits ...func(*corev1.Pod)) corev1.Pod {
-	pod := corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Controller: ptr.To(true)}}},
-		Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{
-			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
-		}}},
-	}
-	for _, edit := range edits {
-		edit(&pod)
-	}
-	return pod
-}
-
-func TestHomeless(t *testing.T) {
-	ready := func(p *corev1.Pod) {
-		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-	}
-	tolerant := func(p *corev1.Pod) {
-		p.Spec.Tolerations = []corev1.Toleration{{Key: HostTaint, Operator: corev1.TolerationOpExists}}
-	}
-	picky := func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"disk": "ssd"} }
-	bare := func(p *corev1.Pod) { p.OwnerReferences = nil }
-	other := Node{Name: "other", allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}}
-	tainted := Node{Name: "other", taints: []corev1.Taint{hostTaint}}
-	type pods = []corev1.Pod
-	for name, test := range map[string]struct {
-		staying       []Node
-		first, second pods
-		want          string
-	}{
-		"no other node":                     {first: pods{podOn("leaving", "1")}, want: "first"},
-		"room on another":                   {staying: []Node{other}, first: pods{podOn("leaving", "1")}},
-		"no room":                           {staying: []Node{other}, first: pods{podOn("leaving", "1100m")}, want: "first"},
-		"room for one of two":               {staying: []Node{other}, first: pods{podOn("leaving", "1")}, second: pods{podOn("leaving", "1m")}, want: "second"},
-		"a taint":                           {staying: []Node{tainted}, first: pods{podOn("leaving", "1")}, want: "first"},
-		"a tolerated taint":                 {staying: []Node{tainted}, first: pods{podOn("leaving", "1", tolerant)}},
-		"a node selector":                   {staying: []Node{other}, first: pods{podOn("leaving", "1", picky)}, want: "first"},
-		"a pod that nothing would replace":  {staying: []Node{other}, first: pods{podOn("leaving", "1", bare)}, want: "first"},
-		"a Ready replica elsewhere":         {staying: []Node{tainted}, first: pods{podOn("leaving", "1"), podOn("other", "1", ready)}},
-		"a broken replica elsewhere":        {staying: []Node{tainted}, first: pods{podOn("leaving", "1"), podOn("other", "1")}, want: "first"},
-		"a replica on a pool that goes too": {first: pods{podOn("leaving", "1"), podOn("sleeping", "1", ready)}, want: "first"},
-		"pending behind our cordon":         {first: pods{podOn("", "1")}, want: "first"},
-		"pending for other reasons":         {first: pods{podOn("", "1", picky)}},
-		"not on this pool":                  {first: pods{podOn("sleeping", "1")}},
-	} {
-		leaving := Node{Name: "leaving", taints: []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}}
-		got, err := places{[]Node{leaving}, test.staying}.homeless([]essential{{"first", test.first}, {"second", test.second}},
-			func(Node) ([]corev1.Pod, error) { return pods{podOn("other", "1")}, nil })
-		NewWithT(t).Expect(got, err).To(Equal(test.want), name)
-	}
 }
 
 func TestPreviousTag(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -78,9 +77,6 @@ func (r Ref) Owns(node Node) bool {
 	return slices.Contains(r.Members, node.Name) || slices.Contains(r.Members, node.InstanceID())
 }
 
-// InstanceID is the last part of the Node's provider ID.
-func (n Node) InstanceID() string { return path.Base(n.ProviderID) }
-
 // Pool is a pool as it is now.
 type Pool struct {
 	Ref
@@ -94,6 +90,8 @@ type Pool struct {
 	ZonesAtRandom bool
 	// PicksNodes is true where the provider chooses, and drains, the nodes that go.
 	PicksNodes bool
+	// NodeByNode is true where Shrink can leave any nodes that it is not given, so that one which must stay keeps up no other.
+	NodeByNode bool
 	// Busy is true while an operation runs, or machines have yet to be told to go.
 	Busy bool
 	// Departures are the machines that have been told to go.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/survey"
 	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 )
@@ -62,23 +63,25 @@ func (c *Controller) describe(k key, v *view) (state survey.Pool, idle bool) {
 	latest, idle := c.workers.State(k, stateOf(pool.record))
 	state = survey.Pool{Status: v1alpha1.NodePoolStatus{Name: k.name, Provider: k.provider, Phase: latest.Phase, Message: latest.Message}, Problem: latest.Problem}
 	if record := latest.Record; record != nil {
-		state.Status.SavedSize, state.NodeLabels, state.NodeTaints = new(record.Saved.Size), record.NodeLabels, record.NodeTaints
+		state.Status.SavedSize, state.Template = new(record.Saved.Size), record.template()
 		if record.Phase == v1alpha1.PhaseAsleep {
 			state.Nodes = record.Removed
 		}
 	}
-	nodes := filter(v.nodes, pool.ref.Owns)
-	if state.NodeLabels == nil {
-		state.NodeLabels, state.NodeTaints = commonLabels(nodes), commonTaints(nodes)
+	if state.Template.Labels == nil {
+		state.Template = placement.NewTemplate(filter(v.cluster.Nodes, pool.ref.Owns))
 	}
-	if pool.inDryRun {
-		state.Running = countTypes(nodes)
-	}
+	state.Keeps, state.DryRun = pool.keeps, c.forecast(v, k)
 	if state.Problem != nil {
 		problem := *state.Problem
 		// Kubecost's form asks for whichever pools can sleep, and names none.
 		named := slices.ContainsFunc(pool.verdict.Selecting, func(s *decide.Schedule) bool { return !s.WholeCluster })
-		problem.Warning = problem.Reason == reasonRaised || problem.Reason == reasonStuck || !named && (problem.Reason == reasonRefused || problem.Reason == reasonLastPlace)
+		switch problem.Reason {
+		case reasonRaised, reasonStuck, reasonKept:
+			problem.Warning = true
+		case reasonRefused, reasonLastPlace:
+			problem.Warning = !named || latest.Phase == v1alpha1.PhaseAsleep
+		}
 		state.Problem = &problem
 	}
 	return state, idle

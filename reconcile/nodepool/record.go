@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 )
 
@@ -49,6 +50,8 @@ type Record struct {
 	Phase v1alpha1.Phase `json:"phase"`
 	// Size is the nodes that it keeps while asleep.
 	Size int32 `json:"size"`
+	// Kept is the nodes that it has all the same, while something on them must not be harmed. It is 0 if nothing is.
+	Kept int32 `json:"kept,omitempty"`
 	// Removed counts the nodes that the sleep removes, by instance type.
 	Removed map[string]int32 `json:"removed,omitempty"`
 	// Cordoned names the Nodes that we cordoned.
@@ -67,6 +70,10 @@ type Record struct {
 }
 
 func (r *Record) key() key { return key{r.Provider, r.Pool} }
+
+func (r *Record) template() placement.Template {
+	return placement.Template{Labels: r.NodeLabels, Taints: r.NodeTaints}
+}
 
 func (r *Record) deleting() bool { return r.object.DeletionTimestamp != nil }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 )
 
@@ -31,6 +32,9 @@ func (m *machine) sleep(ctx context.Context, size int32, blocked string) error {
 		m.show(nil, blocked)
 		return nil
 	}
+	if cluster := m.board.Cluster(); record == nil && cluster.Unknown != "" && !cluster.Listing {
+		return staysUp(reasonDiscovery, "%s", cluster.Unknown)
+	}
 	if err := m.connect(ctx, record); err != nil {
 		return err
 	}
@@ -38,12 +42,13 @@ func (m *machine) sleep(ctx context.Context, size int32, blocked string) error {
 	switch {
 	case err != nil:
 	case record != nil && record.Phase == v1alpha1.PhaseAsleep && (size == record.Size || blocked != ""):
-		err = m.rest(record, pool)
+		err = m.stayAsleep(ctx, record, pool, blocked)
 	default:
 		err = m.fallAsleep(ctx, record, pool, size)
 	}
 	// A pool that stays up must not be left cordoned or held.
-	if reason := external.ReasonOf(err); reason == reasonLastPlace || reason == reasonDrainBlocked || reason == reasonRefused {
+	givenUp := slices.Contains([]string{reasonLastPlace, reasonKept, reasonDrainBlocked, reasonRefused}, external.ReasonOf(err))
+	if givenUp && m.Phase != v1alpha1.PhaseAsleep {
 		if undoErr := m.wake(ctx); undoErr != nil {
 			return undoErr
 		}
@@ -54,15 +59,34 @@ func (m *machine) sleep(ctx context.Context, size int32, blocked string) error {
 // reachable is the smallest size, from size up, that the pool can have.
 func (p *Pool) reachable(size int32) int32 { return PerZone(size, p.Zones) * max(p.Zones, 1) }
 
+// stayAsleep takes a sleeping pool further down if it has kept nodes that can go now.
+func (m *machine) stayAsleep(ctx context.Context, record *Record, pool *Pool, blocked string) error {
+	if record.Kept == 0 || pool.Nodes > record.Kept {
+		return m.rest(record, pool, nil)
+	}
+	r, err := m.planRemoval(ctx, pool, record.Size, record)
+	if err != nil {
+		return err
+	}
+	if blocked != "" || len(r.Leaving) == 0 && r.kept() == record.Kept {
+		return m.rest(record, pool, r.Keeps)
+	}
+	return m.fallAsleep(ctx, record, pool, record.Size)
+}
+
 // rest reports on a pool that has fallen asleep. Whoever raises it needs the
 // nodes, so it stays raised.
-func (m *machine) rest(record *Record, pool *Pool) error {
-	target := pool.reachable(record.Size)
+func (m *machine) rest(record *Record, pool *Pool, keeps []placement.Keep) error {
+	target := max(pool.reachable(record.Size), record.Kept)
 	if pool.Nodes > target {
 		raised := *record
 		raised.Removed = nil
 		m.show(&raised, "")
 		return obstacle(reasonRaised, fmt.Sprintf("something raised it to %d nodes, so it is left up for this sleep; if that was Flux or Argo CD, have it ignore the pool's size and limits", pool.Nodes))
+	}
+	if len(keeps) > 0 {
+		m.show(record, "")
+		return keptUp(keepsNodes(pool.Nodes), keeps)
 	}
 	if len(pool.Departures) > 0 {
 		partly := *record
@@ -71,7 +95,7 @@ func (m *machine) rest(record *Record, pool *Pool) error {
 		return obstacle(reasonStuck, pool.departures())
 	}
 	message := ""
-	if pool.Nodes > record.Size {
+	if pool.Nodes > record.Size && record.Kept == 0 {
 		message = fmt.Sprintf("keeps %d nodes, not %d, as each of its %d zones has the same size", pool.Nodes, record.Size, pool.Zones)
 	}
 	m.show(record, message)
@@ -88,34 +112,27 @@ func (m *machine) fallAsleep(ctx context.Context, record *Record, pool *Pool, si
 	if pool.Busy && (record == nil || record.Restored) {
 		return ErrBusy // the size of a pool in mid-upgrade is not one to save
 	}
-	nodes, err := pool.nodes(ctx, m.client)
+	r, err := m.planRemoval(ctx, pool, size, record)
 	if err != nil {
 		return err
 	}
-	// The provider empties the machines that it has told to go. One that refuses must not block our drain.
-	nodes, departing := pool.split(nodes)
-	record = m.plan(record, pool, nodes, size)
-	target := pool.reachable(size)
-	leaving, err := m.choose(ctx, nodes, pool, target, record)
-	if err != nil {
-		return err
-	}
-	if len(record.Cordoned) == 0 && len(leaving) > 0 {
-		record.Removed = countTypes(leaving)
-	}
-	empty := m.drain
-	if pool.PicksNodes && target > 0 && len(leaving) > 0 {
-		// Any node may go. The provider drains it, but might outwait a budget.
-		leaving, empty = nil, func(ctx context.Context, _ []Node) error { return m.awaitBudgets(ctx, nodes) }
-	}
-	closing := slices.Concat(leaving, departing)
 	if err := m.checkGate(record); err != nil {
 		return err
 	}
-	if err := m.makePlace(ctx, closing); err != nil {
+	if err := m.makePlace(ctx, r); err != nil {
 		return err
 	}
-	if err := m.cordon(ctx, record, closing); err != nil {
+	if m.hostType != "" { // there may be a new place
+		if r.Shrink, err = m.choose(ctx, r); err != nil {
+			return err
+		}
+	}
+	// Where nodes go one by one, those of an earlier pass are not brought back for the rest.
+	if r.StaysUp && (record == nil || !pool.NodeByNode) {
+		return keptUp("stays up", r.Keeps)
+	}
+	record = m.plan(record, pool, r, size)
+	if err := m.cordon(ctx, record, r); err != nil {
 		return err
 	}
 	// The hold comes before the drain, or an autoscaler would add nodes for the pods that are evicted.
@@ -123,19 +140,20 @@ func (m *machine) fallAsleep(ctx context.Context, record *Record, pool *Pool, si
 		return err
 	}
 	m.Say("draining")
-	if err := m.withinDrainTime(ctx, func(ctx context.Context) error { return empty(ctx, leaving) }); err != nil {
+	if err := m.withinDrainTime(ctx, func(ctx context.Context) error { return m.drain(ctx, r) }); err != nil {
 		return err
 	}
-	return m.shrink(ctx, record, target, leaving)
+	return m.shrink(ctx, record, r)
 }
 
 // plan returns the record for this sleep, not yet stored.
-func (m *machine) plan(record *Record, pool *Pool, nodes []Node, size int32) *Record {
+func (m *machine) plan(record *Record, pool *Pool, r removal, size int32) *Record {
 	switch {
 	case record == nil:
+		template := placement.NewTemplate(r.pool.Nodes)
 		record = &Record{
 			Provider: m.key.provider, Cluster: m.provider.Cluster(), Pool: m.key.name,
-			Saved: pool.Settings, ReadyNodes: countReady(nodes), NodeLabels: commonLabels(nodes), NodeTaints: commonTaints(nodes),
+			Saved: pool.Settings, ReadyNodes: countReady(r.pool.Nodes), NodeLabels: template.Labels, NodeTaints: template.Taints,
 		}
 		if saved, err := previous(pool, 0, false); err == nil && pool.Settings.Size == 0 { // its adoption failed
 			record.Saved = saved
@@ -149,67 +167,29 @@ func (m *machine) plan(record *Record, pool *Pool, nodes []Node, size int32) *Re
 			record.Saved.Zones = owed.Zones
 		}
 	}
+	switch removed := countTypes(r.removed()); {
+	case record.Phase == v1alpha1.PhaseAsleep && record.Removed != nil: // these come on top of those that have gone
+		for instanceType, count := range removed {
+			record.Removed[instanceType] += count
+		}
+	case len(record.Cordoned) == 0 && len(removed) > 0:
+		record.Removed = removed
+	}
 	record.Saved.Rebalances = record.Saved.Rebalances || pool.Settings.Rebalances
-	record.Phase, record.Size = v1alpha1.PhaseFallingAsleep, size
+	record.Phase, record.Size, record.Kept = v1alpha1.PhaseFallingAsleep, size, r.kept()
 	record.FluxHeld = record.FluxHeld || pool.FluxApplies && m.board.Survey().World.Limits.FluxHold
 	return record
 }
 
-func (m *machine) choose(ctx context.Context, nodes []Node, pool *Pool, target int32, record *Record) ([]Node, error) {
-	precious := map[string]bool{}
-	if target > 0 {
-		essentials, err := m.essentials(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range essentials {
-			for _, pod := range e.pods {
-				precious[pod.Spec.NodeName] = true
-			}
-		}
-	}
-	return choose(nodes, pool, target, record.Cordoned, precious), nil
-}
-
 // checkGate fails if a sleep that has not begun may not. The pass may be minutes older than the latest survey.
 func (m *machine) checkGate(record *Record) error {
-	if record.object != nil {
+	if record != nil && record.object != nil {
 		return nil
 	}
 	if why := m.board.SleepBlocked(m.board.Survey().Pool(m.key.provider, m.key.name)); why != "" {
 		return external.Waiting(why)
 	}
 	return nil
-}
-
-// cordon stores the record, then cordons. It checks again afterwards, since
-// an essential may have landed on the nodes until then.
-func (m *machine) cordon(ctx context.Context, record *Record, leaving []Node) error {
-	release, err := m.cordons.reserve(ctx, m.key, leaving, func() error { return m.checkPlaces(ctx, leaving) })
-	if err != nil {
-		return err
-	}
-	defer release()
-	if err := m.checkGate(record); err != nil {
-		return err
-	}
-	// The record names the nodes before they are cordoned, so a crash leaves no cordon that a wake would miss.
-	var open []string
-	for _, node := range filter(leaving, func(node Node) bool { return !node.cordoned }) {
-		open = append(open, node.Name)
-	}
-	record.Cordoned = slices.Compact(slices.Sorted(slices.Values(slices.Concat(record.Cordoned, open))))
-	if err := m.records.put(ctx, record); err != nil {
-		return err
-	}
-	if m.Problem != nil && m.Problem.Reason != reasonSleepFailed {
-		m.Problem = nil // the obstacle is gone, and other pools must not count on this one
-	}
-	m.show(record, "stopping its autoscaling")
-	if err := setCordon(ctx, m.client, open, true); err != nil {
-		return err
-	}
-	return m.checkPlaces(ctx, leaving)
 }
 
 func (m *machine) hold(ctx context.Context, record *Record) error {
@@ -221,7 +201,8 @@ func (m *machine) hold(ctx context.Context, record *Record) error {
 	return m.provider.Hold(ctx, m.key.name)
 }
 
-func (m *machine) shrink(ctx context.Context, record *Record, target int32, drained []Node) error {
+func (m *machine) shrink(ctx context.Context, record *Record, r removal) error {
+	target := max(r.target, record.Kept)
 	// Without this, a pool that keeps some nodes might be raised to that number.
 	pool, err := m.provider.Get(ctx, m.key.name)
 	if err != nil {
@@ -231,7 +212,7 @@ func (m *machine) shrink(ctx context.Context, record *Record, target int32, drai
 		return err
 	}
 	m.Say("waiting for its nodes to go")
-	if err := m.provider.Shrink(ctx, m.key.name, min(target, pool.Nodes), drained); err != nil {
+	if err := m.provider.Shrink(ctx, m.key.name, min(target, pool.Nodes), r.drained()); err != nil {
 		return err
 	}
 	err = Poll(ctx, func(ctx context.Context) (bool, error) {
@@ -254,5 +235,5 @@ func (m *machine) shrink(ctx context.Context, record *Record, target int32, drai
 	if err := m.records.put(ctx, record); err != nil {
 		return err
 	}
-	return m.rest(record, pool)
+	return m.rest(record, pool, r.Keeps)
 }

@@ -129,7 +129,9 @@ func (e *exam) needs() ([]need, error) {
 	named := func(name string) []rbacv1.Role {
 		return slices.DeleteFunc(slices.Clone(roles), func(role rbacv1.Role) bool { return role.Name != name })
 	}
-	needs := []need{{"its default job", "apply this version's install again", named("turndown")}}
+	const reinstall = "apply this version's install again"
+	base, view := splitView(named("turndown"))
+	needs := []need{{"its default job", reinstall, base}, {"seeing what runs, without which no node pool or database starts to sleep", reinstall, view}}
 
 	world, err := e.world()
 	if err != nil {
@@ -144,6 +146,22 @@ func (e *exam) needs() ([]need, error) {
 	}
 	kinds, err := e.kindNeeds(world)
 	return append(needs, kinds...), err
+}
+
+// splitView takes the rules for the view of pods and nodes out of the base roles, as the controller does all else without them.
+func splitView(roles []rbacv1.Role) (base, view []rbacv1.Role) {
+	for _, role := range roles {
+		rest, seeing := rbacv1.Role{ObjectMeta: role.ObjectMeta}, rbacv1.Role{ObjectMeta: role.ObjectMeta}
+		for _, rule := range role.Rules {
+			if slices.Contains(rule.Resources, "pods") || slices.Contains(rule.Resources, "poddisruptionbudgets") {
+				seeing.Rules = append(seeing.Rules, rule)
+			} else {
+				rest.Rules = append(rest.Rules, rule)
+			}
+		}
+		base, view = append(base, rest), append(view, seeing)
+	}
+	return base, view
 }
 
 // kindNeeds has a need for each served kind that a schedule names.

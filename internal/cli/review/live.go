@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/engine"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/pause"
 	"github.com/turndown-gitops/turndown/policies/plan"
@@ -104,6 +104,11 @@ func (c *Cluster) read(ctx context.Context, p *plan.Plan, worlds ...*decide.Worl
 	if cluster.Workloads = listing.Objects; hasPools {
 		cluster.Pools, err = c.readPools(ctx, p)
 	}
+	if running := engine.ReadCluster(ctx, c.Config); running.Unknown == "" {
+		cluster.Running = running
+	} else {
+		p.Warnings = append(p.Warnings, "the plan does not show what pods, Jobs and local volumes would keep up, as "+running.Unknown)
+	}
 	return cluster, err
 }
 
@@ -120,25 +125,9 @@ func (c *Cluster) readPools(ctx context.Context, p *plan.Plan) (pools []plan.Poo
 			p.Warnings = append(p.Warnings, fmt.Sprintf("node pool %s/%s cannot sleep: %s", pool.Provider, pool.Name, pool.Refusal))
 			continue
 		}
-		planned := plan.Pool{Provider: pool.Provider, Name: pool.Name, Nodes: pool.AwakeNodes, NodeLabels: pool.NodeLabels, NodeTaints: pool.NodeTaints}
-		for _, node := range pool.Nodes {
-			var pods corev1.PodList
-			if err := c.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node}); err != nil {
-				return nil, fmt.Errorf("listing the pods of node %s: %w", node, err)
-			}
-			for _, pod := range slices.DeleteFunc(pods.Items, goesWithItsNode) {
-				planned.Pods = append(planned.Pods, plan.Pod{Namespace: pod.Namespace, Name: pod.Name, Labels: pod.Labels})
-			}
-		}
-		pools = append(pools, planned)
+		pools = append(pools, plan.Pool{Provider: pool.Provider, Name: pool.Name, Pool: pool.Pool, AwakeNodes: pool.AwakeNodes, Template: pool.Template})
 	}
 	return pools, nil
-}
-
-// goesWithItsNode is true for a pod that a drain does not evict, or that has ended.
-func goesWithItsNode(pod corev1.Pod) bool {
-	owner := metav1.GetControllerOf(&pod)
-	return owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node") || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // withLeads gives a revision's schedules what wakeAhead: auto has learnt in the cluster, which applying them would keep.

@@ -1,61 +1,86 @@
-// Package demand keeps a node pool up for the workloads that may run on it, and a database for those of its schedules.
+// Package demand has the one rule by which a node pool or a database is wanted:
+// a workload that could use it is wanted awake, for whatever reason.
 package demand
 
 import (
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-// Reason is the verdict on a pool that stays up for workloads.
+// Reason is the verdict on a pool or a database that stays up for workloads.
 const Reason decide.Reason = "WorkloadsAwake"
 
 // Demand sums up the verdicts on all workloads at one time.
 type Demand struct {
 	// awake has, for each schedule, the verdict on one of its workloads that is wanted awake, if any is.
 	awake map[*decide.Schedule]*decide.Verdict
-	// keptAwake has one workload for each way of being placed, of those that local hours or a need want awake.
-	keptAwake map[string]kept
-	until     time.Time
+	// marked has, for each schedule, one of its workloads that runs on because its owner has excluded it.
+	marked map[*decide.Schedule]string
+	// placed has one workload that is wanted awake for each way of being placed.
+	placed map[string]wanted
+	until  time.Time
 }
 
-type kept struct {
+type wanted struct {
 	workload *pause.Object
 	verdict  *decide.Verdict
 }
 
 // New returns the demand of no workloads.
 func New() *Demand {
-	return &Demand{awake: map[*decide.Schedule]*decide.Verdict{}, keptAwake: map[string]kept{}}
+	return &Demand{awake: map[*decide.Schedule]*decide.Verdict{}, placed: map[string]wanted{}}
 }
 
-// Add takes in the verdict on one workload. A protected one keeps no pool up, or none could ever sleep.
+// Add takes in the verdict on one workload. One that never sleeps keeps no pool up, or none
+// could ever sleep. The drain looks at where its pods are, and whether they can move.
 func (d *Demand) Add(workload *pause.Object, verdict decide.Verdict) {
 	if verdict.Protected() {
+		if workload.Excluded && hasPods(workload) {
+			for _, schedule := range verdict.Selecting {
+				d.mark(schedule, workload.String())
+			}
+		}
 		return
 	}
 	d.until = window.Soonest(d.until, verdict.Until)
-	if verdict.KeptAwake() && needsNodes(workload) {
-		key := placementKey(workload)
-		if tellsMore(&verdict, d.keptAwake[key].verdict) {
-			d.keptAwake[key] = kept{workload, new(verdict)}
-		}
+	if verdict.Asleep || len(verdict.Selecting) == 0 {
+		return
+	}
+	if key := placementKey(workload); hasPods(workload) && tellsMore(&verdict, d.placed[key].verdict) {
+		d.placed[key] = wanted{workload, new(verdict)}
 	}
 	for _, schedule := range verdict.Selecting {
-		if !verdict.Asleep && tellsMore(&verdict, d.awake[schedule]) {
+		if tellsMore(&verdict, d.awake[schedule]) {
 			d.awake[schedule] = new(verdict)
 		}
+	}
+}
+
+func (d *Demand) mark(schedule *decide.Schedule, workload string) {
+	if d.marked == nil {
+		d.marked = map[*decide.Schedule]string{}
+	}
+	if known := d.marked[schedule]; known == "" || workload < known {
+		d.marked[schedule] = workload
 	}
 }
 
 // Merge takes in the demand of other workloads, which can also change at edge, unless that is zero.
 func (d *Demand) Merge(other *Demand, edge time.Time) {
 	d.until = window.Soonest(d.until, window.Soonest(other.until, edge))
-	for key, k := range other.keptAwake {
-		if tellsMore(k.verdict, d.keptAwake[key].verdict) {
-			d.keptAwake[key] = k
+	for key, w := range other.placed {
+		if tellsMore(w.verdict, d.placed[key].verdict) {
+			d.placed[key] = w
 		}
 	}
 	for schedule, awake := range other.awake {
@@ -63,60 +88,90 @@ func (d *Demand) Merge(other *Demand, edge time.Time) {
 			d.awake[schedule] = awake
 		}
 	}
+	for schedule, workload := range other.marked {
+		d.mark(schedule, workload)
+	}
 }
 
 // tellsMore picks the verdict that status quotes. The choice must not depend on
 // the order of the workloads, or status would change while nothing else does.
 func tellsMore(a, b *decide.Verdict) bool {
-	if b == nil {
+	switch {
+	case b == nil:
 		return true
-	}
-	if a.Held() != b.Held() {
+	case a.Held() != b.Held():
 		return a.Held()
+	case a.Message != b.Message:
+		return a.Message < b.Message
 	}
-	return a.Message < b.Message
+	return a.Schedule < b.Schedule
 }
 
-// Pool takes the verdict of a pool's own schedules. It overrules a sleep while one of them has a workload
-// that is wanted awake, or while local hours or a need want any other awake that could run on the nodes.
-func (d *Demand) Pool(own decide.Verdict, nodes Nodes) decide.Verdict {
-	return d.overrule(own, nodes.mayRun)
+// Pool takes the verdict of a pool's own schedules. The workloads that could use the pool are theirs, and any other that could run on it.
+func (d *Demand) Pool(own decide.Verdict, nodes placement.Template) decide.Verdict {
+	return d.overrule(own, "could run on it", func(workload *pause.Object) bool {
+		constraints := placement.Constraints{NodeSelector: workload.NodeSelector, NodeAffinity: workload.NodeAffinity, Tolerations: workload.Tolerations}
+		if workload.Rule.Pods == "" { // an operator writes the pods, with tolerations that we do not see
+			constraints.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		}
+		return nodes.MayRun(constraints)
+	})
 }
 
-// Database is Pool for a database, which only the workloads of its own schedules keep up.
+// Database is Pool for a database. Nothing shows who connects to one, so its schedules' workloads stand for its users.
 func (d *Demand) Database(own decide.Verdict) decide.Verdict {
-	return d.overrule(own, func(*pause.Object) bool { return false })
+	verdict := d.overrule(own, "could use it", func(*pause.Object) bool { return !nameWorkloads(own.Selecting) })
+	for _, schedule := range own.Selecting {
+		if workload := d.marked[schedule]; workload != "" && verdict.Asleep {
+			verdict.Asleep, verdict.Blocked, verdict.Reason = false, "", Reason
+			verdict.Message = workload + " could use it, and is marked " + v1alpha1.ExcludeKey + "; if it does not, list it in the schedule's exclude"
+		}
+	}
+	return verdict
 }
 
-func (d *Demand) overrule(own decide.Verdict, mayRun func(*pause.Object) bool) decide.Verdict {
+// CouldUse reports whether a workload of some schedules could use a database of others. If those name no workloads, any could.
+func CouldUse(workloads, databases []*decide.Schedule) bool {
+	shared := func(schedule *decide.Schedule) bool { return slices.Contains(databases, schedule) }
+	return slices.ContainsFunc(workloads, shared) || len(workloads) > 0 && !nameWorkloads(databases)
+}
+
+func nameWorkloads(schedules []*decide.Schedule) bool {
+	return slices.ContainsFunc(schedules, func(schedule *decide.Schedule) bool { return schedule.Workloads != nil })
+}
+
+// overrule keeps up what its own schedules want asleep, for one of their workloads or for another that could use it.
+func (d *Demand) overrule(own decide.Verdict, relation string, couldUse func(*pause.Object) bool) decide.Verdict {
 	if len(own.Selecting) == 0 || own.Protected() {
 		return own
 	}
 	verdict := own
-	if awake, why := d.keeping(own.Selecting, mayRun); own.Asleep && awake != nil {
-		// The workload's verdict knows the schedule, override or policy that decided.
-		verdict = *awake
-		verdict.Selecting, verdict.Reason, verdict.Message = own.Selecting, Reason, why
+	if own.Asleep {
+		if awake, why := d.keeping(own.Selecting, relation, couldUse); awake != nil {
+			// The workload's verdict knows the schedule, override or policy that decided.
+			verdict = *awake
+			verdict.Selecting, verdict.Reason, verdict.Message = own.Selecting, Reason, why
+		}
 	}
 	verdict.Until = window.Soonest(own.Until, d.until)
 	return verdict
 }
 
-func (d *Demand) keeping(schedules []*decide.Schedule, mayRun func(*pause.Object) bool) (awake *decide.Verdict, why string) {
+func (d *Demand) keeping(schedules []*decide.Schedule, relation string, couldUse func(*pause.Object) bool) (awake *decide.Verdict, why string) {
 	for _, schedule := range schedules {
 		if awake := d.awake[schedule]; awake != nil {
 			return awake, "workloads of schedule " + schedule.Name + " are " + describe(awake)
 		}
 	}
-	for _, k := range d.keptAwake {
-		if mayRun(k.workload) && tellsMore(k.verdict, awake) {
-			awake = k.verdict
+	for _, w := range d.placed {
+		if tellsMore(w.verdict, awake) && couldUse(w.workload) {
+			awake = w.verdict
 		}
 	}
 	if awake == nil {
 		return nil, ""
 	}
-	return awake, "workloads of schedule " + awake.Schedule + ", which could run on it, are " + describe(awake)
+	return awake, "workloads of schedule " + awake.Schedule + ", which " + relation + ", are " + describe(awake)
 }
 
 func describe(awake *decide.Verdict) string {
@@ -127,4 +182,25 @@ func describe(awake *decide.Verdict) string {
 		return "held awake by " + awake.Message
 	}
 	return "in their waking hours"
+}
+
+// hasPods is false for an autoscaler, whose target counts for itself, for a Service, and for a workload that is at zero anyway.
+func hasPods(workload *pause.Object) bool {
+	size, sized := workload.AwakeSize()
+	return !workload.Rule.Follows && workload.Kind != target.Service && (!sized || size > 0)
+}
+
+// placementKey is the same for workloads that the same pools may run.
+func placementKey(workload *pause.Object) string {
+	key := string(workload.Rule.Pods)
+	if len(workload.NodeSelector) > 0 {
+		key += ";" + labels.Set(workload.NodeSelector).String()
+	}
+	if workload.NodeAffinity != nil {
+		key += ";" + workload.NodeAffinity.String()
+	}
+	for _, t := range workload.Tolerations {
+		key += ";" + t.Key + " " + string(t.Operator) + " " + t.Value + " " + string(t.Effect)
+	}
+	return key
 }

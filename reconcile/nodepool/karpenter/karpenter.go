@@ -115,7 +115,7 @@ func (p *Provider) Get(ctx context.Context, name string) (*nodepool.Pool, error)
 	if replicas := found.Spec.Replicas; replicas != nil {
 		pool.Busy, pool.Nodes, pool.PicksNodes = pool.Nodes > *replicas, *replicas, true
 	} else {
-		pool.Settings.Autoscaling = found.Spec.Limits
+		pool.Settings.Autoscaling, pool.NodeByNode = found.Spec.Limits, true
 	}
 	if pool.Failure == "" && launched < pool.Nodes {
 		pool.Failure = p.stockOut(ctx, name, time.Now()) // the API server dates Events, so no other clock will do

@@ -1,0 +1,67 @@
+package placement
+
+import (
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Node is what is kept of a Node.
+type Node struct {
+	Name        string
+	ProviderID  string
+	Labels      labels.Set
+	Taints      []corev1.Taint
+	Allocatable corev1.ResourceList
+
+	Ready, Cordoned bool
+	// Pinned is the annotation, if any, with which the node itself asks not to be removed.
+	Pinned string
+}
+
+// NewNode trims a Node.
+func NewNode(node *corev1.Node) Node {
+	n := Node{
+		Name: node.Name, ProviderID: node.Spec.ProviderID, Labels: node.Labels, Taints: node.Spec.Taints,
+		Allocatable: node.Status.Allocatable, Cordoned: node.Spec.Unschedulable,
+		Ready: node.DeletionTimestamp == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		}),
+	}
+	switch {
+	case forbidsDisruption(node.Annotations):
+		n.Pinned = doNotDisrupt
+	case node.Annotations[scaleDownDisabled] == "true":
+		n.Pinned = scaleDownDisabled
+	}
+	return n
+}
+
+// InstanceID is the last part of the node's provider ID.
+func (n Node) InstanceID() string { return path.Base(n.ProviderID) }
+
+// TakesPods reports whether the scheduler would put a new pod on the node.
+func (n Node) TakesPods() bool { return n.Ready && !n.Cordoned }
+
+// object is as much of the Node as a selector reads.
+func (n Node) object() *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
+}
+
+// Names returns the nodes' names.
+func Names(nodes []Node) sets.Set[string] {
+	names := make(sets.Set[string], len(nodes))
+	for _, node := range nodes {
+		names.Insert(node.Name)
+	}
+	return names
+}
+
+// Without returns the nodes that are not named.
+func Without(nodes []Node, names sets.Set[string]) []Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node Node) bool { return names.Has(node.Name) })
+}
