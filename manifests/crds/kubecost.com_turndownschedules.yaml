@@ -289,6 +289,11 @@ spec:
                 items:
                   description: NodePool selects node pools of this cluster.
                   properties:
+                    force:
+                      description: |-
+                        Force drains the pool even if that ends a Job, leaves a protected pod with no node, or destroys
+                        a local volume or a pod with no owner. What a wake needs, and PodDisruptionBudgets, still keep it up.
+                      type: boolean
                     name:
                       description: Name is a pool's name or a glob.
                       type: string

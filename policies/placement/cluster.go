@@ -91,13 +91,13 @@ func (c *Cluster) PodsOn(node string) []*Pod { return c.index().onNode[node] }
 func (c *Cluster) PodsIn(namespace string) []*Pod { return c.index().inNamespace[namespace] }
 
 // Select lists the pods that match and are not terminating, in one namespace or, with no name, in all.
-func (c *Cluster) Select(namespace string, selector labels.Selector) (selected []*Pod) {
+func (c *Cluster) Select(namespace string, matches func(labels.Labels) bool) (selected []*Pod) {
 	pods := c.Pods
 	if namespace != "" {
 		pods = c.PodsIn(namespace)
 	}
 	for _, pod := range pods {
-		if !pod.Terminating && selector.Matches(pod.Labels) {
+		if !pod.Terminating && matches(pod.Labels) {
 			selected = append(selected, pod)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/target"
 )
 
 const nameLabel = "app.kubernetes.io/name"
@@ -31,7 +32,7 @@ type essentialSet struct {
 func (e essentialSet) find(namespace, selector string) []*placement.Pod {
 	parsed, err := labels.Parse(selector)
 	utilruntime.Must(err)
-	return e.cluster.Select(namespace, parsed)
+	return e.cluster.Select(namespace, parsed.Matches)
 }
 
 func (e essentialSet) add(what string, pods ...*placement.Pod) {
@@ -60,10 +61,8 @@ func (s *Survey) essentials(cluster *placement.Cluster, self Self) []placement.E
 	if len(page) > 0 || s.World.HasOnDemand() {
 		found.add("the turndown page", page...)
 		found.add("the waker", found.find(v1alpha1.WakerNamespace, nameLabel+"=turndown-waker")...)
-		for _, selector := range ingressSelectors {
-			for _, pod := range found.find("", selector) {
-				found.add("the ingress controller in namespace "+pod.Namespace, pod)
-			}
+		for _, pod := range cluster.Select("", target.IsIngress) {
+			found.add("the ingress controller in namespace "+pod.Namespace, pod)
 		}
 	}
 	all := []placement.Essential{{What: "the turndown controller", Pods: own}}
@@ -71,13 +70,6 @@ func (s *Survey) essentials(cluster *placement.Cluster, self Self) []placement.E
 		all = append(all, placement.Essential{What: what, Pods: found.pods[what]})
 	}
 	return all
-}
-
-// ingressSelectors find the pods of the common ingress controllers and gateways, by the labels that their charts give them.
-var ingressSelectors = []string{
-	nameLabel + " in (ingress-nginx,nginx-ingress,traefik,envoy,contour,kong,haproxy-ingress,kubernetes-ingress)",
-	"istio=ingressgateway",
-	"gateway.networking.k8s.io/gateway-name",
 }
 
 func (s *Survey) addWebhooks(found essentialSet, outside bool) {
@@ -95,7 +87,7 @@ func (s *Survey) addWebhooks(found essentialSet, outside bool) {
 		}
 		needsTunnel = true
 		if len(backend.Selector) > 0 {
-			found.add(what, found.cluster.Select(backend.Namespace, labels.ValidatedSetSelector(backend.Selector))...)
+			found.add(what, found.cluster.Select(backend.Namespace, labels.ValidatedSetSelector(backend.Selector).Matches)...)
 		}
 	}
 	// A hosted control plane calls a webhook's Service through this tunnel. AKS has a label of its own.

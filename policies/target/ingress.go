@@ -28,9 +28,9 @@ var ingressLabels = map[string][]string{
 }
 
 // IsIngress reports whether labels are those of a well-known ingress controller or gateway.
-func IsIngress(set labels.Set) bool {
-	for key, value := range set {
-		if values, known := ingressLabels[key]; known && (values == nil || slices.Contains(values, value)) {
+func IsIngress(set labels.Labels) bool {
+	for key, values := range ingressLabels {
+		if value, has := set.Lookup(key); has && (values == nil || slices.Contains(values, value)) {
 			return true
 		}
 	}

@@ -136,7 +136,7 @@ func (c Cluster) Look(ctx context.Context, namespace string) (View, error) {
 	if r.access == Summarized {
 		assumeWaking(world, namespace, now)
 	}
-	view := View{Survey: survey.LookWithout(world, listing.Objects, listing.Forbidden, now), Access: r.access}
+	view := View{Survey: survey.LookWithout(world, listing.Objects, listing.Forbidden, nil, now), Access: r.access}
 	if view.Access == NoSummary && len(view.Sleepers()) > 0 {
 		view.Access = RecordsOnly // some schedule did that
 	}

@@ -75,6 +75,16 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - nodes
+  - persistentvolumeclaims
+  - persistentvolumes
+  - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - serviceaccounts
   verbs:
   - create
@@ -229,6 +239,13 @@ rules:
   - networking.k8s.io
   resources:
   - ingresses
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
   verbs:
   - list
   - watch
