@@ -34,6 +34,7 @@ type TurndownLocalScheduleList struct {
 // in for the cluster schedules' own. Without them it only adds its keepAwake and needs.
 type LocalScheduleSpec struct {
 	// TimeZone is an IANA name, such as Asia/Kolkata. Default: UTC.
+	// +kubebuilder:validation:MaxLength=320
 	TimeZone string `json:"timeZone,omitempty"`
 	// Windows put the workloads to sleep while any of them is open.
 	// +kubebuilder:validation:MaxItems=100
@@ -55,8 +56,10 @@ type LocalScheduleSpec struct {
 
 	// WakeOrder lists steps that are each ready before the next starts. The
 	// other workloads follow, CronJobs last.
+	// +kubebuilder:validation:MaxItems=50
 	WakeOrder []WakeStep `json:"wakeOrder,omitempty"`
-	// WakeAhead starts each wake this much early, such as 10m. With auto, it is learnt from the recent wakes.
+	// WakeAhead starts each wake this much early, such as 10m, and 6h at most. With auto, it is learnt from the recent wakes.
+	// +kubebuilder:validation:MaxLength=64
 	WakeAhead string `json:"wakeAhead,omitempty"`
 
 	// DryRun changes nothing, and shows what would sleep and what that would save.
@@ -70,16 +73,22 @@ type LocalWorkloads struct {
 	// Selector matches a workload's own labels.
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 	// Kinds lists Kind or Kind.group. Default: Deployment, StatefulSet, Rollout and CronJob.
+	// +kubebuilder:validation:MaxItems=40
+	// +kubebuilder:validation:items:MaxLength=320
 	Kinds []string `json:"kinds,omitempty"`
 	// Names lists workloads' names or globs.
+	// +kubebuilder:validation:MaxItems=200
+	// +kubebuilder:validation:items:MaxLength=320
 	Names []string `json:"names,omitempty"`
 	// Exclude leaves out the workloads that match any entry.
+	// +kubebuilder:validation:MaxItems=100
 	Exclude []Exclusion `json:"exclude,omitempty"`
 
 	// Replicas is the size while asleep. It never raises a workload. Default: 0.
 	// +kubebuilder:validation:Minimum=0
 	Replicas int32 `json:"replicas,omitempty"`
 	// GracePeriod is how long what is created or raised in mid-sleep may run. Default: 15m.
+	// +kubebuilder:validation:MaxLength=64
 	GracePeriod string `json:"gracePeriod,omitempty"`
 	// MissedJobs says what becomes of a CronJob's run that fell in the sleep. Default: Run.
 	MissedJobs MissedJobs `json:"missedJobs,omitempty"`

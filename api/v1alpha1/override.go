@@ -1,6 +1,12 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/turndown-gitops/turndown/internal/text"
+)
 
 // TurndownOverride holds its namespace's scheduled workloads awake or asleep for a while.
 //
@@ -20,18 +26,28 @@ type TurndownOverride struct {
 
 	Spec   OverrideSpec   `json:"spec"`
 	Status OverrideStatus `json:"status,omitempty,omitzero"`
+
+	// Excess is not part of the API.
+	Excess Excess `json:"-"`
 }
 
 // HolderAnnotation names whose hold an override is. It is no field, so that the CRDs of every release keep it.
 const HolderAnnotation = "turndown.kubecost.com/holder"
 
+// DefaultEndAnnotation asks for an override's end to be moved to the next scheduled
+// change, on behalf of a user who may not read schedules.
+const DefaultEndAnnotation = "turndown.kubecost.com/until-next-change"
+
+// MaxHolderLength is that of spec.by.
+const MaxHolderLength = 320
+
 // Holder is the person or job that the override belongs to, or nothing if it does not say.
 func (o *TurndownOverride) Holder() string {
-	if holder := o.Annotations[HolderAnnotation]; holder != "" {
-		return holder
-	}
-	return o.Spec.By
+	return HolderName(cmp.Or(o.Annotations[HolderAnnotation], o.Spec.By))
 }
+
+// HolderName is a name as holders are shown and compared. It survives a terminal and a browser's form.
+func HolderName(name string) string { return text.Plain(text.Cut(name, MaxHolderLength)) }
 
 // TurndownOverrideList is a list of overrides.
 //
@@ -48,12 +64,14 @@ type OverrideSpec struct {
 	State OverrideState `json:"state"`
 	// Until is when the override ends, in RFC 3339. A policy's maxOverride can end it sooner.
 	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:MaxLength=64
 	Until string `json:"until"`
 	// Reason is shown in status, in the report and by explain.
 	// +kubebuilder:validation:MaxLength=1024
 	Reason string `json:"reason,omitempty"`
 	// Schedule makes the override reach all of one schedule's targets. It
 	// counts only in the controller's namespace. There, * is the brake: it wakes everything.
+	// +kubebuilder:validation:MaxLength=320
 	Schedule string `json:"schedule,omitempty"`
 	// Workloads makes the override reach only some workloads.
 	Workloads *OverrideWorkloads `json:"workloads,omitempty"`
@@ -70,8 +88,12 @@ type OverrideWorkloads struct {
 	// Selector matches a workload's own labels.
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 	// Names lists workloads' names or globs.
+	// +kubebuilder:validation:MaxItems=200
+	// +kubebuilder:validation:items:MaxLength=320
 	Names []string `json:"names,omitempty"`
 	// Kinds lists Kind or Kind.group.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=320
 	Kinds []string `json:"kinds,omitempty"`
 }
 
@@ -89,7 +111,7 @@ const (
 type OverrideStatus struct {
 	// ObservedGeneration is the generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Phase is Waking, Awake, FallingAsleep or Asleep, or else Overruled, NoEffect or Ended.
+	// Phase is Waking, Awake, FallingAsleep or Asleep, or else Overruled, NoEffect, Refused or Ended.
 	Phase Phase `json:"phase,omitempty"`
 	// Until is the true end, which a policy's maxOverride may put before the one that was asked for.
 	Until *metav1.Time `json:"until,omitempty"`
@@ -113,6 +135,7 @@ type OverrideStatus struct {
 const (
 	PhaseOverruled Phase = "Overruled"
 	PhaseNoEffect  Phase = "NoEffect"
+	PhaseRefused   Phase = "Refused"
 	PhaseEnded     Phase = "Ended"
 )
 

@@ -20,6 +20,9 @@ type TurndownSchedule struct {
 	Spec ScheduleSpec `json:"spec,omitempty"`
 	// +kubebuilder:default={"observedGeneration":-1}
 	Status ScheduleStatus `json:"status,omitempty,omitzero"`
+
+	// Excess is not part of the API.
+	Excess Excess `json:"-"`
 }
 
 // TurndownScheduleList is a list of schedules.

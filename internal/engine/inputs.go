@@ -88,9 +88,9 @@ func newWatcher(config *rest.Config, c board.Clock, systemNamespace, podNamespac
 	w.world, w.changedALittle = decide.NewWorld(w.base), w.Changed
 	w.setUpUse()
 	w.Schedules = watch(w, mirror.Options[*v1alpha1.TurndownSchedule]{Resource: kube.Schedules, Trim: trimSchedule, OnChange: w.scheduleChanged})
-	w.LocalSchedules = watch(w, mirror.Options[*v1alpha1.TurndownSchedule]{Resource: kube.LocalSchedules, Trim: trimSchedule, OnChange: w.scheduleChanged})
+	w.LocalSchedules = watch(w, mirror.Options[*v1alpha1.TurndownSchedule]{Resource: kube.LocalSchedules, Trim: trimLocalSchedule, OnChange: w.scheduleChanged})
 	w.policies = watch(w, mirror.Options[*v1alpha1.TurndownPolicy]{Resource: kube.Policies, Trim: mirror.Keep[*v1alpha1.TurndownPolicy]})
-	w.overrides = watch(w, mirror.Options[*v1alpha1.TurndownOverride]{Resource: kube.Overrides, Trim: mirror.Keep[*v1alpha1.TurndownOverride]})
+	w.overrides = watch(w, mirror.Options[*v1alpha1.TurndownOverride]{Resource: kube.Overrides, Trim: trimOverride})
 	w.namespaces = watch(w, mirror.Options[target.Namespace]{Resource: namespaces, MetadataOnly: true, Trim: trimNamespace, Equal: target.Namespace.Equal, OnChange: w.namespaceChanged})
 	w.services = watch(w, mirror.Options[labels.Set]{Resource: services, Trim: trimService, Equal: labels.Equals, OnChange: w.serviceChanged})
 	w.watchIngresses()
@@ -111,13 +111,7 @@ func watch[T any](w *Watcher, options mirror.Options[T]) *mirror.Mirror[T] {
 }
 
 func trimSchedule(obj runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
-	var kept v1alpha1.TurndownSchedule
-	switch schedule := obj.(type) {
-	case *v1alpha1.TurndownSchedule:
-		kept = *schedule
-	case *v1alpha1.TurndownLocalSchedule:
-		kept = *schedule.AsSchedule()
-	}
+	kept := *obj.(*v1alpha1.TurndownSchedule)
 	kept.ManagedFields = nil
 	return &kept, true
 }

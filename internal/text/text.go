@@ -39,6 +39,9 @@ func Suggest(word string, candidates []string) string {
 // UTF-8 with U+FFFD, so that users' text stays on its line and cannot steer a terminal.
 func Plain(s string) string {
 	return strings.Map(func(r rune) rune {
+		if r >= ' ' && r <= '~' || r >= 0xa0 && r < 0x600 { // the commonest, which need no search
+			return r
+		}
 		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp, unicode.Noncharacter_Code_Point) {
 			return ' '
 		}

@@ -245,10 +245,12 @@ spec:
               timeZone:
                 description: 'TimeZone is an IANA name, such as Asia/Kolkata. Default:
                   UTC.'
+                maxLength: 320
                 type: string
               wakeAhead:
-                description: WakeAhead starts each wake this much early, such as 10m.
-                  With auto, it is learnt from the recent wakes.
+                description: WakeAhead starts each wake this much early, such as 10m,
+                  and 6h at most. With auto, it is learnt from the recent wakes.
+                maxLength: 64
                 type: string
               wakeOrder:
                 description: |-
@@ -320,6 +322,7 @@ spec:
                         one. Default: 5m.'
                       type: string
                   type: object
+                maxItems: 50
                 type: array
               windows:
                 description: Windows put the workloads to sleep while any of them
@@ -456,16 +459,20 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                       type: object
+                    maxItems: 100
                     type: array
                   gracePeriod:
                     description: 'GracePeriod is how long what is created or raised
                       in mid-sleep may run. Default: 15m.'
+                    maxLength: 64
                     type: string
                   kinds:
                     description: 'Kinds lists Kind or Kind.group. Default: Deployment,
                       StatefulSet, Rollout and CronJob.'
                     items:
+                      maxLength: 320
                       type: string
+                    maxItems: 40
                     type: array
                   missedJobs:
                     description: 'MissedJobs says what becomes of a CronJob''s run
@@ -477,7 +484,9 @@ spec:
                   names:
                     description: Names lists workloads' names or globs.
                     items:
+                      maxLength: 320
                       type: string
+                    maxItems: 200
                     type: array
                   replicas:
                     description: 'Replicas is the size while asleep. It never raises

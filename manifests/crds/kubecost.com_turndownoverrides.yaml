@@ -78,6 +78,7 @@ spec:
                 description: |-
                   Schedule makes the override reach all of one schedule's targets. It
                   counts only in the controller's namespace. There, * is the brake: it wakes everything.
+                maxLength: 320
                 type: string
               state:
                 description: State is Awake or Asleep.
@@ -89,6 +90,7 @@ spec:
                 description: Until is when the override ends, in RFC 3339. A policy's
                   maxOverride can end it sooner.
                 format: date-time
+                maxLength: 64
                 type: string
               workloads:
                 description: Workloads makes the override reach only some workloads.
@@ -96,12 +98,16 @@ spec:
                   kinds:
                     description: Kinds lists Kind or Kind.group.
                     items:
+                      maxLength: 320
                       type: string
+                    maxItems: 100
                     type: array
                   names:
                     description: Names lists workloads' names or globs.
                     items:
+                      maxLength: 320
                       type: string
+                    maxItems: 200
                     type: array
                   selector:
                     description: Selector matches a workload's own labels.
@@ -266,7 +272,7 @@ spec:
                 type: integer
               phase:
                 description: Phase is Waking, Awake, FallingAsleep or Asleep, or else
-                  Overruled, NoEffect or Ended.
+                  Overruled, NoEffect, Refused or Ended.
                 type: string
               problems:
                 description: Problems lists the first 20 problems of its workloads,

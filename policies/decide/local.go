@@ -1,20 +1,9 @@
 package decide
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/target"
-)
-
-// The limits on one namespace's local schedules. Past them, the newer ones are invalid.
-const (
-	mostLocalSchedules = 20
-	mostNeeds          = 50
 )
 
 // GivesHours reports whether the schedule says when its workloads sleep.
@@ -26,45 +15,6 @@ func (s *Schedule) Namespace() string {
 		return s.Source.Namespace
 	}
 	return ""
-}
-
-// standIn takes the place of an invalid local schedule. Its owner meant something
-// that we cannot know, so it keeps the whole namespace, and all that it needs, awake.
-func standIn(source *v1alpha1.TurndownSchedule) *Schedule {
-	s := &Schedule{Name: source.ID(), Source: source}
-	for _, entry := range source.Spec.Needs[:min(len(source.Spec.Needs), mostNeeds)] {
-		need, errs := compileNeed(s, entry, nil)
-		if len(errs) > 0 {
-			need, _ = compileNeed(s, v1alpha1.Need{Namespace: entry.Namespace}, nil)
-		}
-		s.Needs = append(s.Needs, need)
-	}
-	return s
-}
-
-// overLimit returns an error for each local schedule that its namespace has no room for.
-func overLimit(sources []*v1alpha1.TurndownSchedule) map[*v1alpha1.TurndownSchedule]*field.Error {
-	byNamespace := map[string][]*v1alpha1.TurndownSchedule{}
-	for _, source := range sources {
-		if source.IsLocal() && source.DeletionTimestamp == nil {
-			byNamespace[source.Namespace] = append(byNamespace[source.Namespace], source)
-		}
-	}
-	errs := map[*v1alpha1.TurndownSchedule]*field.Error{}
-	for _, own := range byNamespace {
-		slices.SortFunc(own, func(a, b *v1alpha1.TurndownSchedule) int {
-			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-		})
-		needs := 0
-		for i, source := range own {
-			if needs += len(source.Spec.Needs); i >= mostLocalSchedules {
-				errs[source] = field.Forbidden(field.NewPath("metadata", "namespace"), fmt.Sprintf("a namespace may have %d local schedules", mostLocalSchedules))
-			} else if needs > mostNeeds && len(source.Spec.Needs) > 0 {
-				errs[source] = field.Forbidden(field.NewPath("spec", "needs"), fmt.Sprintf("a namespace's local schedules may have %d needs in all", mostNeeds))
-			}
-		}
-	}
-	return errs
 }
 
 // refusesLocal says why local schedules count for nothing in a namespace, given the cluster schedules that reach it.

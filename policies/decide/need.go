@@ -61,7 +61,7 @@ func (s *Schedule) compileNeeds(v *validator, at *field.Path) {
 	if len(entries) > 0 && s.Workloads == nil {
 		v.add(field.ErrorList{field.Forbidden(at, "only a schedule that selects workloads can have needs")})
 	}
-	if !v.atMost(at, len(entries), mostNeeds) {
+	if !v.atMost(at, len(entries), maxNeeds) {
 		return
 	}
 	for i, entry := range entries {
@@ -80,15 +80,20 @@ func (w *World) Allows(need *Need) bool {
 // HasNeeds reports whether any schedule has needs.
 func (w *World) HasNeeds() bool { return w.hasNeeds }
 
-// InvalidNeeds lists the needs of invalid local schedules, which hold at all times.
-func (w *World) InvalidNeeds() []*Need {
-	var needs []*Need
+// InvalidNeeds lists the needs of all invalid local schedules.
+func (w *World) InvalidNeeds() (found []*Need) {
 	for _, namespace := range slices.Sorted(maps.Keys(w.standIns)) {
-		for _, schedule := range w.scope(namespace).invalid {
-			needs = append(needs, schedule.Needs...)
-		}
+		found = append(found, w.InvalidNeedsIn(namespace)...)
 	}
-	return slices.DeleteFunc(needs, func(need *Need) bool { return !w.Allows(need) })
+	return found
+}
+
+// InvalidNeedsIn lists those of one namespace. Nobody knows which of its workloads have them, so they all do.
+func (w *World) InvalidNeedsIn(namespace string) (found []*Need) {
+	for _, schedule := range w.scope(namespace).invalid {
+		found = append(found, schedule.Needs...)
+	}
+	return slices.DeleteFunc(found, func(need *Need) bool { return !w.Allows(need) })
 }
 
 // Cause is why a need holds at one time: something that has it is wanted awake.

@@ -6,13 +6,57 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
+func orNever(t time.Time) time.Time {
+	if t.IsZero() {
+		return window.EndOfTime
+	}
+	return t
+}
+
+// SteadyUntil is the first time at which Asleep can change, or zero. It passes over the edges that something higher hides.
+func (v Verdict) SteadyUntil() time.Time {
+	switch {
+	case v.Until.IsZero() || v.steady.Equal(window.EndOfTime):
+		return time.Time{}
+	case v.steady.After(v.Until):
+		return v.steady
+	}
+	return v.Until
+}
+
+// NeedsChangeAt notes a time at which the workload may come or cease to be needed.
+func (v *Verdict) NeedsChangeAt(t time.Time) {
+	if v.Until = window.Soonest(v.Until, t); !v.steady.IsZero() && (v.Asleep || v.Reason == ReasonNeeded) {
+		v.steady = window.Soonest(v.steady, t)
+	}
+}
+
+// Cost is about the work that the verdict took, where an ordinary one is 1.
+func (v Verdict) Cost() int { return 1 + v.load/heavyLoad }
+
+// IsDear reports whether its team has written so much that looking ahead must be cut short.
+func (v Verdict) IsDear() bool { return v.Cost() > 1 }
+
+// EdgesInSight is how many times a look ahead may ask for such a verdict anew. The cost counts
+// twice, as more schedules and overrides also make more workloads differ, and each is asked about.
+func (v Verdict) EdgesInSight() int {
+	const few, dear, ordinary = 3, 200, 1000
+	if v.IsDear() {
+		return max(few, dear/(v.Cost()*v.Cost()))
+	}
+	return ordinary
+}
+
 // NextChange returns when a verdict first turns from asleep to awake or back,
 // or zero if that is not in sight.
 func NextChange(verdictAt func(time.Time) Verdict, now time.Time) time.Time {
-	const mostEdges = 1000
 	first := verdictAt(now)
-	for verdict, edges := first, 0; edges < mostEdges && !verdict.Until.IsZero(); edges++ {
-		at := verdict.Until
+	verdict := first
+	for range first.EdgesInSight() {
+		at := verdict.SteadyUntil()
+		if at.IsZero() {
+			break
+		}
 		if verdict = verdictAt(at); verdict.Asleep != first.Asleep {
 			return at
 		}

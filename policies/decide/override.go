@@ -14,8 +14,6 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-const longestReason = 1024
-
 // Override is a valid TurndownOverride, compiled.
 type Override struct {
 	Source *v1alpha1.TurndownOverride
@@ -26,16 +24,21 @@ type Override struct {
 	message string
 	// workloads is nil for an override that reaches all of its scope.
 	workloads *target.Filter
+	// refused marks the stand-in for overrides that are past the limits.
+	refused bool
+	load    int
 }
 
 // CompileOverride validates an override. With errors, the result is nil.
 func CompileOverride(source *v1alpha1.TurndownOverride) (*Override, field.ErrorList) {
 	spec, at, v := &source.Spec, field.NewPath("spec"), &validator{}
-	v.oneOf(at.Child("state"), string(spec.State), "Awake", "Asleep")
-	until, _ := v.time(at.Child("until"), spec.Until)
-	if len([]rune(spec.Reason)) > longestReason {
-		v.add(field.ErrorList{field.TooLong(at.Child("reason"), "", longestReason)})
+	size := overrideUsage(spec)
+	if err := overrideQuota.takeObject(&usage{}, size, source.Excess); err != nil {
+		return nil, field.ErrorList{err}
 	}
+	v.oneOf(at.Child("state"), string(spec.State), "Awake", "Asleep")
+	until, err := parseUntil(spec.Until)
+	v.check(at.Child("until"), spec.Until, err)
 	var workloads *target.Filter
 	if spec.Workloads != nil {
 		var errs field.ErrorList
@@ -50,7 +53,7 @@ func CompileOverride(source *v1alpha1.TurndownOverride) (*Override, field.ErrorL
 	}
 	return &Override{
 		Source: source, Asleep: spec.State == v1alpha1.OverrideAsleep, Until: until,
-		message: because(describe(source), spec.Reason), workloads: workloads,
+		message: because(describe(source), spec.Reason), workloads: workloads, load: size.load(),
 	}, nil
 }
 
@@ -60,7 +63,7 @@ func describe(source *v1alpha1.TurndownOverride) string {
 		name = "wake --all, " + name
 	}
 	if source.Spec.By != "" {
-		name += " by " + text.Cut(text.Plain(source.Spec.By), 100)
+		name += " by " + text.Plain(text.Cut(source.Spec.By, 100))
 	}
 	return name
 }
@@ -81,8 +84,14 @@ func (o *Override) capAt(limit time.Duration) {
 	}
 }
 
-// newestFirst orders overrides. Of two from the same second, Awake wins.
+// newestFirst orders overrides. Of two from the same second, Awake wins. A stand-in goes first, as it may stand for the newest.
 func newestFirst(a, b *Override) int {
+	switch {
+	case a.refused && !b.refused:
+		return -1
+	case b.refused && !a.refused:
+		return 1
+	}
 	return cmp.Or(b.created().Compare(a.created()),
 		cmp.Compare(b.Source.Spec.State, a.Source.Spec.State), cmp.Compare(a.message, b.message))
 }

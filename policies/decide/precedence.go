@@ -16,6 +16,8 @@ type subject struct {
 	// scope is nil for what is in no namespace, and object for what is no single workload.
 	scope  *scope
 	object *target.Object
+	// selected is the object's.
+	selected selection
 }
 
 func workloadSize(s *Schedule) int32 { return s.size }
@@ -30,6 +32,7 @@ func (w *World) weigh(of subject, now time.Time) Verdict {
 	v.Selecting, v.LocalHours = of.selecting, local && !v.Asleep
 	// Each level that applies replaces the ones below it.
 	w.weighUse(&v, hours, of.scope, now)
+	v.steady, v.load = orNever(v.Until), of.scope.load
 	for _, schedule := range of.selecting {
 		for _, keep := range schedule.keepAwake {
 			if v.holdAwake(keep, ReasonKeepAwake, now) && schedule.Source.IsLocal() {
@@ -37,9 +40,10 @@ func (w *World) weigh(of subject, now time.Time) Verdict {
 			}
 		}
 	}
-	for _, invalid := range of.scope.invalid {
+	if len(of.scope.invalid) > 0 {
+		invalid := of.scope.invalid[0]
 		v.Asleep, v.LocalHours, v.Reason, v.Message = false, true, ReasonInvalidLocal, "local schedule "+invalid.Name+" is invalid"
-		v.holder = holder{v1alpha1.LocalScheduleKind, invalid.Source}
+		v.holder, v.steady = holder{v1alpha1.LocalScheduleKind, invalid.Source}, window.EndOfTime
 	}
 	var newest *Override
 	for _, schedule := range of.selecting {
@@ -48,7 +52,7 @@ func (w *World) weigh(of subject, now time.Time) Verdict {
 			v.override(override, ReasonScheduleOverride, []*Schedule{schedule}, of.sizeOf)
 		}
 	}
-	if override := firstActive(w.namespaceOverride[of.scope.namespace.Name], of.object, now); override != nil {
+	if override := w.namespaceOverrideOn(of, now); override != nil {
 		v.override(override, ReasonNamespaceOverride, hours, of.sizeOf)
 	}
 	for _, required := range of.scope.requirements {
@@ -56,6 +60,9 @@ func (w *World) weigh(of subject, now time.Time) Verdict {
 	}
 	if brake := firstActive(w.scheduleOverride[v1alpha1.AllSchedules], nil, now); brake != nil {
 		v.override(brake, ReasonBrake, hours, of.sizeOf)
+	}
+	if of.scope == &w.clusterScope {
+		v.steady = time.Time{} // workloads have a say in a pool's or a database's verdict, and set only Until
 	}
 	v.Schedule = v.deciding.Name
 	v.Idle = v.Asleep && v.Override == nil && v.OnDemand != nil
@@ -66,6 +73,18 @@ func (w *World) weigh(of subject, now time.Time) Verdict {
 		v.Size, v.Blocked, v.LocalHours, v.Used = of.sizeOf(v.deciding), w.Blocked, false, false
 	}
 	return v
+}
+
+func (w *World) namespaceOverrideOn(of subject, now time.Time) *Override {
+	if !of.selected.exact {
+		return firstActive(w.namespaceOverride[of.scope.namespace.Name], of.object, now)
+	}
+	for _, o := range of.selected.overrides {
+		if now.Before(o.Until) {
+			return o
+		}
+	}
+	return nil
 }
 
 func byWindows(hours []*Schedule, sizeOf func(*Schedule) int32, now time.Time) Verdict {
@@ -104,10 +123,14 @@ func byWindows(hours []*Schedule, sizeOf func(*Schedule) int32, now time.Time) V
 func (v *Verdict) holdAwake(awake *awakeWindow, reason Reason, now time.Time) (open bool) {
 	state := awake.calendar.At(now)
 	v.Until = window.Soonest(v.Until, state.Until)
+	if !state.Open && v.Asleep {
+		v.steady = window.Soonest(v.steady, state.Until)
+	}
 	if state.Open {
 		if v.Asleep {
-			v.Since = state.Since
+			v.Since, v.steady = state.Since, time.Time{}
 		}
+		v.steady = window.Latest(v.steady, orNever(state.Until))
 		v.Asleep, v.Reason, v.Message, v.Override, v.holder = false, reason, awake.message, nil, awake.holder
 	}
 	return state.Open
@@ -121,5 +144,5 @@ func (v *Verdict) override(o *Override, reason Reason, schedules []*Schedule, si
 		}
 	}
 	v.Asleep, v.Reason, v.Message, v.Override = o.Asleep, reason, o.message, o
-	v.Until = window.Soonest(v.Until, o.Until)
+	v.Until, v.steady = window.Soonest(v.Until, o.Until), o.Until
 }

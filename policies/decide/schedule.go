@@ -4,6 +4,7 @@ package decide
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -53,6 +54,10 @@ type Schedule struct {
 	// neverWakes is open from the first sleep of a window with wake: never.
 	neverWakes window.Calendar
 
+	// openings is a local schedule's share of that resource, and load what it adds to the work of a verdict.
+	openings usage
+	load     int
+
 	messages struct{ window, holiday, outside string }
 }
 
@@ -80,6 +85,13 @@ func (s Step) Takes(object *target.Object) bool {
 // CompileSchedule validates a schedule, whatever the date. With errors, the result is nil.
 func CompileSchedule(source *v1alpha1.TurndownSchedule) (*Schedule, field.ErrorList) {
 	spec, at, v := &source.Spec, field.NewPath("spec"), &validator{}
+	var size usage
+	if source.IsLocal() {
+		size = localUsage(spec)
+		if err := localQuota.takeObject(&usage{}, size, source.Excess); err != nil {
+			return nil, field.ErrorList{err}
+		}
+	}
 	s := &Schedule{
 		Name: source.ID(), Source: source, gracePeriod: defaultGracePeriod,
 		Zone:         v.zone(at.Child("timeZone"), spec.TimeZone),
@@ -98,6 +110,9 @@ func CompileSchedule(source *v1alpha1.TurndownSchedule) (*Schedule, field.ErrorL
 	v.add(hooks.Validate(spec.Hooks, at.Child("hooks")))
 	s.calendar.Open, s.calendar.Except = s.asked.Open, s.asked.Except
 	s.compileLead(v, at.Child("wakeAhead"))
+	if source.IsLocal() {
+		s.limitWalks(v, size)
+	}
 	if len(v.errs) > 0 {
 		return nil, v.errs
 	}
@@ -105,6 +120,24 @@ func CompileSchedule(source *v1alpha1.TurndownSchedule) (*Schedule, field.ErrorL
 	s.messages.holiday = "it is a holiday in schedule " + s.Name
 	s.messages.outside = "no window of schedule " + s.Name + " is open"
 	return s, nil
+}
+
+// limitWalks bounds the work of a local schedule's calendars.
+func (s *Schedule) limitWalks(v *validator, size usage) {
+	for _, source := range s.asked.Open {
+		s.openings.add(openings, "spec.windows", window.OpeningsADay(source))
+	}
+	for _, source := range s.asked.Except {
+		s.openings.add(openings, "spec.keepAwake", window.OpeningsADay(source))
+	}
+	if err := localQuota.take(&size, s.openings); err != nil {
+		v.add(field.ErrorList{err})
+	}
+	if s.Lead() > maxLocalLead {
+		v.check(field.NewPath("spec", "wakeAhead"), s.Source.Spec.WakeAhead, fmt.Errorf("must be %.0fh at most in a local schedule", maxLocalLead.Hours()))
+	}
+	s.load = size.load()
+	s.asked.MaxSteps, s.calendar.MaxSteps, s.holidayCalendar.MaxSteps = maxLocalSteps, maxLocalSteps, maxLocalSteps
 }
 
 func (s *Schedule) compileKubecostForm(v *validator, at *field.Path) {

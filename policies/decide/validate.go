@@ -96,5 +96,5 @@ func because(message, reason string) string {
 	if reason == "" {
 		return message
 	}
-	return message + ": " + text.Cut(text.Plain(reason), 200)
+	return message + ": " + text.Plain(text.Cut(reason, 200))
 }

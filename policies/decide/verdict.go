@@ -68,6 +68,11 @@ type Verdict struct {
 	OnDemand   *OnDemand
 	Used, Idle bool
 
+	// steady is a time before which Asleep does not change, whatever edges come first. Zero leaves that to Until.
+	steady time.Time
+	// load is that of its scope.
+	load int
+
 	deciding *Schedule
 	// holder is the schedule or policy whose keepAwake, requireAwake or protect decided.
 	holder holder
@@ -121,7 +126,8 @@ func (w *World) Workload(object *target.Object, now time.Time) Verdict {
 	barred := func() []*Schedule {
 		return slices.DeleteFunc(slices.Clone(scope.barred), func(s *Schedule) bool { return !s.Workloads.Matches(object, scope.namespace) })
 	}
-	selecting := scope.selecting(object)
+	selected := w.selection(scope, object)
+	selecting := selected.schedules
 	if why := w.protections.Protects(object, scope.namespace); why != "" {
 		return Verdict{Reason: ReasonProtected, Message: why, Selecting: append(selecting, barred()...)}
 	}
@@ -137,7 +143,7 @@ func (w *World) Workload(object *target.Object, now time.Time) Verdict {
 	if reason, why := w.Harm(object); reason != "" {
 		return Verdict{Reason: reason, Message: why, Selecting: selecting}
 	}
-	verdict := w.weigh(subject{selecting, workloadSize, scope, object}, now)
+	verdict := w.weigh(subject{selecting, workloadSize, scope, object, selected}, now)
 	if object.Kind == target.Service && verdict.wakesOnRequest() {
 		return Verdict{Reason: ReasonNoWayBack, Message: "without its load balancer, no request could wake the namespace", Selecting: selecting}
 	}
@@ -219,8 +225,8 @@ func (w *World) Schedule(s *Schedule, now time.Time) Verdict {
 	if scope.refusesLocal != "" {
 		return Verdict{Reason: ReasonNotSelected, Message: scope.refusesLocal, Schedule: s.Name}
 	}
-	if whole := w.Namespace(s.Namespace(), now); whole.Protected() || !s.GivesHours() {
-		return whole
+	if !s.GivesHours() || scope.protectedBy != nil || w.protects(scope) != "" {
+		return w.Namespace(s.Namespace(), now)
 	}
 	selecting := slices.DeleteFunc(slices.Clone(scope.schedules), func(other *Schedule) bool { return other != s && other.Source.IsLocal() && other.GivesHours() })
 	return w.weigh(subject{selecting: selecting, sizeOf: workloadSize, scope: scope}, now)
@@ -229,7 +235,7 @@ func (w *World) Schedule(s *Schedule, now time.Time) Verdict {
 // Namespace returns the verdict on a workload that every schedule reaching into the namespace selects.
 func (w *World) Namespace(name string, now time.Time) Verdict {
 	scope := w.scope(name)
-	switch why := w.protections.Protects(&target.Object{Ref: target.Ref{Namespace: name}}, scope.namespace); {
+	switch why := w.protects(scope); {
 	case why != "":
 		return Verdict{Reason: ReasonProtected, Message: why}
 	case scope.protectedBy != nil:
@@ -238,4 +244,9 @@ func (w *World) Namespace(name string, now time.Time) Verdict {
 		return Verdict{Reason: ReasonNotSelected, Message: "no schedule selects it"}
 	}
 	return w.weigh(subject{selecting: scope.schedules, sizeOf: workloadSize, scope: scope}, now)
+}
+
+// protects says why all of a namespace is protected, policies aside, or nothing.
+func (w *World) protects(s *scope) string {
+	return w.protections.Protects(&target.Object{Ref: target.Ref{Namespace: s.namespace.Name}}, s.namespace)
 }

@@ -46,7 +46,9 @@ type World struct {
 	Invalid   map[string]field.ErrorList
 	Policies  []*Policy
 	Overrides []*Override
-	Limits    Limits
+	// Refused has the overrides that are past the limits. Overrides has stand-ins for those that are Awake.
+	Refused map[*v1alpha1.TurndownOverride]*field.Error
+	Limits  Limits
 	// Blocked says why no sleep may start, if none may.
 	Blocked string
 	// Inputs are what the world was made from.
@@ -62,7 +64,9 @@ type World struct {
 	// clusterScope is what applies to pools, and to a cluster schedule as a whole.
 	clusterScope scope
 
-	byName            map[string]*Schedule
+	byName map[string]*Schedule
+	// failures has the errors of the schedules that did not compile, so that the next world need not try again.
+	failures          map[string]field.ErrorList
 	sources           map[string]*v1alpha1.TurndownSchedule
 	protections       target.Protections
 	namespaces        map[string]target.Namespace
@@ -83,6 +87,9 @@ type scope struct {
 	// schedules are those that reach into it, the cluster's first.
 	schedules []*Schedule
 	hasLocal  bool
+	// load is about how many things its team has given a verdict to look at.
+	load       int
+	selections selections
 	// refusesLocal says why local schedules do not count here. Where they do, invalid has the stand-ins.
 	refusesLocal string
 	invalid      []*Schedule
@@ -108,7 +115,8 @@ func (w *World) Next(in Inputs) *World {
 
 func (w *World) next(in Inputs, withDryRuns bool) *World {
 	next := &World{
-		Inputs: in, Blocked: cmp.Or(in.Unknown, in.Blocked), withDryRuns: withDryRuns, edition: &edition{}, Invalid: map[string]field.ErrorList{},
+		Inputs: in, Blocked: cmp.Or(in.Unknown, in.Blocked), withDryRuns: withDryRuns, edition: &edition{},
+		Invalid: map[string]field.ErrorList{}, failures: map[string]field.ErrorList{},
 		sources: make(map[string]*v1alpha1.TurndownSchedule, len(in.Schedules)), byName: make(map[string]*Schedule, len(in.Schedules)),
 		namespaces:     make(map[string]target.Namespace, len(in.Namespaces)),
 		localSchedules: map[string][]*Schedule{}, standIns: map[string][]*Schedule{},
@@ -118,12 +126,22 @@ func (w *World) next(in Inputs, withDryRuns bool) *World {
 	for _, namespace := range in.Namespaces {
 		next.namespaces[namespace.Name] = namespace
 	}
-	tooMany := overLimit(in.Schedules)
+	locals, invalid := next.compileLocals(in.Schedules, w), map[string][]*v1alpha1.TurndownSchedule{}
 	for _, named := range byID(in.Schedules) {
 		source := named.source
 		next.sources[named.id] = source
-		schedule, errs := w.compile(source, tooMany[source])
-		next.addSchedule(source, schedule, errs, !source.Spec.Disabled && (withDryRuns || !source.Spec.DryRun))
+		result, isLocal := locals[source]
+		if !isLocal {
+			result = next.compile(source, w)
+		}
+		inForce := !source.Spec.Disabled && (withDryRuns || !source.Spec.DryRun)
+		next.addSchedule(source, result.schedule, result.errs, inForce)
+		if isLocal && inForce && result.schedule == nil {
+			invalid[source.Namespace] = append(invalid[source.Namespace], source)
+		}
+	}
+	for namespace, sources := range invalid {
+		next.standIns[namespace] = next.standInsFor(sources)
 	}
 	next.protections.OnDemand = next.hasOnDemand || in.OnDemandElsewhere
 	next.addPolicies(in.Policies, w)
@@ -148,14 +166,17 @@ func byID(sources []*v1alpha1.TurndownSchedule) []namedSource {
 	return named
 }
 
-func (w *World) compile(source *v1alpha1.TurndownSchedule, tooMany *field.Error) (*Schedule, field.ErrorList) {
-	if tooMany != nil {
-		return nil, field.ErrorList{tooMany}
+func (w *World) compile(source *v1alpha1.TurndownSchedule, old *World) compiled {
+	id := source.ID()
+	same := old.sources[id] == source || old.Has(source)
+	result := compiled{old.byName[id], old.failures[id]}
+	if !same || result.errs == nil && (result.schedule == nil || result.schedule.Source.Status.WakeAhead != source.Status.WakeAhead) {
+		result.schedule, result.errs = CompileSchedule(source)
 	}
-	if known := w.byName[source.ID()]; known != nil && (known.Source == source || w.Has(source) && known.Source.Status.WakeAhead == source.Status.WakeAhead) {
-		return known, nil
+	if result.errs != nil {
+		w.failures[id] = result.errs
 	}
-	return CompileSchedule(source)
+	return result
 }
 
 func (w *World) addSchedule(source *v1alpha1.TurndownSchedule, schedule *Schedule, errs field.ErrorList, inForce bool) {
@@ -169,8 +190,6 @@ func (w *World) addSchedule(source *v1alpha1.TurndownSchedule, schedule *Schedul
 		return
 	case source.IsLocal() && schedule != nil:
 		w.localSchedules[namespace] = append(w.localSchedules[namespace], schedule)
-	case source.IsLocal():
-		w.standIns[namespace] = append(w.standIns[namespace], standIn(source))
 	case schedule != nil:
 		w.clusterSchedules = append(w.clusterSchedules, schedule)
 	}
@@ -214,7 +233,12 @@ func (w *World) addOverrides(sources []*v1alpha1.TurndownOverride, old *World) {
 	for _, override := range old.Overrides {
 		known[override.Source] = override
 	}
+	w.Refused = RefusedOverrides(sources, w.Inputs.SystemNamespace)
+	w.Overrides = w.overrideStandIns(sources)
 	for _, source := range sources {
+		if w.Refused[source] != nil {
+			continue
+		}
 		if known[source] != nil && old.Limits.MaxOverride == w.Limits.MaxOverride {
 			w.Overrides = append(w.Overrides, known[source])
 		} else if override, _ := CompileOverride(source); override != nil && source.DeletionTimestamp == nil {
@@ -276,6 +300,12 @@ func (w *World) scope(name string) *scope {
 	if s.refusesLocal = w.refusesLocal(s.namespace, s.schedules); s.refusesLocal == "" {
 		s.schedules, s.invalid = append(s.schedules, w.localSchedules[name]...), w.standIns[name]
 		s.hasLocal = len(w.localSchedules[name]) > 0
+	}
+	for _, schedule := range s.schedules {
+		s.load += schedule.load
+	}
+	for _, override := range w.namespaceOverride[name] {
+		s.load += override.load
 	}
 	for _, policy := range w.Policies {
 		if s.protectedBy == nil && policy.namespaces.Match(name) {

@@ -62,7 +62,7 @@ func (s *Survey) needable(n *section) (found []needs.Workload) {
 }
 
 func (s *Survey) findDependencies(targets needs.Targets, parts []*needs.Part) {
-	graph := needs.New(s.World, s.own, targets, parts)
+	graph := needs.New(s.own, targets, parts, s.Time)
 	s.dependencies = &dependencies{
 		graph: graph, now: graph.At(s.Time), states: map[time.Time]*needs.State{},
 		progress: map[decide.NeedTarget]needProgress{}, forecast: &forecast{},

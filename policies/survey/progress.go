@@ -33,11 +33,47 @@ type Step struct {
 	Unwritten bool
 }
 
-// Tracker follows overrides through one survey.
-type Tracker struct{ survey *Survey }
+// Tracker follows overrides through one survey. It is not safe for concurrent use.
+type Tracker struct {
+	survey *Survey
+	// A namespace may have many overrides, so what they share is worked out once.
+	standings map[*pause.Object]*Standing
+	needed    map[decide.NeedTarget][]Workload
+	wholes    map[wholeOverride]Progress
+}
+
+// wholeOverride is all that tells apart the progress of overrides that reach all of their scopes.
+type wholeOverride struct {
+	decide.Scope
+	asleep bool
+}
 
 // Tracker returns the survey's tracker.
-func (s *Survey) Tracker() *Tracker { return &Tracker{s} }
+func (s *Survey) Tracker() *Tracker {
+	return &Tracker{s, map[*pause.Object]*Standing{}, map[decide.NeedTarget][]Workload{}, map[wholeOverride]Progress{}}
+}
+
+func (t *Tracker) standing(w Workload) *Standing {
+	if t.standings[w.Object] == nil {
+		t.standings[w.Object] = t.survey.standing(w)
+	}
+	return t.standings[w.Object]
+}
+
+func (t *Tracker) members(needed decide.NeedTarget) []Workload {
+	if _, known := t.needed[needed]; !known {
+		t.needed[needed] = slices.DeleteFunc(t.in(needed.Namespace), func(w Workload) bool {
+			return !slices.Contains(t.survey.classOf(w.Object).Targets(), needed)
+		})
+	}
+	return t.needed[needed]
+}
+
+// standing leaves out Kin.
+func (s *Survey) standing(w Workload) *Standing {
+	plan := s.Plan(w, s.Time)
+	return &Standing{Workload: w, Plan: plan, Step: s.stepOf(w, plan)}
+}
 
 // in lists a namespace's workloads that count.
 func (t *Tracker) in(namespace string) []Workload {
@@ -47,22 +83,38 @@ func (t *Tracker) in(namespace string) []Workload {
 
 // Progress says which workloads an override moves, needs included, and which of them are there.
 func (t *Tracker) Progress(o *decide.Override) Progress {
+	// What reaches a whole schedule is rare, and would fill the tracker with all of a large cluster.
+	if o.Scope().Schedule != "" {
+		return t.progress(o, t.survey.standing)
+	}
+	if !o.Reaches(nil) {
+		return t.progress(o, t.standing)
+	}
+	key := wholeOverride{o.Scope(), o.Asleep}
+	if _, known := t.wholes[key]; !known {
+		t.wholes[key] = t.progress(o, t.standing)
+	}
+	return t.wholes[key]
+}
+
+func (t *Tracker) progress(o *decide.Override, standingOf func(Workload) *Standing) Progress {
 	s, scope := t.survey, o.Scope()
-	candidates := t.in(scope.Namespace)
+	candidates := s.relations.section(scope.Namespace).workloads
 	if scope.Schedule != "" {
 		candidates = s.Workloads
 	}
 	var p Progress
 	seen, schedules := sets.New[target.Ref](), sets.New[*decide.Schedule]()
 	var needs []*decide.Need
-	add := func(w Workload, plan Plan) {
+	followed := sets.New[decide.NeedTarget]()
+	add := func(w Workload, standing *Standing) {
 		seen.Insert(w.Ref)
-		if step := s.stepOf(w, plan); scope.Schedule == "" && w.Namespace != scope.Namespace {
+		if step := standing.Step; scope.Schedule == "" && w.Namespace != scope.Namespace {
 			p.Needs = append(p.Needs, step)
 		} else {
 			p.Workloads = append(p.Workloads, step)
 		}
-		for _, schedule := range plan.Verdict.Selecting {
+		for _, schedule := range standing.Plan.Verdict.Selecting {
 			if !schedules.Has(schedule) && !o.Asleep {
 				needs = append(needs, schedule.Needs...)
 			}
@@ -76,26 +128,28 @@ func (t *Tracker) Progress(o *decide.Override) Progress {
 		named := func(schedule *decide.Schedule) bool {
 			return scope.Schedule == "" || o.IsBrake() || schedule.Name == scope.Schedule
 		}
-		switch plan := s.Plan(w, s.Time); {
+		standing := standingOf(w)
+		switch plan := &standing.Plan; {
 		case plan.Verdict.Protected() || !slices.ContainsFunc(plan.Verdict.Selecting, named):
 		case plan.Verdict.Asleep != o.Asleep:
 			if p.Overruled++; p.Overruled == 1 || plan.Verdict.Message < p.OverruledBy.Message {
 				p.OverruledBy = plan.Verdict
 			}
 		default:
-			add(w, plan)
+			add(w, standing)
 		}
 	}
 	for ; len(needs) > 0; needs = needs[1:] {
-		if !s.World.Allows(needs[0]) {
+		if followed.Has(needs[0].NeedTarget) || !s.World.Allows(needs[0]) {
 			continue
 		}
-		for _, w := range t.in(needs[0].Namespace) {
-			if seen.Has(w.Ref) || !slices.Contains(s.classOf(w.Object).Targets(), needs[0].NeedTarget) {
+		followed.Insert(needs[0].NeedTarget)
+		for _, w := range t.members(needs[0].NeedTarget) {
+			if seen.Has(w.Ref) {
 				continue
 			}
-			if plan := s.Plan(w, s.Time); !plan.Verdict.Asleep && plan.Verdict.Reason != ReasonDelegated {
-				add(w, plan)
+			if standing := standingOf(w); !standing.Plan.Verdict.Asleep && standing.Plan.Verdict.Reason != ReasonDelegated {
+				add(w, standing)
 			}
 		}
 	}

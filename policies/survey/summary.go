@@ -16,7 +16,6 @@ import (
 	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/pause"
-	"github.com/turndown-gitops/turndown/policies/window"
 )
 
 const (
@@ -234,10 +233,10 @@ func (s *Survey) neededElsewhere(o *pause.Object, verdict decide.Verdict, at tim
 		switch {
 		case err != nil || !matches(o) && !slices.ContainsFunc(s.relations.behind(o), matches):
 		case at.Before(span.From.Time):
-			verdict.Until = window.Soonest(verdict.Until, span.From.Time)
+			verdict.NeedsChangeAt(span.From.Time)
 		case span.Until.IsZero() || at.Before(span.Until.Time):
 			verdict = verdict.NeededElsewhere(o.Namespace, span.Indirect)
-			verdict.Until = window.Soonest(verdict.Until, span.Until.Time)
+			verdict.NeedsChangeAt(span.Until.Time)
 		}
 	}
 	return verdict

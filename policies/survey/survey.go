@@ -165,6 +165,7 @@ func (s *Survey) Plan(workload Workload, now time.Time) Plan {
 	case plan.Waiting != "" || workload.Rule.IdleAtZero: // an autoscaler's bounds start and stop no pod
 	case step.Action == pause.Sleep:
 		plan.Waiting = s.waitingForNeedy(s.classOf(workload.Object))
+	case verdict.Reason == decide.ReasonBrake: // the way out must not depend on anything else working
 	case step.Action == pause.Wake && tally != nil:
 		support := s.waitingForSupport(s.classOf(workload.Object), verdict)
 		plan.Waiting = cmp.Or(s.waitingForPool(scaled, verdict), support, tally.waiting(workload.Object, scaled, s.Time))
@@ -172,9 +173,10 @@ func (s *Survey) Plan(workload Workload, now time.Time) Plan {
 	return plan
 }
 
-// waitingForSupport names the database, or else the need, that a wake waits for. A wake without a schedule waits for neither.
+// waitingForSupport names the database, or else the need, that a wake waits for.
+// A wake without a schedule, or by the brake, waits for neither.
 func (s *Survey) waitingForSupport(class *needs.Class, verdict decide.Verdict) string {
-	if s.tallies[verdict.Schedule] == nil {
+	if s.tallies[verdict.Schedule] == nil || verdict.Reason == decide.ReasonBrake {
 		return ""
 	}
 	need, _ := s.waitingForNeed(class, verdict)

@@ -22,12 +22,17 @@ func (g Globs) Match(name string) bool {
 }
 
 func matchGlob(glob, name string) bool {
+	if !IsGlob(glob) && !strings.Contains(glob, `\`) {
+		return glob == name
+	}
 	matched, _ := path.Match(glob, name)
 	return matched || glob == "*"
 }
 
 // IsGlob reports whether s is a pattern and not a plain name.
-func IsGlob(s string) bool { return strings.ContainsAny(s, "*?[") }
+func IsGlob(s string) bool {
+	return strings.IndexByte(s, '*') >= 0 || strings.IndexByte(s, '?') >= 0 || strings.IndexByte(s, '[') >= 0 // quicker than ContainsAny
+}
 
 // ValidateGlob refuses an empty or malformed glob.
 func ValidateGlob(glob string, at *field.Path) field.ErrorList {

@@ -3,6 +3,7 @@ package override
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,16 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/internal/board"
 	"github.com/turndown-gitops/turndown/internal/kube"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/survey"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
-
-// DefaultEndAnnotation asks for an override's end to be moved to the next scheduled
-// change, on behalf of a user who may not read schedules.
-const DefaultEndAnnotation = "turndown.kubecost.com/until-next-change"
 
 // Janitor only tidies: an override that has ended counts for nothing, deleted or not.
 type Janitor struct {
@@ -46,7 +44,7 @@ func (j *Janitor) sweep(ctx context.Context, latest *survey.Survey, before sets.
 	deleted := sets.New[types.UID]()
 	for _, override := range latest.World.Overrides {
 		source := override.Source
-		if source.Annotations[DefaultEndAnnotation] != "" && !kube.OwnedByGit(source) && !override.IsBrake() {
+		if source.Annotations[v1alpha1.DefaultEndAnnotation] != "" && !kube.OwnedByGit(source) && !override.IsBrake() {
 			j.setDefaultEnd(ctx, latest, override)
 		}
 		if latest.Time.Before(override.Until) || kube.OwnedByGit(source) {
@@ -76,10 +74,10 @@ func (j *Janitor) setDefaultEnd(ctx context.Context, latest *survey.Survey, over
 	if limit := world.Limits.MaxOverride; limit > 0 {
 		end = window.Soonest(end, source.CreationTimestamp.Add(limit))
 	}
-	settled := source.DeepCopy()
-	settled.Spec.Until = end.UTC().Format(time.RFC3339)
-	delete(settled.Annotations, DefaultEndAnnotation)
-	err := j.Client.Patch(ctx, settled, client.MergeFromWithOptions(source, client.MergeFromWithOptimisticLock{}))
+	// A patch made by comparing would drop the annotations that the mirror does not keep.
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:null}},"spec":{"until":%q}}`,
+		source.ResourceVersion, v1alpha1.DefaultEndAnnotation, end.UTC().Format(time.RFC3339))
+	err := j.Client.Patch(ctx, source.DeepCopy(), client.RawPatch(types.MergePatchType, patch))
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		log.FromContext(ctx).Error(err, "Could not set an override's default end", "override", client.ObjectKeyFromObject(source))
 	}

@@ -19,7 +19,7 @@ func TestAnOverrideGetsItsEndAndGoesThen(t *testing.T) {
 	f.Create(t, harness.Namespace("dev"), f.Night("nights", "dev"))
 	f.AwaitSurvey(t, "the schedule", func(s *survey.Survey) bool { return len(s.World.Schedules) == 1 })
 	early := harness.Override("dev", "early", v1alpha1.OverrideAsleep, f.Dawn.Add(time.Hour))
-	early.Annotations = map[string]string{override.DefaultEndAnnotation: "true"}
+	early.Annotations = map[string]string{v1alpha1.DefaultEndAnnotation: "true"}
 	f.Create(t, early)
 	f.Eventually(t, func() error {
 		if f.Get(t, early); early.Spec.Until != harness.Moment(f.Dusk) {

@@ -23,7 +23,7 @@ func TestAnOverrideFromGitIsReadyUnlessItIsInvalid(t *testing.T) {
 	idle, invalid := harness.Override("default", "idle", v1alpha1.OverrideAwake, f.Dawn), harness.Override("dev", "invalid", v1alpha1.OverrideAsleep, f.Dawn)
 	invalid.Spec.Schedule = v1alpha1.AllSchedules
 	brake := harness.Override(harness.SystemNamespace, "brake", v1alpha1.OverrideAwake, f.Dawn)
-	brake.Spec.Schedule, brake.Annotations = v1alpha1.AllSchedules, map[string]string{override.DefaultEndAnnotation: "true"}
+	brake.Spec.Schedule, brake.Annotations = v1alpha1.AllSchedules, map[string]string{v1alpha1.DefaultEndAnnotation: "true"}
 	policy := &v1alpha1.TurndownPolicy{Spec: v1alpha1.PolicySpec{MaxOverride: "30h"}}
 	policy.Name = "limits"
 	f.Create(t, harness.Namespace("dev"), harness.Deployment("dev", "web", 1), f.Night("nights", "dev"), policy, late, idle, invalid, brake)

@@ -47,6 +47,15 @@ func (d *describer) status(source *v1alpha1.TurndownOverride) v1alpha1.OverrideS
 			ObservedGeneration: source.Generation, LastTransitionTime: metav1.NewTime(d.survey.Time),
 		})
 	}
+	if refusal := d.survey.World.Refused[source]; refusal != nil {
+		message := refusal.Error()
+		if status.Phase = v1alpha1.PhaseRefused; source.Spec.State == v1alpha1.OverrideAwake && source.Spec.Schedule == "" {
+			message += "; to be safe, all of the namespace stays awake until it ends or is deleted"
+		}
+		set(fluxmeta.ReadyCondition, metav1.ConditionFalse, reasonInvalid, message)
+		set(fluxmeta.StalledCondition, metav1.ConditionTrue, reasonInvalid, message)
+		return status
+	}
 	o := d.compiled[source]
 	if o == nil {
 		_, errs := decide.CompileOverride(source)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/internal/kube"
 	"github.com/turndown-gitops/turndown/internal/ledger"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/survey"
@@ -54,7 +55,10 @@ func findingsOf(stage string, all []render.Finding) []finding {
 // trimSchedule keeps what a report shows.
 func trimSchedule(object runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
 	if local, ok := object.(*v1alpha1.TurndownLocalSchedule); ok {
-		object = local.AsSchedule()
+		trimmed := local.AsSchedule()
+		trimmed.ObjectMeta = kube.TrimMeta(trimmed.ObjectMeta)
+		decide.TrimLocal(trimmed)
+		object = trimmed
 	}
 	s, ok := object.(*v1alpha1.TurndownSchedule)
 	if !ok {

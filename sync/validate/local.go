@@ -73,7 +73,7 @@ func placeInDefault(object *render.Object) bool {
 	return true
 }
 
-// reportOverLimit reports the local schedules that are valid alone, and too many together.
+// reportOverLimit reports the local schedules and overrides that are valid alone, and too many together.
 func (r *Revision) reportOverLimit() {
 	for _, source := range r.inputs.Schedules {
 		object := r.own(source.ObjectKind(), source.Namespace, source.Name)
@@ -81,6 +81,11 @@ func (r *Revision) reportOverLimit() {
 			r.report(render.Error, object.Locate(errs[0].Field), "%s: %s", object, describe(errs[0]))
 			r.contained[r.Findings[len(r.Findings)-1]] = true
 		}
+	}
+	for source, refusal := range r.World.Refused {
+		object := r.own(v1alpha1.OverrideKind, source.Namespace, source.Name)
+		r.report(render.Error, object.Locate(refusal.Field), "%s: %s", object, describe(refusal))
+		r.contained[r.Findings[len(r.Findings)-1]] = true
 	}
 }
 

@@ -104,7 +104,7 @@ func (view View) Explain(workload survey.Workload) *Explanation {
 		// It should be what the object is that it is left to.
 		if keeper, ok := view.Keeper(workload.Object); ok {
 			keeperAt := func(t time.Time) decide.Verdict { return view.Verdict(keeper, t) }
-			e.Wanted, e.Until = phaseOf(keeperAt(view.Time).Asleep), nextChange(keeperAt, view.Time)
+			e.Wanted, e.Until = phaseOf(keeperAt(view.Time).Asleep), NextChange(keeperAt, view.Time)
 		}
 		if size, _ := workload.Size(); size > 0 || e.Wanted != v1alpha1.PhaseAsleep {
 			e.State = phaseOf(workload.Sleeps())
@@ -169,7 +169,7 @@ func (e *Explanation) addDryRun(view View, verdictIn func(*survey.Survey, time.T
 	verdictAt := func(t time.Time) decide.Verdict { return verdictIn(dry, t) }
 	verdict := verdictAt(view.Time)
 	if slices.ContainsFunc(verdict.Selecting, isDryRun) || verdict.Reason != e.Reason {
-		e.DryRun = &DryRun{phaseOf(verdict.Asleep), verdict.Reason, verdict.Message, nextChange(verdictAt, view.Time)}
+		e.DryRun = &DryRun{phaseOf(verdict.Asleep), verdict.Reason, verdict.Message, NextChange(verdictAt, view.Time)}
 	}
 }
 
@@ -193,7 +193,7 @@ func (e *Explanation) addStep(plan survey.Plan) {
 func (e *Explanation) addVerdict(view View, verdictAt func(time.Time) decide.Verdict) {
 	verdict := verdictAt(view.Time)
 	e.Wanted, e.Reason, e.Message = phaseOf(verdict.Asleep), verdict.Reason, verdict.Message
-	e.Until = nextChange(verdictAt, view.Time)
+	e.Until = NextChange(verdictAt, view.Time)
 	if verdict.Reason == decide.ReasonWindow || verdict.Reason == decide.ReasonHoliday || verdict.Reason == decide.ReasonOutsideWindow {
 		e.WakeAhead = leadOf(view.World.Named(verdict.Schedule))
 	}

@@ -177,9 +177,9 @@ func (view View) sumUp(namespace string) *NamespaceStatus {
 		if !verdict.Asleep && (workload.Record != nil || view.NotReady(workload.Object) != "") {
 			n.NotReady++
 		}
-		sleep, wake := nextChange(verdictAt, view.Time), time.Time{}
+		sleep, wake := NextChange(verdictAt, view.Time), time.Time{}
 		if !sleep.IsZero() {
-			wake = nextChange(verdictAt, sleep)
+			wake = NextChange(verdictAt, sleep)
 		}
 		if verdict.Asleep {
 			sleep, wake = wake, sleep

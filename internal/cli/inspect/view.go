@@ -76,9 +76,9 @@ func (view View) Pools(schedule *decide.Schedule) []v1alpha1.NodePoolStatus {
 	return schedule.Source.Status.NodePools
 }
 
-// nextChange is decide.NextChange with less patience for what may be awake for ever: a workload that no schedule
+// NextChange is decide.NextChange with less patience for what may be awake for ever: a workload that no schedule
 // gives hours, or one that is needed. That has an edge at each of its users' edges, and each costs a pass over the cluster.
-func nextChange(verdictAt func(time.Time) decide.Verdict, from time.Time) time.Time {
+func NextChange(verdictAt func(time.Time) decide.Verdict, from time.Time) time.Time {
 	const fewEdges, horizon = 20, 8 * 24 * time.Hour
 	edges := 0
 	return decide.NextChange(func(t time.Time) decide.Verdict {

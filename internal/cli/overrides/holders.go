@@ -66,6 +66,9 @@ func (r Request) create(ctx context.Context, wanted *v1alpha1.TurndownOverride, 
 			}
 		}
 	}
+	if err := r.checkRoom(wanted, earlier, view); err != nil {
+		return err
+	}
 	for {
 		result.written = wanted.DeepCopy()
 		if err := r.createStrictly(ctx, result.written); err != nil {

@@ -17,7 +17,6 @@ import (
 	"github.com/turndown-gitops/turndown/internal/cli/inspect"
 	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/reconcile/override"
 )
 
 const (
@@ -28,8 +27,7 @@ const (
 	provisionalLength = 12 * time.Hour
 	controllerWait    = 3 * time.Second
 	// clockSkew is how far apart this machine and the controller may put the same end.
-	clockSkew   = time.Minute
-	longestName = 320
+	clockSkew = time.Minute
 )
 
 // ErrNoEffect is the error for a request that reaches nothing that could sleep.
@@ -96,7 +94,11 @@ func (r Request) View(ctx context.Context) (inspect.View, error) {
 	if r.Workloads != nil {
 		return r.Look(ctx, r.namespace())
 	}
-	return r.Glance(ctx, r.namespace())
+	view, err := r.Glance(ctx, r.namespace())
+	if err != nil {
+		return view, err
+	}
+	return r.withNeeds(ctx, view), nil
 }
 
 // Write checks the request against a view, creates the override, and then
@@ -108,13 +110,13 @@ func (r Request) Write(ctx context.Context, view inspect.View) (*Result, error) 
 			Labels:      map[string]string{managedByLabel: managedByCLI},
 			Annotations: map[string]string{v1alpha1.HolderAnnotation: r.holder()},
 		},
-		Spec: v1alpha1.OverrideSpec{State: r.State, Reason: r.Reason, Schedule: r.Scope.Schedule, Workloads: r.Workloads, By: text.Cut(r.By, longestName)},
+		Spec: v1alpha1.OverrideSpec{State: r.State, Reason: r.Reason, Schedule: r.Scope.Schedule, Workloads: r.Workloads, By: text.Cut(r.By, v1alpha1.MaxHolderLength)},
 	}
 	result, blind := &Result{}, view.Access == inspect.NoSummary || view.Access == inspect.RecordsOnly
 	// A summary may be behind its schedules, so without the schedules themselves the controller settles a default end.
 	provisional := r.Until.IsZero() && view.Access != inspect.Full
 	if provisional {
-		wanted.Annotations[override.DefaultEndAnnotation] = "true"
+		wanted.Annotations[v1alpha1.DefaultEndAnnotation] = "true"
 	}
 	var err error
 	switch {
@@ -148,13 +150,13 @@ func (r Request) Write(ctx context.Context, view inspect.View) (*Result, error) 
 	return result, nil
 }
 
-func (r Request) holder() string { return text.Cut(cmp.Or(r.Holder, r.By), longestName) }
+func (r Request) holder() string { return v1alpha1.HolderName(cmp.Or(r.Holder, r.By)) }
 
 // awaitEnd asks the controller for the true end, on behalf of a user who could not be sure of it.
 func (r Request) awaitEnd(ctx context.Context, view inspect.View, result *Result) (time.Time, error) {
 	written := result.written
 	answered := func() bool {
-		return written.Annotations[override.DefaultEndAnnotation] == "" && written.Status.ObservedGeneration == written.Generation
+		return written.Annotations[v1alpha1.DefaultEndAnnotation] == "" && written.Status.ObservedGeneration == written.Generation
 	}
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerWait, true, func(ctx context.Context) (bool, error) {
 		if answered() {
@@ -167,7 +169,7 @@ func (r Request) awaitEnd(ctx context.Context, view inspect.View, result *Result
 		result.Notes = nil // they told of hours that no longer hold
 	}
 	switch status := written.Status; {
-	case err != nil && written.Annotations[override.DefaultEndAnnotation] != "":
+	case err != nil && written.Annotations[v1alpha1.DefaultEndAnnotation] != "":
 		result.Notes = append(result.Notes, "the controller has not answered yet; it will move the end to the next scheduled change")
 	case err != nil || status.Until == nil:
 		result.Notes = append(result.Notes, "you may not read policies, and a maxOverride may end it sooner")

@@ -36,6 +36,7 @@ func (r *Request) plan(view inspect.View) (notes []string, err error) {
 	case r.State == v1alpha1.OverrideAsleep && (verdict.Reason == decide.ReasonRequireAwake || verdict.Reason == decide.ReasonBrake):
 		notes = append(notes, "it stays awake for now: "+verdict.Message)
 	}
+	notes = append(notes, r.needNotes(view)...)
 	if r.Until.IsZero() {
 		if r.Until = world.NextScheduledChange(r.Scope, now); r.Until.IsZero() {
 			return nil, fmt.Errorf("%s has no scheduled change ahead: give --for or --until", r)

@@ -302,7 +302,7 @@ func (c *Cluster) verdictsOn(w survey.Workload) verdicts {
 }
 
 func (c *Cluster) nextChange(verdictAt verdicts) time.Time {
-	if next := decide.NextChange(verdictAt, c.View.Time); next.Before(c.View.Time.Add(horizon)) {
+	if next := inspect.NextChange(verdictAt, c.View.Time); next.Before(c.View.Time.Add(horizon)) {
 		return next
 	}
 	return time.Time{}

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
@@ -15,7 +16,8 @@ const (
 	weekDays = 7
 	// outlookLength covers seven days in any zone, and the age of a survey.
 	outlookLength = (weekDays + 1) * 24 * time.Hour
-	// mostEdges and mostKin bound the work of one picture.
+	// These bound the work of one picture. Past maxCost, which counts each verdict's, it shows no further kin.
+	maxCost   = 1000
 	mostEdges = 400
 	mostKin   = 20
 )
@@ -25,8 +27,15 @@ const (
 type outlook struct{ all, some, onDemand window.Spans }
 
 func (c *Cluster) outlookOf(n *namespace) (o outlook) {
+	cost := 0
 	for i, k := range n.kin[:min(len(n.kin), mostKin)] {
-		own := c.forecast(c.verdictsOn(k.Workload))
+		if cost > maxCost {
+			break
+		}
+		own := c.forecast(func(t time.Time) decide.Verdict {
+			cost += k.Plan.Verdict.Cost()
+			return c.View.Verdict(k.Workload.Object, t)
+		})
 		if i == 0 {
 			o.all = own.all
 		}
@@ -40,7 +49,7 @@ func (c *Cluster) forecast(verdictAt verdicts) outlook {
 	at, end := c.View.Time, c.View.Time.Add(outlookLength)
 	for edges := 0; edges < mostEdges && at.Before(end); edges++ {
 		verdict := verdictAt(at)
-		span := window.Span{From: at, Until: window.Soonest(verdict.Until, end)}
+		span := window.Span{From: at, Until: window.Soonest(verdict.SteadyUntil(), end)}
 		if verdict.Asleep && verdict.Idle {
 			onDemand = append(onDemand, span)
 		} else if verdict.Asleep {

@@ -5,21 +5,26 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
-// Graph is who needs whom. It does not depend on the time.
+// Graph is who needs whom. It is exact at the time that it was made for, and looks ahead from there.
 type Graph struct {
-	world *decide.World
 	// own gives the verdict on a workload, needs aside.
 	own   func(*target.Object, time.Time) decide.Verdict
 	nodes map[decide.NeedTarget]*node
 	parts map[string]*Part
 	// needy are the classes that have needs.
 	needy []*Class
+
+	// changes has the verdicts on the dear ones among them, from now on.
+	now     time.Time
+	mu      sync.Mutex
+	changes map[*Class][]decide.Verdict
 }
 
 // node is one target.
@@ -35,11 +40,12 @@ type node struct {
 }
 
 // New joins the namespaces' parts, which are in order. It returns nil for a world without needs, and a nil Graph has no effect.
-func New(world *decide.World, own func(*target.Object, time.Time) decide.Verdict, targets Targets, parts []*Part) *Graph {
+func New(own func(*target.Object, time.Time) decide.Verdict, targets Targets, parts []*Part, now time.Time) *Graph {
 	if targets == nil {
 		return nil
 	}
-	g := &Graph{world: world, own: own, nodes: make(map[decide.NeedTarget]*node, len(targets)), parts: make(map[string]*Part, len(parts))}
+	g := &Graph{own: own, nodes: make(map[decide.NeedTarget]*node, len(targets)), parts: make(map[string]*Part, len(parts))}
+	g.now, g.changes = now, map[*Class][]decide.Verdict{}
 	for _, needs := range targets {
 		for _, need := range needs {
 			g.nodes[need.NeedTarget] = &node{}
@@ -71,7 +77,7 @@ func (g *Graph) add(part *Part) {
 
 // Same reports whether two graphs are sure to give the same states at all times.
 func (g *Graph) Same(other *Graph) bool {
-	return g != nil && other != nil && maps.Equal(g.parts, other.parts) && slices.Equal(g.world.InvalidNeeds(), other.world.InvalidNeeds())
+	return g != nil && other != nil && maps.Equal(g.parts, other.parts)
 }
 
 // Matches reports whether a need matches any workload.

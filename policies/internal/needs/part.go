@@ -66,6 +66,7 @@ type member struct {
 type Class struct {
 	sample    Workload
 	selecting []*decide.Schedule
+	mayNeed   bool
 	needs     []*decide.Need
 	// in has the targets that its workloads are in.
 	in []decide.NeedTarget
@@ -76,7 +77,8 @@ func (t Targets) NewPart(world *decide.World, namespace string, list func() []Wo
 	if t == nil {
 		return nil
 	}
-	needy := slices.ContainsFunc(world.Reaching(namespace), func(s *decide.Schedule) bool { return len(s.Needs) > 0 })
+	invalid := world.InvalidNeedsIn(namespace)
+	needy := len(invalid) > 0 || slices.ContainsFunc(world.Reaching(namespace), func(s *decide.Schedule) bool { return len(s.Needs) > 0 })
 	if !needy && len(t[namespace]) == 0 {
 		return nil
 	}
@@ -92,11 +94,13 @@ func (t Targets) NewPart(world *decide.World, namespace string, list func() []Wo
 		}
 		// A protected or an excluded workload needs nothing.
 		if verdict := world.Workload(w.Object, now); needy && !verdict.Protected() {
-			own.selecting = verdict.Selecting
+			own.selecting, own.mayNeed = verdict.Selecting, true
 		}
 		index := slices.IndexFunc(p.classes, func(c *Class) bool { return c.takes(&own, partial) })
 		if index < 0 {
-			own.needs = allowedNeeds(world, own.selecting)
+			if own.mayNeed {
+				own.needs = append(allowedNeeds(world, own.selecting), invalid...)
+			}
 			index, p.classes = len(p.classes), append(p.classes, new(own))
 		}
 		p.members = append(p.members, member{w.Object, p.classes[index]})
@@ -107,7 +111,7 @@ func (t Targets) NewPart(world *decide.World, namespace string, list func() []Wo
 func (c *Class) takes(other *Class, partial []*decide.Override) bool {
 	tellsApart := func(o *decide.Override) bool { return o.Reaches(c.sample.Object) != o.Reaches(other.sample.Object) }
 	return slices.Equal(c.in, other.in) && slices.Equal(c.selecting, other.selecting) &&
-		c.sample.Doubt == other.sample.Doubt && !slices.ContainsFunc(partial, tellsApart)
+		c.mayNeed == other.mayNeed && c.sample.Doubt == other.sample.Doubt && !slices.ContainsFunc(partial, tellsApart)
 }
 
 func allowedNeeds(world *decide.World, schedules []*decide.Schedule) (needs []*decide.Need) {

@@ -21,10 +21,15 @@ func (g *Graph) At(now time.Time) *State {
 	if g == nil {
 		return nil
 	}
-	s := &State{causes: map[decide.NeedTarget]*decide.Cause{}}
+	s := &State{causes: make(map[decide.NeedTarget]*decide.Cause, len(g.nodes))}
 	var fresh []decide.NeedTarget
+	activeIn := make(map[*decide.Need]string, len(g.nodes))
 	activate := func(needs []*decide.Need, namespace string, verdict decide.Verdict) {
 		for _, need := range needs {
+			if activeIn[need] == namespace { // a namespace's classes share most of their needs
+				continue
+			}
+			activeIn[need] = namespace
 			if known := s.causes[need.NeedTarget]; known == nil || known.Namespace == need.Namespace && namespace != need.Namespace {
 				s.causes[need.NeedTarget], fresh = &decide.Cause{Need: need, Namespace: namespace, Verdict: verdict}, append(fresh, need.NeedTarget)
 			}
@@ -32,23 +37,20 @@ func (g *Graph) At(now time.Time) *State {
 	}
 	asleep := map[*Class]bool{}
 	for _, class := range g.needy {
-		verdict := g.own(class.sample.Object, now)
-		if s.until = window.Soonest(s.until, verdict.Until); !verdict.Asleep {
+		verdict, until := g.verdictOn(class, now)
+		if s.until = window.Soonest(s.until, until); !verdict.Asleep {
 			activate(class.needs, class.sample.Namespace, verdict)
 		} else if class.IsNeeded() {
 			asleep[class] = true
 		}
-	}
-	for _, need := range g.world.InvalidNeeds() {
-		invalid := decide.Verdict{Reason: decide.ReasonInvalidLocal, Message: "local schedule " + need.Schedule.Name + " is invalid"}
-		activate([]*decide.Need{need}, need.Schedule.Namespace(), invalid)
 	}
 	for ; len(fresh) > 0; fresh = fresh[1:] {
 		for _, class := range g.nodes[fresh[0]].members {
 			if !asleep[class] {
 				continue
 			}
-			if verdict := g.own(class.sample.Object, now).Needed(s.causes[fresh[0]]); !verdict.Asleep {
+			own, _ := g.verdictOn(class, now)
+			if verdict := own.Needed(s.causes[fresh[0]]); !verdict.Asleep {
 				delete(asleep, class)
 				activate(class.needs, class.sample.Namespace, verdict)
 			}
@@ -60,7 +62,7 @@ func (g *Graph) At(now time.Time) *State {
 // Apply adds being needed to the verdict on one of a class's workloads.
 func (s *State) Apply(class *Class, verdict decide.Verdict) decide.Verdict {
 	for _, in := range class.Targets() {
-		verdict.Until = window.Soonest(verdict.Until, s.until)
+		verdict.NeedsChangeAt(s.until)
 		if cause := s.causes[in]; cause != nil && verdict.NeededBy == nil {
 			verdict = verdict.Needed(cause)
 		}
