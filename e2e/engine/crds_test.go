@@ -109,9 +109,10 @@ func TestCRDsThatAreOlderOrWereDeleted(t *testing.T) {
 		harness.Check(t, err)
 		env.Apply(t, string(kubecost))
 		open := harness.Open()
-		env.Create(t, &v1alpha1.TurndownSchedule{
+		nightly := &v1alpha1.TurndownSchedule{
 			ObjectMeta: metav1.ObjectMeta{Name: "nightly"}, Spec: v1alpha1.ScheduleSpec{Start: open.Sleep, End: open.Wake, Repeat: "none"},
-		})
+		}
+		harness.Eventually(t, func() error { return env.Client.Create(t.Context(), nightly) }) // the new CRD is served a moment later
 		env.AwaitReplicas(t, web, 0)
 	})
 }
