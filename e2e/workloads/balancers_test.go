@@ -49,7 +49,8 @@ func balancersComeBackAsTheyWere(s *stage) {
 	all := []client.Object{
 		s.balancer("full", fullBalancer(30010)), s.balancer("plain", plainBalancer),
 		s.balancer("portless", plainBalancer+", allocateLoadBalancerNodePorts: false"),
-		s.balancer("external", plainBalancer+", externalIPs: [192.0.2.9], externalTrafficPolicy: Local, loadBalancerIP: 192.0.2.8"),
+		s.create(s.serviceText("external", "annotations: {turndown.kubecost.com/sleep-despite: pinned-address}",
+			plainBalancer+", externalIPs: [192.0.2.9], externalTrafficPolicy: Local, loadBalancerIP: 192.0.2.8"))[0],
 		s.balancer("dns", "type: LoadBalancer, ports: [{name: a, port: 53, nodePort: 30015}, {name: b, port: 53, protocol: UDP, nodePort: 30015}]"),
 		s.create(s.serviceText("annotated", "annotations: {"+corev1.AnnotationLoadBalancerSourceRangesKey+": 192.0.2.0/24}", plainBalancer))[0],
 	}
@@ -162,4 +163,23 @@ func balancersNeedTheirOwnName(s *stage) {
 	for _, command := range []string{"check", "plan"} {
 		harness.Turndown(s.t, command, dir).Want(s.t, 0, "another address", "no safe way to pause")
 	}
+}
+
+func balancersAreNeverExposed(s *stage) {
+	const classed = plainBalancer + ", allocateLoadBalancerNodePorts: false, loadBalancerClass: service.k8s.aws/nlb"
+	web := s.balancer("web", classed)
+	nlb := s.create(s.serviceText("nlb", "annotations: {service.beta.kubernetes.io/aws-load-balancer-type: nlb-ip}",
+		classed+", loadBalancerSourceRanges: [192.0.2.0/24]"))[0]
+	asBefore, untouched := s.snapshot(web), s.snapshot(nlb)
+	s.schedule("{workloads: {gracePeriod: 1h, kinds: [Service/LoadBalancer]}}")
+	s.night()
+	harness.Check(s.t, untouched())
+	s.awaitProblem("/nlb", "CannotSleep", "without its source ranges")
+	// The manifest has no class, as a webhook added that when the Service was created.
+	for range 3 {
+		s.awaitField(web, "ClusterIP", "spec", "type")
+		s.Patch(s.t, web, "spec: {type: LoadBalancer, allocateLoadBalancerNodePorts: false}")
+	}
+	s.awaitProblem("/web", "Contested", "raised 3 times")
+	harness.Eventually(s.t, asBefore)
 }

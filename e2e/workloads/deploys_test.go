@@ -146,6 +146,42 @@ func fluxIsHeld(s *stage) {
 	}
 }
 
+func whatGitRemovedStaysAsleep(s *stage) {
+	customKind(s.t, s.Env, "kustomize.toolkit.fluxcd.io", "v1", "Kustomization")
+	inventory := func(names ...string) string {
+		var entries []string
+		for _, name := range names {
+			entries = append(entries, fmt.Sprintf("{id: %s_%s_apps_Deployment}", s.name, name))
+		}
+		return "status: {inventory: {entries: [" + strings.Join(entries, ", ") + "]}}"
+	}
+	deliver := func(kustomization string, names ...string) client.Object {
+		for _, name := range names {
+			s.fluxReconciles(kustomization, manifest(s.name, name, "replicas: 2"))
+		}
+		return s.create(fmt.Sprintf("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s}, spec: {prune: true}, %s}",
+			kustomization, inventory(names...)))[0]
+	}
+	named := func(name string) client.Object { return harness.Deployment(s.name, name, 0) }
+	apps, whole := deliver("apps", "stays", "removed", "moved", "unpruned"), deliver("whole", "last")
+	s.Patch(s.t, named("unpruned"), "metadata: {annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}}")
+	woken, removedAsBefore := s.snapshot(named("stays"), named("moved"), named("unpruned")), s.snapshot(named("removed"))
+	s.schedule("")
+	s.night()
+	s.Patch(s.t, apps, inventory("stays"))
+	s.Delete(s.t, whole)
+	deliver("elsewhere", "moved")
+	s.keeps(named("removed"), 0) // which also outlasts what the controller has read of Flux
+	s.morning()
+	harness.Check(s.t, woken())
+	for _, name := range []string{"removed", "last"} {
+		s.has(named(name), 0)
+		s.awaitProblem("/"+name, "LeftFluxInventory", "left asleep")
+	}
+	s.fluxReconciles("apps", manifest(s.name, "removed", "replicas: 2")) // Git has it again
+	harness.Eventually(s.t, removedAsBefore)
+}
+
 // Argo CD's managedFieldsManagers hides only fields that we own, so our claim must last through the night.
 func argoSeesOurClaim(s *stage) {
 	sync := func() {

@@ -41,6 +41,7 @@ func TestDaysAndNights(t *testing.T) {
 		"helm":              helmUpgrades,
 		"kubectl":           kubectlAppliesServerSide,
 		"flux":              fluxIsHeld,
+		"flux-removed":      whatGitRemovedStaysAsleep,
 		"argo":              argoSeesOurClaim,
 		"order":             wakeOrderGates,
 		"order-timeout":     wakeOrderTimesOut,

@@ -26,6 +26,7 @@ func TestFaults(t *testing.T) {
 	}{
 		{"at-rest", quietAtRest}, {"down", downOverTheWake}, {"refused", oneOfThreeIsRefused}, {"throttled", throttledWakesGoFirst},
 		{"unknown-input", unknownInputBlocksSleep}, {"once", runsOnce}, {"restore", restoreNeedsNoController},
+		{"hand-back", restartsLoseNoHandBack},
 	} {
 		t.Run(one.name, func(t *testing.T) {
 			one.play(newStage(t, env, one.name))

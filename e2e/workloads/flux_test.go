@@ -116,6 +116,7 @@ func TestServicesKustomizeController(t *testing.T) {
 		harness.Check(t, asBefore())
 		runs(ignored, night+1, 3)
 		f.awaitProblem("/removed", "LeftFluxInventory", "will not prune")
+		f.has(harness.Deployment(f.name, "removed", 0), 0)
 
 		// By day, Git decides again.
 		f.Scale(t, ignored, 7)

@@ -1,10 +1,13 @@
 package workloads_test
 
 import (
+	"context"
 	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 )
 
@@ -65,4 +68,49 @@ func helmIsHeldForANodeSelector(s *stage) {
 	s.awaitField(anywhere, nil, "metadata", "annotations", hold)
 	s.morning()
 	harness.Check(s.t, asBefore())
+}
+
+// The controller is stopped between the two writes, of the sleep and of the wake.
+func restartsLoseNoHandBack(s *stage) {
+	var deployments []client.Object
+	managers := []string{"helm", "argocd-controller", "kustomize-controller"}
+	for _, manager := range managers {
+		deployments = append(deployments, s.applyAs(manager, manifest(s.name, manager, "replicas: 3")))
+	}
+	asBefore := s.snapshot(deployments...)
+	for _, turn := range []struct {
+		window   v1alpha1.Window
+		replicas int32
+	}{{harness.Open(), 0}, {harness.Closed(), 3}} {
+		proxy := s.StartProxy(s.t)
+		proxy.Inject(func(request cluster.Request) harness.Fault {
+			if request.Verb != "patch" || request.Resource != "deployments" {
+				return harness.Pass
+			}
+			// Only the write that changes the size gets through.
+			live := harness.Deployment(s.name, request.Name, 0)
+			if err := s.Client.Get(context.Background(), client.ObjectKeyFromObject(live), live); err != nil || *live.Spec.Replicas == turn.replicas {
+				return harness.Fail
+			}
+			return harness.Pass
+		})
+		if turn.replicas == 0 {
+			schedule := harness.Schedule(s.name, turn.window, s.name)
+			s.Create(s.t, schedule)
+			s.Patch(s.t, schedule, "spec: {workloads: {gracePeriod: 0s}}")
+		}
+		s.setWindow(turn.window)
+		controller := proxy.StartController(s.t)
+		for _, deployment := range deployments {
+			s.AwaitReplicas(s.t, deployment, turn.replicas)
+		}
+		controller.Stop()
+	}
+	s.StartController(s.t)
+	harness.Eventually(s.t, asBefore)
+	// A field that is handed back goes when its manager leaves it out.
+	for i, manager := range managers {
+		s.applyAs(manager, manifest(s.name, manager, ""))
+		s.has(deployments[i], 1)
+	}
 }

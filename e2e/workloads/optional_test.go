@@ -31,6 +31,7 @@ func TestOptionalKinds(t *testing.T) {
 		"no-rule":        ownersWithoutARuleAreNamed,
 		"lb-taken":       takenPortsFailNoWake,
 		"lb-night":       balancersAreChangedAtNight,
+		"lb-exposed":     balancersAreNeverExposed,
 		"lb-opt-in":      balancersNeedTheirOwnName,
 	})
 	// These want their random node ports back, which a Service that is made meanwhile could take.

@@ -161,7 +161,7 @@ func (k *kinds) update(ctx context.Context, world *decide.World) error {
 	rules, saveErr := k.rules.save(ctx, world.Limits.Rules, k.mayHaveRetiredRecords)
 	previous, next, errs := k.all(), map[schema.GroupKind]*kindWatch{}, []error{saveErr}
 	discover := sync.OnceValues(func() (*Discovery, error) { return Discover(k.config) })
-	for _, rule := range rules {
+	for _, rule := range pause.WithCompanions(rules) {
 		watch := &kindWatch{rule: rule}
 		if saveErr != nil && !k.rules.has(rule) {
 			watch.rule, watch.unsaved = &pause.Rule{Kind: rule.Kind, Retired: rule.Paths()}, saveErr
@@ -239,6 +239,9 @@ func (k *kinds) changed(kind schema.GroupKind, name types.NamespacedName) {
 
 // needed reports whether being refused a kind is a fault, and so worth retrying.
 func needed(world *decide.World, rule *pause.Rule) bool {
+	if rule.Companion != nil {
+		rule = &pause.Rule{Kind: rule.Companion.Of}
+	}
 	return rule.Follows || len(rule.Retired) > 0 || target.DefaultKinds.Match(rule.Kind) ||
 		slices.ContainsFunc(world.Schedules, func(s *decide.Schedule) bool { return s.Workloads != nil && s.Workloads.Kinds.Match(rule.Kind) })
 }

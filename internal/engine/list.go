@@ -50,6 +50,7 @@ func List(ctx context.Context, config *rest.Config, rules []*pause.Rule, namespa
 	listing := &Listing{discovery: served}
 	var mu sync.Mutex
 	var loading sync.WaitGroup
+	rules = pause.WithCompanions(rules)
 	errs := make([]error, len(rules))
 	for i, rule := range rules {
 		resource, err := served.Resource(rule.Kind)

@@ -177,6 +177,7 @@ rules:
   - kustomizations
   verbs:
   - get
+  - list
 - apiGroups:
   - networking.k8s.io
   resources:

@@ -64,6 +64,10 @@ func (r *Rule) Covers(obj runtime.Object) bool {
 }
 
 func (o *Object) readBalancer(whole content, metadata metav1.Object) {
+	// This holds for a released Service too: an annotation that comes at night wakes it.
+	if o.awake(o.Rule.Fields[0]) == loadBalancer {
+		o.CannotSleep = releaseRisk(whole.get("spec"), metadata.GetAnnotations())
+	}
 	if o.live(serviceType).value != loadBalancer {
 		if index := slices.IndexFunc(metadata.GetFinalizers(), func(name string) bool { return slices.Contains(cleanupFinalizers, name) }); index >= 0 {
 			o.Lingers = "its load balancer has not been deleted: it still has the finalizer " + metadata.GetFinalizers()[index]
@@ -150,7 +154,6 @@ func (s *Step) restoreDropped() {
 	if len(o.Rule.Dropped) == 0 || o.awake(o.Rule.Fields[0]) != loadBalancer {
 		return
 	}
-	raised := o.live(serviceType).value == loadBalancer
 	policy, _ := o.Record.saved(trafficPolicy)
 	if live := o.live(trafficPolicy).value; live != Absent {
 		policy.Was = live
@@ -160,7 +163,6 @@ func (s *Step) restoreDropped() {
 		case !saved.dropped() || o.droppedValue(saved.Path) != Absent:
 		case saved.Path == servicePorts:
 			s.nodePorts = nodePortsIn(saved.Was)
-		case saved.Path == balancerClass && raised: // it can be set only together with the type
 		case saved.Path == healthPort && policy.Was != `"Local"`:
 		default:
 			s.changes = append(s.changes, change{saved.Path, saved.Was})

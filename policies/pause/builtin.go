@@ -9,6 +9,9 @@ var CronJob = kind("batch", "CronJob")
 var StatefulSet = kind("apps", "StatefulSet")
 
 var (
+	deployment     = kind("apps", "Deployment")
+	prometheus     = kind("monitoring.coreos.com", "Prometheus")
+	alertmanager   = kind("monitoring.coreos.com", "Alertmanager")
 	replicaSet     = kind("apps", "ReplicaSet")
 	job            = kind("batch", "Job")
 	rollout        = kind("argoproj.io", "Rollout")
@@ -36,7 +39,7 @@ var (
 )
 
 var builtin = []*Rule{
-	{Kind: kind("apps", "Deployment"), Fields: replicas, Pods: podTemplate, RunningPods: allReplicas, ReadyPods: readyReplicas},
+	{Kind: deployment, Fields: replicas, Pods: podTemplate, RunningPods: allReplicas, ReadyPods: readyReplicas},
 	{Kind: StatefulSet, Fields: replicas, Pods: podTemplate, RunningPods: allReplicas, ReadyPods: readyReplicas, DeletesVolumes: claimsWhenScaled},
 	{Kind: replicaSet, Fields: replicas, Pods: podTemplate, RunningPods: allReplicas, ReadyPods: readyReplicas},
 	{
@@ -63,16 +66,16 @@ var builtin = []*Rule{
 	},
 	{Kind: kind("keda.sh", "ScaledJob"), Fields: []Field{{annotation("autoscaling.keda.sh/paused"), Fixed, `"true"`}}},
 	{
-		Kind: kind("monitoring.coreos.com", "Prometheus"), Fields: replicas, Operated: true,
+		Kind: prometheus, Fields: replicas, Operated: true,
 		RunningPods: allReplicas, ReadyPods: availableReplicas, DeletesVolumes: claimsWhenScaled,
 	},
 	{
-		Kind: kind("monitoring.coreos.com", "Alertmanager"), Fields: replicas, Operated: true,
+		Kind: alertmanager, Fields: replicas, Operated: true,
 		RunningPods: allReplicas, ReadyPods: availableReplicas, DeletesVolumes: claimsWhenScaled,
 	},
 	{
 		Kind: cnpgCluster, Fields: []Field{{annotation(hibernation), Fixed, hibernate}}, Operated: true,
-		ReadyPods: "/status/readyInstances", WantedPods: "/spec/instances",
+		ReadyPods: "/status/readyInstances", WantedPods: "/spec/instances", Companions: []*Rule{cnpgBackups},
 	},
 	{
 		Kind: zalandoCluster, Fields: []Field{{"/spec/numberOfInstances", Size, "1"}}, Operated: true,

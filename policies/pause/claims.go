@@ -119,6 +119,9 @@ func (o *Object) BareReleasePatch() []byte { return o.releasePatch(nil) }
 func (o *Object) releasePatch(back []taken) []byte {
 	handBack := o.claims.handBack(back)
 	ops := append([]jsonPatchOp{{"replace", "/metadata/resourceVersion", valueOf(o.ResourceVersion)}}, handBack...)
+	if o.Record == nil && o.memoText != "" {
+		ops = append(ops, jsonPatchOp{Op: "remove", Path: string(annotation(memoAnnotation))})
+	}
 	for _, index := range slices.Backward(o.claims.ours) {
 		ops = append(ops, jsonPatchOp{Op: "remove", Path: fmt.Sprintf("/metadata/managedFields/%d", index)})
 	}

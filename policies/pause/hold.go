@@ -17,7 +17,19 @@ type Hold struct {
 	Helm bool
 	// Paths are the fields that it would revert.
 	Paths []Pointer
+	// Prunes is true if, but for the hold, the Kustomization would delete the object once Git removed it.
+	Prunes bool
 }
+
+// fluxStanding is what a memo says of an object's place in a Kustomization that prunes.
+type fluxStanding string
+
+const (
+	// prunable was in the inventory when it was held.
+	prunable fluxStanding = "prunable"
+	// removed has left it since.
+	removed fluxStanding = "removed"
+)
 
 const held Value = `"` + flux.Held + `"`
 
@@ -74,6 +86,30 @@ func (s Step) WithHold(hold Hold) Step {
 	record.Fields = slices.DeleteFunc(slices.Clone(record.Fields), func(saved Saved) bool { return saved.Path == hold.path() })
 	record.Fields = append(record.Fields, Saved{Path: hold.path(), Was: s.object.live(hold.path()).value, Set: held})
 	s.record = &record
+	if hold.Prunes {
+		s.memo.Flux = prunable
+	}
 	s.changes = append(slices.Clone(s.changes), change{hold.path(), held})
 	return s
+}
+
+// FluxWouldPrune reports whether only our hold keeps Flux from deleting the object once Git removes it.
+func (o *Object) FluxWouldPrune() bool {
+	_, held := o.Record.saved(kustomizeHold)
+	return held && o.memo.Flux == prunable
+}
+
+// LeftFlux reports whether an object is left asleep because Git has removed it. Any raise ends that.
+func (o *Object) LeftFlux() bool { return o.memo.Flux == removed && o.Sleeps() }
+
+// LeaveAsleep is the step that takes the place of the wake of an object that Git has removed.
+// It lifts the hold, so that Flux raises the object if it ever applies it again.
+func (o *Object) LeaveAsleep() Step {
+	step, record := Step{Action: Note, State: Asleep, object: o, memo: o.memo}, *o.Record
+	if hold, _ := record.saved(kustomizeHold); o.live(kustomizeHold).value == hold.Set {
+		step.changes = []change{o.restore(hold)}
+	}
+	record.Fields = slices.DeleteFunc(slices.Clone(record.Fields), func(saved Saved) bool { return saved.Path == kustomizeHold })
+	step.record, step.memo.Flux = &record, removed
+	return step
 }

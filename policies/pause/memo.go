@@ -1,26 +1,35 @@
 package pause
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 const (
 	memoAnnotation = "turndown.kubecost.com/memo"
 	memoVersion    = 1
+	// maxMemoSize is far above any that we write, and bounds what a forged one can cost.
+	maxMemoSize = 16 << 10
 )
 
-// memo is what a sleep knows of an object's surroundings. It comes and goes with the record, but in an
-// annotation of its own: a release that finds an unknown key in a record refuses to wake the object.
+// memo is what a sleep knows of an object's surroundings. It has an annotation of its own: a release that finds an
+// unknown key in a record refuses to wake the object. It comes with the record, and goes with it or with our claim.
 type memo struct {
 	Version int `json:"version"`
 	// TargetSize is the size that the object's target had.
 	TargetSize *int32 `json:"targetSize,omitempty"`
 	// Taken are the fields that our claim keeps from those who applied them.
 	Taken []taken `json:"taken,omitempty"`
+	// Kept are the values of the rule's kept fields.
+	Kept map[Pointer]Value `json:"kept,omitempty"`
+	// Flux is where a held object stands with its Kustomization.
+	Flux fluxStanding `json:"flux,omitempty"`
 }
 
 // parseMemo takes what it cannot read for no memo at all, since no wake may depend on one.
 func parseMemo(encoded string) memo {
 	var m memo
-	if encoded == "" || json.Unmarshal([]byte(encoded), &m) != nil || m.Version != memoVersion {
+	if encoded == "" || len(encoded) > maxMemoSize || json.Unmarshal([]byte(encoded), &m) != nil || m.Version != memoVersion {
 		return memo{}
 	}
 	return m
@@ -28,7 +37,7 @@ func parseMemo(encoded string) memo {
 
 // encode returns nothing for a memo that says nothing.
 func (m memo) encode() string {
-	if m.TargetSize == nil && len(m.Taken) == 0 {
+	if m.TargetSize == nil && len(m.Taken) == 0 && len(m.Kept) == 0 && m.Flux == "" {
 		return ""
 	}
 	m.Version = memoVersion
@@ -44,15 +53,24 @@ func (s *Step) noteSurroundings(want Want) {
 	}
 	s.taken = o.takenAfter(s.changes, parseMemo(s.Memory.taken).Taken, o.memo.Taken, s.taken)
 	s.Memory.taken = memo{Taken: s.taken}.encode()
+	// The memo outlasts a wake until the claim is dropped, so that a restart between the two writes loses no hand-back.
+	if o.claims.entries > 0 {
+		s.memo.Taken = s.taken
+		if fromFlux := (taken{Manager: fluxManager, Field: s.Memory.FluxField}); s.Action == Wake && fromFlux.Field != "" &&
+			!slices.Contains(s.taken, fromFlux) {
+			s.memo.Taken = append(slices.Clone(s.taken), fromFlux)
+		}
+	}
 	if s.record == nil {
 		return
 	}
+	s.memo.Kept = o.keptValues()
 	if o.Record != nil {
 		s.memo.TargetSize = o.memo.TargetSize
 	} else if o.Sizing.Lowers {
 		s.memo.TargetSize = new(want.TargetSize)
 	}
-	if !o.claims.obstructs { // or else the next write hands them back
-		s.memo.Taken = s.taken
+	if o.FluxWouldPrune() {
+		s.memo.Flux = prunable
 	}
 }

@@ -42,6 +42,7 @@ func TestWhatStatusSaysOfPods(t *testing.T) {
 		{`apiVersion: apps/v1, kind: Deployment, spec: {replicas: 0}, status: {terminatingReplicas: 2}`, 2, true, ""},
 		{`apiVersion: apps/v1, kind: Deployment, status: {conditions: [{type: ReplicaFailure, status: "True", message: exceeded quota}]}`, 0, false, "quota"},
 		{`apiVersion: apps/v1, kind: DaemonSet, status: {numberMisscheduled: 3}`, 3, true, ""},
+		{`apiVersion: kafka.strimzi.io/v1, kind: KafkaConnect, status: {conditions: [{type: NotReady, status: "True", message: late}]}`, 0, false, "late"},
 		{rolloutOfTwo + `status: {observedGeneration: "7", replicas: 2, readyReplicas: 2}`, 2, true, ""},
 		{rolloutOfTwo + `status: {observedGeneration: "6", replicas: 2, readyReplicas: 2}`, 2, false, ""},
 		{rolloutOfTwo + `status: {observedGeneration: 5c8d7b, replicas: 2, readyReplicas: 2}`, 2, true, ""},

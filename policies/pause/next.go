@@ -1,6 +1,7 @@
 package pause
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ type Want struct {
 	Owed int64
 	// TargetSize is the size that a wake must give the object's target.
 	TargetSize int32
+	// Restoring is true while a restore may need the sizes that it has set.
+	Restoring bool
 }
 
 // Reprieve says how long what is created or raised in mid-sleep may run.
@@ -48,6 +51,14 @@ func Next(o *Object, want Want, memory Memory, now time.Time) Step {
 	}
 	step.object = o.withLostRecord(memory.saved)
 	switch {
+	case step.object.LeftFlux():
+		return Step{object: o, State: Asleep}
+	case step.object.exposed(want):
+		step.planCloseUp(want, now)
+	case memory.givesUp && step.object.Record != nil:
+		step.planGiveUp(want)
+	case step.object.shrunk() && !want.Restoring:
+		step.planRegrow()
 	case step.planOwed(want):
 	case !want.Asleep:
 		step.planWake(want)
@@ -67,16 +78,20 @@ func Next(o *Object, want Want, memory Memory, now time.Time) Step {
 
 // withLostRecord gives back the record of an object that lost it and still
 // sleeps. `kubectl rollout undo`, for one, replaces all annotations and leaves the size.
+// A Service that was replaced without its class gets it back too.
 func (o *Object) withLostRecord(saved string) *Object {
 	if o.Record != nil || saved == "" {
 		return o
 	}
 	record, _ := parseRecord(saved, o.Rule)
-	if record == nil || o.live(record.Fields[0].Path).value != record.Fields[0].Set {
+	if record == nil {
 		return o
 	}
 	healed := *o
 	healed.Record, healed.saved = record, saved
+	if o.live(record.Fields[0].Path).value != record.Fields[0].Set && !healed.exposed(Want{}) {
+		return o
+	}
 	return &healed
 }
 
@@ -225,7 +240,7 @@ func (s *Step) chooseSleepAction() {
 	switch o := s.object; {
 	case len(s.changes) > 0:
 		s.Action = Sleep
-	case !s.record.equal(o.Record):
+	case !s.record.equal(o.Record), o.Record != nil && !maps.Equal(o.keptValues(), o.memo.Kept):
 		s.Action = Note
 	case len(o.claims.ours) > 0 && (o.claims.obstructs || o.Record == nil):
 		s.Action = Release

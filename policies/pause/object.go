@@ -44,6 +44,9 @@ type Object struct {
 	// Template is a checksum of the pods' template. A deploy changes it, and no sleep or wake does.
 	Template uint32
 
+	// Upkeep is nil for nearly all.
+	Upkeep *Upkeep
+
 	Pods     Pods
 	Ready    bool
 	Deleting bool
@@ -93,6 +96,9 @@ func Read(rule *Rule, obj runtime.Object) (*Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	if rule.Companion != nil {
+		return readCompanion(rule, metadata, whole), nil
+	}
 	managed := metadata.GetManagedFields()
 	o := &Object{
 		Object:          target.NewObject(rule.Kind, metadata),
@@ -111,7 +117,7 @@ func Read(rule *Rule, obj runtime.Object) (*Object, error) {
 		field.ownership = readOwnership(managed, path)
 		o.fields = append(o.fields, field)
 	}
-	for _, path := range holdPaths {
+	for _, path := range slices.Concat(holdPaths, rule.Kept) {
 		if field := readField(whole, path); field.value != Absent {
 			o.fields = append(o.fields, field)
 		}
@@ -127,7 +133,7 @@ func Read(rule *Rule, obj runtime.Object) (*Object, error) {
 	o.Operated, o.PhaseLabels = rule.Operated, phaseLabels(rule, whole)
 	o.Template = templateSum(obj, whole.at(rule.Pods))
 	o.readStatus(whole, metadata.GetGeneration())
-	if o.FullNameOnly = rule.FullNameOnly; rule.Optional {
+	if o.FullNameOnly = rule.FullNameOnly; rule.Optional || slices.Contains(builtin, rule) {
 		o.readParticulars(whole, metadata)
 	}
 	return o, nil
@@ -141,7 +147,7 @@ func (o *Object) readAnnotations(annotations map[string]string) {
 			o.Record, o.saved = parsed.record, parsed.encoded
 		}
 	}
-	if o.memoText = annotations[memoAnnotation]; o.Record != nil {
+	if o.memoText = annotations[memoAnnotation]; o.Record != nil || len(o.claims.ours) > 0 {
 		o.memo = parseMemo(o.memoText)
 	}
 	for key := range annotations {

@@ -10,7 +10,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
-// readParticulars adds what the table cannot say of an optional kind. A policy's rule for the same kind gets none of it.
+// readParticulars adds what the table cannot say of a built-in kind. A policy's rule for the same kind gets none of it.
 func (o *Object) readParticulars(whole content, metadata metav1.Object) {
 	switch o.Kind {
 	case virtualMachine:
@@ -20,10 +20,48 @@ func (o *Object) readParticulars(whole content, metadata metav1.Object) {
 	case perconaXtraDB, perconaMongoDB, perconaMySQL, perconaPostgres:
 		o.readPerconaState(whole.get("status", "state").text())
 		o.readPerconaVolumes(whole.get("spec"), metadata.GetFinalizers())
+		o.readBackups(perconaBackups(o.Kind, whole.get("spec")), metadata.GetAnnotations())
+	case zalandoCluster:
+		o.readBackups(zalandoBackups(whole.get("spec")), metadata.GetAnnotations())
+	case cnpgCluster:
+		o.readBackups(nil, metadata.GetAnnotations())
+	case prometheus, alertmanager:
+		o.readMonitoringStorage(whole.get("spec", "storage"), metadata.GetAnnotations())
+	case deployment:
+		if o.IsPooler() {
+			o.CannotSleep = "it is the connection pooler of a Zalando cluster, whose operator puts its size back"
+		}
 	case target.Service:
 		o.readBalancer(whole, metadata)
 	}
 }
+
+// readMonitoringStorage follows the Prometheus operator, which makes a claim only if storage is set and names nothing else.
+func (o *Object) readMonitoringStorage(storage content, annotations map[string]string) {
+	if (!storage.isObject() || storage.hasAny("emptyDir", "ephemeral")) && !EphemeralStorage.waivedIn(annotations) {
+		o.LosesData = "its storage goes with its pods, so a sleep would delete its data: set spec.storage.volumeClaimTemplate, or " +
+			EphemeralStorage.Waiver()
+	}
+}
+
+// IsPooler reports whether a workload is the connection pooler of a Zalando cluster, which keeps its size whatever the cluster's is.
+func (o *Object) IsPooler() bool {
+	return o.Kind == deployment && o.Labels["application"] == "db-connection-pooler" && o.Labels["connection-pooler"] == o.Name
+}
+
+// operatorNames are how the names of operators' own workloads end.
+var operatorNames = []string{"operator", "controller-manager", "cloudnative-pg", "argo-rollouts", "gha-rs-controller"}
+
+// MayBeOperator guesses whether a workload runs an operator. Nothing says so for sure, and a wrong guess only changes an order.
+func (o *Object) MayBeOperator() bool {
+	names := []string{o.Name, o.Labels["app.kubernetes.io/name"], o.Labels["app.kubernetes.io/component"]}
+	return (o.Kind == deployment || o.Kind == StatefulSet) && slices.ContainsFunc(names, func(name string) bool {
+		return slices.ContainsFunc(operatorNames, func(end string) bool { return strings.HasSuffix(name, end) })
+	})
+}
+
+// NeedsOperator reports whether an object's sleep and wake take effect only while an operator runs.
+func (o *Object) NeedsOperator() bool { return strings.Contains(o.Kind.Group, ".") } // as a CRD's group does
 
 func (o *Object) readVirtualMachine(whole content) {
 	status, strategy := whole.get("status"), whole.at(runStrategy).text()

@@ -45,12 +45,21 @@ var optional = []*Rule{
 		Kind: stack, Optional: true, Operated: true, Fields: replicas, Pods: "/spec/podTemplate", RunningPods: allReplicas,
 		Hint: "see whether its controller runs, and whether prescaling or an autoscaler sets that size",
 	},
-	{Kind: perconaXtraDB, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/ready", WantedPods: "/status/size"},
-	{Kind: perconaMongoDB, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/ready", WantedPods: "/status/size"},
-	{Kind: perconaMySQL, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/mysql/ready", WantedPods: "/status/mysql/size"},
+	{
+		Kind: perconaXtraDB, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/ready", WantedPods: "/status/size",
+		Companions: []*Rule{xtraDBRestores}, Kept: xtraDBSizes,
+	},
+	{
+		Kind: perconaMongoDB, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/ready", WantedPods: "/status/size",
+		Companions: []*Rule{mongoDBRestores},
+	},
+	{
+		Kind: perconaMySQL, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/mysql/ready", WantedPods: "/status/mysql/size",
+		Companions: []*Rule{mySQLRestores},
+	},
 	{
 		Kind: perconaPostgres, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/postgres/ready", WantedPods: "/status/postgres/size",
-		RunningPods: []Pointer{"/status/postgres/size", "/status/pgbouncer/size"},
+		RunningPods: []Pointer{"/status/postgres/size", "/status/pgbouncer/size"}, Companions: []*Rule{postgresRestores, postgresUpgrades},
 	},
 	{Kind: target.Service, Optional: true, FullNameOnly: true, Fields: []Field{{serviceType, IfBalancer, clusterIP}}, Dropped: balancerFields},
 }

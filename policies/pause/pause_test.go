@@ -51,6 +51,15 @@ type subject struct {
 
 func (s *subject) read() *Object { return must(Read(s.rule, s.obj.DeepCopy())) }
 
+func (s *subject) apply(step Step) {
+	patched := &unstructured.Unstructured{}
+	s.obj = must(patched, patched.UnmarshalJSON(must(jsonpatch.MergePatch(must(s.obj.MarshalJSON()), step.Patch("")))))
+	unstructured.RemoveNestedField(s.obj.Object, "metadata", "resourceVersion")
+	if len(s.obj.GetAnnotations()) == 0 {
+		s.obj.SetAnnotations(nil)
+	}
+}
+
 // settle makes writes until none is due, and returns the last step.
 func (s *subject) settle(t *testing.T, want Want) Step {
 	t.Helper()
@@ -63,11 +72,7 @@ func (s *subject) settle(t *testing.T, want Want) Step {
 		if s.memory = step.Memory; step.Action == None {
 			return step
 		}
-		s.obj = object(string(must(jsonpatch.MergePatch(must(s.obj.MarshalJSON()), step.Patch("")))))
-		unstructured.RemoveNestedField(s.obj.Object, "metadata", "resourceVersion")
-		if len(s.obj.GetAnnotations()) == 0 {
-			s.obj.SetAnnotations(nil)
-		}
+		s.apply(step)
 	}
 	t.Fatalf("the writes do not end: %v", s.obj)
 	return Step{}

@@ -52,7 +52,8 @@ func (o *Object) readStatus(whole content, generation int64) {
 
 	if o.Rule.ReadyPods == "" {
 		ready := condition(whole, "Ready")
-		o.Ready = ready == "" || ready == metav1.ConditionTrue
+		// Strimzi writes NotReady in place of Ready.
+		o.Ready = ready == "" && condition(whole, "NotReady") != metav1.ConditionTrue || ready == metav1.ConditionTrue
 	} else {
 		o.Ready = pods.Ready >= pods.Wanted
 	}

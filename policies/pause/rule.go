@@ -17,6 +17,13 @@ type Rule struct {
 	Retired []Pointer
 	// Dropped fields cannot stay while the others have their sleeping values. They are saved and restored with those.
 	Dropped []Pointer
+	// Kept fields are not ours to change, but an operator loses them during a sleep.
+	Kept []Pointer
+
+	// Companions are the rules of the kinds that must be read before an object of this one sleeps.
+	Companions []*Rule
+	// Companion is set for such a kind. It has no fields, and never sleeps.
+	Companion *Companion
 
 	// Optional marks a built-in rule that is in force only while a schedule names its kind.
 	Optional bool

@@ -18,7 +18,7 @@ const (
 	Wake
 	// Sleep sets the sleeping values, together with the record.
 	Sleep
-	// Note updates only the record.
+	// Note updates the record, and puts right what others have broken in mid-sleep.
 	Note
 	// Release drops our claim on the object's fields.
 	Release
@@ -78,6 +78,8 @@ type Memory struct {
 	raises Raises
 	// sleptOn is the version of the object that the last sleep changed.
 	sleptOn string
+	// givesUp is true for a contested Service that had to be released once more, until it is woken.
+	givesUp bool
 }
 
 type change struct {

@@ -60,6 +60,7 @@ func (f finder) count(w Workload, d decision) {
 		}
 	}
 	f.noteNamespace(w, d, pods)
+	f.noteTended(w, d, pods)
 	problem := cmp.Or(problemOf(w, verdict, step), f.blockedProblem(w.Object, d), pods.problem, w.Notice)
 	if !w.Rule.IdleAtZero {
 		f.noteProgress(scaled, progressOf(w, step, pods))
@@ -102,8 +103,15 @@ func (f finder) countDelegated(o *pause.Object) {
 	}
 }
 
-// blockedProblem names a workload whose sleep is blocked for a cause of its own.
+// blockedProblem names a workload whose sleep or wake is blocked for a cause of its own.
 func (s *Survey) blockedProblem(o *pause.Object, d decision) *v1alpha1.Problem {
+	if why := s.waitingForUpkeep(o); why != "" && d.step.Action == pause.Wake && len(s.listing) == 0 {
+		return &v1alpha1.Problem{Object: o.String(), Reason: "WakeBlocked", Message: "its wake waits for " + why, Warning: true}
+	}
+	if why := s.blockedByUpkeep(o); why != "" && why == d.verdict.Blocked && d.step.State != pause.Asleep && len(s.listing) == 0 {
+		working := s.relations.unfinished(o, func(*pause.Object) bool { return true }) != nil
+		return &v1alpha1.Problem{Object: o.String(), Reason: "SleepBlocked", Message: "stays awake while " + why, Warning: working}
+	}
 	if d.verdict.Blocked != blockedByStatefulSets || d.step.State == pause.Asleep || slices.Contains(s.listing, pause.StatefulSet) {
 		return nil
 	}
@@ -178,6 +186,8 @@ func problemOf(w Workload, verdict decide.Verdict, step pause.Step) *v1alpha1.Pr
 		return unreadable(w.Object)
 	case w.Failure != nil && step.Action != pause.None:
 		return w.Failure
+	case verdict.Reason == ReasonLeftFlux:
+		return &v1alpha1.Problem{Object: w.String(), Reason: string(verdict.Reason), Message: verdict.Message, Warning: true}
 	case step.State == pause.Contested:
 		manager := cmp.Or(step.Raises.By, "an unknown field manager")
 		return &v1alpha1.Problem{

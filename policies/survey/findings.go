@@ -23,6 +23,7 @@ type findings struct {
 	lags              map[target.Ref]lag
 	demand, dryDemand *demand.Demand
 	onDemand          []OnDemandWorkload
+	tended            []tended
 	progress          map[*needs.Class]needProgress
 	// state is nil unless some hook sends messages, and the namespace has scheduled workloads.
 	state *namespaceState

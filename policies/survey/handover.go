@@ -66,6 +66,7 @@ func (l *links) sleepingDriver(ref target.Ref) *pause.Object {
 // want adds to a verdict what follows from the objects around a workload.
 func (s *Survey) want(o *pause.Object, verdict decide.Verdict, now time.Time) pause.Want {
 	want, n := verdict.Want(), s.relations.section(o.Namespace)
+	want.Restoring = len(o.Rule.Kept) > 0 && s.restoring(o, verdict)
 	if driven := s.relations.target(o); driven != nil {
 		size, _ := driven.AwakeSize()
 		want.TargetSize = int32(size)
@@ -91,6 +92,9 @@ func (s *Survey) want(o *pause.Object, verdict decide.Verdict, now time.Time) pa
 
 // waitingForRelation names the write on another object that must come before a sleep or a wake.
 func (s *Survey) waitingForRelation(w Workload, action pause.Action, now time.Time) string {
+	if why := s.waitingForOperator(w.Object, action); why != "" {
+		return why
+	}
 	n := s.relations.section(w.Namespace)
 	// A target's size is saved on it before its driver can lower it, or forget it. No wake waits for a failure.
 	if driven := s.relations.target(w.Object); takesRecord(driven) && driven.Record == nil {

@@ -93,7 +93,8 @@ func (t *Tally) waiting(o, scaled *pause.Object, now time.Time) string {
 		return ""
 	}
 	for level, unready := range t.unready[:t.level(o, scaled)] {
-		if unready != nil && now.Before(t.deadline(level)) {
+		// An operator does not wait for what may be waiting for it.
+		if unready != nil && now.Before(t.deadline(level)) && (!unready.NeedsOperator() || !o.MayBeOperator()) {
 			return unready.String() + " to be ready"
 		}
 	}

@@ -30,6 +30,9 @@ type links struct {
 	// operated has the objects of operators' kinds, and behind their workloads, at any depth.
 	operated map[target.Ref]Workload
 	behind   map[target.Ref][]*pause.Object
+	// companions has the restores, upgrades and schedules of backups that name each cluster.
+	companions    map[target.Ref][]*pause.Object
+	missedBackups map[clusterIn]bool
 	// namesakes has, by name, the StatefulSets that delete their volumes and show no owner that we know.
 	namesakes map[string]*pause.Object
 	// handovers has the targets of sleeping drivers, and of those that have just woken. freeAt is when the first of those ends.
@@ -60,12 +63,15 @@ func (n *section) link(now time.Time) {
 		if w.Rule.Operated {
 			put(&n.operated, w.Ref, w)
 		}
+		if w.Rule.Companion != nil {
+			put(&n.companions, w.Upkeep.Cluster, append(n.companions[w.Upkeep.Cluster], w.Object))
+		}
 	}
 	for _, w := range n.workloads {
 		if len(n.drivers[w.Ref]) > 0 {
 			put(&n.targets, w.Ref, w)
 		}
-		if len(n.operated) > 0 && !w.Rule.Operated && !w.Rule.Follows {
+		if len(n.operated) > 0 && !w.Rule.Operated && !w.Rule.Follows && !w.IsPooler() {
 			n.addBehind(w.Object)
 		}
 	}

@@ -92,6 +92,7 @@ func (s *Survey) layOut(wakers *Wakers, previous *Survey) {
 			until := window.Soonest(s.Time.Add(longestReuse), s.World.NextEdgeIn(n.namespace, s.Time))
 			n.layout, n.findings = &layout{stamp: stamp, holds: window.Span{From: s.Time, Until: until}}, nil
 			n.link(s.Time)
+			s.findMissedBackups(n)
 			s.findDoubts(n, wakers)
 			list := func() []needs.Workload { return s.needable(n) }
 			n.needs = targets.NewPart(s.World, n.namespace, list, s.Time)

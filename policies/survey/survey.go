@@ -149,7 +149,7 @@ func Take(in Inputs, now time.Time) *Survey {
 
 // isCounted is false for a workload that is going, and for an owned one, which is only looked at for its owner's sake.
 func (s *Survey) isCounted(w Workload) bool {
-	return !w.Deleting && w.Owner == "" && !s.World.Terminating(w.Namespace)
+	return !w.Deleting && w.Owner == "" && w.Rule.Companion == nil && !s.World.Terminating(w.Namespace)
 }
 
 // Plan returns what to do with a workload, which may have changed since the
@@ -289,7 +289,7 @@ func LookWithout(world *decide.World, objects []*pause.Object, forbidden []*paus
 	}
 	for _, rule := range forbidden {
 		// What this caller may not see does not block the controller's sleeps.
-		if rule.Kind != pause.StatefulSet {
+		if rule.Kind != pause.StatefulSet && rule.Companion == nil {
 			in.KindProblems = append(in.KindProblems, KindProblem{Rule: rule, Message: "you may not list it"})
 		}
 	}

@@ -12,10 +12,19 @@ import (
 // ReasonDelegated is the verdict on a workload whose size another object's controller sets.
 const ReasonDelegated decide.Reason = "Delegated"
 
+// ReasonLeftFlux is the verdict on a workload that Git removed while our hold kept Flux from pruning it.
+const ReasonLeftFlux decide.Reason = "LeftFluxInventory"
+
 const blockedByStatefulSets = "StatefulSets cannot be listed, since one behind it may delete its volumes"
 
 // Verdict returns the verdict on a workload, taking in the objects that it drives, that drive it, or that stand behind it.
 func (s *Survey) Verdict(object *pause.Object, at time.Time) decide.Verdict {
+	if object.LeftFlux() {
+		return decide.Verdict{
+			Reason:  ReasonLeftFlux,
+			Message: "it is left asleep, as Git removed it during its sleep and Flux will not prune it: delete it, or raise it to keep it",
+		}
+	}
 	verdict := s.wanted(object, at)
 	if object.Owner != "" {
 		verdict = s.withOwnerAdvice(object, verdict)
@@ -38,6 +47,9 @@ func (s *Survey) Verdict(object *pause.Object, at time.Time) decide.Verdict {
 	}
 	if verdict.Asleep && verdict.Blocked == "" && slices.Contains(s.listing, placement.PodKind) {
 		verdict.Blocked = "the pods have not been listed yet, and one may have a local volume"
+	}
+	if verdict.Asleep && verdict.Blocked == "" {
+		verdict.Blocked = s.blockedByUpkeep(object)
 	}
 	return verdict
 }
@@ -95,6 +107,9 @@ func (s *Survey) harmBehind(o *pause.Object) (decide.Reason, string) {
 		if reason, why := s.World.Harm(&workload.Object); reason != "" {
 			return reason, workload.String() + " stands behind it, and " + why
 		}
+	}
+	if s.relations.section(o.Namespace).missedBackups[clusterIn{o.Ref, s.isDryRun}] {
+		return decide.ReasonCannotSleep, missesBackups
 	}
 	if scales(o) && o.Sizing.Frozen && !takesRecord(driven) {
 		return decide.ReasonNoWayBack, "KEDA is told not to raise " + o.Target.String() + ", and turndown cannot save the size of that"

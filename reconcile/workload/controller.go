@@ -191,6 +191,10 @@ func (c *Controller) advance(ctx context.Context, w *board.Workload, a *attempt)
 		return notBefore.Sub(now)
 	}
 
+	if step.Action == pause.Wake && c.flux.wouldBeGone(ctx, w.Object, w.Resource) {
+		step = w.LeaveAsleep()
+		plan.Step, plan.Verdict.Message = step, "Git has removed it, so it is left asleep"
+	}
 	reason, err := c.write(ctx, w, plan, latest.World.Limits.FluxHold)
 	switch {
 	case err == nil:
@@ -254,6 +258,7 @@ func (c *Controller) write(ctx context.Context, w *board.Workload, plan survey.P
 	case pause.Sleep:
 		for _, hold := range step.Holds() {
 			if fluxHold && c.flux.wouldRevert(ctx, hold, w.Object, w.Resource.Version) {
+				hold.Prunes = c.flux.prunes(ctx, hold, w.Object)
 				step = step.WithHold(hold)
 			}
 		}

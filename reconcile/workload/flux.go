@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -46,6 +45,8 @@ func newFluxReader(config *rest.Config, c clock.Clock) (*fluxReader, error) {
 // fluxManager is what we read of a Kustomization or a HelmRelease.
 type fluxManager struct {
 	Spec struct {
+		Prune          bool         `json:"prune"`
+		DeletionPolicy string       `json:"deletionPolicy"`
 		Ignore         []ignoreRule `json:"ignore"`
 		DriftDetection struct {
 			Mode   string       `json:"mode"`
@@ -54,9 +55,7 @@ type fluxManager struct {
 	} `json:"spec"`
 	Status struct {
 		Inventory *struct {
-			Entries []struct {
-				ID string `json:"id"`
-			} `json:"entries"`
+			Entries []inventoryEntry `json:"entries"`
 		} `json:"inventory"`
 	} `json:"status"`
 }
@@ -68,22 +67,25 @@ type ignoreRule struct {
 
 // get returns nil for a manager that cannot be read.
 func (f *fluxReader) get(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName) *fluxManager {
-	key := resource.Resource + "/" + name.String()
+	return recently(f, resource.Resource+"/"+name.String(), sync.OnceValue(func() *fluxManager {
+		manager := &fluxManager{}
+		live, err := f.client.Resource(resource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+		if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, manager) != nil {
+			return nil
+		}
+		return manager
+	}))()
+}
+
+// recently returns the read that was last given for a key while that is fresh, and else this one.
+func recently[Read any](f *fluxReader, key string, read Read) Read {
 	f.mu.Lock()
-	read, ok := f.recent.Get(key)
-	if !ok {
-		read = sync.OnceValue(func() *fluxManager {
-			manager := &fluxManager{}
-			live, err := f.client.Resource(resource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
-			if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, manager) != nil {
-				return nil
-			}
-			return manager
-		})
-		f.recent.Set(key, read, fluxFreshness)
+	defer f.mu.Unlock()
+	if earlier, ok := f.recent.Get(key); ok {
+		return earlier.(Read)
 	}
-	f.mu.Unlock()
-	return read.(func() *fluxManager)()
+	f.recent.Set(key, read, fluxFreshness)
+	return read
 }
 
 // wouldRevert reports whether a hold is needed. In doubt it is, since a needless one only delays a deploy.
@@ -118,26 +120,4 @@ func (r ignoreRule) covers(subject *unstructured.Unstructured, path pause.Pointe
 	selector, err := jsondiff.NewSelectorRegex(r.Target)
 	return err == nil && selector.MatchUnstructured(subject) &&
 		slices.ContainsFunc(r.Paths, func(ignored pause.Pointer) bool { return ignored.Covers(path) })
-}
-
-// orphaned reports an object that left Flux's inventory while our hold kept Flux from pruning it.
-func (f *fluxReader) orphaned(ctx context.Context, object *pause.Object) *v1alpha1.Problem {
-	name, held := object.HeldFrom()
-	if !held {
-		return nil
-	}
-	manager := f.get(ctx, kustomizations, name)
-	if manager == nil || manager.Status.Inventory == nil {
-		return nil
-	}
-	id := strings.Join([]string{object.Namespace, object.Name, object.Kind.Group, object.Kind.Kind}, "_")
-	for _, entry := range manager.Status.Inventory.Entries {
-		if entry.ID == id {
-			return nil
-		}
-	}
-	return &v1alpha1.Problem{
-		Object: object.String(), Reason: "LeftFluxInventory", Warning: true,
-		Message: "it left the inventory of Kustomization " + name.String() + " while asleep, so Flux will not prune it: delete it if it is not wanted",
-	}
 }

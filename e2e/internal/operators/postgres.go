@@ -2,13 +2,17 @@ package operators
 
 import (
 	"context"
+	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/e2e/harness"
 )
 
 // Zalando follows pkg/cluster/k8sres.go of zalando/postgres-operator. Its fields are the operator's configuration.
@@ -23,6 +27,9 @@ func (Zalando) kind() schema.GroupVersionKind {
 }
 
 func (z Zalando) reconcile(ctx context.Context, c client.Client, obj *unstructured.Unstructured) error {
+	if err := z.keepPooler(ctx, c, obj); err != nil {
+		return err
+	}
 	size := max(number(obj, "spec", "numberOfInstances"), z.MinInstances)
 	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
 	switch err := c.Get(ctx, client.ObjectKeyFromObject(set), set); {
@@ -42,6 +49,23 @@ func (z Zalando) reconcile(ctx context.Context, c client.Client, obj *unstructur
 	}
 	set.Spec.Replicas = &size
 	return c.Update(ctx, set)
+}
+
+// keepPooler follows pkg/cluster/connection_pooler.go, which puts the default size back whatever the cluster's is.
+func (z Zalando) keepPooler(ctx context.Context, c client.Client, obj *unstructured.Unstructured) error {
+	if enabled, _, _ := unstructured.NestedBool(obj.Object, "spec", "enableConnectionPooler"); !enabled {
+		return nil
+	}
+	const defaultSize = 2
+	pooler := harness.Deployment(obj.GetNamespace(), obj.GetName()+"-pooler", defaultSize)
+	pooler.Labels = map[string]string{"application": "db-connection-pooler", "cluster-name": obj.GetName(), "connection-pooler": pooler.Name}
+	if z.OwnerReferences {
+		pooler.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(obj, obj.GroupVersionKind())}
+	}
+	if err := c.Create(ctx, pooler); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return c.Patch(ctx, pooler, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, defaultSize)))
 }
 
 // CloudNativePG follows pkg/reconciler/hibernation of cloudnative-pg/cloudnative-pg.

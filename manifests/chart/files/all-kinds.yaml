@@ -163,6 +163,42 @@ rules:
   - list
   - watch
   - patch
+- apiGroups:
+  - postgresql.cnpg.io
+  resources:
+  - scheduledbackups
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - pxc.percona.com
+  resources:
+  - perconaxtradbclusterrestores
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - psmdb.percona.com
+  resources:
+  - perconaservermongodbrestores
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ps.percona.com
+  resources:
+  - perconaservermysqlrestores
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - pgv2.percona.com
+  resources:
+  - perconapgrestores
+  - perconapgupgrades
+  verbs:
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -307,6 +343,42 @@ rules:
   - pgv2.percona.com
   resources:
   - perconapgclusters
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - postgresql.cnpg.io
+  resources:
+  - scheduledbackups
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - pxc.percona.com
+  resources:
+  - perconaxtradbclusterrestores
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - psmdb.percona.com
+  resources:
+  - perconaservermongodbrestores
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ps.percona.com
+  resources:
+  - perconaservermysqlrestores
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - pgv2.percona.com
+  resources:
+  - perconapgrestores
+  - perconapgupgrades
   verbs:
   - list
   - watch

@@ -235,6 +235,7 @@ rules:
   - kustomizations
   verbs:
   - get
+  - list
 - apiGroups:
   - networking.k8s.io
   resources:

@@ -56,6 +56,22 @@ rules:
   - apiGroups: [pgv2.percona.com]
     resources: [perconapgclusters]
     verbs: [get, list, watch, patch]
+  # The restores, upgrades and backups that a sleep or a wake must not break into.
+  - apiGroups: [postgresql.cnpg.io]
+    resources: [scheduledbackups]
+    verbs: [list, watch]
+  - apiGroups: [pxc.percona.com]
+    resources: [perconaxtradbclusterrestores]
+    verbs: [list, watch]
+  - apiGroups: [psmdb.percona.com]
+    resources: [perconaservermongodbrestores]
+    verbs: [list, watch]
+  - apiGroups: [ps.percona.com]
+    resources: [perconaservermysqlrestores]
+    verbs: [list, watch]
+  - apiGroups: [pgv2.percona.com]
+    resources: [perconapgrestores, perconapgupgrades]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
