@@ -52,13 +52,15 @@ func (s *Survey) guards(
 		if _, known := chains[workload]; !known {
 			chains[workload] = s.above(workload)
 		}
-		standings[pod] = s.standing(pod, chains[workload], at, sleeps)
+		standings[pod] = s.podStanding(pod, chains[workload], at, sleeps)
 		return standings[pod]
 	}
 	return placement.Guards{Standing: standing, Essentials: s.essentials(cluster, self), Force: deciding != nil && deciding.Forces(provider, name)}
 }
 
-func (s *Survey) standing(pod *placement.Pod, above []*pause.Object, at time.Time, sleeps func(*pause.Object, *placement.Pod) bool) (st placement.Standing) {
+func (s *Survey) podStanding(
+	pod *placement.Pod, above []*pause.Object, at time.Time, sleeps func(*pause.Object, *placement.Pod) bool,
+) (st placement.Standing) {
 	// A pod whose workload is of a kind that has no rule can still be marked, or be in a protected namespace.
 	if len(above) == 0 || pod.Excluded {
 		st.Protected = s.World.Spares(&target.Object{Ref: pod.Workload(), Excluded: pod.Excluded})
