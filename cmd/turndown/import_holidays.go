@@ -20,8 +20,9 @@ func newImportHolidaysCommand() *cobra.Command {
 		Long: `Print the days off in an iCalendar file (- is standard input) as holidays.dates, to go under a schedule's spec.
 
 Events that last whole days count. Those that are cancelled, or marked as observances, regional, optional, tentative
-or half days, are left out and named on standard error. WORDS are whole words of an event's name or categories, in
-any letter case. The flags that take WORDS or a region can be repeated.`,
+or half days, are left out and named on standard error. If any field sorts the events into kinds, it names those, and
+takes only the kinds that are known to be days off. WORDS are whole words of an event's name or categories, in any
+letter case. The flags that take WORDS, a kind or a region can be repeated.`,
 		Example: `  turndown import holidays company.ics --exclude "All hands"
   turndown import holidays germany.ics --region Bavaria --include "Christmas Eve"`,
 		Args: cobra.ExactArgs(1),
@@ -32,6 +33,7 @@ any letter case. The flags that take WORDS or a region can be repeated.`,
 	until := flags.String("until", "", "last `DAY` (default: the end of the third year after that of --from, or after this one if that is later)")
 	zone := flags.String("time-zone", "", "the `ZONE` in which the calendar's days start, such as Asia/Kolkata (default: the one that it names)")
 	flags.StringArrayVar(&options.Regions, "region", nil, "also take the regional holidays of `NAME`, as the calendar writes it")
+	flags.StringArrayVar(&options.Kinds, "kind", nil, "take the events of the kind `LABEL`, where the calendar has several")
 	flags.StringArrayVar(&options.Include, "include", nil, "take the whole-day events with these `WORDS`, however they are marked")
 	flags.StringArrayVar(&options.Exclude, "exclude", nil, "leave out the events with these `WORDS`")
 	flags.StringArrayVar(&options.Only, "only", nil, "leave out the events without these `WORDS`, unless --include names them")

@@ -27,6 +27,7 @@ const (
 	halfDay       reason = "halfDay"
 	optional      reason = "optional"
 	unknownKind   reason = "unknownKind"
+	doubtfulKind  reason = "doubtfulKind"
 	tooLong       reason = "tooLong"
 )
 
@@ -43,6 +44,7 @@ var headings = map[reason]string{
 	halfDay:       "as half days (take one with --include)",
 	optional:      "as optional days off or working days (take one with --include)",
 	unknownKind:   "because the description is not known to mean a public holiday (give the one that does to --include, or export the calendar in English)",
+	doubtfulKind:  "because their kind is not known to be a day off (take a kind with --kind, or one event with --include)",
 	tooLong:       fmt.Sprintf("because they last more than %d days (take one with --include)", longestHoliday/day),
 }
 
@@ -59,19 +61,22 @@ type marks struct {
 var (
 	googleHoliday  = regexp.MustCompile(`^\d{8}_\w+@google\.com$`)
 	publicLine     = regexp.MustCompile(`(?i)^(public holiday|gesetzlicher feiertag|सार्वजनिक छुट्टी|공휴일)$`)
-	regionalLine   = regexp.MustCompile(`(?i)^(?:public holiday|(?:gesetzlicher )?feiertag) in (.+)`)
-	observanceLine = regexp.MustCompile(`(?i)^(observance|gedenktag)($| in )`)
+	regionalLine   = regexp.MustCompile(`(?i)^(?:(?:public|state|local|regional) holiday|(?:gesetzlicher )?feiertag) in (.+)`)
+	observanceLine = regexp.MustCompile(`(?i)^(observance|gedenktag)s?\b`)
 )
 
-// doubtfulWords are looked for in an event's name, categories and caveats.
+// doubtfulWords are looked for in the words of an event's name, categories and caveats. Some scripts have no spaces.
 var doubtfulWords = []struct {
 	why   reason
-	words []string
+	words *regexp.Regexp
 }{
-	{observance, []string{"observance", "observances", "not a public holiday"}},
-	{halfDay, []string{"half day", "halfday", "halber tag"}},
-	{optional, []string{"optional", "restricted holiday", "floating holiday", "floater", "working day"}},
-	{tentative, []string{"tentative"}},
+	{observance, regexp.MustCompile(` (observances?|not a public holiday) `)},
+	{halfDay, regexp.MustCompile(` (half ?day|(shortened|short) (working )?day|halber tag|verkürzter? \S*tag|demi journée|media jornada|` +
+		`meio (dia|expediente)|yarım gün|сокращ[её]нный|предпраздничный|скорочений|қысқартылған) |半天|半日`)},
+	{optional, regexp.MustCompile(` (optional|restricted holiday|floating holiday|floater|working (day|saturday|sunday)|work ?day|at work|` +
+		`arbeitstag|jour (ouvré|travaillé)|día laborable|ponto facultativo|munkanap|dzień roboczy|рабоч(ий|ая|ее)|робоч(ий|а)|работен|làm bù|班) |` +
+		`[补補上]班|工作日|出勤|근무일`)},
+	{tentative, regexp.MustCompile(` tentative `)},
 }
 
 // readMarks is told whether the calendar describes its events. If so, a day from Google needs to be called a public holiday.
@@ -95,7 +100,7 @@ func readMarks(e *event, described bool) marks {
 	// "Non-working day" means the opposite of its last two words.
 	labels = strings.ReplaceAll(words(labels), " non working ", " ")
 	for _, doubtful := range doubtfulWords {
-		if slices.ContainsFunc(doubtful.words, func(w string) bool { return strings.Contains(labels, " "+w+" ") }) {
+		if doubtful.words.MatchString(labels) {
 			m.doubt = doubtful.why
 			return m
 		}
@@ -161,8 +166,21 @@ func (o Options) doubt(e *event, first days) reason {
 		return regional
 	case e.marks.doubt == "" && first.last.Sub(first.first) >= longestHoliday:
 		return tooLong
+	case e.marks.doubt == "" && o.kindInDoubt(e):
+		return doubtfulKind
 	}
 	return e.marks.doubt
+}
+
+// candidates are the events that are days off, unless their kind says otherwise.
+func (o Options) candidates(events []*event) []*event {
+	return slices.DeleteFunc(slices.Clone(events), func(e *event) bool {
+		if o.unwanted(e) != "" || e.marks.doubt != "" || e.marks.regions != nil {
+			return true
+		}
+		_, why, err := e.firstDays()
+		return why != "" || err != nil
+	})
 }
 
 // checkUsed refuses a choice that matches nothing: a typo in --exclude would leave a working day among the holidays.
@@ -175,6 +193,11 @@ func (o Options) checkUsed(events []*event) error {
 			if !slices.ContainsFunc(events, func(e *event) bool { return e.matches([]string{s}) }) {
 				return fmt.Errorf("--%s %q matches no event: give whole words of a name", flag.name, s)
 			}
+		}
+	}
+	for _, s := range o.Kinds {
+		if !slices.ContainsFunc(events, func(e *event) bool { return e.isOfKind([]string{s}) }) {
+			return fmt.Errorf("--kind %q matches no event: without it, the command lists the calendar's kinds", s)
 		}
 	}
 	for _, region := range o.Regions {

@@ -33,6 +33,8 @@ type Options struct {
 	Zone *time.Location
 	// Regions are the places whose regional holidays count.
 	Regions []string
+	// Kinds are the labels of the kinds of events that are days off.
+	Kinds []string
 	// Only, Include and Exclude hold words of events' names.
 	Only, Include, Exclude []string
 }
@@ -43,10 +45,12 @@ func Import(r io.Reader, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	kinds := sortIntoKinds(options.candidates(events))
 	if err := options.checkUsed(events); err != nil {
 		return nil, err
 	}
 	c := collector{Options: options, names: map[days][]string{}, leftOut: map[omission][]string{}, budget: mostOccurrences}
+	c.result.Kinds = kinds
 	for _, e := range events {
 		if err := c.add(e); err != nil {
 			return nil, fmt.Errorf("event %q: %w", e.name, err)
@@ -122,7 +126,7 @@ func (c *collector) add(e *event) error {
 	}
 	if !inRange {
 		c.result.OutOfRange++
-	} else if why == "" && !e.marks.public && !e.matches(c.Include) {
+	} else if why == "" && !e.marks.public && len(e.kinds) == 0 && !e.matches(c.Include) {
 		c.result.Unmarked++
 	}
 	return nil

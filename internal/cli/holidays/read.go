@@ -22,6 +22,7 @@ type event struct {
 	name       string
 	properties map[string][]ics.BaseProperty
 	marks      marks
+	kinds      []Kind
 	cancelled  bool
 	// zone is the calendar's, and nil if it names none.
 	zone *time.Location
@@ -114,7 +115,7 @@ func parse(r io.Reader) (*ics.Calendar, error) {
 }
 
 // unusedLine matches the properties that calendar programs are known to write wrongly, and that say nothing of days.
-var unusedLine = regexp.MustCompile(`(?i)^(ATTENDEE|ORGANIZER|ATTACH|X-ALT-DESC|X-APPLE-[A-Z-]+)[;:]`)
+var unusedLine = regexp.MustCompile(`(?i)^(ATTENDEE|ORGANIZER|ATTACH|X-ALT-DESC|X-APPLE-(STRUCTURED|TRAVEL)-[A-Z-]+)[;:]`)
 
 // parseLine puts names in upper case, which the library expects and the standard does not.
 func parseLine(line string) (*ics.BaseProperty, error) {
@@ -171,8 +172,8 @@ func linkChanges(events []*event) {
 			e.changes = changes[e.text("UID")]
 		case parent != nil:
 			e.name, e.cancelled = cmp.Or(e.name, parent.name), e.cancelled || parent.cancelled
-			for _, name := range []string{"DESCRIPTION", "CATEGORIES"} {
-				if len(e.properties[name]) == 0 {
+			for name := range parent.properties {
+				if len(e.properties[name]) == 0 && !plumbing.MatchString(name) {
 					e.properties[name] = parent.properties[name]
 				}
 			}

@@ -19,6 +19,8 @@ type Result struct {
 	// Names gives the events behind each of the dates.
 	Names   map[string][]string `json:"names"`
 	LeftOut []LeftOut           `json:"leftOut"`
+	// Kinds are those that the calendar sorts its events into, if it does.
+	Kinds []Kind `json:"kinds,omitempty"`
 	// OutOfRange counts the events that have no day from From to Until.
 	OutOfRange int `json:"outOfRange"`
 	// Unmarked counts the events that were taken only because they last whole days.
@@ -48,6 +50,16 @@ func (r *Result) WriteYAML(w io.Writer) error {
 // Notes says what was left out and why, and what to look at in a review.
 func (r *Result) Notes() string {
 	var out strings.Builder
+	if len(r.Kinds) > 0 {
+		out.WriteString("The calendar has events of several kinds:\n")
+	}
+	for _, kind := range r.Kinds[:min(len(r.Kinds), mostListed)] {
+		fmt.Fprintf(&out, "  %s %q: %s", kind.Field, kind.Label, countEvents(kind.Events))
+		if kind.DayOff {
+			out.WriteString(", days off")
+		}
+		out.WriteString("\n")
+	}
 	listed := map[string]int{}
 	for _, event := range r.LeftOut {
 		if listed[event.Reason]++; listed[event.Reason] == 1 {
