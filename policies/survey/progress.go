@@ -55,7 +55,7 @@ func (s *Survey) Tracker() *Tracker {
 
 func (t *Tracker) standing(w Workload) *Standing {
 	if t.standings[w.Object] == nil {
-		t.standings[w.Object] = t.survey.standing(w)
+		t.standings[w.Object] = t.survey.standingOf(w)
 	}
 	return t.standings[w.Object]
 }
@@ -69,8 +69,8 @@ func (t *Tracker) members(needed decide.NeedTarget) []Workload {
 	return t.needed[needed]
 }
 
-// standing leaves out Kin.
-func (s *Survey) standing(w Workload) *Standing {
+// standingOf leaves out Kin.
+func (s *Survey) standingOf(w Workload) *Standing {
 	plan := s.Plan(w, s.Time)
 	return &Standing{Workload: w, Plan: plan, Step: s.stepOf(w, plan)}
 }
@@ -85,7 +85,7 @@ func (t *Tracker) in(namespace string) []Workload {
 func (t *Tracker) Progress(o *decide.Override) Progress {
 	// What reaches a whole schedule is rare, and would fill the tracker with all of a large cluster.
 	if o.Scope().Schedule != "" {
-		return t.progress(o, t.survey.standing)
+		return t.progress(o, t.survey.standingOf)
 	}
 	if !o.Reaches(nil) {
 		return t.progress(o, t.standing)
