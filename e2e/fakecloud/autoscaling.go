@@ -14,6 +14,8 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
+const discoveryTag = "k8s.io/cluster-autoscaler/"
+
 // The shapes of Auto Scaling's replies.
 type (
 	asgResult struct {
@@ -114,8 +116,8 @@ func (a aws) act(action string, form url.Values, result *asgResult) *awsError {
 		p.Suspended = slices.DeleteFunc(p.Suspended, func(s string) bool { return len(processes) == 0 || slices.Contains(processes, s) })
 	case "TerminateInstanceInAutoScalingGroup":
 		return terminate(p, form)
-	case "DeleteTags":
-		delete(p.Tags, form.Get("Tags.member.1.Key"))
+	case "CreateOrUpdateTags", "DeleteTags":
+		return a.changeTags(p, action, form)
 	default:
 		return &awsError{http.StatusBadRequest, "InvalidAction", action}
 	}
@@ -149,7 +151,8 @@ func (a aws) groupName(p *pool) string {
 }
 
 func (a aws) tags(p *pool) map[string]string {
-	tags := map[string]string{"kubernetes.io/cluster/" + ClusterName: "owned", "k8s.io/cluster-autoscaler/enabled": "true"}
+	tags := map[string]string{"kubernetes.io/cluster/" + ClusterName: "owned"}
+	maps.Copy(tags, p.groupTags)
 	if p.Foreign {
 		tags = map[string]string{"kubernetes.io/cluster/prod": "owned"}
 	}
@@ -162,6 +165,41 @@ func (a aws) tags(p *pool) map[string]string {
 		maps.Copy(tags, p.Tags) // a node group's tags do not reach its Auto Scaling group
 	}
 	return tags
+}
+
+func (a aws) changeTags(p *pool, action string, form url.Values) *awsError {
+	if a.tagsDenied == action {
+		return &awsError{http.StatusForbidden, "AccessDenied", "User is not authorized to perform: autoscaling:" + action}
+	}
+	for i := 1; form.Has(fmt.Sprint("Tags.member.", i, ".Key")); i++ {
+		key := form.Get(fmt.Sprint("Tags.member.", i, ".Key"))
+		if action == "CreateOrUpdateTags" {
+			p.groupTags[key] = form.Get(fmt.Sprint("Tags.member.", i, ".Value"))
+			continue
+		}
+		if delete(p.groupTags, key); a.provider == v1alpha1.ProviderASG {
+			delete(p.Tags, key)
+		}
+	}
+	return nil
+}
+
+// DenyTags takes away the right to one of Auto Scaling's actions on tags, and gives back any other.
+func (c *Cloud) DenyTags(action string) { c.locked(func() { c.tagsDenied = action }) }
+
+// GroupTags returns those of an Auto Scaling group's tags that cluster-autoscaler goes by, and any that were added.
+func (c *Cloud) GroupTags(name string) (tags map[string]string) {
+	c.change(name, func(p *pool) { tags = maps.Clone(p.groupTags) })
+	return tags
+}
+
+// AutoscalerWouldAsk reports whether cluster-autoscaler could pick the group for a pending pod.
+// It finds groups by their tags and respects their maximum, but knows nothing of suspended processes.
+func (c *Cloud) AutoscalerWouldAsk(name string) (would bool) {
+	c.change(name, func(p *pool) {
+		would = p.groupTags[discoveryTag+"enabled"] != "" && p.groupTags[discoveryTag+ClusterName] != "" && p.Size < p.Max
+	})
+	return would
 }
 
 func (a aws) describeGroups(form url.Values, result *asgResult) {

@@ -91,6 +91,7 @@ type Cloud struct {
 	serial     int
 
 	zoneResizeDenied bool
+	tagsDenied       string
 	databases        databases
 }
 

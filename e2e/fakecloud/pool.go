@@ -44,6 +44,8 @@ type pool struct {
 	// zoneOf gives each machine's availability zone, and warm the size of the warm pool.
 	zoneOf map[string]int
 	warm   int32
+	// groupTags are the tags of its Auto Scaling group that can change, beyond Pool.Tags.
+	groupTags map[string]string
 
 	// writes counts towards a limit for each pool, where the cloud has one.
 	writes int
@@ -69,6 +71,7 @@ type operation struct {
 func newPool(spec Pool) *pool {
 	p := &pool{Pool: spec, quota: Unlimited, stock: Unlimited, zoneOf: map[string]int{}}
 	p.Suspended, p.Tags = slices.Clone(spec.Suspended), maps.Clone(spec.Tags)
+	p.groupTags = map[string]string{discoveryTag + "enabled": "true", discoveryTag + ClusterName: "owned"}
 	if len(spec.Zones) > 0 {
 		p.Zones, p.Size = slices.Clone(spec.Zones), 0
 		for _, size := range p.Zones {

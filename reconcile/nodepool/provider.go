@@ -149,3 +149,9 @@ func PerZone(size, zones int32) int32 {
 
 // Busy marks a cloud's error as ErrBusy.
 func Busy(err error) error { return fmt.Errorf("%w: %w", ErrBusy, err) }
+
+// Refused is a provider's word, in mid-sleep, that the pool must stay up. The sleep
+// is undone, and that changes the Nodes, which must not start the next try.
+func Refused(why string) error {
+	return &external.Obstacle{Reason: reasonRefused, Message: "stays up: " + why, RetryAfter: drainRetry, IgnorePokes: true}
+}

@@ -150,12 +150,17 @@ func (g *Group) suspends(process string) bool {
 }
 
 func (g *Group) tag(key string) string {
+	value, _ := g.findTag(key)
+	return value
+}
+
+func (g *Group) findTag(key string) (value string, found bool) {
 	for _, tag := range g.state.Tags {
 		if aws.ToString(tag.Key) == key {
-			return aws.ToString(tag.Value)
+			return aws.ToString(tag.Value), true
 		}
 	}
-	return ""
+	return "", false
 }
 
 // Failure says why the group is short of instances, if its last activity failed.

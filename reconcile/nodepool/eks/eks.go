@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/smithy-go"
 
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool/asg"
@@ -104,9 +105,18 @@ func (p *Provider) Get(ctx context.Context, name string) (*nodepool.Pool, error)
 	return pool, err
 }
 
-// Hold implements nodepool.Provider.
+// Hold hides the group from cluster-autoscaler, which takes no notice of suspended
+// processes. A lower maximum would not do, as EKS allows none below 1.
 func (p *Provider) Hold(ctx context.Context, name string) error {
 	group, err := p.read(ctx, name)
+	if err != nil {
+		return err
+	}
+	err = group.backing.Hide(ctx, p.cluster)
+	if failure, ok := errors.AsType[smithy.APIError](err); ok && failure.ErrorCode() == "AccessDenied" {
+		return nodepool.Refused("cluster-autoscaler would ask it for nodes all night, and be slow to grow it in the morning: " +
+			"allow autoscaling:CreateOrUpdateTags and autoscaling:DeleteTags on its Auto Scaling group")
+	}
 	if err != nil {
 		return err
 	}
@@ -114,7 +124,7 @@ func (p *Provider) Hold(ctx context.Context, name string) error {
 }
 
 // Shrink leaves Launch suspended at size 0. EKS allows no maximum below 1, so
-// cluster-autoscaler could otherwise bring one node back.
+// an autoscaler that knows the group by name could otherwise bring one node back.
 func (p *Provider) Shrink(ctx context.Context, name string, size int32, drained []nodepool.Node) error {
 	group, err := p.read(ctx, name)
 	if err != nil {
@@ -144,6 +154,8 @@ func (p *Provider) Restore(ctx context.Context, name string, saved nodepool.Sett
 	if err != nil {
 		return false, err
 	}
+	// The tags come first, so that new instances inherit them. Trouble with them must not keep the nodes away.
+	revealErr := group.backing.Reveal(ctx, p.cluster)
 	if err := group.backing.Release(ctx, saved.Suspended); err != nil {
 		return false, err
 	}
@@ -154,7 +166,7 @@ func (p *Provider) Restore(ctx context.Context, name string, saved nodepool.Sett
 	if want := saved.AtLeast(now.Size); !asg.SameSizes(now, want) {
 		return false, p.set(ctx, name, want)
 	}
-	return true, nil
+	return revealErr == nil, revealErr
 }
 
 func (p *Provider) set(ctx context.Context, name string, want nodepool.Settings) error {
