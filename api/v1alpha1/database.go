@@ -13,7 +13,19 @@ type Database struct {
 	Location string `json:"location"`
 	// Name is a database's name or a glob.
 	Name string `json:"name"`
+	// Backups is Weekly, the default, to have each database up for its backup window once a week, or Skip.
+	Backups Backups `json:"backups,omitempty"`
 }
+
+// Backups says whether a sleep gives way to a database's backup window.
+// +kubebuilder:validation:Enum=Weekly;Skip
+type Backups string
+
+// The values of Backups.
+const (
+	BackupsWeekly Backups = "Weekly"
+	BackupsSkip   Backups = "Skip"
+)
 
 // Covers reports whether a database lies in the entry's location, whatever its name.
 func (d Database) Covers(ref DatabaseRef) bool {
@@ -54,6 +66,8 @@ type DatabaseStatus struct {
 	Phase Phase `json:"phase"`
 	// Message says what the database waits for, or why it is left as it is.
 	Message string `json:"message,omitempty"`
+	// BackupWindow is when it is up each week for its backup, whatever its schedules say, such as Wed 03:00-03:30 UTC.
+	BackupWindow string `json:"backupWindow,omitempty"`
 	// LastStopDuration is how long its last stop took.
 	LastStopDuration string `json:"lastStopDuration,omitempty"`
 	// LastStartDuration is how long its last start took.

@@ -1,11 +1,13 @@
 package fakecloud
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -20,8 +22,9 @@ func cloudSQLError(w http.ResponseWriter, code int, reason, message string) {
 func (c *Cloud) serveCloudSQL(w http.ResponseWriter, r *http.Request) {
 	path := cloudSQLPath.FindStringSubmatch(r.URL.Path)
 	project, collection, name := path[1], path[2], path[3]
+	id := ""
 	if collection == "operations" {
-		name = r.FormValue("instance")
+		id, name = name, r.FormValue("instance")
 	}
 	switch d := c.database(v1alpha1.ProviderCloudSQL, name); {
 	case !c.admit():
@@ -29,26 +32,34 @@ func (c *Cloud) serveCloudSQL(w http.ResponseWriter, r *http.Request) {
 	case project != googleProject:
 		cloudSQLError(w, http.StatusForbidden, "notAuthorized", "The client is not authorized to make this request.")
 	case r.Method == http.MethodGet && collection == "instances" && name == "":
-		page, next := c.databasePage(v1alpha1.ProviderCloudSQL, r.FormValue("pageToken"))
-		var items []object
-		for _, d := range page {
-			items = append(items, c.cloudSQLInstance(d))
+		listed, next := c.databasePage(v1alpha1.ProviderCloudSQL, r.FormValue("pageToken"))
+		var items, warnings []object
+		for _, d := range listed {
+			if d.unreachable {
+				warnings = append(warnings, object{"code": "REGION_UNREACHABLE", "region": "europe-west1"})
+			} else {
+				items = append(items, c.cloudSQLInstance(d))
+			}
 		}
-		writeJSON(w, http.StatusOK, object{"items": items, "nextPageToken": next})
+		writeJSON(w, http.StatusOK, object{"items": items, "warnings": warnings, "nextPageToken": next})
 	case r.Method != http.MethodGet && (r.Method != http.MethodPatch || collection != "instances"):
 		c.trespass("%s %s", r.Method, r.URL.Path)
 		cloudSQLError(w, http.StatusBadRequest, "invalid", "Invalid request.")
+	case id != "":
+		c.getCloudSQLOperation(w, id)
+	// Users report this for a deleted instance. What a cut-off one answers is not documented, so it gets the worst case.
+	case d == nil && c.databases.created[name] > 0, d != nil && d.unreachable:
+		cloudSQLError(w, http.StatusForbidden, "notAuthorized", "The client is not authorized to make this request.")
 	case d == nil:
 		cloudSQLError(w, http.StatusNotFound, "instanceDoesNotExist", "The Cloud SQL instance does not exist.")
 	case collection == "operations":
-		var items []object
-		if d.busy() {
-			items = append(items, object{"name": "backup", "operationType": "BACKUP_VOLUME", "status": "RUNNING"})
+		from, _ := strconv.Atoi(r.FormValue("pageToken"))
+		all := d.cloudSQLOperations()
+		reply := object{"items": all[min(from, len(all)):min(from+pageSize, len(all))]}
+		if from+pageSize < len(all) {
+			reply["nextPageToken"] = strconv.Itoa(from + pageSize)
 		}
-		for _, s := range slices.Backward(d.steps) {
-			items = append(items, cloudSQLOperation(s))
-		}
-		writeJSON(w, http.StatusOK, object{"items": items})
+		writeJSON(w, http.StatusOK, reply)
 	case r.Method == http.MethodGet:
 		writeJSON(w, http.StatusOK, c.cloudSQLInstance(d))
 	default:
@@ -69,12 +80,41 @@ func (c *Cloud) patchCloudSQL(w http.ResponseWriter, r *http.Request, d *databas
 	case d.ReplicaOf != "" || len(c.replicasOf(d)) > 0:
 		cloudSQLError(w, http.StatusBadRequest, "invalid", "Invalid request: an instance that is or has a replica cannot be stopped.")
 	default:
-		writeJSON(w, http.StatusOK, cloudSQLOperation(c.accept(d, policy == "NEVER")))
+		writeJSON(w, http.StatusOK, d.cloudSQLOperation(c.accept(d, policy == "NEVER")))
 	}
 }
 
-func cloudSQLOperation(s *step) object {
+func (c *Cloud) getCloudSQLOperation(w http.ResponseWriter, id string) {
+	for _, d := range c.databasesOf(v1alpha1.ProviderCloudSQL) {
+		if i := slices.IndexFunc(d.steps, func(s *step) bool { return s.id == id }); i >= 0 {
+			writeJSON(w, http.StatusOK, d.cloudSQLOperation(d.steps[i]))
+			return
+		}
+	}
+	cloudSQLError(w, http.StatusNotFound, "operationDoesNotExist", "The Cloud SQL instance operation does not exist.")
+}
+
+// cloudSQLOperations are in the reverse order of their start. One that has yet to start gets the worst place, which is the last.
+func (d *database) cloudSQLOperations() []object {
+	var started, pending []object
+	if d.busy() {
+		started = append(started, object{"name": "backup", "operationType": "BACKUP_VOLUME", "status": "RUNNING"})
+	}
+	for _, s := range slices.Backward(d.steps) {
+		if operation := d.cloudSQLOperation(s); operation["status"] == "PENDING" {
+			pending = append(pending, operation)
+		} else {
+			started = append(started, operation)
+		}
+	}
+	return append(started, pending...)
+}
+
+func (d *database) cloudSQLOperation(s *step) object {
 	operation := object{"name": s.id, "operationType": "UPDATE", "status": "RUNNING"}
+	if d.queued {
+		operation["status"] = "PENDING"
+	}
 	if s.done {
 		operation["status"] = "DONE"
 	}
@@ -91,6 +131,7 @@ func (c *Cloud) cloudSQLInstance(d *database) object {
 	if d.state == Stopping || d.state == Stopped && !failed {
 		settings["activationPolicy"] = "NEVER"
 	}
+	settings["backupConfiguration"] = object{"enabled": d.BackupAt != "", "startTime": cmp.Or(d.BackupAt, "04:00")}
 	if d.Cluster != "" {
 		settings["userLabels"] = object{"turndown": d.Cluster}
 	}

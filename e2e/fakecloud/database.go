@@ -58,6 +58,8 @@ type Database struct {
 	// Engine is RDS's. Default: postgres, or for a cluster aurora-postgresql.
 	Engine  string
 	MultiAZ bool
+	// BackupAt is when its daily backup window begins, as HH:MM in UTC. Without it, backups are off. Azure has no such setting.
+	BackupAt string
 	// Takes is how long a stop or a start lasts, if that is more than a moment.
 	Takes time.Duration
 }
@@ -71,6 +73,10 @@ type database struct {
 	state                    DatabaseState
 	since                    time.Time
 	stockOut, occupied, held bool
+	// subnetFull makes a start on RDS end in incompatible-network, and noNetwork is true once one has.
+	subnetFull, noNetwork bool
+	// queued keeps Cloud SQL from beginning an operation, and unreachable from listing the instance.
+	queued, unreachable bool
 }
 
 // step is a stop or a start.
@@ -147,6 +153,30 @@ func (c *Cloud) StartDatabase(name string) {
 	c.changeDatabase(name, func(d *database) { d.state, d.since = Available, time.Now() })
 }
 
+// StopDatabase does what a person would, or Azure at the end of its maintenance.
+func (c *Cloud) StopDatabase(name string) {
+	c.changeDatabase(name, func(d *database) { d.state, d.since = Stopped, time.Now() })
+}
+
+// FillSubnet takes or frees the addresses that an RDS instance, or an Aurora cluster's writer, needs for its start.
+func (c *Cloud) FillSubnet(name string, on bool) {
+	c.changeDatabase(name, func(d *database) {
+		if d.subnetFull = on; !on && d.Members > 0 { // with the cure that a cluster needs from a person
+			d.noNetwork = false
+		}
+	})
+}
+
+// QueueDatabase keeps Cloud SQL's operations PENDING, or lets them run.
+func (c *Cloud) QueueDatabase(name string, on bool) {
+	c.changeDatabase(name, func(d *database) { d.queued = on })
+}
+
+// CutOffDatabase starts or ends an outage of a Cloud SQL instance's region.
+func (c *Cloud) CutOffDatabase(name string, on bool) {
+	c.changeDatabase(name, func(d *database) { d.unreachable = on })
+}
+
 // TagDatabase sets the value of a database's tag turndown, or takes the tag off.
 func (c *Cloud) TagDatabase(name, cluster string) {
 	c.changeDatabase(name, func(d *database) { d.Cluster = cluster })
@@ -194,12 +224,13 @@ func (c *Cloud) changeDatabase(name string, change func(*database)) {
 
 // advance ends a stop or a start whose time has come.
 func (d *database) advance() {
-	if d.state != Stopping && d.state != Starting || d.held || time.Since(d.since) < max(d.Takes, 2*operationTime) {
+	if d.state != Stopping && d.state != Starting || d.held || d.queued || time.Since(d.since) < max(d.Takes, 2*operationTime) {
 		return
 	}
 	last := d.steps[len(d.steps)-1]
 	last.done, last.failed = true, !last.stop && d.stockOut
-	if d.state, d.since = Available, time.Now(); last.stop || last.failed {
+	d.noNetwork = !last.stop && d.subnetFull
+	if d.state, d.since = Available, time.Now(); last.stop || last.failed || d.noNetwork && d.Members == 0 {
 		d.state = Stopped
 	}
 }

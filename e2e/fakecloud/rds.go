@@ -23,10 +23,12 @@ type (
 		Account   string        `xml:",omitempty"`
 	}
 	rdsShared struct {
-		Engine               string
-		MultiAZ              bool
-		AutomaticRestartTime *time.Time
-		Tags                 []asgTag `xml:"TagList>Tag"`
+		Engine                string
+		MultiAZ               bool
+		AutomaticRestartTime  *time.Time
+		BackupRetentionPeriod int
+		PreferredBackupWindow string
+		Tags                  []asgTag `xml:"TagList>Tag"`
 	}
 	rdsInstance struct {
 		rdsShared
@@ -46,8 +48,13 @@ type (
 		ID         string `xml:"DbClusterResourceId"`
 		Status     string
 		EngineMode string
-		Source     string   `xml:"ReplicationSourceIdentifier,omitempty"`
-		Replicas   []string `xml:"ReadReplicaIdentifiers>ReadReplicaIdentifier"`
+		Source     string      `xml:"ReplicationSourceIdentifier,omitempty"`
+		Replicas   []string    `xml:"ReadReplicaIdentifiers>ReadReplicaIdentifier"`
+		Members    []rdsMember `xml:"DBClusterMembers>DBClusterMember"`
+	}
+	rdsMember struct {
+		DBInstanceIdentifier string
+		IsClusterWriter      bool
 	}
 )
 
@@ -129,23 +136,36 @@ func (c *Cloud) rdsListing() (instances []rdsInstance, clusters []rdsCluster) {
 		if d.state == Stopped {
 			shared.AutomaticRestartTime = new(d.since.Add(7 * 24 * time.Hour).UTC().Truncate(time.Second))
 		}
+		// An instance has a window even while a retention of 0 switches its backups off.
+		start, _ := time.Parse("15:04", cmp.Or(d.BackupAt, "04:00"))
+		if shared.PreferredBackupWindow = start.Format("15:04-") + start.Add(30*time.Minute).Format("15:04"); d.BackupAt != "" {
+			shared.BackupRetentionPeriod = 7
+		}
 		if d.busy() {
 			status = "backing-up"
 		}
+		writerStatus := status
+		if d.noNetwork && d.state != Starting {
+			writerStatus = "incompatible-network" // which a cluster's own status never is
+		}
 		id := fmt.Sprint("db-", d.Name, "-", d.serial)
 		if d.Members == 0 {
-			instances = append(instances, rdsInstance{shared, d.Name, arn + ":db:" + d.Name, id, status, DatabaseClass, "", d.ReplicaOf, c.replicasOf(d)})
+			instances = append(instances, rdsInstance{shared, d.Name, arn + ":db:" + d.Name, id, writerStatus, DatabaseClass, "", d.ReplicaOf, c.replicasOf(d)})
 			continue
 		}
 		shared.Engine = cmp.Or(d.Engine, "aurora-postgresql")
+		var members []rdsMember
 		for i := range d.Members {
-			name := fmt.Sprint(d.Name, "-", i+1)
+			name, status, writer := fmt.Sprint(d.Name, "-", i+1), status, i == d.Members-1 // after a failover, it is not the first
+			if members = append(members, rdsMember{name, writer}); writer {
+				status = writerStatus
+			}
 			instances = append(instances, rdsInstance{shared, name, arn + ":db:" + name, fmt.Sprint(id, "-", i), status, DatabaseClass, d.Name, "", nil})
 		}
 		if d.state == Starting && !d.stockOut && time.Since(d.since) > operationTime {
 			status = string(Available) // ahead of its members
 		}
-		clusters = append(clusters, rdsCluster{shared, d.Name, arn + ":cluster:" + d.Name, id, status, "provisioned", d.ReplicaOf, c.replicasOf(d)})
+		clusters = append(clusters, rdsCluster{shared, d.Name, arn + ":cluster:" + d.Name, id, status, "provisioned", d.ReplicaOf, c.replicasOf(d), members})
 	}
 	return instances, clusters
 }

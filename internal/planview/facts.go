@@ -334,6 +334,9 @@ func liveLines(live *plan.Live) []string {
 		if now := onMerge(t.SleepsOnMerge, t.WakesOnMerge); now != "" {
 			line += "; " + now
 		}
+		if t.BackupWindow != "" {
+			line += "; up for its backup window, " + t.BackupWindow
+		}
 		if len(t.Evicts) > 0 {
 			line += "; evicts " + list(t.Evicts, 20)
 		}

@@ -618,6 +618,11 @@ spec:
                 items:
                   description: DatabaseStatus describes one database.
                   properties:
+                    backupWindow:
+                      description: BackupWindow is when it is up each week for its
+                        backup, whatever its schedules say, such as Wed 03:00-03:30
+                        UTC.
+                      type: string
                     lastStartDuration:
                       description: LastStartDuration is how long its last start took.
                       type: string

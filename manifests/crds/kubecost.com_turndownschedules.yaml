@@ -71,6 +71,13 @@ spec:
                   description: Database selects managed databases. Each must also
                     carry the tag or label turndown, with this cluster's name.
                   properties:
+                    backups:
+                      description: Backups is Weekly, the default, to have each database
+                        up for its backup window once a week, or Skip.
+                      enum:
+                      - Weekly
+                      - Skip
+                      type: string
                     location:
                       description: Location is an AWS region, a Google Cloud project,
                         or Azure's SUBSCRIPTION[/RESOURCE_GROUP].
@@ -815,6 +822,11 @@ spec:
                 items:
                   description: DatabaseStatus describes one database.
                   properties:
+                    backupWindow:
+                      description: BackupWindow is when it is up each week for its
+                        backup, whatever its schedules say, such as Wed 03:00-03:30
+                        UTC.
+                      type: string
                     lastStartDuration:
                       description: LastStartDuration is how long its last start took.
                       type: string

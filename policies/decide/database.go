@@ -46,6 +46,9 @@ func ValidateDatabase(entry v1alpha1.Database, at *field.Path) field.ErrorList {
 		v.check(at.Child("location"), entry.Location, errors.New(form.mistake))
 	}
 	v.databaseGlob(at.Child("name"), entry.Name)
+	if entry.Backups != "" {
+		v.oneOf(at.Child("backups"), string(entry.Backups), string(v1alpha1.BackupsWeekly), string(v1alpha1.BackupsSkip))
+	}
 	return v.errs
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/internal/demand"
+	"github.com/turndown-gitops/turndown/policies/window"
 )
 
 // Database is a managed database that carries the cluster's tag, and can be stopped.
@@ -15,11 +16,30 @@ type Database struct {
 	v1alpha1.DatabaseRef
 	// Classes counts its instances by class.
 	Classes map[string]int32
+	Backup  decide.BackupWindow
 }
 
 func (d Database) play(t *track, world *decide.World, wanted *demand.Demand, from, until time.Time) {
-	t.verdict = wanted.Database(world.Database(d.DatabaseRef, from))
-	t.add(from, until, func(int32) v1alpha1.Capacity { return v1alpha1.Capacity{Databases: d.Classes} })
+	verdict := wanted.Database(world.Database(d.DatabaseRef, from))
+	// The world knows nothing of the backup window's edges.
+	for from.Before(until) {
+		backup := d.Backup.Next(from)
+		edge := window.Soonest(until, backup.Until)
+		if backup.From.After(from) {
+			edge = window.Soonest(edge, backup.From)
+		}
+		t.verdict = verdict.WithBackup(d.DatabaseRef, d.Backup, from)
+		t.add(from, edge.In(from.Location()), func(int32) v1alpha1.Capacity { return v1alpha1.Capacity{Databases: d.Classes} })
+		from = edge.In(from.Location())
+	}
+}
+
+// backupWindow is the weekly time at which the database is up whatever its hours, if it has one.
+func (d Database) backupWindow(t track) string {
+	if !t.verdict.KeepsBackups(d.DatabaseRef) {
+		return ""
+	}
+	return d.Backup.String()
 }
 
 // standsFor puts an entry's glob in the place of a name: what holds for that holds for all that it matches.

@@ -54,6 +54,8 @@ type Target struct {
 	OnDemand      window.Spans `json:"onDemand,omitempty"`
 	SleepsOnMerge bool         `json:"sleepsOnMerge"`
 	WakesOnMerge  bool         `json:"wakesOnMerge"`
+	// BackupWindow is when a database is up each week for its backup. Asleep and its hours allow for that.
+	BackupWindow string `json:"backupWindow,omitempty"`
 	// Evicts lists, as namespace/name, a pool's pods that are still running when it sleeps.
 	Evicts []string `json:"evicts,omitempty"`
 	// KeptBy lists what runs now and would keep a pool, some of its nodes or a database up.
@@ -92,6 +94,7 @@ func (p *Plan) AddLive(cluster Cluster, before, after *decide.World) {
 	for i, database := range cluster.Databases {
 		if t, ok := p.compareTracks(database.Object(), was.databases[i], will.databases[i]); ok {
 			t.KeptBy = will.databases[i].keptBy
+			t.BackupWindow = database.backupWindow(will.databases[i])
 			p.Live.Databases = append(p.Live.Databases, t)
 		}
 	}

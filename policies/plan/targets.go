@@ -43,7 +43,11 @@ func targetsOf(s *decide.Schedule) Targets {
 		parts = append(parts, phrase("node pools", pool.Name, clause("of", string(pool.Provider)), downTo(pool.Size)))
 	}
 	for _, database := range spec.Databases {
-		parts = append(parts, phrase("databases", database.Name, clause("of", string(database.Provider)), clause("in", database.Location)))
+		part := phrase("databases", database.Name, clause("of", string(database.Provider)), clause("in", database.Location))
+		if database.Backups == v1alpha1.BackupsSkip {
+			part += ", asleep in their backup windows too"
+		}
+		parts = append(parts, part)
 	}
 	t.Summary = strings.Join(parts, "; ")
 	return t

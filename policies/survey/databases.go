@@ -9,11 +9,12 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/internal/demand"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-// databaseTimeout is how long workloads wait for a database, which may have to end a stop before it starts.
-const databaseTimeout = 30 * time.Minute
+// DatabaseTimeout is how long workloads wait for a database, which may have to end a stop before it starts.
+const DatabaseTimeout = 30 * time.Minute
 
 // Databases is the database controller's word on all databases.
 type Databases struct {
@@ -29,6 +30,9 @@ type Database struct {
 	Status v1alpha1.DatabaseStatus
 	// Untagged marks one that has lost its tag in its sleep.
 	Untagged bool
+	// Backup is its window as the cloud has it, and Raised is true while it runs because someone started it in its sleep.
+	Backup decide.BackupWindow
+	Raised bool
 	// Stopped counts, by class, the instances that we keep stopped, and Running those that a stop would take.
 	Stopped, Running map[string]int32
 	// Problem is why it is not as its verdict asks. No phase waits for a sleep that has one, and no workload for such a wake.
@@ -50,7 +54,7 @@ func DatabasesInStatus(schedules []*v1alpha1.TurndownSchedule) *Databases {
 					continue
 				}
 				seen[status.DatabaseRef] = true
-				database := Database{Status: status}
+				database := Database{Status: status, Backup: decide.ParseBackupWindow(status.BackupWindow)}
 				if dryRuns {
 					database.Status.Phase, database.Status.Message = v1alpha1.PhaseAwake, ""
 				}
@@ -97,7 +101,29 @@ func (s *Survey) DatabaseAt(ref v1alpha1.DatabaseRef, at time.Time) decide.Verdi
 	if at.Equal(s.Time) {
 		return s.Database(ref)
 	}
-	return s.demandAt(at).Database(s.World.Database(ref, at))
+	database := Database{Status: v1alpha1.DatabaseStatus{DatabaseRef: ref}}
+	if i := slices.IndexFunc(s.Databases(), func(known Database) bool { return known.Status.DatabaseRef == ref }); i >= 0 {
+		database = s.Databases()[i]
+	}
+	return s.databaseUnder(s.demandAt(at), database, at)
+}
+
+// databaseUnder weighs a database's schedules, their workloads and its backup window.
+func (s *Survey) databaseUnder(wanted *demand.Demand, database Database, at time.Time) decide.Verdict {
+	ref := database.Status.DatabaseRef
+	verdict := wanted.Database(s.World.Database(ref, at))
+	if database.Raised { // it is up as it is, and the end of the window would stop it under whoever started it
+		return verdict
+	}
+	return verdict.WithBackup(ref, database.Backup, at)
+}
+
+// backupWindow is for status, and so is empty where the entries skip it.
+func (d Database) backupWindow(verdict decide.Verdict) string {
+	if !verdict.KeepsBackups(d.Status.DatabaseRef) {
+		return ""
+	}
+	return d.Backup.String()
 }
 
 // weighDatabases gives every database its verdict, once all workloads have theirs.
@@ -110,7 +136,7 @@ func (s *Survey) weighDatabases() {
 }
 
 func (s *Survey) weighDatabase(database Database, ahead *outlook) decide.Verdict {
-	verdict := s.demand.Database(s.World.Database(database.Status.DatabaseRef, s.Time))
+	verdict := s.databaseUnder(s.demand, database, s.Time)
 	up := database.Status.Phase == v1alpha1.PhaseAwake || database.Status.Phase == v1alpha1.PhaseWaking
 	stayUp := func(reason decide.Reason, why string) decide.Verdict {
 		verdict.Asleep, verdict.Blocked, verdict.Reason, verdict.Message = false, "", reason, why
@@ -124,7 +150,7 @@ func (s *Survey) weighDatabase(database Database, ahead *outlook) decide.Verdict
 	case !verdict.Asleep:
 	case database.Untagged:
 		return stayUp(decide.ReasonNotSelected, "it no longer carries this cluster's tag")
-	case up && ahead.wakesWithin(database.Status, verdict.Until):
+	case up && ahead.wakesWithin(database, verdict.Until):
 		return stayUp(ReasonShortSleep, "its next wake is due sooner than it can stop and start")
 	case up && verdict.Override == nil && s.Time.Before(idleEnough):
 		verdict.Until = window.Soonest(verdict.Until, idleEnough)
@@ -160,6 +186,10 @@ func (s *Survey) countDatabases() {
 	for _, database := range s.Databases() {
 		verdict, progress := s.Database(database.Status.DatabaseRef), s.databaseProgress(database)
 		database.Status.Message = cmp.Or(database.Status.Message, whyDatabaseIsUp(verdict))
+		database.Status.BackupWindow = database.backupWindow(verdict)
+		if verdict.Reason == decide.ReasonBackup { // no wake of the schedule: nothing waits for it, is timed by it or is told of it
+			progress = settled
+		}
 		s.Next = window.Soonest(s.Next, verdict.Until)
 		for _, schedule := range verdict.Selecting {
 			t := s.tallies[schedule.Name]
@@ -176,8 +206,8 @@ func (s *Survey) countDatabases() {
 }
 
 func whyDatabaseIsUp(verdict decide.Verdict) string {
-	if verdict.Reason == ReasonWorkloadsAwake || verdict.Reason == ReasonShortSleep || verdict.Reason == ReasonRunningJob ||
-		verdict.Reason == ReasonPodsUnknown || verdict.Protected() || verdict.Held() {
+	reasons := []decide.Reason{ReasonWorkloadsAwake, ReasonShortSleep, ReasonRunningJob, ReasonPodsUnknown, decide.ReasonBackup}
+	if slices.Contains(reasons, verdict.Reason) || verdict.Protected() || verdict.Held() {
 		return "stays up: " + verdict.Message
 	}
 	return ""
@@ -198,6 +228,7 @@ func (s *Survey) countDryDatabases() {
 		ref := database.Status.DatabaseRef
 		verdict := s.dryRun.Database(ref)
 		status := v1alpha1.DatabaseStatus{DatabaseRef: ref, Phase: v1alpha1.PhaseAwake, Message: whyDatabaseIsUp(verdict)}
+		status.BackupWindow, s.Next = database.backupWindow(verdict), window.Soonest(s.Next, verdict.Until)
 		refused := database.Problem != nil && database.Status.Phase == v1alpha1.PhaseAwake
 		if verdict.Asleep && !refused {
 			status.Phase = v1alpha1.PhaseAsleep
@@ -216,7 +247,7 @@ func (s *Survey) countDryDatabases() {
 
 // awaitsDatabase reports whether the schedule's workloads are held back for a database.
 func (t *Tally) awaitsDatabase(now time.Time) bool {
-	return t.wakingDatabase != "" && now.Before(t.WakeStartedAt.Add(databaseTimeout))
+	return t.wakingDatabase != "" && now.Before(t.WakeStartedAt.Add(DatabaseTimeout))
 }
 
 // WaitingForDatabase names the database that the wake of a workload with this verdict must wait for, if any.

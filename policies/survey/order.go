@@ -77,7 +77,7 @@ func (t *Tally) nextTimeout(now time.Time) time.Time {
 	if t.WakeStartedAt.IsZero() {
 		return time.Time{}
 	}
-	deadlines := []time.Time{t.WakeStartedAt.Add(poolTimeout), t.WakeStartedAt.Add(databaseTimeout)}
+	deadlines := []time.Time{t.WakeStartedAt.Add(poolTimeout), t.WakeStartedAt.Add(DatabaseTimeout)}
 	for level := range t.unready {
 		deadlines = append(deadlines, t.deadline(level))
 	}

@@ -46,8 +46,8 @@ func cycle(status v1alpha1.DatabaseStatus) time.Duration {
 }
 
 // wakesWithin reports whether a database is wanted awake again within its cycle. edge is when its verdict can first change.
-func (o *outlook) wakesWithin(status v1alpha1.DatabaseStatus, edge time.Time) bool {
-	horizon := o.Time.Add(cycle(status))
+func (o *outlook) wakesWithin(database Database, edge time.Time) bool {
+	horizon := o.Time.Add(cycle(database.Status))
 	for range mostEdgesAhead {
 		if !edge.After(o.Time) || edge.After(horizon) {
 			break
@@ -55,7 +55,7 @@ func (o *outlook) wakesWithin(status v1alpha1.DatabaseStatus, edge time.Time) bo
 		if o.ahead[edge] == nil {
 			o.ahead[edge] = o.demandAt(edge)
 		}
-		verdict := o.ahead[edge].Database(o.World.Database(status.DatabaseRef, edge))
+		verdict := o.databaseUnder(o.ahead[edge], database, edge)
 		if !verdict.Asleep {
 			return true
 		}

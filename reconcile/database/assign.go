@@ -18,15 +18,18 @@ type goal struct {
 
 // trigger holds all that could change the result of a worker's next pass.
 type trigger struct {
-	identity                         managed.Identity
-	state                            managed.State
-	refusal                          string
-	blocked, recorded, recordDeleted bool
+	identity                                    managed.Identity
+	state                                       managed.State
+	refusal                                     string
+	blocked, recorded, recordDeleted, watchOver bool
 }
 
 func (t trigger) Equal(other trigger) bool { return t == other }
 
-func (e *entry) trigger(g goal) trigger {
+func (e *entry) trigger(g goal, now time.Time) trigger {
+	if r := e.record; !g.asleep && r != nil && r.Phase == v1alpha1.PhaseAwake {
+		return trigger{recorded: true, state: e.listed.State, recordDeleted: r.deleting(), watchOver: !now.Before(r.WatchUntil)}
+	}
 	if !g.asleep {
 		// Only a record that is not the worker's own doing is news.
 		return trigger{recorded: e.record != nil && e.record.Phase != v1alpha1.PhaseWaking}
@@ -44,9 +47,12 @@ func (c *Controller) assign(ctx context.Context, v *view) {
 		if !c.workers.Has(ref) && e.record == nil && (!g.asleep || !e.found) {
 			continue
 		}
-		c.workers.Assign(ctx, ref, g, e.trigger(g), e.verdict.Blocked, func() external.Job[record] {
+		if g.asleep && !e.weighed { // this may be its backup window, which the next survey knows
+			continue
+		}
+		c.workers.Assign(ctx, ref, g, e.trigger(g, v.survey.Time), e.verdict.Blocked, func() external.Job[record] {
 			m := &machine{
-				ref: ref, site: e.site, records: c.records, tag: c.tag,
+				ref: ref, site: e.site, records: c.records, tag: c.tag, watches: true,
 				gate: func() string { return c.options.Board.SleepBlocked(decide.Verdict{}) },
 				took: func(stop bool, duration time.Duration) { c.timings.note(ref, stop, duration) },
 			}

@@ -118,6 +118,9 @@ type entry struct {
 	listed  managed.Database
 	found   bool
 	verdict decide.Verdict
+	// backup is as listed or, until its cloud has answered, as last known. weighed is true if the verdict allows for it.
+	backup  decide.BackupWindow
+	weighed bool
 }
 
 func (c *Controller) untagged(e *entry) bool { return c.tag == "" || e.found && e.listed.Tag != c.tag }
@@ -206,7 +209,9 @@ func (c *Controller) gather(v *view) {
 		}
 	}
 	// After a restart, what status knew stays there until its cloud has answered.
+	surveyed := map[v1alpha1.DatabaseRef]decide.BackupWindow{}
 	for _, known := range v.survey.Databases() {
+		surveyed[known.Status.DatabaseRef] = known.Backup
 		c.timings.recall(known.Status)
 		if s := c.siteOf(known.Status.DatabaseRef); s != nil && v.listings[s.place].Found == nil {
 			add(known.Status.DatabaseRef)
@@ -215,5 +220,9 @@ func (c *Controller) gather(v *view) {
 	for ref, e := range v.databases {
 		e.site, e.verdict = c.siteOf(ref), v.survey.Database(ref)
 		e.listed, e.found = v.listings[e.site.place].Found.find(ref, e.record, c.tag)
+		if e.backup = surveyed[ref]; e.found {
+			e.backup = e.listed.Backup
+		}
+		e.weighed = e.backup == surveyed[ref]
 	}
 }

@@ -24,7 +24,7 @@ type fixture struct {
 	cloud *fakecloud.Cloud
 }
 
-func TestALongSleep(t *testing.T) {
+func start(t *testing.T) fixture {
 	f := fixture{Fixture: enginetest.Start(t, cluster.Options{})}
 	var err error
 	f.cloud, err = fakecloud.Start(t.Context(), f.Config, v1alpha1.ProviderGKE)
@@ -35,6 +35,11 @@ func TestALongSleep(t *testing.T) {
 	harness.Check(t, f.Manager.Add(NewController(Options{
 		Config: f.EngineConfig, Client: f.EngineClient, Board: f.Engine.Board, Namespace: harness.SystemNamespace, ClusterName: "dev", Clouds: clouds,
 	})))
+	return f
+}
+
+func TestALongSleep(t *testing.T) {
+	f := start(t)
 	t.Run("300 databases share their looks", f.testLooks)
 	t.Run("only the cloud's own restart is undone", f.testRestarts)
 }

@@ -27,6 +27,7 @@ type Found struct {
 	Refusal string
 	// Stopped is true whoever stopped it.
 	Stopped bool
+	Backup  decide.BackupWindow
 }
 
 // Inventory lists each location of the entries once, and changes nothing. One that fails adds to the error, and hides no other's databases.
@@ -52,7 +53,7 @@ func (c Clouds) Inventory(ctx context.Context, clusterName string, entries []v1a
 		}
 		for ref := range catalogs[at] {
 			if database, tagged := catalogs[at].find(ref, nil, clusterName); tagged && decide.SelectsDatabase(entry, ref) {
-				found[ref] = Found{ref, database.Classes, database.Refusal, database.State.Down()}
+				found[ref] = Found{ref, database.Classes, database.Refusal, database.State.Down(), database.Backup}
 			}
 		}
 	}

@@ -47,6 +47,9 @@ type machine struct {
 	// failures counts the passes that have failed in a row.
 	failures int
 
+	// watches is true if the machine outlasts a wake, as that of a command does not.
+	watches bool
+
 	// The rest serves only a sleep. gate says why none may start.
 	tag  string
 	gate func() string
@@ -78,7 +81,7 @@ func (m *machine) job(asleep bool) external.Job[record] {
 	}
 	if !asleep {
 		job.FailureReason = reasonWakeFailed
-		if m.Record != nil { // workloads must wait for it from the first moment
+		if m.Record != nil && m.Record.Phase != v1alpha1.PhaseAwake { // workloads must wait for it from the first moment
 			m.Phase = v1alpha1.PhaseWaking
 		}
 	}
@@ -167,11 +170,12 @@ func (m *machine) travel(ctx context.Context, r *record, j journey) (managed.Dat
 			return database, err
 		}
 		trusted, err := j.seen(database)
-		arrived := (database.State == managed.Stopped) == j.stop
+		startFailed := database.State == managed.StartFailed
+		arrived := (database.State == managed.Stopped) == j.stop && !startFailed
 		switch {
 		case err != nil:
 			return database, err
-		case database.State == managed.Broken:
+		case database.State == managed.Broken, startFailed && (j.stop || asked):
 			return database, fmt.Errorf("its state is %s", database.Status)
 		case database.State == managed.Unknown, database.State == managed.Occupied && j.stop:
 			return database, external.Waiting("its state is " + database.Status)

@@ -23,7 +23,7 @@ func (c *Controller) publish(v *view) {
 	var failures []v1alpha1.Problem
 	for _, ref := range sorted(v.databases) {
 		database, workerIdle := c.describe(ref, v)
-		next.Databases, idle = append(next.Databases, database), idle && workerIdle
+		next.Databases, idle = append(next.Databases, database), idle && workerIdle && v.databases[ref].weighed
 		if database.Problem != nil && !database.Problem.Warning {
 			failures = append(failures, *database.Problem)
 		}
@@ -52,10 +52,12 @@ func (c *Controller) describe(ref v1alpha1.DatabaseRef, v *view) (database surve
 	latest, idle := c.workers.State(ref, stateOf(e.record))
 	database = survey.Database{
 		Status:   v1alpha1.DatabaseStatus{DatabaseRef: ref, Phase: latest.Phase, Message: latest.Message, LastStopDuration: took.stop, LastStartDuration: took.start},
-		Untagged: c.untagged(e), Problem: latest.Problem,
+		Untagged: c.untagged(e), Problem: latest.Problem, Backup: e.backup,
 	}
-	if r := latest.Record; r != nil && r.Phase == v1alpha1.PhaseAsleep && !r.Raised {
-		database.Stopped = r.Classes
+	if r := latest.Record; r != nil && r.Phase == v1alpha1.PhaseAsleep {
+		if database.Raised = r.Raised; !r.Raised {
+			database.Stopped = r.Classes
+		}
 	}
 	if latest.Problem != nil && latest.Problem.Reason == reasonRaised {
 		database.Problem = new(*latest.Problem)

@@ -29,7 +29,7 @@ type record struct {
 	// Classes counts the instances that the stop takes, by class.
 	Classes map[string]int32 `json:"classes,omitempty"`
 
-	// Phase is FallingAsleep, Asleep or Waking.
+	// Phase is FallingAsleep, Asleep or Waking, or Awake until WatchUntil.
 	Phase v1alpha1.Phase `json:"phase"`
 	// StopAskedAt is set from just before a stop is asked for until a list shows it.
 	StopAskedAt time.Time `json:"stopAskedAt,omitzero"`
@@ -37,6 +37,8 @@ type record struct {
 	RestartsAt time.Time `json:"restartsAt,omitzero"`
 	// Raised is true while it runs because someone started it in its sleep.
 	Raised bool `json:"raised,omitempty"`
+	// WatchUntil is set after a wake that found it up already, if its cloud may have started it only to stop it again.
+	WatchUntil time.Time `json:"watchUntil,omitzero"`
 
 	// err says why the record cannot be used. Only object is set with it.
 	err    error

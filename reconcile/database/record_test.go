@@ -33,3 +33,15 @@ func TestAClusterNameMustFitALabel(t *testing.T) {
 		}
 	}
 }
+
+func TestAWatchedRecordOpens(t *testing.T) {
+	g := NewWithT(t)
+	fixture, err := os.ReadFile("testdata/v1/azure-postgres-watched.yaml")
+	g.Expect(err).NotTo(HaveOccurred())
+	object := &corev1.ConfigMap{}
+	g.Expect(yaml.Unmarshal(fixture, object)).To(Succeed())
+	r := decodeRecord(object)
+	g.Expect(r.err).To(Succeed())
+	g.Expect(r.Phase).To(BeEquivalentTo("Awake"))
+	g.Expect(r.WatchUntil.String()).To(Equal("2027-01-05 08:40:00 +0000 UTC"))
+}

@@ -50,3 +50,22 @@ func (c Clouds) Restore(ctx context.Context, kube client.Client, namespace strin
 	waking.Wait()
 	return nil
 }
+
+// CheckAccess fails if a database that has a record lies where this identity cannot list.
+func (c Clouds) CheckAccess(ctx context.Context, kube client.Client, namespace string) error {
+	records, err := external.ListRecords(ctx, kube, namespace, recordKind, decodeRecord)
+	if err != nil {
+		return fmt.Errorf("listing the database records: %w", err)
+	}
+	checked := map[place]bool{}
+	for _, r := range records {
+		if r.err != nil || checked[r.place()] {
+			continue
+		}
+		checked[r.place()] = true
+		if _, err := c.newSite(r.place(), nil).list(ctx); err != nil {
+			return fmt.Errorf("%s: %w", r.Object(), err)
+		}
+	}
+	return nil
+}

@@ -29,7 +29,13 @@ func (m *machine) sleep(ctx context.Context, r *record, blocked string) error {
 		if err := m.wake(ctx, r); err != nil {
 			return err
 		}
-		r = nil
+		if m.Record == nil {
+			r = nil
+		}
+	}
+	if r != nil && r.Phase == v1alpha1.PhaseAwake && blocked != "" {
+		m.show(r, blocked)
+		return nil
 	}
 	database, err := m.latest(ctx, r)
 	switch {
@@ -101,7 +107,7 @@ func (m *machine) stop(ctx context.Context, r *record, database managed.Database
 		r = &record{DatabaseRef: m.ref, Identity: database.Identity, Phase: v1alpha1.PhaseFallingAsleep} // stored only with the request
 		m.Show(v1alpha1.PhaseFallingAsleep, nil, m.Message)
 	} else {
-		r.Phase = v1alpha1.PhaseFallingAsleep
+		r.Phase, r.Raised, r.WatchUntil = v1alpha1.PhaseFallingAsleep, false, time.Time{}
 		m.show(r, m.Message)
 	}
 	database, err := m.travel(ctx, r, journey{

@@ -9,8 +9,12 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 )
 
-// listLag is how long a list may go on showing as running a database whose stop has been accepted.
-const listLag = 30 * time.Second
+const (
+	// listLag is how long a list may go on showing as running a database whose stop has been accepted.
+	listLag = 30 * time.Second
+	// maintenanceTime is twice the length of Azure's maintenance window.
+	maintenanceTime = 2 * time.Hour
+)
 
 // wake starts the database, and deletes its record once it is available. One without a record is left as it is.
 func (m *machine) wake(ctx context.Context, r *record) error {
@@ -18,7 +22,14 @@ func (m *machine) wake(ctx context.Context, r *record) error {
 		m.show(nil, "")
 		return nil
 	}
-	r.Phase, r.Raised = v1alpha1.PhaseWaking, false
+	if r.Phase == v1alpha1.PhaseAwake {
+		if down, err := m.watch(ctx, r); err != nil || !down {
+			return err
+		}
+	}
+	// Azure starts a stopped PostgreSQL server for maintenance, and then stops it again. Until we see it down, this may be such a start.
+	r.Raised = r.Provider == v1alpha1.ProviderAzurePostgres && (r.Raised || r.Phase == v1alpha1.PhaseAsleep)
+	r.Phase, r.WatchUntil = v1alpha1.PhaseWaking, time.Time{}
 	if err := m.records.put(ctx, r); err != nil {
 		return err
 	}
@@ -27,7 +38,7 @@ func (m *machine) wake(ctx context.Context, r *record) error {
 		verb: "start",
 		seen: func(database managed.Database) (bool, error) {
 			if database.State.Down() {
-				r.StopAskedAt = time.Time{}
+				r.StopAskedAt, r.Raised = time.Time{}, false
 			}
 			// To let go of the record now could leave a stopped database that nobody starts.
 			return external.Clock(ctx).Since(r.StopAskedAt).Abs() > askedAtLasts+listLag, m.records.put(ctx, r)
@@ -38,6 +49,31 @@ func (m *machine) wake(ctx context.Context, r *record) error {
 	})
 	if err != nil {
 		return err
+	}
+	if r.Raised {
+		r.Phase, r.Raised = v1alpha1.PhaseAwake, false
+		r.WatchUntil = external.Clock(ctx).Now().Add(maintenanceTime).UTC().Truncate(time.Second)
+	}
+	return m.finishWake(ctx, r)
+}
+
+// watch looks at a database that is awake and still has its record, and reports whether it has stopped again.
+func (m *machine) watch(ctx context.Context, r *record) (down bool, err error) {
+	database, err := m.look(ctx, r)
+	if err != nil || database.State.Down() {
+		return err == nil, err
+	}
+	return false, m.finishWake(ctx, r)
+}
+
+// finishWake deletes the record of a database that is up, unless it is still to be watched.
+func (m *machine) finishWake(ctx context.Context, r *record) error {
+	if m.watches && !r.deleting() && external.Clock(ctx).Now().Before(r.WatchUntil) {
+		if err := m.records.put(ctx, r); err != nil {
+			return err
+		}
+		m.show(r, "it was up before its wake, perhaps for maintenance, so it is started again if it stops by "+r.WatchUntil.Format("15:04 MST"))
+		return nil
 	}
 	if err := m.records.Delete(ctx, r.object); err != nil {
 		return err

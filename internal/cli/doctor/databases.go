@@ -63,7 +63,7 @@ func (e *exam) databaseRecords(ctx context.Context, s *survey.Survey) (count int
 		switch {
 		case record.Err != nil:
 			results = append(results, Result{Status: Failure, Message: record.Err.Error(), Cure: "start the database by hand, then remove that ConfigMap's finalizer and delete it"})
-		case s.Database(record.DatabaseRef).Asleep:
+		case s.Database(record.DatabaseRef).Asleep, record.Phase == v1alpha1.PhaseAwake:
 		case record.Phase == v1alpha1.PhaseWaking:
 			results = append(results, Result{Status: Warning, Message: fmt.Sprintf("the database %s is still waking", record.Name), Cure: "if that lasts, turndown status says what it waits for"})
 		default:

@@ -42,6 +42,9 @@ func (view View) explainDatabase(status v1alpha1.DatabaseStatus) *Explanation {
 	if status.Message != "" && status.Message != "stays up: "+e.Message && !slices.Contains(e.Notes, status.Message) {
 		e.Notes = append(e.Notes, status.Message)
 	}
+	if status.BackupWindow != "" && e.Reason != decide.ReasonBackup {
+		e.Notes = append(e.Notes, "it is up for its backup window, "+status.BackupWindow)
+	}
 	if status.LastStartDuration != "" {
 		e.Notes = append(e.Notes, "its last start took "+status.LastStartDuration)
 	}
@@ -53,8 +56,10 @@ func (s *Status) databaseTable() string {
 	for _, schedule := range s.Schedules {
 		for _, database := range schedule.Databases {
 			phase := string(database.Phase) + map[bool]string{true: " (dry run)"}[schedule.DryRun]
-			rows = append(rows, []string{database.Name, string(database.Provider), schedule.Name, phase, database.LastStartDuration, database.Message})
+			rows = append(rows, []string{
+				database.Name, string(database.Provider), schedule.Name, phase, database.LastStartDuration, database.BackupWindow, database.Message,
+			})
 		}
 	}
-	return table(s.first(rows), "DATABASE", "PROVIDER", "SCHEDULE", "PHASE", "LAST START", "MESSAGE")
+	return table(s.first(rows), "DATABASE", "PROVIDER", "SCHEDULE", "PHASE", "LAST START", "BACKUP", "MESSAGE")
 }

@@ -42,7 +42,7 @@ func (c *Cluster) readDatabases(ctx context.Context, p *plan.Plan, worlds []*dec
 		case found.Stopped && !slices.ContainsFunc(records, ours):
 			p.Warnings = append(p.Warnings, found.Object()+" is stopped already, and stays so")
 		default:
-			databases = append(databases, plan.Database{DatabaseRef: found.DatabaseRef, Classes: found.Classes})
+			databases = append(databases, plan.Database{DatabaseRef: found.DatabaseRef, Classes: found.Classes, Backup: found.Backup})
 		}
 	}
 	return databases, nil

@@ -7,13 +7,17 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/option"
 	sqladmin "google.golang.org/api/sqladmin/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
 	"github.com/turndown-gitops/turndown/reconcile/internal/external"
 	"github.com/turndown-gitops/turndown/reconcile/internal/sdk"
@@ -21,14 +25,19 @@ import (
 
 const (
 	always, never = "ALWAYS", "NEVER"
-	// recentOperations reaches past the backups that follow a stop or a start.
-	recentOperations = 5
+	done          = "DONE"
+	// backupLength is how long after its start time a backup may begin.
+	backupLength = 4 * time.Hour
 )
 
 // Provider reaches the instances of one project.
 type Provider struct {
 	project string
 	api     *sqladmin.Service
+
+	mu sync.Mutex
+	// operations names, by instance, the update that is under way.
+	operations map[string]string
 }
 
 // New uses Application Default Credentials or, given an endpoint, none at all.
@@ -42,12 +51,19 @@ func New(ctx context.Context, project string, endpoint *url.URL) (*Provider, err
 		options = append(options, option.WithEndpoint(endpoint.String()+"/"))
 	}
 	api, err := sqladmin.NewService(ctx, options...)
-	return &Provider{project, api}, err
+	return &Provider{project: project, api: api, operations: map[string]string{}}, err
 }
 
 // List lacks the instances of a region that does not answer.
-func (p *Provider) List(ctx context.Context) (found []managed.Database, err error) {
+func (p *Provider) List(ctx context.Context) ([]managed.Database, error) {
+	found, _, err := p.list(ctx)
+	return found, err
+}
+
+func (p *Provider) list(ctx context.Context) (found []managed.Database, whole bool, err error) {
+	whole = true
 	err = p.api.Instances.List(p.project).Pages(ctx, func(page *sqladmin.InstancesListResponse) error {
+		whole = whole && len(page.Warnings) == 0
 		for _, instance := range page.Items {
 			if instance.Settings != nil {
 				found = append(found, p.describe(instance))
@@ -55,7 +71,7 @@ func (p *Provider) List(ctx context.Context) (found []managed.Database, err erro
 		}
 		return nil
 	})
-	return found, classify(err)
+	return found, whole, classify(err)
 }
 
 func (p *Provider) describe(instance *sqladmin.DatabaseInstance) managed.Database {
@@ -64,6 +80,11 @@ func (p *Provider) describe(instance *sqladmin.DatabaseInstance) managed.Databas
 		DatabaseRef: v1alpha1.DatabaseRef{Name: instance.Name, Provider: v1alpha1.ProviderCloudSQL, Location: p.project},
 		Identity:    managed.Identity{Resource: "projects/" + p.project + "/instances/" + instance.Name, ID: instance.CreateTime},
 		Tag:         settings.UserLabels[v1alpha1.DatabaseTag], Status: instance.State, Classes: map[string]int32{settings.Tier: 1},
+	}
+	if backups := settings.BackupConfiguration; backups != nil && backups.Enabled {
+		if start, err := time.Parse("15:04", backups.StartTime); err == nil {
+			database.Backup = decide.ParseBackupWindow(backups.StartTime + start.Add(backupLength).Format("-15:04"))
+		}
 	}
 	switch instance.State {
 	case "RUNNABLE", "STOPPED": // a stopped instance is RUNNABLE too, though some tools show it otherwise
@@ -99,36 +120,73 @@ func (p *Provider) Start(ctx context.Context, database managed.Database) error {
 }
 
 func (p *Provider) setPolicy(ctx context.Context, name, policy string) error {
-	_, err := p.api.Instances.Patch(p.project, name, &sqladmin.DatabaseInstance{Settings: &sqladmin.Settings{ActivationPolicy: policy}}).Context(ctx).Do()
+	p.follow(name, "") // a request whose reply is lost must not pass for the one before it
+	patch := &sqladmin.DatabaseInstance{Settings: &sqladmin.Settings{ActivationPolicy: policy}}
+	operation, err := p.api.Instances.Patch(p.project, name, patch).Context(ctx).Do()
+	if err == nil {
+		p.follow(name, operation.Name)
+	}
 	return classify(err)
 }
 
-// Operation finds the latest update, as the policy changes before the instance does. Asking for it by name would not outlast a crash.
-func (p *Provider) Operation(ctx context.Context, database managed.Database) (managed.Operation, error) {
-	recent, err := p.api.Operations.List(p.project).Instance(database.Name).MaxResults(recentOperations).Context(ctx).Do()
-	if err != nil {
-		return managed.Operation{}, classify(err)
+// follow sets the operation that is under way for an instance, and returns the one before.
+func (p *Provider) follow(instance, operation string) (before string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before = p.operations[instance]
+	if p.operations[instance] = operation; operation == "" {
+		delete(p.operations, instance)
 	}
-	for _, operation := range recent.Items {
-		if operation.OperationType != "UPDATE" {
-			continue
+	return before
+}
+
+// Operation tells of the latest update, as the policy changes before the instance does.
+func (p *Provider) Operation(ctx context.Context, database managed.Database) (managed.Operation, error) {
+	operation, err := p.latestUpdate(ctx, database.Name)
+	switch {
+	case err != nil || operation == nil:
+		return managed.Operation{}, classify(err)
+	case operation.Status != done:
+		p.follow(database.Name, operation.Name)
+		return managed.Operation{Running: true}, nil
+	}
+	var failures []string
+	if operation.Error != nil {
+		for _, failure := range operation.Error.Errors {
+			failures = append(failures, strings.TrimSuffix(failure.Code+": "+failure.Message, ": "))
 		}
-		var failures []string
-		if operation.Error != nil {
-			for _, failure := range operation.Error.Errors {
-				failures = append(failures, strings.TrimSuffix(failure.Code+": "+failure.Message, ": "))
+	}
+	return managed.Operation{Failure: strings.Join(failures, "; ")}, nil
+}
+
+// latestUpdate asks by name or, as after a crash, reads the whole list. That goes by the time of the start, which a queued operation lacks.
+func (p *Provider) latestUpdate(ctx context.Context, instance string) (latest *sqladmin.Operation, err error) {
+	if name := p.follow(instance, ""); name != "" {
+		return p.api.Operations.Get(p.project, name).Context(ctx).Do()
+	}
+	err = p.api.Operations.List(p.project).Instance(instance).Pages(ctx, func(page *sqladmin.OperationsListResponse) error {
+		for _, operation := range page.Items {
+			if operation.OperationType == "UPDATE" && (latest == nil || operation.Status == "PENDING") {
+				latest = operation
 			}
 		}
-		return managed.Operation{Running: operation.Status != "DONE", Failure: strings.Join(failures, "; ")}, nil
-	}
-	return managed.Operation{}, nil
+		return nil
+	})
+	return latest, err
 }
 
 // Exists implements managed.Provider.
 func (p *Provider) Exists(ctx context.Context, saved managed.Identity) (bool, error) {
 	instance, err := p.api.Instances.Get(p.project, path.Base(saved.Resource)).Context(ctx).Do()
-	if failure, ok := errors.AsType[*googleapi.Error](err); ok && failure.Code == http.StatusNotFound {
+	failure, refused := errors.AsType[*googleapi.Error](err)
+	switch {
+	case refused && failure.Code == http.StatusNotFound:
 		return false, nil
+	case refused && failure.Code == http.StatusForbidden: // as for a deleted instance, so only a whole list can tell
+		found, whole, listErr := p.list(ctx)
+		if listErr == nil && whole {
+			return slices.ContainsFunc(found, func(database managed.Database) bool { return database.Identity == saved }), nil
+		}
 	}
 	return err == nil && instance.CreateTime == saved.ID, classify(err)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
 )
 
 // Provider reaches the databases of one location. Stop and Start are its only writes.
@@ -43,6 +44,8 @@ type Database struct {
 	Classes map[string]int32
 	// Refusal says why it cannot be stopped, if it cannot.
 	Refusal string
+	// Backup is zero if its backups are off, or the cloud takes them at no set time.
+	Backup decide.BackupWindow
 	// LongestStop is when the cloud starts it again by itself, or zero. RestartsAt is set if the cloud has named the time.
 	LongestStop time.Duration
 	RestartsAt  time.Time
@@ -60,6 +63,8 @@ const (
 	Stopping
 	Stopped
 	Starting
+	// StartFailed is Broken, but another start may cure it.
+	StartFailed
 	// Broken needs a person.
 	Broken
 )

@@ -2,12 +2,14 @@ package rds
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/rds/types"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
 )
 
@@ -50,10 +52,16 @@ func describe(region string, instances []types.DBInstance, clusters []types.DBCl
 
 func describeInstance(instance types.DBInstance) managed.Database {
 	status := aws.ToString(instance.DBInstanceStatus)
+	state := states[status]
+	// A start ends so if the subnet has no free address. AWS's first cure is another start, but not for SQL Server.
+	if status == "incompatible-network" && !strings.HasPrefix(aws.ToString(instance.Engine), "sqlserver") {
+		state = managed.StartFailed
+	}
 	return managed.Database{
 		DatabaseRef: v1alpha1.DatabaseRef{Name: aws.ToString(instance.DBInstanceIdentifier)},
 		Identity:    managed.Identity{Resource: aws.ToString(instance.DBInstanceArn), ID: aws.ToString(instance.DbiResourceId)},
-		Tag:         tagOf(instance.TagList), State: states[status], Status: status, RestartsAt: aws.ToTime(instance.AutomaticRestartTime),
+		Tag:         tagOf(instance.TagList), State: state, Status: status, RestartsAt: aws.ToTime(instance.AutomaticRestartTime),
+		Backup:  backupWindow(instance.BackupRetentionPeriod, instance.PreferredBackupWindow),
 		Classes: map[string]int32{aws.ToString(instance.DBInstanceClass): 1},
 		Refusal: cmp.Or(otherService(aws.ToString(instance.Engine)), instanceRefusal(instance)),
 	}
@@ -82,6 +90,7 @@ func describeCluster(cluster types.DBCluster, members []types.DBInstance) manage
 		Identity:    managed.Identity{Resource: aws.ToString(cluster.DBClusterArn), ID: aws.ToString(cluster.DbClusterResourceId)},
 		Tag:         tagOf(cluster.TagList), State: states[status], Status: status, RestartsAt: aws.ToTime(cluster.AutomaticRestartTime),
 		Classes: map[string]int32{}, Refusal: cmp.Or(otherService(aws.ToString(cluster.Engine)), clusterRefusal(cluster)),
+		Backup: backupWindow(cluster.BackupRetentionPeriod, cluster.PreferredBackupWindow),
 	}
 	// A cluster can be available before its members are.
 	for _, member := range members {
@@ -91,13 +100,28 @@ func describeCluster(cluster types.DBCluster, members []types.DBInstance) manage
 		case !serving || state == managed.Running:
 		case state == managed.Starting || state == managed.Stopped:
 			database.State, database.Status = managed.Starting, "starting"
-		case state == managed.Stopping:
+		case state == managed.Stopping, !isReader(cluster, member):
 			database.State, database.Status = state, own
 		default:
 			database.State, database.Status = managed.Occupied, own
 		}
 	}
 	return database
+}
+
+// isReader is false for the writer, without which the cluster serves nobody, and in doubt.
+func isReader(cluster types.DBCluster, instance types.DBInstance) bool {
+	return slices.ContainsFunc(cluster.DBClusterMembers, func(member types.DBClusterMember) bool {
+		return aws.ToString(member.DBInstanceIdentifier) == aws.ToString(instance.DBInstanceIdentifier) && !aws.ToBool(member.IsClusterWriter)
+	})
+}
+
+// backupWindow allows for a window that is set though a retention of 0 switches the backups off.
+func backupWindow(retention *int32, window *string) decide.BackupWindow {
+	if aws.ToInt32(retention) == 0 {
+		return decide.BackupWindow{}
+	}
+	return decide.ParseBackupWindow(aws.ToString(window))
 }
 
 func clusterRefusal(cluster types.DBCluster) string {

@@ -10,6 +10,11 @@ import (
 )
 
 func TestClusters(t *testing.T) {
+	member := func(writer bool) func(*types.DBCluster) {
+		return func(c *types.DBCluster) {
+			c.DBClusterMembers = []types.DBClusterMember{{DBInstanceIdentifier: new("shop-1"), IsClusterWriter: &writer}}
+		}
+	}
 	for _, c := range []struct {
 		change  func(*types.DBCluster)
 		member  string
@@ -18,7 +23,13 @@ func TestClusters(t *testing.T) {
 	}{
 		{func(*types.DBCluster) {}, "available", managed.Running, ""},
 		{func(*types.DBCluster) {}, "stopped", managed.Starting, ""},
-		{func(*types.DBCluster) {}, "rebooting", managed.Occupied, ""},
+		{member(false), "rebooting", managed.Occupied, ""},
+		{member(false), "failed", managed.Occupied, ""},
+		{member(true), "backing-up", managed.Occupied, ""},
+		{member(true), "rebooting", managed.Unknown, ""},
+		{member(true), "upgrading", managed.Unknown, ""},
+		{member(true), "incompatible-network", managed.Broken, ""},
+		{func(*types.DBCluster) {}, "failed", managed.Broken, ""},
 		{func(c *types.DBCluster) { c.Status = new("stopped") }, "available", managed.Stopped, ""},
 		{func(c *types.DBCluster) { c.Status = new("something-new") }, "available", managed.Unknown, ""},
 		{func(c *types.DBCluster) { c.EngineMode = new("serverless") }, "available", managed.Running, "Serverless v1"},
