@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,6 +29,9 @@ const (
 type savedRules struct {
 	Version int         `json:"version"`
 	Kinds   []savedRule `json:"kinds"`
+
+	// resourceVersion is that of the ConfigMap, or empty if there is none.
+	resourceVersion string
 }
 
 type savedRule struct {
@@ -99,23 +103,31 @@ func readRules(ctx context.Context, c client.Client, namespace string) (savedRul
 	if err != nil {
 		return savedRules{}, fmt.Errorf("ConfigMap %s/%s: %w", namespace, rulesConfigMap, err)
 	}
+	l.resourceVersion = stored.ResourceVersion
 	return l, nil
 }
 
-func writeRules(ctx context.Context, c client.Client, namespace string, l savedRules) error {
+// writeRules returns the new resource version. It fails if the ConfigMap has changed since the one
+// that is given: a request that comes late must not drop a rule that the next leader has saved.
+func writeRules(ctx context.Context, c client.Client, namespace string, l savedRules, seen string) (string, error) {
 	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: rulesConfigMap, Labels: map[string]string{v1alpha1.RecordLabel: "rules"}}}
 	if len(l.Kinds) == 0 {
-		return client.IgnoreNotFound(c.Delete(ctx, stored))
+		return "", client.IgnoreNotFound(c.Delete(ctx, stored, client.Preconditions{ResourceVersion: &seen}))
 	}
 	encoded, err := json.Marshal(l)
 	if err != nil {
-		return err
+		return "", err
 	}
 	stored.Data = map[string]string{rulesKey: string(encoded)}
-	if err := c.Update(ctx, stored); err == nil || client.IgnoreNotFound(err) != nil {
-		return err
+	if seen != "" {
+		stored.ResourceVersion = seen
+		if err := c.Update(ctx, stored); !apierrors.IsNotFound(err) {
+			return stored.ResourceVersion, err
+		}
+		stored.ResourceVersion = ""
 	}
-	return c.Create(ctx, stored)
+	err = c.Create(ctx, stored)
+	return stored.ResourceVersion, err
 }
 
 // Rules returns the given rules, and all others that sleeping objects may need: the
@@ -139,6 +151,8 @@ type ruleStore struct {
 	readOnly bool
 	// stored is nil until it could be read.
 	stored *savedRules
+	// stale is true after a write that failed, as another may have written, or ours may have taken effect.
+	stale bool
 }
 
 // save returns the rules to watch by: the given ones, and the retired fields that keep asks for.
@@ -148,19 +162,20 @@ func (s *ruleStore) save(ctx context.Context, rules []*pause.Rule, keep func(sch
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if s.stored == nil {
+	if s.stored == nil || s.stale {
 		stored, err := readRules(ctx, s.client, s.namespace)
 		if err != nil {
-			return rules, err
+			return cmp.Or(s.stored, &savedRules{}).extend(rules, keep), err
 		}
-		s.stored = &stored
+		s.stored, s.stale = &stored, false
 	}
 	rules = s.stored.extend(rules, keep)
 	if wanted := toSave(rules); !reflect.DeepEqual(wanted.Kinds, s.stored.Kinds) {
-		if err := writeRules(ctx, s.client, s.namespace, wanted); err != nil {
+		version, err := writeRules(ctx, s.client, s.namespace, wanted, s.stored.resourceVersion)
+		if s.stale = err != nil; s.stale {
 			return rules, err
 		}
-		s.stored = &wanted
+		wanted.resourceVersion, s.stored = version, &wanted
 	}
 	return rules, nil
 }

@@ -147,7 +147,7 @@ func (c *Controller) write(ctx context.Context, summary *v1alpha1.TurndownSummar
 	c.unseen.Store(summary.Namespace, true)
 	switch summary.ResourceVersion = before.resourceVersion; {
 	case !wanted:
-		err = c.client.Delete(ctx, summary)
+		err = c.client.Delete(ctx, summary, client.Preconditions{ResourceVersion: &before.resourceVersion})
 	case before.resourceVersion == "":
 		err = c.client.Create(ctx, summary, client.FieldOwner(v1alpha1.FieldManager))
 	default:

@@ -81,6 +81,8 @@ type run struct {
 	owed      *mirror.Mirror[owedRecord]
 	ledgers   *mirror.Mirror[storedLedger]
 	pacer     *pacer
+	// recorded is told of each change of a schedule's records. Those of a deleted one can be read nowhere afterwards.
+	recorded func([]v1alpha1.HookStatus)
 }
 
 // newRun calls changed whenever a schedule that has or had hooks may need a look.
@@ -88,6 +90,7 @@ func (c *Controller) newRun(changed func()) *run {
 	onChange := func(types.NamespacedName) { changed() }
 	return &run{
 		Controller: c,
+		recorded:   func([]v1alpha1.HookStatus) {},
 		owed:       mirror.Records(c.Config, c.SystemNamespace, owedKind, decodeOwed, onChange),
 		ledgers:    mirror.Records(c.Config, c.SystemNamespace, ledgerKind, decodeLedger, onChange),
 		pacer:      newPacer(c.Board.Clock()),
@@ -176,16 +179,23 @@ func (r *run) work(ctx context.Context, queue workqueue.TypedRateLimitingInterfa
 
 // Once makes the calls that are due, with their first few retries.
 func (c *Controller) Once(ctx context.Context) error {
-	r, clock := c.newRun(func() {}), c.Board.Clock()
+	r := c.newRun(func() {})
 	errs := errors.Join(client.IgnoreNotFound(r.schedules.Load(ctx)), r.owed.Load(ctx), r.ledgers.Load(ctx))
 	for _, id := range r.all() {
-		retryAt, err := r.do(ctx, id)
-		for err == nil && !retryAt.IsZero() && retryAt.Sub(clock.Now()) <= oncePatience && backoff.Sleep(ctx, clock, retryAt.Sub(clock.Now())) {
-			retryAt, err = r.do(ctx, id)
-		}
-		errs = errors.Join(errs, err)
+		errs = errors.Join(errs, r.settle(ctx, id))
 	}
 	return errors.Join(errs, ctx.Err())
+}
+
+// settle does a task, and sits through the retries that come soon.
+func (r *run) settle(ctx context.Context, t task) error {
+	for clock := r.Board.Clock(); ; {
+		retryAt, err := r.do(ctx, t)
+		wait := retryAt.Sub(clock.Now())
+		if err != nil || retryAt.IsZero() || wait > oncePatience || !backoff.Sleep(ctx, clock, wait) {
+			return err
+		}
+	}
 }
 
 // do returns when the task is next due, or zero.
@@ -304,7 +314,8 @@ func (r *run) persist(ctx context.Context, write func(context.Context) error) er
 	defer cancel()
 	for failures := 1; ; failures++ {
 		err := write(ctx)
-		if client.IgnoreNotFound(err) == nil || errors.Is(err, lease.ErrLost) || !backoff.Sleep(ctx, r.Board.Clock(), recordRetry.After(failures)) {
+		settled := client.IgnoreNotFound(err) == nil || errors.Is(err, lease.ErrLost) || apierrors.IsConflict(err)
+		if settled || !backoff.Sleep(ctx, r.Board.Clock(), recordRetry.After(failures)) {
 			return err
 		}
 	}

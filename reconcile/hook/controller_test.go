@@ -81,5 +81,8 @@ func TestVersion1OwedHooksAreCalled(t *testing.T) {
 	now := time.Date(2027, time.January, 9, 12, 0, 0, 0, time.UTC)
 	hooks.EndSleep(record.schedule, now)
 	g.Expect(hooks.Next(record.schedule, "", []string{"alerts.example"}, now).Call.Request.URL.Path).To(gomega.Equal("/silence/17"))
+	stored, err = os.ReadFile("testdata/v1/hooks-cluster.json")
+	harness.Check(t, err)
+	g.Expect(decodeOwed(&corev1.ConfigMap{Data: map[string]string{owedKey: string(stored)}}).cluster).To(gomega.Equal("dev"))
 	g.Expect(decodeOwed(&corev1.ConfigMap{Data: map[string]string{owedKey: `{"version":2}`}}).err).To(gomega.MatchError(gomega.ContainSubstring("version 2")))
 }

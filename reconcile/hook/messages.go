@@ -40,7 +40,7 @@ func (r *run) tell(ctx context.Context, key string) (time.Time, error) {
 	case stored.err != nil: // status names it
 		return time.Time{}, nil
 	case !inForce && stored.object != nil && stored.ledger.Spent(now):
-		return time.Time{}, client.IgnoreNotFound(r.Client.Delete(ctx, stored.object.DeepCopy()))
+		return time.Time{}, r.deleteAsSeen(ctx, stored.object)
 	case !inForce, hooks.RefusedHost(latest.World.Limits.HookHosts, hook.Hook) != "": // status names the host
 		return time.Time{}, nil
 	case hook.At == v1alpha1.HookAtBeforeSleep && r.Board.SleepBlocked(decide.Verdict{}) != "":

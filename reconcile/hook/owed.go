@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -32,12 +31,17 @@ type owedFile struct {
 	Records     []v1alpha1.HookStatus `json:"records,omitempty"`
 	Transitions []v1alpha1.Transition `json:"transitions"`
 	Workloads   int32                 `json:"workloads,omitempty"`
+	// Cluster is the controller's --cluster-name, for a restore.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // owedRecord has either a schedule, as hooks.Owed gives it, or the reason why it cannot be read.
 type owedRecord struct {
 	schedule *v1alpha1.TurndownSchedule
-	err      error
+	cluster  string
+	// object is nil if there is no record.
+	object *corev1.ConfigMap
+	err    error
 }
 
 func (c *Controller) owedName(id scheduleID) types.NamespacedName {
@@ -51,29 +55,42 @@ func decodeOwed(stored *corev1.ConfigMap) owedRecord {
 		err = fmt.Errorf("it has version %d, and this turndown reads %d", file.Version, owedVersion)
 	}
 	if err != nil {
-		return owedRecord{err: fmt.Errorf("ConfigMap %s/%s: %w", stored.Namespace, stored.Name, err)}
+		return owedRecord{object: stored, err: fmt.Errorf("ConfigMap %s/%s: %w", stored.Namespace, stored.Name, err)}
 	}
-	return owedRecord{schedule: &v1alpha1.TurndownSchedule{
+	return owedRecord{object: stored, cluster: file.Cluster, schedule: &v1alpha1.TurndownSchedule{
 		ObjectMeta: metav1.ObjectMeta{Name: file.Schedule, UID: file.UID},
 		Spec:       v1alpha1.ScheduleSpec{Hooks: file.Hooks},
 		Status:     v1alpha1.ScheduleStatus{Hooks: file.Records, Transitions: file.Transitions, Workloads: v1alpha1.WorkloadCounts{Selected: file.Workloads}},
 	}}
 }
 
-// storeOwed writes a schedule's record, or deletes it if owed is nil.
-func (c *Controller) storeOwed(ctx context.Context, id scheduleID, owed *v1alpha1.TurndownSchedule) error {
-	name := c.owedName(id)
+// storeOwed writes a schedule's record, or deletes it if owed is nil, and returns it as it then is. It fails if the
+// record is not as it was last seen: a request that comes late must not undo what the next leader has saved.
+func (c *Controller) storeOwed(ctx context.Context, id scheduleID, seen *corev1.ConfigMap, owed *v1alpha1.TurndownSchedule) (*corev1.ConfigMap, error) {
 	if owed == nil {
-		return client.IgnoreNotFound(c.Client.Delete(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}))
+		return nil, c.deleteAsSeen(ctx, seen)
 	}
 	encoded, err := json.Marshal(owedFile{
-		Version: owedVersion, Schedule: owed.Name, UID: owed.UID, Hooks: owed.Spec.Hooks,
+		Version: owedVersion, Schedule: owed.Name, UID: owed.UID, Hooks: owed.Spec.Hooks, Cluster: c.ClusterName,
 		Records: owed.Status.Hooks, Transitions: owed.Status.Transitions, Workloads: owed.Status.Workloads.Selected,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	record := applycorev1.ConfigMap(name.Name, name.Namespace).
-		WithLabels(map[string]string{v1alpha1.RecordLabel: owedKind}).WithData(map[string]string{owedKey: string(encoded)})
-	return c.Client.Apply(ctx, record, client.FieldOwner(fieldManager), client.ForceOwnership)
+	name := c.owedName(id)
+	record := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, Labels: map[string]string{v1alpha1.RecordLabel: owedKind}},
+		Data:       map[string]string{owedKey: string(encoded)},
+	}
+	if seen == nil {
+		return record, c.Client.Create(ctx, record, client.FieldOwner(fieldManager))
+	}
+	record.ResourceVersion = seen.ResourceVersion
+	return record, c.Client.Patch(ctx, record, client.Merge, client.FieldOwner(fieldManager))
+}
+
+// deleteAsSeen deletes a record unless another has written it since.
+func (c *Controller) deleteAsSeen(ctx context.Context, seen *corev1.ConfigMap) error {
+	lock := client.Preconditions{ResourceVersion: &seen.ResourceVersion}
+	return client.IgnoreNotFound(c.Client.Delete(ctx, seen.DeepCopy(), lock))
 }

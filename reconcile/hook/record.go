@@ -29,20 +29,37 @@ type subject struct {
 	// saved is what its owed record holds, or nil. A record that cannot be read is never overwritten.
 	saved      *v1alpha1.TurndownSchedule
 	unreadable bool
+	// stored is that record as it was last read or written.
+	stored *corev1.ConfigMap
 }
 
 // newSubject returns nil for a deleted schedule that is owed nothing. live may be nil.
 func (r *run) newSubject(id scheduleID, live *v1alpha1.TurndownSchedule, record owedRecord) *subject {
 	// A dry run calls no hook of its own, but one that was real until now is owed what a deleted schedule is.
 	if live != nil && live.UID == id.uid && live.DeletionTimestamp == nil && !live.Spec.DryRun {
-		return &subject{schedule: live, saved: record.schedule, unreadable: record.err != nil}
+		return &subject{schedule: withValidHooks(live, record.schedule), saved: record.schedule, stored: record.object, unreadable: record.err != nil}
 	}
 	if record.schedule == nil {
 		return nil
 	}
-	s := &subject{schedule: record.schedule.DeepCopy(), deleted: true, saved: record.schedule}
+	s := &subject{schedule: record.schedule.DeepCopy(), deleted: true, saved: record.schedule, stored: record.object}
 	hooks.EndSleep(s.schedule, r.Board.Clock().Now())
 	return s
+}
+
+// withValidHooks puts the hooks that the sleep began with in the place of invalid ones. A typo at
+// night wakes the workloads, and they need what the Sleep hooks have stopped. saved may be nil.
+func withValidHooks(live, saved *v1alpha1.TurndownSchedule) *v1alpha1.TurndownSchedule {
+	if saved == nil || len(hooks.Validate(live.Spec.Hooks, nil)) == 0 {
+		return live
+	}
+	mended := *live
+	mended.Spec.Hooks = saved.Spec.Hooks
+	if last := len(live.Status.Transitions) - 1; last >= 0 && live.Status.NextScaleDownTime == nil {
+		// An invalid schedule has no next sleep, but a hook that names one must still be called.
+		mended.Status.NextScaleDownTime = new(live.Status.Transitions[last].Time)
+	}
+	return &mended
 }
 
 // mirrored costs no request, and may be out of date.
@@ -71,7 +88,7 @@ func (r *run) read(ctx context.Context, id scheduleID) (*subject, error) {
 func (r *run) owedAfter(s *subject, records []v1alpha1.HookStatus) *v1alpha1.TurndownSchedule {
 	switch now := r.Board.Clock().Now(); {
 	case s.unreadable, len(hooks.Validate(s.schedule.Spec.Hooks, nil)) > 0 && !s.deleted:
-		return s.saved // a typo at night does not cancel what is owed
+		return s.saved
 	case s.deleted && now.Sub(hooks.EndSleep(s.schedule, now)) > owedFor:
 		return nil
 	}
@@ -85,10 +102,11 @@ func (r *run) isRecorded(s *subject, records []v1alpha1.HookStatus) bool {
 // record stores the hooks' records. The owed record comes first: the schedule may be deleted
 // at any moment, and what a Sleep hook has captured must not go with it.
 func (r *run) record(ctx context.Context, s *subject, records []v1alpha1.HookStatus, lock bool) error {
+	r.recorded(records)
 	if owed := r.owedAfter(s, records); !equality.Semantic.DeepEqual(owed, s.saved) {
-		switch err := r.storeOwed(ctx, idOf(s.schedule), owed); {
+		switch stored, err := r.storeOwed(ctx, idOf(s.schedule), s.stored, owed); {
 		case err == nil:
-			s.saved = owed.DeepCopy()
+			s.saved, s.stored = owed.DeepCopy(), stored
 		case s.deleted:
 			return err
 		default: // the next survey tries again, and no call waits for that

@@ -3,6 +3,7 @@ package nodepool
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -45,4 +46,27 @@ func (m *machine) restoreAlone(ctx context.Context, record *Record, dryRun bool)
 		return "", err
 	}
 	return cmp.Or(m.Message, fmt.Sprintf("restored to size %d", record.Saved.Size)), nil
+}
+
+// CheckAccess fails if a pool that has a record is beyond the reach of the sources, or of this identity.
+func CheckAccess(ctx context.Context, c client.Client, namespace string, sources []Source) error {
+	records, err := Records(ctx, c, namespace)
+	if err != nil {
+		return fmt.Errorf("listing the pool records: %w", err)
+	}
+	s := newShared(c, namespace, sources)
+	for _, record := range records {
+		if record.Err != nil {
+			continue
+		}
+		m := s.machine(record.key(), record)
+		err := m.connect(ctx, record)
+		if err == nil {
+			_, err = m.provider.Get(ctx, record.Pool)
+		}
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return fmt.Errorf("%s: %w", record.key(), err)
+		}
+	}
+	return nil
 }

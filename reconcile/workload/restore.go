@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
@@ -35,12 +37,16 @@ type Restorer struct {
 	DryRun    bool
 	// Report is told of each object that was woken or could not be.
 	Report func(object, result string, err error)
+	// Awaited, if set, returns a channel for an object that must not wake until that is closed, and else nil.
+	Awaited func(*pause.Object) <-chan struct{}
 
 	mu       sync.Mutex
 	memories map[target.Ref]pause.Memory
 	failures map[target.Ref]error
 	// waiting has what each object waited for in the last round.
 	waiting map[target.Ref]string
+	// awaited holds the channels that objects were held back for in the last round.
+	awaited sets.Set[<-chan struct{}]
 }
 
 // Restore wakes every workload that has a record, and drops our claims. It returns the kinds that it may not list.
@@ -50,11 +56,48 @@ func (r *Restorer) Restore(ctx context.Context) (forbidden []*pause.Rule, err er
 		return nil, err
 	}
 	r.memories = map[target.Ref]pause.Memory{}
+	for {
+		if forbidden, err = r.rounds(ctx, client); !awaitAny(ctx, r.awaited) {
+			break
+		}
+	}
+	for ref, failure := range r.failures {
+		r.Report(ref.String(), "", failure)
+	}
+	for ref, waiting := range r.waiting {
+		r.Report(ref.String(), "", errors.New("it still waits for "+waiting))
+	}
+	return forbidden, cmp.Or(err, ctx.Err())
+}
+
+// awaitAny returns true once one of the channels is closed, and false if there is none or ctx has ended.
+func awaitAny(ctx context.Context, channels sets.Set[<-chan struct{}]) bool {
+	if len(channels) == 0 {
+		return false
+	}
+	first, end := context.WithCancel(ctx)
+	defer end()
+	for channel := range channels {
+		go func() {
+			select {
+			case <-channel:
+				end()
+			case <-first.Done():
+			}
+		}()
+	}
+	<-first.Done()
+	return ctx.Err() == nil
+}
+
+// rounds wakes all that is not held back.
+func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbidden []*pause.Rule, err error) {
 	var last *survey.Survey
 	for round := range restoreRounds {
 		var listing *engine.Listing
 		// A kind that cannot be listed does not keep the others asleep.
 		if listing, err = engine.List(ctx, r.Config, r.Rules, r.Namespace); listing == nil {
+			r.awaited = nil
 			return nil, err
 		}
 		forbidden, last = listing.Forbidden, r.survey(listing, last)
@@ -65,12 +108,6 @@ func (r *Restorer) Restore(ctx context.Context) (forbidden []*pause.Rule, err er
 			backoff.Sleep(ctx, clock.RealClock{}, restoreRetry.After(round))
 		}
 		backoff.Sleep(ctx, clock.RealClock{}, time.Until(last.Next)) // for an autoscaler to let go of its target
-	}
-	for ref, failure := range r.failures {
-		r.Report(ref.String(), "", failure)
-	}
-	for ref, waiting := range r.waiting {
-		r.Report(ref.String(), "", errors.New("it still waits for "+waiting))
 	}
 	return forbidden, err
 }
@@ -90,7 +127,7 @@ func (r *Restorer) survey(listing *engine.Listing, last *survey.Survey) *survey.
 
 // wakeAll makes each object's next write, unless it must wait for another's. It returns how many are due.
 func (r *Restorer) wakeAll(ctx context.Context, client metadata.Interface, listing *engine.Listing, s *survey.Survey) (due int) {
-	r.failures, r.waiting = map[target.Ref]error{}, map[target.Ref]string{}
+	r.failures, r.waiting, r.awaited = map[target.Ref]error{}, map[target.Ref]string{}, sets.New[<-chan struct{}]()
 	var writing errgroup.Group
 	writing.SetLimit(workers)
 	for _, workload := range s.Workloads {
@@ -101,10 +138,16 @@ func (r *Restorer) wakeAll(ctx context.Context, client metadata.Interface, listi
 		if r.DryRun { // nothing that it waits for will happen
 			plan = survey.Plan{Step: pause.Next(workload.Object, pause.Want{}, pause.Memory{}, s.Time)}
 		}
+		var awaited <-chan struct{}
+		if r.Awaited != nil && plan.Step.Action == pause.Wake {
+			awaited = r.Awaited(workload.Object)
+		}
 		switch {
 		case workload.RecordErr != nil:
 			r.fail(workload.Ref, fmt.Errorf("its saved record cannot be used: %w", workload.RecordErr))
 		case plan.Step.Action == pause.None:
+		case awaited != nil:
+			r.awaited.Insert(awaited)
 		case plan.Waiting != "":
 			due++
 			r.waiting[workload.Ref] = plan.Waiting

@@ -7,18 +7,28 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/turndown-gitops/turndown/internal/board"
 	"github.com/turndown-gitops/turndown/internal/cli/inspect"
 	"github.com/turndown-gitops/turndown/internal/cli/overrides"
 	"github.com/turndown-gitops/turndown/internal/engine"
 	"github.com/turndown-gitops/turndown/internal/kubecost"
 	"github.com/turndown-gitops/turndown/internal/reconcile/ondemand"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/survey"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/database"
+	"github.com/turndown-gitops/turndown/reconcile/hook"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/reconcile/workload"
 )
+
+const accessTimeout = time.Minute
 
 // Request says what to restore.
 type Request struct {
@@ -30,26 +40,36 @@ type Request struct {
 	Sources   []nodepool.Source
 	Cloud     *nodepool.Source
 	Databases database.Clouds
+	// ClusterName is for the hooks of a record that does not have it.
+	ClusterName string
 	// PoolSizes are those of the pools that Kubecost's controller left at zero.
 	PoolSizes map[string]int32
 	// Progress gets a line for each object, as soon as it is done.
 	Progress io.Writer
 }
 
-// Run restores pools and databases, and then workloads. No failure keeps the rest asleep. The result is nil only if nothing was tried.
+// Run restores pools, and then workloads, each after its own databases. Wake hooks run beside the workloads.
+// No failure keeps the rest asleep. The result is nil only if nothing was tried.
 func (r Request) Run(ctx context.Context) (*Result, error) {
-	if err := r.ensureAlone(ctx); err != nil {
-		return nil, err
-	}
-	result := &Result{DryRun: r.DryRun, Objects: []Restored{}, progress: r.Progress}
 	var errs []error
 	if r.Namespace == "" {
 		errs = append(errs, kubecost.UseKeyFile())
-		databases := make(chan error)
-		go func() { databases <- r.Databases.Restore(ctx, r.Client, r.SystemNamespace, r.DryRun, result.add) }()
-		errs = append(errs, r.restorePools(ctx, result), <-databases)
 	}
-	errs = append(errs, r.adoptWorkloads(ctx, result), r.restoreWorkloads(ctx, result), ondemand.Restore(ctx, r.Client, r.Namespace, r.DryRun, result.add))
+	if err := r.ensureAlone(ctx); err != nil {
+		return nil, errors.Join(append(errs, err)...)
+	}
+	result := &Result{DryRun: r.DryRun, Objects: []Restored{}, progress: r.Progress}
+	// The records are enough to wake by. Schedules and policies only add to that, so they need not be readable, or even exist.
+	in, _ := engine.ReadInputs(ctx, r.Config, r.SystemNamespace)
+	world := decide.NewWorld(in)
+	starts, awaitStarts := r.startDatabases(ctx, world, result)
+	var hooks errgroup.Group
+	if r.Namespace == "" {
+		errs = append(errs, r.restorePools(ctx, result))
+		hooks.Go(func() error { return r.callHooks(ctx, world, result) })
+	}
+	errs = append(errs, r.adoptWorkloads(ctx, result), r.restoreWorkloads(ctx, world, starts, result))
+	errs = append(errs, ondemand.Restore(ctx, r.Client, r.Namespace, r.DryRun, result.add), hooks.Wait(), awaitStarts())
 	if result.failures > 0 {
 		errs = append(errs, fmt.Errorf("%d could not be restored", result.failures))
 	}
@@ -61,6 +81,10 @@ func (r Request) ensureAlone(ctx context.Context) error {
 	case r.DryRun:
 		return nil
 	case r.StopController:
+		if err := r.checkAccess(ctx); err != nil {
+			return fmt.Errorf("nothing was changed, since the controller would be stopped with this still asleep: %w. "+
+				"To wake the rest all the same, scale the controller to zero yourself and leave out --stop-controller", err)
+		}
 		return overrides.StopController(ctx, r.Client, r.SystemNamespace)
 	}
 	holder, err := overrides.LeaseHolder(ctx, r.Client, r.SystemNamespace)
@@ -68,6 +92,27 @@ func (r Request) ensureAlone(ctx context.Context) error {
 		return fmt.Errorf("the controller %s holds the lease, and would put things back to sleep: use turndown wake, or add --stop-controller", holder)
 	}
 	return err
+}
+
+// checkAccess fails if a sleeping pool or database is beyond this command's reach, though the controller may reach it.
+func (r Request) checkAccess(ctx context.Context) error {
+	if r.Namespace != "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, accessTimeout)
+	defer cancel()
+	if err := nodepool.CheckAccess(ctx, r.Client, r.SystemNamespace, r.Sources); err != nil {
+		return err
+	}
+	return r.Databases.CheckAccess(ctx, r.Client, r.SystemNamespace)
+}
+
+// callHooks calls the Wake hooks that are owed, so that what the Sleep hooks did is undone too.
+func (r Request) callHooks(ctx context.Context, world *decide.World, result *Result) error {
+	latest := board.New(board.Options{})
+	latest.Publish(survey.Take(survey.Inputs{World: world}, time.Now()))
+	hooks := &hook.Controller{Config: r.Config, Client: r.Client, Board: latest, SystemNamespace: r.SystemNamespace, ClusterName: r.ClusterName}
+	return hooks.Restore(log.IntoContext(ctx, logr.Discard()), r.DryRun, result.add)
 }
 
 // restorePools wakes every pool that has a record, or that Kubecost's controller left asleep.
@@ -103,9 +148,11 @@ func (r Request) adoptWorkloads(ctx context.Context, result *Result) error {
 	return err
 }
 
-func (r Request) restoreWorkloads(ctx context.Context, result *Result) error {
-	rules, rulesErr := engine.Rules(ctx, r.Client, r.SystemNamespace, pause.Builtin())
-	restorer := &workload.Restorer{Config: r.Config, Rules: rules, Namespace: r.Namespace, DryRun: r.DryRun, Report: result.add}
+func (r Request) restoreWorkloads(ctx context.Context, world *decide.World, starts *starts, result *Result) error {
+	rules, rulesErr := engine.Rules(ctx, r.Client, r.SystemNamespace, world.Limits.Rules)
+	restorer := &workload.Restorer{
+		Config: r.Config, Rules: rules, Namespace: r.Namespace, DryRun: r.DryRun, Report: result.add, Awaited: starts.awaitedBy,
+	}
 	forbidden, err := restorer.Restore(ctx)
 	for _, rule := range forbidden {
 		result.Unlisted = append(result.Unlisted, rule.Kind.String())
