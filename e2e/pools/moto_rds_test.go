@@ -38,6 +38,7 @@ func TestServicesMotoRDS(t *testing.T) {
 	env.StartController(t, "--cluster-name=dev", "--cloud-endpoint="+address)
 	schedule := harness.Schedule("nights", harness.Open())
 	schedule.Spec.Databases = []v1alpha1.Database{{Provider: v1alpha1.ProviderRDS, Location: "us-east-1", Name: "dev-*"}}
+	schedule.Spec.Databases[0].Backups = v1alpha1.BackupsSkip // or the test would fail during moto's window
 	env.Create(t, schedule)
 	await := func(phase v1alpha1.Phase, wantStopped ...string) {
 		t.Helper()
