@@ -44,7 +44,8 @@ func pinnedBy(spec content, annotations map[string]string) string {
 	return ""
 }
 
-// claimedByAnnotations reports whether AWS's controller serves a Service of any type. A class is no help, as it goes with the type.
+// claimedByAnnotations reports whether AWS's controller serves a Service of any type.
+// A class is no help, as it goes with the type.
 func claimedByAnnotations(annotations map[string]string) bool {
 	balancer, targets := annotations[awsBalancer+"type"], annotations[awsBalancer+"nlb-target-type"]
 	return balancer == "nlb-ip" || balancer == "external" && (targets == "ip" || targets == "instance")

@@ -45,8 +45,9 @@ var (
 		Companion{Of: perconaMongoDB, Cluster: "/spec/clusterName", Finished: []string{"ready", "error", "rejected"}})
 	postgresRestores = companion("PerconaPGRestore",
 		Companion{Of: perconaPostgres, Cluster: "/spec/pgCluster", Finished: []string{"Succeeded", "Failed"}})
-	postgresUpgrades = companion("PerconaPGUpgrade", Companion{Of: perconaPostgres, Cluster: "/spec/postgresClusterName", Pauses: true})
-	cnpgBackups      = companion("ScheduledBackup", Companion{Of: cnpgCluster, Cluster: "/spec/cluster/name", Recurs: true})
+	postgresUpgrades = companion("PerconaPGUpgrade",
+		Companion{Of: perconaPostgres, Cluster: "/spec/postgresClusterName", Pauses: true})
+	cnpgBackups = companion("ScheduledBackup", Companion{Of: cnpgCluster, Cluster: "/spec/cluster/name", Recurs: true})
 )
 
 // needlessUpgrades are the reasons for which an upgrade never starts.

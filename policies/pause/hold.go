@@ -96,7 +96,7 @@ func (s Step) WithHold(hold Hold) Step {
 // FluxWouldPrune reports whether only our hold keeps Flux from deleting the object once Git removes it.
 func (o *Object) FluxWouldPrune() bool {
 	_, held := o.Record.saved(kustomizeHold)
-	return held && o.memo.Flux == prunable
+	return held && len(o.Record.Fields) > 1 && o.memo.Flux == prunable
 }
 
 // LeftFlux reports whether an object is left asleep because Git has removed it. Any raise ends that.

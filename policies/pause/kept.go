@@ -11,10 +11,16 @@ const (
 // xtraDBSizes are what a restore of an XtraDB cluster changes, and means to put back. It takes a paused cluster's sizes for zero.
 var xtraDBSizes = []Pointer{serverSize, haproxySize, proxySQLSize, unsafeServers, unsafeProxies}
 
+// keepable reports whether a value is a size or a flag.
+func keepable(value Value) bool {
+	n, isSize := Field{}.count(value)
+	return isSize && value == number(n) || value == "true" || value == "false"
+}
+
 func (o *Object) liveKept() map[Pointer]Value {
 	var values map[Pointer]Value
 	for _, path := range o.Rule.Kept {
-		if value := o.live(path).value; value != Absent {
+		if value := o.live(path).value; keepable(value) {
 			if values == nil {
 				values = map[Pointer]Value{}
 			}

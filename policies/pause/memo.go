@@ -2,6 +2,7 @@ package pause
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 )
 
@@ -32,6 +33,7 @@ func parseMemo(encoded string) memo {
 	if encoded == "" || len(encoded) > maxMemoSize || json.Unmarshal([]byte(encoded), &m) != nil || m.Version != memoVersion {
 		return memo{}
 	}
+	maps.DeleteFunc(m.Kept, func(_ Pointer, value Value) bool { return !keepable(value) })
 	return m
 }
 

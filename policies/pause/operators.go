@@ -44,7 +44,7 @@ func (o *Object) readMonitoringStorage(storage content, annotations map[string]s
 	}
 }
 
-// IsPooler reports whether a workload is the connection pooler of a Zalando cluster, which keeps its size whatever the cluster's is.
+// IsPooler reports whether a workload is the connection pooler of a Zalando cluster, which does not follow the cluster's size.
 func (o *Object) IsPooler() bool {
 	return o.Kind == deployment && o.Labels["application"] == "db-connection-pooler" && o.Labels["connection-pooler"] == o.Name
 }

@@ -54,12 +54,13 @@ var optional = []*Rule{
 		Companions: []*Rule{mongoDBRestores},
 	},
 	{
-		Kind: perconaMySQL, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/mysql/ready", WantedPods: "/status/mysql/size",
-		Companions: []*Rule{mySQLRestores},
+		Kind: perconaMySQL, Optional: true, Operated: true, Fields: paused,
+		ReadyPods: "/status/mysql/ready", WantedPods: "/status/mysql/size", Companions: []*Rule{mySQLRestores},
 	},
 	{
 		Kind: perconaPostgres, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/postgres/ready", WantedPods: "/status/postgres/size",
-		RunningPods: []Pointer{"/status/postgres/size", "/status/pgbouncer/size"}, Companions: []*Rule{postgresRestores, postgresUpgrades},
+		RunningPods: []Pointer{"/status/postgres/size", "/status/pgbouncer/size"},
+		Companions:  []*Rule{postgresRestores, postgresUpgrades},
 	},
 	{Kind: target.Service, Optional: true, FullNameOnly: true, Fields: []Field{{serviceType, IfBalancer, clusterIP}}, Dropped: balancerFields},
 }

@@ -55,7 +55,7 @@ func (s *subject) apply(step Step) {
 	patched := &unstructured.Unstructured{}
 	s.obj = must(patched, patched.UnmarshalJSON(must(jsonpatch.MergePatch(must(s.obj.MarshalJSON()), step.Patch("")))))
 	unstructured.RemoveNestedField(s.obj.Object, "metadata", "resourceVersion")
-	if len(s.obj.GetAnnotations()) == 0 {
+	if annotations, _ := Pointer("/metadata/annotations").in(s.obj).(map[string]any); len(annotations) == 0 {
 		s.obj.SetAnnotations(nil)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/utils/lru"
@@ -130,6 +131,9 @@ func parseRecord(encoded string, rule *Rule) (*Record, error) {
 		return nil, errors.New("it saves no field")
 	}
 	record.Raises.At = record.Raises.At.UTC()
+	if _, err := record.Raises.At.MarshalJSON(); err != nil {
+		return nil, fmt.Errorf("the time of its last raise could not be written back: %w", err)
+	}
 	allowed := slices.Concat(rule.Paths(), holdPaths)
 	for _, saved := range record.Fields {
 		index := slices.Index(allowed, saved.Path)
@@ -140,6 +144,9 @@ func parseRecord(encoded string, rule *Rule) (*Record, error) {
 		field, _ := rule.field(saved.Path)
 		if rule.Optional {
 			field.Mode = Fixed // the record may come from a policy's rule for the same field
+		}
+		if strings.HasPrefix(string(saved.Path), "/metadata/") && saved.Was != Absent && saved.Was[0] != '"' {
+			return nil, fmt.Errorf("it saves a value for %s that is no string", saved.Path)
 		}
 		if !plausible(field, saved) && (!saved.dropped() || !slices.Contains(rule.Dropped, saved.Path)) {
 			return nil, fmt.Errorf("no sleep could have saved these values for %s", saved.Path)

@@ -10,7 +10,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
-// fuzzed are awake objects, one for each way of sleeping.
+// fuzzed are objects without a record, one for each way of sleeping.
 var fuzzed = []string{
 	"apiVersion: apps/v1, kind: Deployment, metadata: {name: x}, spec: {replicas: 3, paused: false}",
 	"apiVersion: apps/v1, kind: DaemonSet, metadata: {name: x}, spec: {template: {spec: {hostname: a}}}",
@@ -18,6 +18,7 @@ var fuzzed = []string{
 	"apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: x}, spec: {scaleTargetRef: {name: a}}",
 	"apiVersion: pxc.percona.com/v1, kind: PerconaXtraDBCluster, metadata: {name: x}, spec: {pxc: {size: 3, image: a}}",
 	privateBalancer + ", status: {}",
+	"apiVersion: pxc.percona.com/v1, kind: PerconaXtraDBCluster, metadata: {name: shrunk}, spec: {pxc: {image: a}}",
 }
 
 // unruled is an object without all that its rule may change.
@@ -49,6 +50,18 @@ func FuzzRecord(f *testing.F) {
 			f.Add(uint8(i), raised, step.record.encode(), step.memo.encode())
 		}
 	}
+	const (
+		start = `{"version":1,"kind":"Deployment.apps","fields":[`
+		size  = `{"path":"/spec/replicas","was":3,"set":0}`
+		hold  = `{"path":"/metadata/annotations/kustomize.toolkit.fluxcd.io~1reconcile","set":"disabled"`
+		pause = `{"version":1,"kind":"PerconaXtraDBCluster.pxc.percona.com","fields":[{"path":"/spec/pause","set":true}]}`
+	)
+	// A time that can be read but not written, an annotation that is no string, a hold alone, and a size that no patch can set.
+	f.Add(uint8(0), false, start+size+`],"raises":{"count":1,"at":"9999-12-31T23:00:00-02:00"}}`, "")
+	f.Add(uint8(0), false, start+size+","+hold+`,"was":1}]}`, "")
+	f.Add(uint8(0), false, start+hold+`}]}`, `{"version":1,"flux":"prunable"}`)
+	f.Add(uint8(len(fuzzed)-1), false, pause, `{"version":1,"kept":{"/spec/pxc/size":3,"/spec/haproxy/size":{"a":null}}}`)
+	f.Add(uint8(len(fuzzed)-1), false, pause, `{"version":1,"kept":{"/spec/pxc/size":0.0}}`)
 	f.Fuzz(func(t *testing.T, which uint8, raised bool, record, memo string) {
 		state := states[int(which)%len(states)][0]
 		if raised {

@@ -163,16 +163,17 @@ func TestVersion1MemosOfSizesAndOfFluxAreRead(t *testing.T) {
 		}
 		return o
 	}
-	if patch := string(Next(read("restored.yaml"), Want{}, Memory{}, evening).Patch("1")); !strings.Contains(patch, `"pxc":{"size":3}`) {
+	wake := func(name string) Step { return Next(read(name), Want{}, Memory{}, evening) }
+	if patch := string(wake("restored.yaml").Patch("1")); !strings.Contains(patch, `"pxc":{"size":3}`) {
 		t.Errorf("the restored cluster gets %s", patch)
 	}
 	if !read("prunable.yaml").FluxWouldPrune() {
 		t.Error("the held Deployment is not prunable")
 	}
-	if step := Next(read("removed.yaml"), Want{}, Memory{}, evening); step.Action != None {
+	if step := wake("removed.yaml"); step.Action != None {
 		t.Errorf("the removed Deployment gets %s", step.Patch("1"))
 	}
-	if patch := string(Next(read("woken.yaml"), Want{}, Memory{}, evening).ReleasePatch()); !strings.Contains(patch, "/0/fieldsV1/f:spec/f:replicas") {
+	if patch := string(wake("woken.yaml").ReleasePatch()); !strings.Contains(patch, "/0/fieldsV1/f:spec/f:replicas") {
 		t.Errorf("the woken Deployment gets %s", patch)
 	}
 }

@@ -13,7 +13,11 @@ func (f finder) noteTended(w Workload, d decision, pods standing) {
 	if !d.verdict.Asleep || !w.NeedsOperator() {
 		return
 	}
-	t := tended{w.Object, d.step.Action == pause.Sleep && w.Failure == nil, d.step.State == pause.Reprieved && !d.step.Until.IsZero()}
+	t := tended{
+		Object:    w.Object,
+		unwritten: d.step.Action == pause.Sleep && w.Failure == nil,
+		reprieved: d.step.State == pause.Reprieved && !d.step.Until.IsZero(),
+	}
 	if t.unwritten || t.reprieved || pods.stopping {
 		f.tended = append(f.tended, t)
 	}

@@ -20,7 +20,8 @@ const (
 	minBackupRuns, maxBackupRuns = 3, 64
 )
 
-var missesBackups = "all its scheduled backups would fall into its sleep: move one to its waking hours, or " + pause.MissedBackups.Waiver()
+var missesBackups = "all its scheduled backups would fall into its sleep: move one to its waking hours, or " +
+	pause.MissedBackups.Waiver()
 
 // clusterIn is a cluster under the real schedules, or under those of a dry run.
 type clusterIn struct {

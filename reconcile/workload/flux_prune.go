@@ -89,6 +89,7 @@ func (f *fluxReader) orphaned(ctx context.Context, object *pause.Object) *v1alph
 	}
 	return &v1alpha1.Problem{
 		Object: object.String(), Reason: string(survey.ReasonLeftFlux), Warning: true,
-		Message: "it left the inventory of Kustomization " + name.String() + " while asleep, so Flux will not prune it: delete it if it is not wanted",
+		Message: "it left the inventory of Kustomization " + name.String() +
+			" while asleep, so Flux will not prune it: delete it if it is not wanted",
 	}
 }

@@ -189,6 +189,13 @@ func (e *exam) kindNeeds(world *decide.World) ([]need, error) {
 		needs = append(needs, need{"the kind " + rule.Kind.Kind, cure, []rbacv1.Role{{Rules: []rbacv1.PolicyRule{{
 			APIGroups: []string{rule.Kind.Group}, Resources: []string{mapping.Resource.Resource}, Verbs: []string{"get", "list", "watch", "patch"},
 		}}}}})
+		for _, companion := range rule.Companions {
+			if mapping, err := e.Client.RESTMapper().RESTMapping(companion.Kind); err == nil {
+				needs = append(needs, need{"the kind " + companion.Kind.Kind, cure, []rbacv1.Role{{Rules: []rbacv1.PolicyRule{{
+					APIGroups: []string{companion.Kind.Group}, Resources: []string{mapping.Resource.Resource}, Verbs: []string{"list", "watch"},
+				}}}}})
+			}
+		}
 	}
 	return needs, nil
 }
