@@ -38,7 +38,8 @@ const (
 )
 
 var (
-	requestStart = regexp.MustCompile(`^[A-Z-]{1,20}($| ($|[/*]|https?:))`)
+	// requestStart matches each beginning of a requestLine, so that it does not matter how the bytes arrive.
+	requestStart = regexp.MustCompile(`^[A-Z-]{1,20}($| )`)
 	requestLine  = regexp.MustCompile(`^[A-Z-]{1,20} \S+ HTTP/1\.[01]\r?$`)
 
 	httpProtocols = []string{"http", "http2", "h2c", "grpc", "grpc-web", "ws", "kubernetes.io/h2c", "kubernetes.io/ws"}
@@ -69,7 +70,12 @@ func (c *caller) sniff() protocol {
 			}
 			return nothing
 		case bytes.HasPrefix(c.early, []byte(traffic.ProbePrefix)):
-			return probe
+			if whole || err != nil {
+				return probe
+			}
+			patience = lineTimeout
+		case err == nil && strings.HasPrefix(traffic.ProbePrefix, string(c.early)):
+			patience = lineTimeout
 		case declared != "" && !isHTTP:
 			return opaque
 		case string(line) == "PRI * HTTP/2.0\r":

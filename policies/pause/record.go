@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/utils/lru"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/turndown-gitops/turndown/internal/text"
 )
 
 const recordVersion = 1
@@ -107,6 +109,14 @@ func sharedRecord(encoded string, rule *Rule) parsedRecord {
 	parsed := parsedRecord{encoded: encoded}
 	if parsed.record, parsed.err = parseRecord(encoded, rule); len(encoded) <= longestShared {
 		recentRecords.Add(recordKey{encoded, rule}, parsed)
+		return parsed
+	}
+	// These are only ever shown, and whoever may edit the object can make them as long as an annotation.
+	const maxShown = 320
+	if parsed.err != nil {
+		parsed.err = errors.New(text.Cut(parsed.err.Error(), maxShown))
+	} else if record := parsed.record; record != nil {
+		record.Schedule, record.Raises.By = text.Cut(record.Schedule, maxShown), text.Cut(record.Raises.By, maxShown)
 	}
 	return parsed
 }

@@ -39,8 +39,18 @@ func FuzzMoments(f *testing.F) {
 		if len(whole.Subtract(halves))+len(halves.Subtract(whole)) > 0 {
 			t.Errorf("the range gives %v, and its halves give %v", whole, halves)
 		}
-		if open := calendar.At(middle).Open; open != whole.Contains(middle) {
-			t.Errorf("at %s the window is open: %t, but its spans are %v", middle, open, whole)
+		state := calendar.At(middle)
+		if state.Open != whole.Contains(middle) {
+			t.Errorf("at %s the window is open: %t, but its spans are %v", middle, state.Open, whole)
+		}
+		for _, edge := range []time.Time{state.Since, state.Until} {
+			before := edge.Add(-time.Second)
+			if around := calendar.Spans(before, edge.Add(time.Second)); !edge.IsZero() && around.Contains(before) == around.Contains(edge) {
+				t.Errorf("at %s the state is %+v, but nothing changes at %s", middle, state, edge)
+			}
+		}
+		if _, err := NextOf([]Moment{opens, closes}, middle, zone).In(zone).MarshalJSON(); err != nil {
+			t.Error(err)
 		}
 	})
 }
