@@ -2,16 +2,19 @@ package pools_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
@@ -29,6 +32,7 @@ func testConformance(t *testing.T, w *world) {
 		"a size above zero":           testPartial,
 		"raised in the night":         testRaised,
 		"a wake in mid-drain":         testWakeInMidDrain,
+		"a node joins in mid-drain":   testJoinInMidDrain,
 		"a record of the 1st release": testFixture,
 		"pools that must not sleep":   testRefusals,
 	})
@@ -143,6 +147,40 @@ func testWakeInMidDrain(t *testing.T, w *world) {
 	if w.awaitPod(t, app).UID != pod.UID {
 		t.Error("the pod was evicted against its budget")
 	}
+}
+
+// testJoinInMidDrain has a Job start on a node that came after the others were cordoned, as one does that was already booting.
+func testJoinInMidDrain(t *testing.T, w *world) {
+	p := w.add(t, fakecloud.Pool{Name: "joined", Size: 1, Max: 2})
+	app, _ := p.unevictable(t)
+	p.schedule(t, 0)
+	p.awaitPool(t, v1alpha1.PhaseFallingAsleep, "joined-budget")
+	harness.Check(t, w.cloud.Resize(t.Context(), p.name, 2))
+	job := harness.RunningJob("dev", "latecomer")
+	job.Spec.Template.Spec.NodeSelector = app.Spec.Template.Spec.NodeSelector
+	w.Create(t, job)
+	remove := func() {
+		err := w.Client.Delete(context.Background(), job, client.PropagationPolicy(metav1.DeletePropagationBackground))
+		harness.Check(t, client.IgnoreNotFound(err))
+	}
+	defer remove()
+	pod := w.awaitPod(t, harness.Deployment("dev", job.Name, 1))
+
+	w.Delete(t, app)
+	schedule := p.object()
+	w.Await(t, schedule, func() error {
+		if !slices.ContainsFunc(p.nodes(t), func(n corev1.Node) bool { return n.Name == pod.Spec.NodeName && n.DeletionTimestamp == nil }) {
+			t.Fatal("the Job's node was removed")
+		}
+		if !strings.Contains(fmt.Sprint(schedule.Status.Problems), "Job/dev/"+job.Name) {
+			return fmt.Errorf("no problem names the Job: %+v", schedule.Status)
+		}
+		return nil
+	})
+	remove()
+	p.awaitNodes(t, 0)
+	p.morning(t)
+	p.awaitPool(t, v1alpha1.PhaseAwake, "")
 }
 
 func testFixture(t *testing.T, w *world) {

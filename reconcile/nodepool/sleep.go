@@ -211,6 +211,9 @@ func (m *machine) shrink(ctx context.Context, record *Record, r removal) error {
 	if err := m.spareControlPlane(ctx, pool); err != nil { // a node may have joined during the drain
 		return err
 	}
+	if err := m.spareNewcomers(ctx, pool, r); err != nil {
+		return err
+	}
 	m.Say("waiting for its nodes to go")
 	if err := m.provider.Shrink(ctx, m.key.name, min(target, pool.Nodes), r.drained()); err != nil {
 		return err
