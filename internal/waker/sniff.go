@@ -78,7 +78,7 @@ func (c *caller) sniff() protocol {
 			patience = lineTimeout
 		case declared != "" && !isHTTP:
 			return opaque
-		case string(line) == "PRI * HTTP/2.0\r":
+		case whole && string(line) == "PRI * HTTP/2.0\r":
 			return http2
 		case whole && (found == http1 || requestLine.Match(line)):
 			if bytes.Contains(c.early, []byte("\n\r\n")) || bytes.Contains(c.early, []byte("\n\n")) {

@@ -20,10 +20,10 @@ const mostNeedStates = 256
 // dependencies is who needs whom, and how far each side has got.
 type dependencies struct {
 	graph *needs.Graph
-	// now is the state at the survey's time, and states has those at other times.
+	// now is the state at the survey's time, and states has those at other times, in order.
 	now      *needs.State
 	mu       sync.Mutex
-	states   map[time.Time]*needs.State
+	states   []timedState
 	progress map[decide.NeedTarget]needProgress
 	forecast *forecast
 }
@@ -64,7 +64,7 @@ func (s *Survey) needable(n *section) (found []needs.Workload) {
 func (s *Survey) findDependencies(targets needs.Targets, parts []*needs.Part) {
 	graph := needs.New(s.own, targets, parts, s.Time)
 	s.dependencies = &dependencies{
-		graph: graph, now: graph.At(s.Time), states: map[time.Time]*needs.State{},
+		graph: graph, now: graph.At(s.Time),
 		progress: map[decide.NeedTarget]needProgress{}, forecast: &forecast{},
 	}
 }
@@ -96,13 +96,26 @@ func (s *Survey) wanted(o *pause.Object, at time.Time) decide.Verdict {
 func (d *dependencies) at(t time.Time) *needs.State {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if t = t.UTC(); d.states[t] == nil {
-		if len(d.states) >= mostNeedStates {
-			clear(d.states)
-		}
-		d.states[t] = d.graph.At(t)
+	// A state holds until its next edge, so the latest one before t may do.
+	index, found := slices.BinarySearchFunc(d.states, t, func(known timedState, t time.Time) int { return known.from.Compare(t) })
+	if found {
+		return d.states[index].State
 	}
-	return d.states[t]
+	if index > 0 {
+		if before := d.states[index-1]; before.Until().IsZero() || t.Before(before.Until()) {
+			return before.State
+		}
+	}
+	if len(d.states) >= mostNeedStates {
+		d.states, index = nil, 0
+	}
+	d.states = slices.Insert(d.states, index, timedState{t, d.graph.At(t)})
+	return d.states[index].State
+}
+
+type timedState struct {
+	from time.Time
+	*needs.State
 }
 
 // noteProgress records what others must wait for. scaled is the workload whose pods the object stands for.
