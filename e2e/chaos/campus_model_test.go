@@ -74,19 +74,19 @@ func (l *local) selects(w *workload) bool {
 	return l.inForce() && w.namespace == l.namespace && (l.invalid || l.only == "" || l.only == w.name)
 }
 
-// byHours says whether a workload's hours have it awake, and whether those are its team's own.
-func (c *campus) byHours(w *workload) (awake, own bool) {
+// byHours says whether a workload's hours have it awake.
+func (c *campus) byHours(w *workload) bool {
 	for _, l := range c.locals {
 		if l.selects(w) && (l.invalid || l.givesHours) {
-			return l.invalid || !l.open, true
+			return l.invalid || !l.open
 		}
 	}
-	return !c.schedule.open, false
+	return !c.schedule.open
 }
 
 // byItself says whether a workload is awake, needs aside. The newest hold wins, and of two from the same second the one for Awake.
 func (c *campus) byItself(w *workload) bool {
-	awake, _ := c.byHours(w)
+	awake := c.byHours(w)
 	var newest time.Time
 	for _, h := range c.holds {
 		wakes := h.state == v1alpha1.OverrideAwake
@@ -117,12 +117,4 @@ func (c *campus) sleeps(w *workload) (asleep bool, size int32) {
 		return false, w.size
 	}
 	return true, 0
-}
-
-// keepsPoolsUp reports whether local hours or a need want pods, which could run on any pool.
-func (c *campus) keepsPoolsUp() bool {
-	return c.schedule.active() && slices.ContainsFunc(c.workloads, func(w *workload) bool {
-		awake, own := c.byHours(w)
-		return w.size > 0 && (awake && own && c.byItself(w) || slices.Contains(c.needed(), w))
-	})
 }

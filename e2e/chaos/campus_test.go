@@ -133,8 +133,9 @@ func (s *story) turnCampus(night bool) {
 }
 
 // turnAll brings dusk or dawn to the whole cluster. Without it, some team would nearly always keep the pool up.
-func (s *story) turnAll() string {
-	night := !s.model.campus.schedule.open
+func (s *story) turnAll() string { return s.turnTo(!s.model.campus.schedule.open) }
+
+func (s *story) turnTo(night bool) string {
 	s.turnCampus(night)
 	for _, schedule := range s.model.schedules {
 		schedule.open, schedule.window, schedule.disabled, schedule.removed = night, s.windowFor(night), false, false

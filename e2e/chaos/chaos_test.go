@@ -5,6 +5,8 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 )
 
@@ -36,10 +39,44 @@ func TestStories(t *testing.T) {
 			s := newStory(t, seed)
 			defer func() {
 				c := s.controllers
-				t.Logf("seed %d: %d kills, %d of them at a write; %d freezes, %d of them at a write; %d kills of the waker; steps: %v", seed, c.kills, c.killsAtWrites, c.freezes, c.freezesAtWrites, s.preview.kills, s.played)
+				t.Logf("seed %d: %d kills, %d of them at a write; %d freezes, %d of them at a write; %d kills of the waker; %d residents; steps: %v",
+					seed, c.kills, c.killsAtWrites, c.freezes, c.freezesAtWrites, s.preview.kills, s.settled, s.played)
 			}()
 			s.play(*stepCount, int(math.Ceil(float64(*blowCount)/float64(*storyCount))))
 		})
+	}
+}
+
+// A night must spare a resident of each kind, and the story must notice when something does not.
+func TestLostResidentsAreCaught(t *testing.T) {
+	t.Parallel()
+	s := newStory(t, 0)
+	s.random = rand.New(rand.NewPCG(0, 0))
+	for _, kind := range residentKinds {
+		if _, settled := s.settle(kind); !settled {
+			t.Fatalf("no %s has settled", kind)
+		}
+	}
+	s.turnTo(true)
+	if unwanted, sure := s.model.poolIsUnwanted(sleepingPool); !unwanted || !sure {
+		t.Fatal("the pool would stay up without its residents")
+	}
+	s.check()
+
+	job := s.model.residents[slices.Index(residentKinds, runningJob)]
+	s.env.Delete(t, job.pod)
+	if err := s.losses(); err == nil || err.Error() != job.String()+" is lost: it was evicted" {
+		t.Fatalf("after the end of the Job's pod, the losses are: %v", err)
+	}
+	movable := s.model.residents[slices.Index(residentKinds, movablePod)]
+	for _, node := range append(s.cloud.Nodes(sleepingPool), s.running(movable)[0].Spec.NodeName) {
+		s.env.Delete(t, cluster.NewNode(node, nil))
+	}
+	losses := fmt.Sprint(s.losses())
+	for _, r := range s.model.residents {
+		if !strings.Contains(losses, r.String()+" is lost: its node was removed") {
+			t.Errorf("%s is not among the losses: %s", r, losses)
+		}
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 
 // compare returns every way in which the cluster differs from the model.
 func (s *story) compare() error {
-	errs := []error{s.compareReport(), s.comparePools(), s.compareDatabase(), s.compareCampus()}
+	errs := []error{s.compareReport(), s.comparePools(), s.compareDatabase(), s.compareCampus(), s.compareResidents()}
 	for _, w := range s.model.workloads {
 		if err := s.compareWorkload(w); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", w, err))
@@ -154,6 +154,7 @@ func (s *story) trespass() {
 	if nodes := s.cloud.Nodes(protectedPool); !slices.Equal(nodes, s.protectedNodes) {
 		s.t.Fatalf("the protected pool has the nodes %v, and had %v", nodes, s.protectedNodes)
 	}
+	harness.Check(s.t, s.losses())
 	s.trespassOnDatabases()
 	s.controllers.checkLogs()
 }

@@ -59,6 +59,7 @@ func (s *story) healDatabase() {
 
 func (s *story) compareDatabase() error {
 	asleep, sure := s.model.followsWorkloads(func(s *schedule) bool { return len(s.databases) > 0 })
+	sure = sure && (!asleep || !s.model.has(runningJob)) // a Job keeps it up, unless it had stopped before
 	want, wantRecords := fakecloud.Available, 0
 	if asleep {
 		want, wantRecords = fakecloud.Stopped, 1

@@ -36,6 +36,8 @@ var steps = []step{
 	{"deploy from Git", 4, (*story).deployFromGit},
 	{"scale by hand", 8, (*story).scale},
 	{"request", 4, (*story).visit},
+	{"a resident arrives", 6, (*story).arrive},
+	{"a resident leaves", 8, (*story).leave},
 
 	{"kill", 8, (*story).kill},
 	{"kill at a write", 22, (*story).ambush},

@@ -16,6 +16,7 @@ type model struct {
 	overrides map[string]v1alpha1.OverrideState
 	pools     map[string]fakecloud.Pool
 	campus    *campus
+	residents []*resident
 }
 
 type workload struct {
@@ -71,7 +72,8 @@ func newModel() *model {
 			{kind: "Deployment", namespace: "team-c", name: "worker", size: 4},
 			{kind: "Deployment", namespace: "team-c", name: "shipped", size: 3, inGit: true},
 
-			{kind: "Deployment", namespace: "team-a", name: "gateway", size: 1, protected: true, excluded: true},
+			// Under the schedule that has the database, an excluded workload would keep that up for good.
+			{kind: "Deployment", namespace: "team-c", name: "gateway", size: 1, protected: true, excluded: true},
 			{kind: "Deployment", namespace: "kube-system", name: "metrics", size: 1, protected: true},
 			{kind: "Deployment", namespace: "prod", name: "web", size: 1, protected: true},
 			{kind: "Deployment", namespace: "unscheduled", name: "web", size: 1, protected: true},
@@ -114,10 +116,25 @@ func (m *model) sleeps(w *workload) (asleep bool, size int32) {
 
 // poolSleeps says whether a pool should be asleep.
 func (m *model) poolSleeps(name string) (asleep, sure bool) {
-	if name == protectedPool || m.campus.keepsPoolsUp() {
+	if m.has(pinnedPod, runningJob, localVolume) {
+		return false, true
+	}
+	return m.poolIsUnwanted(name)
+}
+
+// poolIsUnwanted says whether a pool would sleep but for its residents.
+func (m *model) poolIsUnwanted(name string) (unwanted, sure bool) {
+	if name == protectedPool || slices.ContainsFunc(m.workloads, m.wantsNodes) {
 		return false, true
 	}
 	return m.followsWorkloads(func(s *schedule) bool { return slices.Contains(s.pools, name) })
+}
+
+// wantsNodes reports whether some schedule has a workload awake that has pods. Any of them could run on any pool.
+func (m *model) wantsNodes(w *workload) bool {
+	asleep, _ := m.sleeps(w)
+	scheduled := slices.ContainsFunc(m.schedules, func(s *schedule) bool { return s.active() && slices.Contains(s.namespaces, w.namespace) })
+	return scheduled && !w.protected && !asleep && w.size > 0
 }
 
 // followsWorkloads says whether a pool or a database should be asleep. A contested workload makes that unsure.

@@ -204,9 +204,9 @@ func (s *story) scale() (result string) {
 	return w.String() + " " + result
 }
 
-// resizePool gives a pool that is known to be awake another size, behind the controller's back.
+// resizePool gives a pool that is known to be awake another size, behind the controller's back. Its owner spares residents too.
 func (s *story) resizePool() {
-	if asleep, _ := s.model.poolSleeps(sleepingPool); asleep {
+	if asleep, _ := s.model.poolSleeps(sleepingPool); asleep || len(s.model.residents) > 0 {
 		return
 	}
 	pool := s.model.pools[sleepingPool]

@@ -42,6 +42,8 @@ type story struct {
 	// lastEdge is when the last short window or override has run out.
 	lastEdge time.Time
 	played   map[string]int
+	// arrivals counts the residents that have come, and settled those that found their node open.
+	arrivals, settled int
 }
 
 func newStory(t harness.T, seed uint64) *story {
