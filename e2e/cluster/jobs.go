@@ -9,7 +9,7 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/tools"
 )
 
-// KeepRunning is an annotation that keeps a Job's pod running. Without it, or once it is taken off the pod, the pod succeeds at once.
+// KeepRunning is an annotation that keeps a Job's pod running. As soon as the pod lacks it, it succeeds.
 const KeepRunning = "example.com/keep-running"
 
 // stages returns kwok's stages, of which the one that completes a Job's pod is made to heed KeepRunning.
@@ -24,7 +24,8 @@ func (c *Cluster) stages(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		const list = "    matchExpressions:\n"
-		changed := strings.Replace(string(text), list, list+`    - {key: '.metadata.annotations["`+KeepRunning+`"]', operator: DoesNotExist}`+"\n", 1)
+		const unless = `    - {key: '.metadata.annotations["` + KeepRunning + `"]', operator: DoesNotExist}` + "\n"
+		changed := strings.Replace(string(text), list, list+unless, 1)
 		stages[i] = c.path(filepath.Base(stage))
 		if err := os.WriteFile(stages[i], []byte(changed), 0o600); err != nil {
 			return nil, err

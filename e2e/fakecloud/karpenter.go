@@ -61,7 +61,9 @@ func demand(p *pool) *appsv1.Deployment {
 }
 
 func (k nodePools) create(ctx context.Context, p *pool) error {
-	spec := karpenter.NodePool{Name: p.Name, NodeLabels: p.Labels, InstanceType: InstanceType, NodeClass: p.Name, ConsolidateAfter: "Never"}
+	spec := karpenter.NodePool{
+		Name: p.Name, NodeLabels: p.Labels, InstanceType: InstanceType, NodeClass: p.Name, ConsolidateAfter: "Never",
+	}
 	if p.Static {
 		spec.Replicas = &p.Size
 	} else if p.Max > 0 {

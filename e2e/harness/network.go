@@ -144,7 +144,7 @@ func HostAddress(t T) string {
 			return own.IP.String()
 		}
 	}
-	t.Fatalf("the waker's tests need a network namespace or an IPv4 address other than loopback, and this machine has only %v", addresses)
+	t.Fatalf("this test needs a network namespace or an IPv4 address other than loopback, and there is only %v", addresses)
 	return ""
 }
 

@@ -12,8 +12,9 @@
 //		...
 //	}
 //
-// Its Nodes differ from a cloud's in two ways. Their hostname label is the NodeClaim's name, not their own.
-// Their capacity is what the pods that they were launched for request, and only what is allocatable comes from the instance type.
+// Its Nodes differ from a cloud's in three ways. Their hostname label is the NodeClaim's name, not their own.
+// Their capacity is what the pods that they were launched for request: only what is allocatable comes from
+// the instance type. And one stays for good if its NodeClaim is deleted before Karpenter has registered it.
 package karpenter
 
 import (
@@ -38,7 +39,9 @@ import (
 // Zone is where every Node is.
 const Zone = "zone-a"
 
-var crds = []harness.CRD{harness.KarpenterNodePool, harness.KarpenterNodeClaim, harness.KarpenterNodeOverlay, harness.KarpenterNodeClass}
+var crds = []harness.CRD{
+	harness.KarpenterNodePool, harness.KarpenterNodeClaim, harness.KarpenterNodeOverlay, harness.KarpenterNodeClass,
+}
 
 // Network is what a package that calls Start must enter, with any other programs that it runs.
 func Network(others ...tools.Program) harness.Network {
@@ -60,8 +63,8 @@ type Karpenter struct {
 	MetricsURL string
 }
 
-// Start runs Karpenter with its defaults and static NodePools, until the test ends. Its pools and Nodes then go too, and its CRDs stay.
-// The cluster needs Options.Pods.
+// Start runs Karpenter with its defaults and static NodePools, until the test ends.
+// Its pools and Nodes then go too, and its CRDs stay. The cluster needs Options.Pods.
 func Start(t harness.T, env *harness.Env, instanceTypes ...InstanceType) *Karpenter {
 	t.Helper()
 	harness.RequireOwnNetwork(t) // it listens on every interface, and has no flag against that
@@ -71,7 +74,8 @@ func Start(t harness.T, env *harness.Env, instanceTypes ...InstanceType) *Karpen
 
 	metrics, health := harness.FreeAddress(t), harness.FreeAddress(t)
 	server := harness.Command{Path: harness.Tool(t, tools.Karpenter), Kubeconfig: env.Kubeconfig}.Start(t,
-		"--disable-leader-election", "--feature-gates=StaticCapacity=true", "--instance-types-file-path="+writeCatalog(t, instanceTypes),
+		"--disable-leader-election", "--feature-gates=StaticCapacity=true",
+		"--instance-types-file-path="+writeCatalog(t, instanceTypes),
 		"--metrics-port="+port(t, metrics), "--health-probe-port="+port(t, health))
 	server.AwaitURL(t, "http://"+health+"/readyz")
 	return &Karpenter{Server: server, MetricsURL: "http://" + metrics}
@@ -108,7 +112,8 @@ func writeCatalog(t harness.T, instanceTypes []InstanceType) (path string) {
 	var catalog []catalogEntry
 	for _, it := range instanceTypes {
 		entry := catalogEntry{
-			Name: it.Name, Architecture: "amd64", OperatingSystems: []string{"linux"}, Offerings: []offering{offer("on-demand", it.Price)},
+			Name: it.Name, Architecture: "amd64", OperatingSystems: []string{"linux"},
+			Offerings: []offering{offer("on-demand", it.Price)},
 			Resources: corev1.ResourceList{
 				corev1.ResourceCPU:    *resource.NewQuantity(it.CPU, resource.DecimalSI),
 				corev1.ResourceMemory: resource.MustParse(fmt.Sprint(it.MemoryGiB, "Gi")),

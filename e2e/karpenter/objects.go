@@ -43,7 +43,7 @@ type object = map[string]any
 func (p NodePool) Object() *unstructured.Unstructured {
 	requirements := []any{}
 	if p.InstanceType != "" {
-		requirements = append(requirements, object{"key": corev1.LabelInstanceTypeStable, "operator": "In", "values": []any{p.InstanceType}})
+		requirements = []any{object{"key": corev1.LabelInstanceTypeStable, "operator": "In", "values": []any{p.InstanceType}}}
 	}
 	spec := object{"template": object{
 		"metadata": object{"labels": fields(p.NodeLabels)},

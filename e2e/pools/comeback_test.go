@@ -192,7 +192,10 @@ func testStuck(t *testing.T, w *world) {
 		w.awaitPod(t, like)
 	}
 	for range 2 {
-		p.schedule(t, 0)
+		schedule := harness.Schedule(p.name, harness.Open())
+		// Without force, a guard would keep that pod's node, and Karpenter would never be asked to remove it.
+		schedule.Spec.NodePools = []v1alpha1.NodePool{{Name: p.name, Provider: p.provider, Force: w.provider == karpenter}}
+		w.Create(t, schedule)
 		if problem := w.awaitProblem(t, p.name, "MachineStuck", machine); !problem.Warning || !strings.Contains(problem.Message, why) {
 			t.Errorf("%+v is no warning, or lacks %q", problem, why)
 		}

@@ -93,7 +93,8 @@ func occupy(t *testing.T, w *world, name string) *occupiedPool {
 	db, trainer, job := p.deployment(name, "db", 1), p.deployment(awake, "trainer", 1), harness.RunningJob(name, "import")
 	trainer.Spec.Template.Annotations = map[string]string{"karpenter.sh/do-not-disrupt": "true"}
 	template := harness.PodTemplate("debug")
-	debug := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: awake, Name: "debug", Labels: template.Labels}, Spec: template.Spec}
+	debug := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	debug.Namespace, debug.Name = awake, "debug"
 	p.fillNode(&debug.Spec)
 	p.fillNode(&job.Spec.Template.Spec)
 	w.Create(t, harness.Namespace(awake), p.deployment(name, "web", 2), db, trainer, debug, job)
@@ -117,7 +118,7 @@ func (p *occupiedPool) status(t *testing.T) string {
 	p.Get(t, schedule)
 	nodes := p.nodes(t)
 	for object, cause := range p.causes {
-		if !slices.ContainsFunc(nodes, func(node corev1.Node) bool { return node.Name == cause.node && node.DeletionTimestamp == nil }) {
+		if !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Name == cause.node && n.DeletionTimestamp == nil }) {
 			t.Fatalf("the node of %s was removed", object)
 		}
 	}
@@ -187,7 +188,8 @@ func testForceDrainsAll(t *testing.T, w *world) {
 
 // Karpenter picks the nodes that a static pool loses, and the empty ones first. That is the one with the volume.
 func testStaticPoolSparesData(t *testing.T, w *world) {
-	p := newOccupiedPool(t, w, realkarpenter.NodePool{Name: "static", InstanceType: fakecloud.InstanceType, Replicas: new(int32(2))})
+	spec := realkarpenter.NodePool{Name: "static", InstanceType: fakecloud.InstanceType, Replicas: new(int32(2))}
+	p := newOccupiedPool(t, w, spec)
 	db, other := p.deployment(p.name, "db", 1), p.deployment("default", "other", 1)
 	w.Create(t, db, other)
 	w.awaitPod(t, other)

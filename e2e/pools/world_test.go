@@ -174,7 +174,9 @@ func (p *pool) cordoned(t *testing.T) (names []string) {
 func (p *pool) hasNodes(t *testing.T, want int) error {
 	nodes, ready := p.nodes(t), 0
 	for _, node := range nodes {
-		if slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		// Karpenter takes a Node on a moment after it is Ready. If its claim goes before that, no cloud is here to remove it.
+		joining := p.provider == karpenter && node.Labels["karpenter.sh/initialized"] != "true"
+		if !joining && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		}) {
 			ready++
