@@ -62,12 +62,25 @@ func (b *bench) populate() {
 	meta := func(i int) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: namespaceOf(i), Name: fmt.Sprintf("unrelated-%d", i)}
 	}
-	b.create(b.unrelated, func(i int) client.Object {
-		return &corev1.Pod{ObjectMeta: meta(i), Spec: harness.PodTemplate("unrelated").Spec}
-	})
+	b.create(b.unrelated, unrelatedPod)
 	b.create(b.unrelated, func(i int) client.Object {
 		return &corev1.Secret{ObjectMeta: meta(i), Data: map[string][]byte{"key": make([]byte, 1024)}}
 	})
+}
+
+// unrelatedPod is as a chart's Deployment would make it. Only every second one is like another, so the view can share little.
+func unrelatedPod(i int) client.Object {
+	app, hash := fmt.Sprintf("unrelated-service-%d", i/2), fmt.Sprintf("%010x", i/2)
+	pod := &corev1.Pod{Spec: harness.PodTemplate(app).Spec, ObjectMeta: metav1.ObjectMeta{
+		Namespace: namespaceOf(i / 2), Name: fmt.Sprintf("%s-%s-%05d", app, hash, i),
+		Labels: map[string]string{
+			"app.kubernetes.io/name": app, "app.kubernetes.io/instance": app, "app.kubernetes.io/managed-by": "Helm",
+			"app.kubernetes.io/version": "1.2.3", "helm.sh/chart": app + "-1.2.3", appsv1.DefaultDeploymentUniqueLabelKey: hash,
+		},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app + "-" + hash, UID: "none", Controller: new(true)}},
+	}}
+	pod.Spec.NodeName = fmt.Sprintf("gke-dev-default-pool-0a1b2c3d-%04d", i/50)
+	return pod
 }
 
 // schedule pushes the schedules with a window, and returns how long it took until the controller was done with them.

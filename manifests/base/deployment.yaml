@@ -58,7 +58,8 @@ spec:
             httpGet: {path: /readyz, port: health}
           resources:
             requests: {cpu: 20m, memory: 96Mi}
-            limits: {memory: 512Mi}
+            # Room for 100,000 workloads and 150,000 pods. A small cluster takes a twentieth of it.
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

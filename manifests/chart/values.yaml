@@ -99,7 +99,7 @@ ui:
   podAnnotations: {}
   resources:
     requests: {cpu: 20m, memory: 96Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 2Gi}
 
 # Stands in for Kubecost's cluster controller.
 kubecost:
@@ -132,7 +132,7 @@ extraVolumeMounts: []
 
 resources:
   requests: {cpu: 20m, memory: 96Mi}
-  limits: {memory: 512Mi}
+  limits: {memory: 2Gi}
 
 podLabels: {}
 podAnnotations: {}

@@ -50,7 +50,7 @@ spec:
             httpGet: {path: /readyz, port: health}
           resources:
             requests: {cpu: 20m, memory: 96Mi}
-            limits: {memory: 512Mi}
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
