@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // ScheduleStatus keeps Kubecost's fields and adds turndown's.
 type ScheduleStatus struct {
@@ -107,6 +110,11 @@ type NodePoolStatus struct {
 	SavedSize *int32 `json:"savedSize,omitempty"`
 	// Message says what the pool waits for, or why it stays up.
 	Message string `json:"message,omitempty"`
+	// NodeLabels are those that all its nodes have and that some workload selects on. They and NodeTaints
+	// are given while there are other schedules, and show which of those schedules' workloads could run on it.
+	NodeLabels map[string]string `json:"nodeLabels,omitempty"`
+	// NodeTaints are those that all its nodes have.
+	NodeTaints []corev1.Taint `json:"nodeTaints,omitempty"`
 }
 
 // Problem is one thing that is not as the schedule asks.

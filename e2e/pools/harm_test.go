@@ -149,9 +149,22 @@ func testPoolOfAnotherSchedule(t *testing.T, w *world) {
 	w.Create(t, app)
 	w.awaitPod(t, app)
 	w.Create(t, harness.Schedule("workloads", harness.Open(), "dev"))
-	w.StartController(t, w.cloud.Flags()...)
+	elsewhere := harness.Deployment("batch", "elsewhere", 1)
+	elsewhere.Spec.Template.Spec.NodeSelector = map[string]string{poolLabel: "another"}
+	w.Create(t, elsewhere, harness.Schedule("days", harness.Closed(), "batch"))
+	controller := w.StartController(t, w.cloud.Flags()...)
 	p.sleep(t)
 	w.AwaitReplicas(t, app, 0)
+
+	// A workload that cannot run on the pool wants nothing of it, for the command line and after a restart too.
+	w.Turndown(t, "explain", "nodepool/apart", "-o", "json").Want(t, 0, `"wanted": "Asleep"`)
+	record := p.record(t)
+	controller.Restart(t)
+	w.Patch(t, p.object(), "spec: {timeZone: Europe/Berlin}")
+	p.awaitPool(t, v1alpha1.PhaseAsleep, "")
+	if now := p.record(t); !slices.Equal(now.Cordoned, record.Cordoned) {
+		t.Errorf("the restart woke the pool: its record was %+v, and is %+v", record, now)
+	}
 
 	w.Turndown(t, "wake", "-n", "dev").Want(t, 0)
 	p.awaitRestored(t)

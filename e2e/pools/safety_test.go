@@ -155,9 +155,8 @@ func testShared(t *testing.T, w *world) {
 
 func testTwoOffices(t *testing.T, w *world) {
 	p := w.add(t, autoscaled("offices"))
-	early, late, marked := p.pinned("berlin", "web"), p.pinned("new-york", "web"), p.pinned("new-york", "marked")
-	marked.Annotations = map[string]string{v1alpha1.ExcludeKey: "true"}
-	w.Create(t, harness.Namespace("berlin"), harness.Namespace("new-york"), early, late, marked)
+	early, late := p.pinned("berlin", "web"), p.pinned("new-york", "web")
+	w.Create(t, harness.Namespace("berlin"), harness.Namespace("new-york"), early, late)
 	pod := w.awaitPod(t, late)
 
 	evening, dawn := harness.In(30*time.Minute), harness.In(time.Hour)
@@ -183,7 +182,7 @@ func testTwoOffices(t *testing.T, w *world) {
 		t.Errorf("the plan has the pool asleep from %s, want %s", planned, want)
 	}
 
-	// The excluded workload keeps nothing up. A third schedule, which names no pool, has the last word on New York's.
+	// A third schedule, which names no pool, has the last word on New York's.
 	w.Create(t, harness.Schedule("lunch", harness.Open(), "new-york"))
 	berlin.awaitPool(t, v1alpha1.PhaseAsleep, "")
 	newYork.awaitPool(t, v1alpha1.PhaseAsleep, "")

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
 )
 
 // Template is what all of a pool's nodes have in common, and so what its next ones will have.
@@ -21,6 +22,17 @@ type Constraints struct {
 	NodeSelector map[string]string
 	NodeAffinity *corev1.NodeSelector
 	Tolerations  []corev1.Toleration
+}
+
+// Keys lists the labels of a node that the constraints read.
+func (c Constraints) Keys() []string {
+	keys := slices.Collect(maps.Keys(c.NodeSelector))
+	for _, term := range ptr.Deref(c.NodeAffinity, corev1.NodeSelector{}).NodeSelectorTerms {
+		for _, requirement := range term.MatchExpressions {
+			keys = append(keys, requirement.Key)
+		}
+	}
+	return keys
 }
 
 var (
@@ -70,7 +82,12 @@ func (t Template) MayRun(c Constraints) bool {
 
 // decides reports whether the template knows a label's value, or its absence, for every node.
 func (t Template) decides(key string) bool {
-	return len(t.Labels) > 0 && !slices.ContainsFunc(perNodeLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	return len(t.Labels) > 0 && !IsPerNode(key)
+}
+
+// IsPerNode reports whether a label may differ between the nodes of one pool.
+func IsPerNode(key string) bool {
+	return slices.ContainsFunc(perNodeLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 func (t Template) mayMatch(term corev1.NodeSelectorTerm) bool {

@@ -103,6 +103,7 @@ func (s *Survey) countDryPool(pool Pool) {
 		return
 	}
 	status := v1alpha1.NodePoolStatus{Name: pool.Status.Name, Provider: pool.Status.Provider, Phase: v1alpha1.PhaseAwake}
+	status = s.dryRun.withTemplate(status, verdict)
 	var forecast Forecast
 	if verdict.Asleep && pool.DryRun != nil {
 		forecast = *pool.DryRun

@@ -16,7 +16,7 @@ import (
 
 const (
 	poolsAlone     = `schedule pools {windows: [{sleep: "20:00", wake: "07:00"}], nodePools: [{name: dev}], databases: [{provider: rds, location: eu-west-1, name: db}]}`
-	namesDatabase   = `schedule both {windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: [dev-a]}, databases: [{provider: rds, location: eu-west-1, name: db}]}`
+	namesDatabase  = `schedule both {windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: [dev-a]}, databases: [{provider: rds, location: eu-west-1, name: db}]}`
 	ownedByWebHash = `labels: {pod-template-hash: 5f}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-5f, uid: "", controller: true}]`
 )
 

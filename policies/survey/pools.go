@@ -67,7 +67,15 @@ type Forecast struct {
 // Pool returns what a node pool should be. Pools sleep last: while workloads
 // of its own schedules are still on their way, the verdict is Blocked.
 func (s *Survey) Pool(provider v1alpha1.Provider, name string) decide.Verdict {
-	verdict := s.demand.Pool(s.World.Pool(provider, name, s.Time), s.nodesOf(provider, name))
+	return s.PoolWith(provider, name, s.nodesOf(provider, name))
+}
+
+// PoolWith is Pool for the node pool controller, which knows a pool's nodes before any survey does.
+func (s *Survey) PoolWith(provider v1alpha1.Provider, name string, nodes placement.Template) decide.Verdict {
+	if len(nodes.Labels) == 0 {
+		nodes = s.nodesOf(provider, name)
+	}
+	verdict := s.demand.Pool(s.World.Pool(provider, name, s.Time), nodes)
 	onTheirWay := func(schedule *decide.Schedule) bool {
 		t := s.tallies[schedule.Name]
 		return t != nil && t.toSleep > 0
@@ -96,12 +104,29 @@ func (s *Survey) demandAt(at time.Time) *demand.Demand {
 func (s *Survey) nodesOf(provider v1alpha1.Provider, name string) placement.Template {
 	if s.pools != nil {
 		for _, pool := range s.pools.Pools {
-			if pool.Status.Provider == provider && pool.Status.Name == name {
+			if pool.Status.Provider == provider && pool.Status.Name == name && len(pool.Template.Labels) > 0 {
 				return pool.Template
 			}
 		}
 	}
+	// Outside the controller, and for a pool that has no nodes now, status has what was last known.
+	for _, schedule := range s.World.Inputs.Schedules {
+		for _, pool := range schedule.Status.NodePools {
+			if pool.Provider == provider && pool.Name == name && len(pool.NodeLabels) > 0 {
+				return placement.Template{Labels: pool.NodeLabels, Taints: pool.NodeTaints}
+			}
+		}
+	}
 	return placement.Template{}
+}
+
+// withTemplate adds to a pool's status what a reader needs in order to reach the same verdict.
+func (s *Survey) withTemplate(status v1alpha1.NodePoolStatus, verdict decide.Verdict) v1alpha1.NodePoolStatus {
+	if len(verdict.Selecting) < len(s.World.Schedules) {
+		template := s.demand.Relevant(s.nodesOf(status.Provider, status.Name))
+		status.NodeLabels, status.NodeTaints = template.Labels, template.Taints
+	}
+	return status
 }
 
 func (s *Survey) sortedPools() []Pool {
@@ -166,6 +191,7 @@ func (s *Survey) countPools() {
 		if verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.Held() {
 			pool.Status.Message = staysUp(pool.Status, verdict)
 		}
+		pool.Status = s.withTemplate(pool.Status, verdict)
 		for _, schedule := range verdict.Selecting {
 			s.tallies[schedule.Name].countPool(pool, progress)
 		}

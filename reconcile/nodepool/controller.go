@@ -52,6 +52,8 @@ type Controller struct {
 	listers map[v1alpha1.Provider]*lister
 	workers *external.Workers[key, goal, trigger, Record]
 	running sync.WaitGroup
+	// templates outlast the nodes of a pool that its autoscaler empties.
+	templates map[key]placement.Template
 	// watchesCluster is true while a schedule or a dry run selects any pool.
 	watchesCluster bool
 }
@@ -59,6 +61,7 @@ type Controller struct {
 // NewController makes no request.
 func NewController(options Options) (*Controller, error) {
 	c := &Controller{shared: newShared(options.Client, options.Namespace, options.Sources), changed: board.NewSignal(), listers: map[v1alpha1.Provider]*lister{}}
+	c.templates = map[key]placement.Template{}
 	c.board, c.self, c.drainTimeout, c.hostType = options.Board, options.Self, options.DrainTimeout, options.HostType
 	c.workers = external.NewWorkers[key, goal, trigger, Record](c.changed)
 	for name := range c.providers {
@@ -190,9 +193,14 @@ func (c *Controller) weigh(v *view) {
 		return
 	}
 	for k, pool := range v.pools {
-		pool.verdict = v.survey.Pool(k.provider, k.name)
+		// After a restart, only its record says what a sleeping pool is for. Without that, any workload would wake it.
+		template := c.templates[k]
+		if pool.record != nil {
+			template = pool.record.template()
+		}
+		pool.verdict = v.survey.PoolWith(k.provider, k.name, template)
 		if dry := v.survey.DryRun(); dry != nil {
-			pool.dryVerdict = dry.Pool(k.provider, k.name)
+			pool.dryVerdict = dry.PoolWith(k.provider, k.name, template)
 		}
 		c.watchesCluster = c.watchesCluster || len(pool.verdict.Selecting)+len(pool.dryVerdict.Selecting) > 0
 	}

@@ -71,6 +71,10 @@ func (c *Controller) describe(k key, v *view) (state survey.Pool, idle bool) {
 	if state.Template.Labels == nil {
 		state.Template = placement.NewTemplate(filter(v.cluster.Nodes, pool.ref.Owns))
 	}
+	if state.Template.Labels != nil {
+		c.templates[k] = state.Template
+	}
+	state.Template = c.templates[k]
 	state.Keeps, state.DryRun = pool.keeps, c.forecast(v, k)
 	if state.Problem != nil {
 		problem := *state.Problem

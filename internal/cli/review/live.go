@@ -68,17 +68,14 @@ func (c *Cluster) plan(ctx context.Context, p *plan.Plan, at place, head *valida
 }
 
 func (c *Cluster) read(ctx context.Context, p *plan.Plan, worlds ...*decide.World) (cluster plan.Cluster, err error) {
-	// The kinds that no schedule selects may still drive one that is selected, or stand behind it.
+	// The kinds that no schedule selects may still drive one that is selected, stand behind it, or have pods that keep a pool up.
 	var rules, selected []*pause.Rule
 	hasPools := false
 	for _, world := range worlds {
 		for _, schedule := range world.Schedules {
 			hasPools = hasPools || schedule.WholeCluster || len(schedule.Source.Spec.NodePools) > 0
 			for _, rule := range world.Limits.Rules {
-				if schedule.Workloads == nil {
-					break
-				}
-				selects := rule.Follows || schedule.Workloads.Kinds.Match(rule.Kind)
+				selects := schedule.Workloads != nil && (rule.Follows || schedule.Workloads.Kinds.Match(rule.Kind))
 				if selects && pause.Find(selected, rule.Kind) == nil {
 					selected = append(selected, rule)
 				}

@@ -728,6 +728,44 @@ spec:
                     name:
                       description: Name is the pool's name.
                       type: string
+                    nodeLabels:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        NodeLabels are those that all its nodes have and that some workload selects on. They and NodeTaints
+                        are given while there are other schedules, and show which of those schedules' workloads could run on it.
+                      type: object
+                    nodeTaints:
+                      description: NodeTaints are those that all its nodes have.
+                      items:
+                        description: |-
+                          The node this Taint is attached to has the "effect" on
+                          any pod that does not tolerate the Taint.
+                        properties:
+                          effect:
+                            description: |-
+                              Required. The effect of the taint on pods
+                              that do not tolerate the taint.
+                              Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                            type: string
+                          key:
+                            description: Required. The taint key to be applied to
+                              a node.
+                            type: string
+                          timeAdded:
+                            description: TimeAdded represents the time at which the
+                              taint was added.
+                            format: date-time
+                            type: string
+                          value:
+                            description: The taint value corresponding to the taint
+                              key.
+                            type: string
+                        required:
+                        - effect
+                        - key
+                        type: object
+                      type: array
                     phase:
                       description: Phase is Awake, FallingAsleep, Asleep or Waking.
                       type: string
@@ -2408,6 +2446,44 @@ spec:
                     name:
                       description: Name is the pool's name.
                       type: string
+                    nodeLabels:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        NodeLabels are those that all its nodes have and that some workload selects on. They and NodeTaints
+                        are given while there are other schedules, and show which of those schedules' workloads could run on it.
+                      type: object
+                    nodeTaints:
+                      description: NodeTaints are those that all its nodes have.
+                      items:
+                        description: |-
+                          The node this Taint is attached to has the "effect" on
+                          any pod that does not tolerate the Taint.
+                        properties:
+                          effect:
+                            description: |-
+                              Required. The effect of the taint on pods
+                              that do not tolerate the taint.
+                              Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                            type: string
+                          key:
+                            description: Required. The taint key to be applied to
+                              a node.
+                            type: string
+                          timeAdded:
+                            description: TimeAdded represents the time at which the
+                              taint was added.
+                            format: date-time
+                            type: string
+                          value:
+                            description: The taint value corresponding to the taint
+                              key.
+                            type: string
+                        required:
+                        - effect
+                        - key
+                        type: object
+                      type: array
                     phase:
                       description: Phase is Awake, FallingAsleep, Asleep or Waking.
                       type: string

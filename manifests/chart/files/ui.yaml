@@ -251,7 +251,7 @@ spec:
             port: health
         resources:
           limits:
-            memory: 512Mi
+            memory: 2Gi
           requests:
             cpu: 20m
             memory: 96Mi

@@ -3,11 +3,13 @@
 package demand
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
@@ -28,6 +30,8 @@ type Demand struct {
 	marked map[*decide.Schedule]string
 	// placed has one workload that is wanted awake for each way of being placed.
 	placed map[string]wanted
+	// labels are the keys by which any workload chooses its nodes.
+	labels sets.Set[string]
 	until  time.Time
 }
 
@@ -53,6 +57,9 @@ func (d *Demand) Add(workload *pause.Object, verdict decide.Verdict) {
 		return
 	}
 	d.until = window.Soonest(d.until, verdict.Until)
+	for _, key := range constraintsOf(workload).Keys() {
+		d.noteLabel(key)
+	}
 	if verdict.Asleep || len(verdict.Selecting) == 0 {
 		return
 	}
@@ -64,6 +71,23 @@ func (d *Demand) Add(workload *pause.Object, verdict decide.Verdict) {
 			d.awake[schedule] = new(verdict)
 		}
 	}
+}
+
+func (d *Demand) noteLabel(key string) {
+	if d.labels == nil {
+		d.labels = sets.New[string]()
+	}
+	d.labels.Insert(key)
+}
+
+// Relevant returns as much of a template as the verdicts depend on. That changes far less often than the nodes' labels do.
+func (d *Demand) Relevant(nodes placement.Template) placement.Template {
+	nodes.Labels = maps.Clone(nodes.Labels)
+	// Every node has the label of its OS, which tells a template from one that is unknown.
+	maps.DeleteFunc(nodes.Labels, func(key, _ string) bool {
+		return key != corev1.LabelOSStable && (!d.labels.Has(key) || placement.IsPerNode(key))
+	})
+	return nodes
 }
 
 func (d *Demand) mark(schedule *decide.Schedule, workload string) {
@@ -88,6 +112,9 @@ func (d *Demand) Merge(other *Demand, edge time.Time) {
 			d.awake[schedule] = awake
 		}
 	}
+	for key := range other.labels {
+		d.noteLabel(key)
+	}
 	for schedule, workload := range other.marked {
 		d.mark(schedule, workload)
 	}
@@ -109,14 +136,18 @@ func tellsMore(a, b *decide.Verdict) bool {
 
 // Pool takes the verdict of a pool's own schedules. The workloads that could use the pool are theirs, and any other that could run on it.
 func (d *Demand) Pool(own decide.Verdict, nodes placement.Template) decide.Verdict {
-	return d.overrule(own, "could run on it", func(workload *pause.Object) bool {
-		constraints := placement.Constraints{NodeSelector: workload.NodeSelector, NodeAffinity: workload.NodeAffinity, Tolerations: workload.Tolerations}
-		if workload.Rule.Pods == "" { // an operator writes the pods, with tolerations that we do not see
-			constraints.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-		}
-		return nodes.MayRun(constraints)
-	})
+	return d.overrule(own, "could run on it", func(workload *pause.Object) bool { return nodes.MayRun(constraintsOf(workload)) })
 }
+
+func constraintsOf(workload *pause.Object) placement.Constraints {
+	c := placement.Constraints{NodeSelector: workload.NodeSelector, NodeAffinity: workload.NodeAffinity, Tolerations: workload.Tolerations}
+	if workload.Rule.Pods == "" { // an operator writes the pods, with tolerations that we do not see
+		c.Tolerations = anyTaint
+	}
+	return c
+}
+
+var anyTaint = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 
 // Database is Pool for a database. Nothing shows who connects to one, so its schedules' workloads stand for its users.
 func (d *Demand) Database(own decide.Verdict) decide.Verdict {
