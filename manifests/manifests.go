@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 )
 
-//go:generate go run ./internal/derive
+//go:generate go run ./derive
 
 //go:embed crds base components monitoring
 var files embed.FS

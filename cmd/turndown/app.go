@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/turndown-gitops/turndown/internal/engine"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
 )
 
 // A feature is one part of `turndown run`: its flags and its wiring.

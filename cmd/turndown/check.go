@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/turndown-gitops/turndown/internal/cli/review"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/review"
 	"github.com/turndown-gitops/turndown/sync/apply"
 )
 

@@ -10,9 +10,9 @@ import (
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/turndown-gitops/turndown/internal/cli/doctor"
-	"github.com/turndown-gitops/turndown/internal/kubecost"
-	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/doctor"
+	"github.com/turndown-gitops/turndown/policies/text"
+	"github.com/turndown-gitops/turndown/reconcile/kubecost/adopt"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
@@ -95,7 +95,7 @@ func doctorOptions(cmd *cobra.Command, kube *kubeFlags) (options doctor.Options,
 }
 
 func listCloudPools(ctx context.Context, c client.Client, namespace string, settings doctor.Settings) ([]nodepool.Found, []nodepool.Adoption, error) {
-	if err := kubecost.UseKeyFile(); err != nil {
+	if err := adopt.UseKeyFile(); err != nil {
 		return nil, nil, err
 	}
 	cloud := cloudFlags{name: settings["cloud"], cluster: settings["cloud-cluster"], endpoint: settings["cloud-endpoint"]}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/turndown-gitops/turndown/internal/cli/inspect"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 )
 
 func newExplainCommand(kube *kubeFlags) *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/turndown-gitops/turndown/internal/cli/importer"
-	"github.com/turndown-gitops/turndown/internal/cli/review"
-	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/importer"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/review"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 func newImportCommand(kube *kubeFlags) *cobra.Command {

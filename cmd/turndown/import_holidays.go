@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/turndown-gitops/turndown/internal/cli/holidays"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/importer/ics"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
@@ -27,7 +27,7 @@ letter case. The flags that take WORDS, a kind or a region can be repeated.`,
   turndown import holidays germany.ics --region Bavaria --include "Christmas Eve"`,
 		Args: cobra.ExactArgs(1),
 	}
-	var options holidays.Options
+	var options ics.Options
 	flags := cmd.Flags()
 	from := flags.String("from", "", "first `DAY`, such as 2027-01-01 (default: 1 January of this year)")
 	until := flags.String("until", "", "last `DAY` (default: the end of the third year after that of --from, or after this one if that is later)")
@@ -86,7 +86,7 @@ func holidayRange(fromFlag, untilFlag string, year int) (from, until time.Time, 
 	return from, until, err
 }
 
-func importHolidays(cmd *cobra.Command, name string, options holidays.Options) (*holidays.Result, error) {
+func importHolidays(cmd *cobra.Command, name string, options ics.Options) (*ics.Result, error) {
 	in := cmd.InOrStdin()
 	switch {
 	case name == "-":
@@ -101,7 +101,7 @@ func importHolidays(cmd *cobra.Command, name string, options holidays.Options) (
 		defer func() { _ = file.Close() }()
 		in = file
 	}
-	result, err := holidays.Import(in, options)
+	result, err := ics.Import(in, options)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

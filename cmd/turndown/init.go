@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/turndown-gitops/turndown/internal/cli/starter"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/initrepo"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
 	"github.com/turndown-gitops/turndown/sync/report"
@@ -26,7 +26,7 @@ kustomize base, and each cluster gets an overlay. No file is replaced.`,
   turndown init fleet --clusters dev-eu=Europe/Berlin,dev-us=America/New_York`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	var options starter.Options
+	var options initrepo.Options
 	output, flags, hosts := addOutputFlag(cmd, "text", "json"), cmd.Flags(), []string{"github", "gitlab", "none"}
 	flags.StringVar(&options.TimeZone, "time-zone", "UTC", "IANA time zone of the schedule")
 	flags.StringSliceVar(&options.Namespaces, "namespaces", []string{"dev", "dev-*"}, "names or globs of the namespaces that sleep")
@@ -36,7 +36,7 @@ kustomize base, and each cluster gets an overlay. No file is replaced.`,
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("ci", cobra.FixedCompletions(hosts, cobra.ShellCompDirectiveNoFileComp)))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *schemaOnly {
-			schema, err := starter.Schema()
+			schema, err := initrepo.Schema()
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(schema)
 			}
@@ -60,7 +60,7 @@ kustomize base, and each cluster gets an overlay. No file is replaced.`,
 	return cmd
 }
 
-func parseClusters(entries []string) (clusters []starter.Cluster, err error) {
+func parseClusters(entries []string) (clusters []initrepo.Cluster, err error) {
 	for _, entry := range entries {
 		name, zone, _ := strings.Cut(strings.TrimSpace(entry), "=")
 		if err := report.CheckClusterName(name); err != nil {
@@ -69,20 +69,20 @@ func parseClusters(entries []string) (clusters []starter.Cluster, err error) {
 		if _, err := window.LoadZone(zone); err != nil {
 			return nil, usagef("--clusters %q: %w", entry, err)
 		}
-		if slices.ContainsFunc(clusters, func(c starter.Cluster) bool { return strings.EqualFold(c.Name, name) }) {
+		if slices.ContainsFunc(clusters, func(c initrepo.Cluster) bool { return strings.EqualFold(c.Name, name) }) {
 			return nil, usagef("--clusters names %s twice", name)
 		}
-		clusters = append(clusters, starter.Cluster{Name: name, TimeZone: zone})
+		clusters = append(clusters, initrepo.Cluster{Name: name, TimeZone: zone})
 	}
 	return clusters, nil
 }
 
-func runInit(cmd *cobra.Command, dir string, options starter.Options, output *outputFlag) error {
-	files, err := starter.Files(options)
+func runInit(cmd *cobra.Command, dir string, options initrepo.Options, output *outputFlag) error {
+	files, err := initrepo.Files(options)
 	if err != nil {
 		return err
 	}
-	written, err := starter.Write(dir, files)
+	written, err := initrepo.Write(dir, files)
 	if err != nil {
 		return err
 	}

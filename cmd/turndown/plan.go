@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/turndown-gitops/turndown/internal/cli/review"
-	"github.com/turndown-gitops/turndown/internal/planview"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/review"
 	"github.com/turndown-gitops/turndown/policies/plan"
+	"github.com/turndown-gitops/turndown/policies/plan/draw"
 	"github.com/turndown-gitops/turndown/policies/window"
 	"github.com/turndown-gitops/turndown/sync/render"
 )
@@ -70,7 +70,7 @@ func runPlan(cmd *cobra.Command, options review.PlanOptions, format string) erro
 	if invalid, ok := errors.AsType[*review.InvalidError](err); ok {
 		err = errors.Join(err, invalid.Report.WriteText(cmd.ErrOrStderr()))
 		if format == "markdown" {
-			err = errors.Join(err, planview.ErrorsMarkdown(cmd.OutOrStdout(), invalid.Report.Lines(render.Error)))
+			err = errors.Join(err, draw.ErrorsMarkdown(cmd.OutOrStdout(), invalid.Report.Lines(render.Error)))
 		}
 	}
 	if err != nil {
@@ -103,14 +103,14 @@ func writePlan(w io.Writer, p *plan.Plan, format string) error {
 	case "json":
 		return writeJSON(w, p)
 	case "markdown":
-		return planview.PlanMarkdown(w, p)
+		return draw.PlanMarkdown(w, p)
 	case "svg":
-		return planview.SVG(w, planview.Weeks(p))
+		return draw.SVG(w, draw.Weeks(p))
 	case "ics":
-		return planview.Calendar(w, p)
+		return draw.Calendar(w, p)
 	}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
-		return planview.PlanText(w, p, planview.Colour)
+		return draw.PlanText(w, p, draw.Colour)
 	}
-	return planview.PlanText(w, p, planview.Plain)
+	return draw.PlanText(w, p, draw.Plain)
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/turndown-gitops/turndown/internal/cli/review"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/review"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/turndown-gitops/turndown/internal/cli/restore"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/restore"
 )
 
 type restoreFlags struct {

@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/turndown-gitops/turndown/internal/engine"
-	"github.com/turndown-gitops/turndown/internal/kube"
-	"github.com/turndown-gitops/turndown/internal/lease"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/leader"
 )
 
 // leaseWait is long enough for the lease of a killed controller to run out.
@@ -135,7 +135,7 @@ func (f *runFlags) newApp(cluster *kubeFlags) (*app, error) {
 		HealthProbeBindAddress: f.healthAddr,
 		PprofBindAddress:       f.pprofAddr,
 	}
-	mgr, guard, err := lease.NewManager(config, options, f.election, cluster.systemNamespace)
+	mgr, guard, err := leader.NewManager(config, options, f.election, cluster.systemNamespace)
 	if err != nil {
 		return nil, err
 	}

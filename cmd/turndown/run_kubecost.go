@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/turndown-gitops/turndown/internal/kubecost"
-	"github.com/turndown-gitops/turndown/reconcile/httpapi"
-	"github.com/turndown-gitops/turndown/reconcile/rightsize"
+	"github.com/turndown-gitops/turndown/reconcile/kubecost/adopt"
+	"github.com/turndown-gitops/turndown/reconcile/kubecost/httpapi"
+	"github.com/turndown-gitops/turndown/reconcile/kubecost/rightsize"
 )
 
 // kubecostFeature stands in for Kubecost's cluster controller.
@@ -37,7 +37,7 @@ func (f *kubecostFeature) setUp(ctx context.Context, app *app) error {
 	if f.httpAuth != "token" && f.httpAuth != "none" {
 		return usagef("--http-auth must be token or none, not %q", f.httpAuth)
 	}
-	if err := kubecost.UseKeyFile(); err != nil {
+	if err := adopt.UseKeyFile(); err != nil {
 		// Workloads must wake all the same.
 		log.FromContext(ctx).Error(err, "The key file cannot be used")
 	}
@@ -50,7 +50,7 @@ func (f *kubecostFeature) setUp(ctx context.Context, app *app) error {
 func (f *kubecostFeature) servesRoutes() bool { return f.httpAddr != "0" && f.httpAddr != "" }
 
 func (f *kubecostFeature) setUpAdoption(app *app) error {
-	adopter := &kubecost.Adopter{Client: app.client, Board: app.engine.Board, Eager: f.servesRoutes()}
+	adopter := &adopt.Adopter{Client: app.client, Board: app.engine.Board, Eager: f.servesRoutes()}
 	if app.once {
 		app.await(stageApply, adopter.Sweep)
 		return nil

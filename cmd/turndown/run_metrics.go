@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/pflag"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/turndown-gitops/turndown/internal/metrics"
+	"github.com/turndown-gitops/turndown/reconcile/metrics"
 )
 
 // metricsFeature adds the state of schedules, workloads and pools to --metrics-addr.

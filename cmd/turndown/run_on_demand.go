@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/turndown-gitops/turndown/internal/reconcile/ondemand"
+	"github.com/turndown-gitops/turndown/reconcile/ondemand"
 )
 
 type onDemandFeature struct{ namePods bool }

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool/capi"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool/cloud"
@@ -119,7 +119,7 @@ func (f *poolsFeature) setUp(_ context.Context, app *app) error {
 	controller, err := nodepool.NewController(nodepool.Options{
 		Config: app.config, Client: app.client, Board: app.engine.Board, Namespace: app.systemNamespace,
 		Sources: sources, Sizes: f.cloud.sizes(), DrainTimeout: f.drainTimeout, HostType: f.hostType,
-		Self: survey.Self{
+		Self: evaluate.Self{
 			Namespace: cmp.Or(os.Getenv("POD_NAMESPACE"), app.systemNamespace),
 			Pod:       cmp.Or(os.Getenv("POD_NAME"), hostname),
 			Node:      os.Getenv("NODE_NAME"),

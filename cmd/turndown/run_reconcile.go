@@ -3,9 +3,9 @@ package main
 import (
 	"errors"
 
-	"github.com/turndown-gitops/turndown/internal/summary"
 	"github.com/turndown-gitops/turndown/reconcile/override"
 	"github.com/turndown-gitops/turndown/reconcile/schedule"
+	"github.com/turndown-gitops/turndown/reconcile/summary"
 	"github.com/turndown-gitops/turndown/reconcile/workload"
 )
 

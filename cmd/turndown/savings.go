@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/turndown-gitops/turndown/internal/cli/savings"
-	"github.com/turndown-gitops/turndown/internal/ledger"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/savings"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 func newSavingsCommand(*kubeFlags) *cobra.Command {
@@ -22,18 +22,18 @@ in the row (unattributed). The command reads only files, and needs no cluster.`,
   turndown savings status --by team --month 2027-01 -o csv`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	var query ledger.Query
+	var query history.Query
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&query.By), "by", string(ledger.ByCluster), "what the rows are: cluster, schedule, namespace or team")
+	flags.StringVar((*string)(&query.By), "by", string(history.ByCluster), "what the rows are: cluster, schedule, namespace or team")
 	flags.StringVar(&query.Month, "month", "", "count only this `MONTH` (UTC), such as 2027-01")
 	flags.BoolVar(&query.Monthly, "monthly", false, "give each month rows of its own")
 	flags.BoolVar(&query.DryRun, "dry-runs", false, "show what dry runs would have saved, in place of what was saved")
 	output := addOutputFlag(cmd, "text", "csv", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if !slices.Contains(ledger.Groupings, query.By) {
+		if !slices.Contains(history.Groupings, query.By) {
 			return usagef("--by %q: use cluster, schedule, namespace or team", query.By)
 		}
-		if _, err := time.Parse(ledger.MonthLayout, query.Month); err != nil && flags.Changed("month") {
+		if _, err := time.Parse(history.MonthLayout, query.Month); err != nil && flags.Changed("month") {
 			return usagef("--month %q is not a month: write it as 2027-01", query.Month)
 		}
 		table, err := savings.Read(append(args, ".")[0], query)

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/turndown-gitops/turndown/internal/cli/inspect"
-	"github.com/turndown-gitops/turndown/internal/web"
-	"github.com/turndown-gitops/turndown/internal/web/feed"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
+	"github.com/turndown-gitops/turndown/cmd/turndown/web"
+	"github.com/turndown-gitops/turndown/cmd/turndown/web/feed"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
 	"github.com/turndown-gitops/turndown/sync/report"
 )

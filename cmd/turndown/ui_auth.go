@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/turndown-gitops/turndown/internal/cli/overrides"
-	"github.com/turndown-gitops/turndown/internal/web"
-	"github.com/turndown-gitops/turndown/internal/web/access"
-	"github.com/turndown-gitops/turndown/internal/web/signin"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
+	"github.com/turndown-gitops/turndown/cmd/turndown/web"
+	"github.com/turndown-gitops/turndown/cmd/turndown/web/access"
+	"github.com/turndown-gitops/turndown/cmd/turndown/web/signin"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
 )
 

@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/cli/inspect"
-	"github.com/turndown-gitops/turndown/internal/cli/overrides"
-	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/turndown-gitops/turndown/internal/cli/overrides"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/turndown-gitops/turndown/internal/kube"
-	"github.com/turndown-gitops/turndown/internal/traffic"
-	"github.com/turndown-gitops/turndown/internal/waker"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
+	"github.com/turndown-gitops/turndown/reconcile/ondemand/waker"
 )
 
 type wakerFlags struct {
@@ -26,7 +26,7 @@ type wakerFlags struct {
 }
 
 func newWakerCommand(cluster *kubeFlags) *cobra.Command {
-	f := &wakerFlags{options: waker.Options{Ports: traffic.DefaultPorts}}
+	f := &wakerFlags{options: waker.Options{Ports: wakerapi.DefaultPorts}}
 	cmd := &cobra.Command{
 		Use:   "waker",
 		Short: "Answer for sleeping Services, and wake them on a request",

@@ -19,7 +19,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/e2e/cluster/process"
 	"github.com/turndown-gitops/turndown/e2e/tools"
-	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 // Options say what runs besides etcd and the API server.

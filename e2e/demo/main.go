@@ -15,7 +15,7 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/fakecloud"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/showcase"
+	"github.com/turndown-gitops/turndown/e2e/showcase"
 )
 
 //go:embed shop.yaml

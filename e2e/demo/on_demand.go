@@ -7,7 +7,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/e2e/fakecloud"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/sites"
+	"github.com/turndown-gitops/turndown/e2e/sites"
 )
 
 const onDemandFile = `apiVersion: kubecost.com/v1alpha1

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 const (

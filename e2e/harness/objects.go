@@ -16,7 +16,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
-	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 // Namespace builds a Namespace.

@@ -9,9 +9,9 @@ import (
 	"github.com/onsi/gomega"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/importer"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/cli/importer"
 )
 
 // Each old tool is set to sleep from about an hour ago until about two hours

@@ -18,7 +18,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/reconcile/rightsize"
+	"github.com/turndown-gitops/turndown/reconcile/kubecost/rightsize"
 )
 
 const sizingEnabled = "request.autoscaling.kubecost.com/enabled"

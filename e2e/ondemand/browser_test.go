@@ -12,7 +12,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/sites"
+	"github.com/turndown-gitops/turndown/e2e/sites"
 	"github.com/turndown-gitops/turndown/e2e/tools"
 )
 

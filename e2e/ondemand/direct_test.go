@@ -15,7 +15,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/sites"
+	"github.com/turndown-gitops/turndown/e2e/sites"
 )
 
 // direct dials the waker at the address in the slice, as a proxy would.

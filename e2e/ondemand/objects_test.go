@@ -14,7 +14,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/sites"
+	"github.com/turndown-gitops/turndown/e2e/sites"
 )
 
 func (s *site) lease() *coordinationv1.Lease {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/sites"
+	"github.com/turndown-gitops/turndown/e2e/sites"
 )
 
 func postArrivesOnce(t *testing.T, s *stage) {

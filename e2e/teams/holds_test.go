@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/e2e/tools"
-	"github.com/turndown-gitops/turndown/internal/cli/inspect"
-	"github.com/turndown-gitops/turndown/internal/cli/overrides"
 	"github.com/turndown-gitops/turndown/policies/decide"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/fakecloud"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/showcase"
-	"github.com/turndown-gitops/turndown/e2e/internal/sites"
+	"github.com/turndown-gitops/turndown/e2e/showcase"
+	"github.com/turndown-gitops/turndown/e2e/sites"
 	"github.com/turndown-gitops/turndown/e2e/tools"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/operators"
+	"github.com/turndown-gitops/turndown/e2e/operators"
 )
 
 const kedaPaused = `autoscaling.keda.sh/paused: "true"`

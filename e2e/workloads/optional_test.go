@@ -12,7 +12,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/operators"
+	"github.com/turndown-gitops/turndown/e2e/operators"
 )
 
 // TestOptionalKinds is about the rules that are in force only while a schedule names their kind.

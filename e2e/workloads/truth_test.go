@@ -10,7 +10,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/operators"
+	"github.com/turndown-gitops/turndown/e2e/operators"
 )
 
 // Patches that keep a Deployment's pods from becoming ready, and let them again.

@@ -7,7 +7,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/operators"
+	"github.com/turndown-gitops/turndown/e2e/operators"
 )
 
 // TestOperatorsWork is about what operators do besides running pods, and about their own sleep.

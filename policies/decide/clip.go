@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/hooks"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
@@ -146,7 +146,7 @@ func overlap(globs, others target.Globs) []string {
 func (w *World) unknownKinds(kinds []string, at *field.Path) []Clip {
 	var clips []Clip
 	for i, entry := range kinds {
-		if slices.ContainsFunc(slices.Concat(w.Limits.Rules, pause.Optional()), func(rule *pause.Rule) bool { return target.Kinds{entry}.Match(rule.Kind) }) {
+		if slices.ContainsFunc(slices.Concat(w.Limits.Rules, sleeprule.Optional()), func(rule *sleeprule.Rule) bool { return target.Kinds{entry}.Match(rule.Kind) }) {
 			continue
 		}
 		clips = append(clips, Clip{Path: at.Index(i), Message: w.noRule(entry)})
@@ -160,11 +160,11 @@ func (w *World) noRule(entry string) string {
 	if strings.EqualFold(entry, target.Service.Kind) {
 		return message + ": to release load balancers, write " + target.LoadBalancers
 	}
-	if refusal, refused := pause.Refused(target.Kinds{entry}); refused {
+	if refusal, refused := sleeprule.Refused(target.Kinds{entry}); refused {
 		return message + ": " + refusal.String()
 	}
 	known := []string{target.LoadBalancers}
-	for _, rule := range slices.Concat(w.Limits.Rules, pause.Optional()) {
+	for _, rule := range slices.Concat(w.Limits.Rules, sleeprule.Optional()) {
 		if rule.Kind != target.Service || !rule.Optional {
 			known = append(known, rule.Kind.Kind, rule.Kind.String())
 		}

@@ -6,19 +6,19 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
 // addOptionalRules puts in force the optional rules that a schedule names, and that no policy replaces.
 func (w *World) addOptionalRules() {
 	given := w.Limits.Rules
-	for _, rule := range pause.Optional() {
-		if pause.Find(given, rule.Kind) != nil {
+	for _, rule := range sleeprule.Optional() {
+		if sleeprule.Find(given, rule.Kind) != nil {
 			continue
 		}
 		// A plain name that means a policy's kind must not come to mean this one too.
-		if slices.ContainsFunc(given, func(other *pause.Rule) bool { return strings.EqualFold(other.Kind.Kind, rule.Kind.Kind) }) {
+		if slices.ContainsFunc(given, func(other *sleeprule.Rule) bool { return strings.EqualFold(other.Kind.Kind, rule.Kind.Kind) }) {
 			rule = rule.Dormant()
 		}
 		if slices.ContainsFunc(w.Schedules, func(s *Schedule) bool {
@@ -34,7 +34,7 @@ func (w *World) selectedKinds(kinds []string, at *field.Path) []Clip {
 	var clips []Clip
 	for i, entry := range kinds {
 		one := target.Kinds{entry}
-		selects := slices.ContainsFunc(w.Limits.Rules, func(rule *pause.Rule) bool { return one.Select(rule.Kind, rule.FullNameOnly) })
+		selects := slices.ContainsFunc(w.Limits.Rules, func(rule *sleeprule.Rule) bool { return one.Select(rule.Kind, rule.FullNameOnly) })
 		switch balancers := strings.EqualFold(entry, target.LoadBalancers); {
 		case balancers && selects:
 			clips = append(clips, Clip{Path: at.Index(i), Reason: "AddressMayChange", Message: "its load balancers are deleted for each sleep, and each may come back at " +

@@ -13,7 +13,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/hooks"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
@@ -27,7 +27,7 @@ type Policy struct {
 	databases             target.Globs
 	requireAwake          []*requirement
 	maxOverride           time.Duration
-	rules                 []*pause.Rule
+	rules                 []*sleeprule.Rule
 	protects              string
 	errs                  field.ErrorList
 }
@@ -60,8 +60,8 @@ func CompilePolicy(source *v1alpha1.TurndownPolicy) (*Policy, field.ErrorList) {
 		v.check(at.Child("maxOverride"), spec.MaxOverride, errors.New("must be longer than 0s; leave it out for no limit"))
 	}
 	for i, entry := range spec.Kinds {
-		rule, errs := pause.CompileRule(entry, at.Child("kinds").Index(i))
-		if pause.Find(p.rules, rule.Kind) != nil {
+		rule, errs := sleeprule.CompileRule(entry, at.Child("kinds").Index(i))
+		if sleeprule.Find(p.rules, rule.Kind) != nil {
 			errs = append(errs, field.Duplicate(at.Child("kinds").Index(i).Child("kind"), entry.Kind))
 		}
 		if v.add(errs); len(errs) == 0 {
@@ -125,7 +125,7 @@ type Limits struct {
 	// Prices are those of the first policy, by name, that has any.
 	Prices *v1alpha1.Prices
 	// Rules are the built-in rules, the policies', and the optional ones that a schedule names. Of two for one kind, the first holds.
-	Rules []*pause.Rule
+	Rules []*sleeprule.Rule
 	// TeamLabel is that of the first policy, by name, that has one.
 	TeamLabel string
 	// PrometheusURL is that of the first policy, by name, that has one.
@@ -144,7 +144,7 @@ func extend(list target.Globs, more []string) target.Globs {
 }
 
 func combine(policies []*Policy) Limits {
-	limits := Limits{FluxHold: true, Rules: slices.Clone(pause.Builtin())}
+	limits := Limits{FluxHold: true, Rules: slices.Clone(sleeprule.Builtin())}
 	for _, policy := range policies {
 		spec := &policy.Source.Spec
 		if policy.maxOverride > 0 && (limits.MaxOverride == 0 || policy.maxOverride < limits.MaxOverride) {
@@ -159,7 +159,7 @@ func combine(policies []*Policy) Limits {
 			limits.localNamespaces, limits.mayNeed = extend(limits.localNamespaces, local.Namespaces), extend(limits.mayNeed, local.MayNeed)
 		}
 		for _, rule := range policy.rules {
-			if pause.Find(limits.Rules, rule.Kind) == nil {
+			if sleeprule.Find(limits.Rules, rule.Kind) == nil {
 				limits.Rules = append(limits.Rules, rule)
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
@@ -71,7 +71,7 @@ func (w *World) sameEverywhere(old *World) bool {
 		in.Schedules, in.Policies, in.Overrides, in.Namespaces, in.Use = nil, nil, nil, nil, nil
 		return in
 	}
-	sameRule := func(a, b *pause.Rule) bool { return a.Kind == b.Kind && a.FullNameOnly == b.FullNameOnly }
+	sameRule := func(a, b *sleeprule.Rule) bool { return a.Kind == b.Kind && a.FullNameOnly == b.FullNameOnly }
 	return slices.Equal(w.Policies, old.Policies) && slices.EqualFunc(w.Limits.Rules, old.Limits.Rules, sameRule) &&
 		slices.Equal(w.scheduleOverride[v1alpha1.AllSchedules], old.scheduleOverride[v1alpha1.AllSchedules]) &&
 		w.hasOnDemand == old.hasOnDemand && reflect.DeepEqual(shared(w.Inputs), shared(old.Inputs))

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
@@ -112,8 +112,8 @@ func (v Verdict) Held() bool {
 func (v Verdict) KeptAwake() bool { return !v.Asleep && (v.LocalHours || v.NeededBy != nil || v.Used) }
 
 // Want puts a workload's verdict in the terms of the pause package.
-func (v Verdict) Want() pause.Want {
-	want := pause.Want{Asleep: v.Asleep, Blocked: v.Blocked != "", Schedule: v.Schedule, Size: v.Size, Since: v.Since}
+func (v Verdict) Want() sleeprule.Want {
+	want := sleeprule.Want{Asleep: v.Asleep, Blocked: v.Blocked != "", Schedule: v.Schedule, Size: v.Size, Since: v.Since}
 	if v.deciding != nil {
 		want.Scheduled, want.SkipMissed, want.Reprieve = true, v.deciding.skipMissed, v.deciding
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/internal/demand"
+	"github.com/turndown-gitops/turndown/policies/evaluate/demand"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 

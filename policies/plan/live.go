@@ -7,21 +7,21 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/internal/demand"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/evaluate/demand"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/savings"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
 // Cluster is what runs in a cluster now.
 type Cluster struct {
-	Workloads []*pause.Object
+	Workloads []*sleeprule.Object
 	Pools     []Pool
 	Databases []Database
 	// Forbidden are the kinds that could not be listed.
-	Forbidden []*pause.Rule
+	Forbidden []*sleeprule.Rule
 	// Running is nil if the pods and nodes were not read.
 	Running *placement.Cluster
 }
@@ -200,7 +200,7 @@ func play(cluster Cluster, world *decide.World, span window.Span) playback {
 // playOnce asks the controller's evaluator at every edge in the span.
 func playOnce(cluster Cluster, world *decide.World, span window.Span) playback {
 	played := playback{make([]track, len(cluster.Workloads)), make([]track, len(cluster.Pools)), make([]track, len(cluster.Databases))}
-	look := survey.LookWithout(world, cluster.Workloads, cluster.Forbidden, cluster.Running, span.From)
+	look := evaluate.LookWithout(world, cluster.Workloads, cluster.Forbidden, cluster.Running, span.From)
 	for from := span.From; from.Before(span.Until); {
 		until := window.Soonest(span.Until, world.NextEdge(from))
 		wanted := demand.New()
@@ -228,7 +228,7 @@ func playOnce(cluster Cluster, world *decide.World, span window.Span) playback {
 	return played
 }
 
-func podsRemoved(workload *pause.Object, size int32) v1alpha1.Capacity {
+func podsRemoved(workload *sleeprule.Object, size int32) v1alpha1.Capacity {
 	awake, _ := workload.AwakeSize()
 	removed := max(0, awake-int64(size))
 	return v1alpha1.Capacity{MilliCPU: removed * workload.PodCPU, MemoryBytes: removed * workload.PodMemory}

@@ -9,20 +9,20 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/turndown-gitops/turndown/policies/pause"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 )
 
 // deployment has two pods, each of one core and one GiB.
-func deployment(t *testing.T, namespace, name string) *pause.Object {
+func deployment(t *testing.T, namespace, name string) *sleeprule.Object {
 	t.Helper()
 	g := NewWithT(t)
 	var source unstructured.Unstructured
 	g.Expect(source.UnmarshalJSON([]byte(`{"kind": "Deployment", "metadata": {"namespace": "` + namespace + `", "name": "` + name + `"},
 		"spec": {"replicas": 2, "template": {"metadata": {"labels": {"app": "` + name + `"}},
 		"spec": {"containers": [{"resources": {"requests": {"cpu": "1", "memory": "1Gi"}}}]}}}}`))).To(Succeed())
-	object, err := pause.Read(pause.Find(pause.Builtin(), schema.ParseGroupKind("Deployment.apps")), &source)
+	object, err := sleeprule.Read(sleeprule.Find(sleeprule.Builtin(), schema.ParseGroupKind("Deployment.apps")), &source)
 	g.Expect(err).NotTo(HaveOccurred())
 	return object
 }
@@ -57,7 +57,7 @@ func TestLiveForeseesTheGuards(t *testing.T) {
 	} {
 		g, p := NewWithT(t), week(wednesdayNight)
 		p.AddLive(Cluster{
-			Workloads: []*pause.Object{deployment(t, "dev", "web")},
+			Workloads: []*sleeprule.Object{deployment(t, "dev", "web")},
 			Pools:     []Pool{{Name: "dev", AwakeNodes: map[string]int32{"big": 3}, Pool: placement.Pool{Nodes: nodes, Machines: 3, NodeByNode: test.nodeByNode}}},
 			Running:   placement.NewCluster(placement.Objects{Nodes: nodes, Pods: []*placement.Pod{web, test.pod}}),
 		}, world(t), world(t, "a: "+nights+", "+dev+", nodePools: [{name: dev"+test.entry+"}]"))
@@ -73,7 +73,7 @@ func TestLiveForeseesTheGuards(t *testing.T) {
 func TestLive(t *testing.T) {
 	g := NewWithT(t)
 	cluster := Cluster{
-		Workloads: []*pause.Object{deployment(t, "dev", "web"), deployment(t, "qa", "api"), deployment(t, "kube-system", "dns")},
+		Workloads: []*sleeprule.Object{deployment(t, "dev", "web"), deployment(t, "qa", "api"), deployment(t, "kube-system", "dns")},
 		Pools:     []Pool{{Provider: "gke", Name: "dev", AwakeNodes: map[string]int32{"big": 3}, Pool: placement.Pool{Nodes: nodes, Machines: 3, PicksNodes: true}}},
 		Running:   placement.NewCluster(placement.Objects{Nodes: nodes, Pods: []*placement.Pod{podOf("Deployment", "dev", "web", "a"), podOf("Deployment", "qa", "api", "b")}}),
 	}

@@ -5,14 +5,14 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 )
 
 func TestHoursOnDemandAreApartFromCertainSleep(t *testing.T) {
 	g, p := NewWithT(t), week(wednesdayNight)
 	before := world(t, "a: "+nights+", "+dev)
 	after := world(t, "a: onDemand: {idleAfter: 1h}, "+nights+", "+dev, "b: "+later+", workloads: {namespaces: [qa]}", "c: onDemand: {}, workloads: {namespaces: [previews]}")
-	cluster := Cluster{Workloads: []*pause.Object{deployment(t, "dev", "web"), deployment(t, "qa", "api")}}
+	cluster := Cluster{Workloads: []*sleeprule.Object{deployment(t, "dev", "web"), deployment(t, "qa", "api")}}
 	p.AddInCluster(".", Revision{World: before}, Revision{World: after}, cluster, before, after)
 
 	hoursOf := func(certain, onDemand float64) OmegaMatcher {

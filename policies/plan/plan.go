@@ -9,7 +9,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
@@ -121,7 +121,7 @@ type Revision struct {
 	World     *decide.World
 	Manifests []Manifest
 	// Workloads are those that the path defines.
-	Workloads []*pause.Object
+	Workloads []*sleeprule.Object
 }
 
 // New returns a plan of no schedules.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/placement"
-	"github.com/turndown-gitops/turndown/policies/survey"
 )
 
 // Pool is a node pool, with its nodes now.
@@ -29,7 +29,7 @@ func (p Pool) nodesRemoved(size int32) v1alpha1.Capacity {
 }
 
 // guard tries each sleep of a pool or a database on what runs now, and takes out those that would not happen.
-func (p playback) guard(cluster Cluster, look *survey.Survey) {
+func (p playback) guard(cluster Cluster, look *evaluate.Survey) {
 	if cluster.Running == nil {
 		return
 	}
@@ -49,7 +49,7 @@ func (p playback) guard(cluster Cluster, look *survey.Survey) {
 					available = placement.Without(available, placement.Names(other.Nodes))
 				}
 			}
-			guards := look.GuardsAt(cluster.Running, survey.Self{Namespace: look.World.Inputs.SystemNamespace}, pool.Provider, pool.Name, s.From)
+			guards := look.GuardsAt(cluster.Running, evaluate.Self{Namespace: look.World.Inputs.SystemNamespace}, pool.Provider, pool.Name, s.From)
 			t.drain(cluster.Running, pool, s, available, guards)
 		}
 		slices.Sort(t.evicts)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
@@ -62,10 +62,10 @@ type cast struct {
 	// teams are the namespaces that have a local schedule or are needed, with the needs of each.
 	teams map[string][]wish
 	// standsFor describes each stand-in. The other workloads are real.
-	standsFor map[*pause.Object]string
+	standsFor map[*sleeprule.Object]string
 	// namespaces are those that the stand-ins are in.
 	namespaces map[string]target.Namespace
-	in         map[string][]*pause.Object
+	in         map[string][]*sleeprule.Object
 }
 
 // wish is a need, with its selector as it was written.
@@ -78,7 +78,7 @@ type wish struct {
 func newCast(known Cluster, complete bool, worlds ...*decide.World) *cast {
 	c := &cast{
 		Cluster: Cluster{Workloads: slices.Clone(known.Workloads), Forbidden: known.Forbidden},
-		teams:   map[string][]wish{}, standsFor: map[*pause.Object]string{}, namespaces: map[string]target.Namespace{}, in: map[string][]*pause.Object{},
+		teams:   map[string][]wish{}, standsFor: map[*sleeprule.Object]string{}, namespaces: map[string]target.Namespace{}, in: map[string][]*sleeprule.Object{},
 	}
 	for _, world := range worlds {
 		c.findTeams(world)
@@ -156,21 +156,21 @@ func (c *cast) addStandIns(world *decide.World) {
 // addStandIn adds the plainest workload that both the schedule and the need take.
 func (c *cast) addStandIn(world *decide.World, s *decide.Schedule, namespace target.Namespace, need wish) {
 	workloads, _ := selection(s)
-	takes := func(w *pause.Object) bool {
+	takes := func(w *sleeprule.Object) bool {
 		return s.Workloads.Matches(&w.Object, namespace) && (need.Need == nil || need.Matches(w.Labels))
 	}
 	// Another stand-in will do only if it has no more labels, or what a selector leaves out would have none.
 	set := labels.Merge(satisfying(workloads.Selector), satisfying(need.selector))
-	if slices.ContainsFunc(c.in[namespace.Name], func(w *pause.Object) bool {
+	if slices.ContainsFunc(c.in[namespace.Name], func(w *sleeprule.Object) bool {
 		return takes(w) && (c.standsFor[w] == "" || labels.Equals(w.Labels, set) && (target.Globs(workloads.Names).Match("*") == strings.HasPrefix(w.Name, "*")))
 	}) {
 		return
 	}
-	rule := slices.IndexFunc(world.Limits.Rules, func(r *pause.Rule) bool { return !r.Follows && s.Workloads.Kinds.Match(r.Kind) })
+	rule := slices.IndexFunc(world.Limits.Rules, func(r *sleeprule.Rule) bool { return !r.Follows && s.Workloads.Kinds.Match(r.Kind) })
 	if rule < 0 {
 		return
 	}
-	w := &pause.Object{Rule: world.Limits.Rules[rule]}
+	w := &sleeprule.Object{Rule: world.Limits.Rules[rule]}
 	w.Ref = target.Ref{Kind: w.Rule.Kind, Namespace: namespace.Name, Name: instanceOf(workloads.Names[0], fmt.Sprint(len(c.Workloads)))}
 	if w.Labels = set; !takes(w) {
 		return

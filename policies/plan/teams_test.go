@@ -11,7 +11,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
@@ -121,7 +121,7 @@ func TestStandInsAgreeWithACluster(t *testing.T) {
 
 	postgres := deployment(t, "shared", "db")
 	postgres.Labels = map[string]string{"app": "postgres"}
-	cluster, in := Cluster{Workloads: []*pause.Object{postgres, deployment(t, "shared", "wiki")}}, revision.World.Inputs
+	cluster, in := Cluster{Workloads: []*sleeprule.Object{postgres, deployment(t, "shared", "wiki")}}, revision.World.Inputs
 	in.Namespaces = []target.Namespace{{Name: "shared"}}
 	for _, team := range []string{"dev-in", "dev-de", "dev-us"} {
 		cluster.Workloads, in.Namespaces = append(cluster.Workloads, deployment(t, team, "web")), append(in.Namespaces, target.Namespace{Name: team})

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 const longestMoment = 256

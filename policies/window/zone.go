@@ -11,7 +11,7 @@ import (
 	"time"
 	_ "time/tzdata" // decisions must not depend on the machine having zone files
 
-	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 const day = 24 * time.Hour

@@ -6,8 +6,8 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/database/provider"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 // goal is what a database should be, and where it is listed.
@@ -18,8 +18,8 @@ type goal struct {
 
 // trigger holds all that could change the result of a worker's next pass.
 type trigger struct {
-	identity                                    managed.Identity
-	state                                       managed.State
+	identity                                    provider.Identity
+	progress                                    provider.State
 	refusal                                     string
 	blocked, recorded, recordDeleted, watchOver bool
 }
@@ -28,14 +28,14 @@ func (t trigger) Equal(other trigger) bool { return t == other }
 
 func (e *entry) trigger(g goal, now time.Time) trigger {
 	if r := e.record; !g.asleep && r != nil && r.Phase == v1alpha1.PhaseAwake {
-		return trigger{recorded: true, state: e.listed.State, recordDeleted: r.deleting(), watchOver: !now.Before(r.WatchUntil)}
+		return trigger{recorded: true, progress: e.listed.State, recordDeleted: r.deleting(), watchOver: !now.Before(r.WatchUntil)}
 	}
 	if !g.asleep {
 		// Only a record that is not the worker's own doing is news.
 		return trigger{recorded: e.record != nil && e.record.Phase != v1alpha1.PhaseWaking}
 	}
 	return trigger{
-		identity: e.listed.Identity, state: e.listed.State, refusal: e.listed.Refusal,
+		identity: e.listed.Identity, progress: e.listed.State, refusal: e.listed.Refusal,
 		blocked: e.verdict.Blocked != "", recordDeleted: e.record != nil && e.record.deleting(),
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/fakecloud"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 )
 
 // await waits until the controller has seen each database reach a phase, and the cloud agrees.
@@ -19,7 +19,7 @@ func (f fixture) await(t *testing.T, phase v1alpha1.Phase, names ...string) {
 	want := map[v1alpha1.Phase]fakecloud.DatabaseState{v1alpha1.PhaseAwake: fakecloud.Available, v1alpha1.PhaseAsleep: fakecloud.Stopped}[phase]
 	f.Eventually(t, func() error {
 		f.Clock.Step(time.Second)
-		seen := map[string]survey.Database{}
+		seen := map[string]evaluate.Database{}
 		for _, database := range f.Engine.Board.Survey().Databases() {
 			seen[database.Status.Name] = database
 		}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/azure"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/cloudsql"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/rds"
-	"github.com/turndown-gitops/turndown/reconcile/internal/sdk"
+	"github.com/turndown-gitops/turndown/reconcile/database/azure"
+	"github.com/turndown-gitops/turndown/reconcile/database/cloudsql"
+	"github.com/turndown-gitops/turndown/reconcile/database/provider"
+	"github.com/turndown-gitops/turndown/reconcile/database/rds"
+	"github.com/turndown-gitops/turndown/reconcile/external/sdk"
 )
 
 // Clouds opens the providers. No credentials are looked for until a schedule or a record names one.
@@ -27,7 +27,7 @@ func NewClouds(endpoint string) (Clouds, error) {
 	return Clouds{parsed}, err
 }
 
-func (c Clouds) open(ctx context.Context, at place) (managed.Provider, error) {
+func (c Clouds) open(ctx context.Context, at place) (provider.Provider, error) {
 	switch at.provider {
 	case v1alpha1.ProviderRDS:
 		settings, err := sdk.AWS(ctx, at.location, c.endpoint)

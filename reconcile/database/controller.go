@@ -12,12 +12,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/mirror"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/database/provider"
+	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // Options configure the controller.
@@ -25,7 +25,7 @@ type Options struct {
 	Config *rest.Config
 	// Client must not be cached.
 	Client client.Client
-	Board  *board.Board
+	Board  *state.Board
 	// Namespace holds the records.
 	Namespace   string
 	ClusterName string
@@ -41,8 +41,8 @@ type Controller struct {
 	nameErr error
 
 	records     store
-	recordWatch *mirror.Mirror[*record]
-	changed     board.Signal
+	recordWatch *cache.Mirror[*record]
+	changed     state.Signal
 	timings     timings
 	outcome     external.Outcome
 
@@ -63,13 +63,13 @@ type runningSite struct {
 func NewController(options Options) *Controller {
 	c := &Controller{
 		options: options, nameErr: CheckClusterName(options.ClusterName),
-		records: newStore(options.Client, options.Namespace), changed: board.NewSignal(), sites: map[place]*runningSite{},
+		records: newStore(options.Client, options.Namespace), changed: state.NewSignal(), sites: map[place]*runningSite{},
 	}
 	if c.nameErr == nil {
 		c.tag = options.ClusterName
 	}
 	c.workers = external.NewWorkers[v1alpha1.DatabaseRef, goal, trigger, record](c.changed)
-	c.recordWatch = mirror.Records(options.Config, options.Namespace, string(recordKind), decodeRecord, func(types.NamespacedName) { c.changed.Raise() })
+	c.recordWatch = cache.Records(options.Config, options.Namespace, string(recordKind), decodeRecord, func(types.NamespacedName) { c.changed.Raise() })
 	return c
 }
 
@@ -104,7 +104,7 @@ func (c *Controller) Converge(ctx context.Context) error {
 
 // view is what one round of the controller works from.
 type view struct {
-	survey    *survey.Survey
+	survey    *evaluate.Survey
 	listings  map[place]external.Listing[catalog]
 	databases map[v1alpha1.DatabaseRef]*entry
 	problems  []v1alpha1.Problem
@@ -115,7 +115,7 @@ type entry struct {
 	site   *site
 	record *record
 	// listed is set if found is true.
-	listed  managed.Database
+	listed  provider.Database
 	found   bool
 	verdict decide.Verdict
 	// backup is as listed or, until its cloud has answered, as last known. weighed is true if the verdict allows for it.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/enginetest"
 	"github.com/turndown-gitops/turndown/e2e/fakecloud"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/engine/enginetest"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 )
 
 const day = 24 * time.Hour
@@ -52,7 +52,7 @@ func (f fixture) sleep(t *testing.T, provider v1alpha1.DatabaseProvider, locatio
 	schedule := harness.Schedule(string(provider), v1alpha1.Window{Sleep: "00:00", Wake: "never"})
 	schedule.Spec.Databases = []v1alpha1.Database{{Provider: provider, Location: location, Name: "*"}}
 	f.Create(t, schedule)
-	f.AwaitSurvey(t, "all to stop", func(s *survey.Survey) bool {
+	f.AwaitSurvey(t, "all to stop", func(s *evaluate.Survey) bool {
 		return s.Tally(schedule.Name) != nil && int(s.Tally(schedule.Name).Asleep.Databases[fakecloud.DatabaseClass]) == len(names)
 	})
 }

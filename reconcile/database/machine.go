@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/database/provider"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 // The reasons of problems.
@@ -32,7 +32,7 @@ const (
 // errGone means that a database has been deleted or, if it has no record, has lost its tag.
 var errGone = errors.New("it is gone")
 
-type state = external.State[record]
+type progress = external.State[record]
 
 // machine takes one database to sleep and back. It keeps nothing that a crash
 // could lose: each pass starts from the record and the database as they are.
@@ -55,11 +55,11 @@ type machine struct {
 	gate func() string
 }
 
-func stateOf(r *record) state {
+func stateOf(r *record) progress {
 	if r == nil {
-		return state{Phase: v1alpha1.PhaseAwake}
+		return progress{Phase: v1alpha1.PhaseAwake}
 	}
-	return state{Phase: r.Phase, Record: r}
+	return progress{Phase: r.Phase, Record: r}
 }
 
 // show publishes the database's state as the record has it.
@@ -113,7 +113,7 @@ func (m *machine) pass(ctx context.Context, asleep bool, blocked string) error {
 }
 
 // latest returns the database as the last list had it, which is enough to conclude that nothing is to be done.
-func (m *machine) latest(ctx context.Context, r *record) (managed.Database, error) {
+func (m *machine) latest(ctx context.Context, r *record) (provider.Database, error) {
 	if database, found := m.site.Read().Found.find(m.ref, r, m.tag); found {
 		return database, nil
 	}
@@ -121,10 +121,10 @@ func (m *machine) latest(ctx context.Context, r *record) (managed.Database, erro
 }
 
 // look returns the database as a new list has it. It lets go of the record of one that no longer exists.
-func (m *machine) look(ctx context.Context, r *record) (managed.Database, error) {
+func (m *machine) look(ctx context.Context, r *record) (provider.Database, error) {
 	listing, err := m.site.Next(ctx)
 	if err != nil {
-		return managed.Database{}, err
+		return provider.Database{}, err
 	}
 	database, found := listing.Found.find(m.ref, r, m.tag)
 	if found {
@@ -133,7 +133,7 @@ func (m *machine) look(ctx context.Context, r *record) (managed.Database, error)
 	if r == nil {
 		return database, errGone
 	}
-	err = m.site.call(ctx, func(p managed.Provider) (err error) {
+	err = m.site.call(ctx, func(p provider.Provider) (err error) {
 		found, err = p.Exists(ctx, r.Identity)
 		return err
 	})
@@ -156,13 +156,13 @@ type journey struct {
 	// verb is stop or start.
 	verb string
 	// seen is told of each look. It returns false if the database's state cannot be trusted yet.
-	seen func(managed.Database) (trusted bool, err error)
+	seen func(provider.Database) (trusted bool, err error)
 	// ask requests the stop or the start.
-	ask func(managed.Database) error
+	ask func(provider.Database) error
 }
 
 // travel acts on the state that it sees, so it waits out a stop before it starts a database, and the reverse. It asks once at most.
-func (m *machine) travel(ctx context.Context, r *record, j journey) (managed.Database, error) {
+func (m *machine) travel(ctx context.Context, r *record, j journey) (provider.Database, error) {
 	asked, moved := false, false
 	for {
 		database, err := m.look(ctx, r)
@@ -170,26 +170,26 @@ func (m *machine) travel(ctx context.Context, r *record, j journey) (managed.Dat
 			return database, err
 		}
 		trusted, err := j.seen(database)
-		startFailed := database.State == managed.StartFailed
-		arrived := (database.State == managed.Stopped) == j.stop && !startFailed
+		startFailed := database.State == provider.StartFailed
+		arrived := (database.State == provider.Stopped) == j.stop && !startFailed
 		switch {
 		case err != nil:
 			return database, err
-		case database.State == managed.Broken, startFailed && (j.stop || asked):
+		case database.State == provider.Broken, startFailed && (j.stop || asked):
 			return database, fmt.Errorf("its state is %s", database.Status)
-		case database.State == managed.Unknown, database.State == managed.Occupied && j.stop:
+		case database.State == provider.Unknown, database.State == provider.Occupied && j.stop:
 			return database, external.Waiting("its state is " + database.Status)
-		case database.State == managed.Stopping && !j.stop:
+		case database.State == provider.Stopping && !j.stop:
 			m.Say("waiting for its stop to end")
 			continue
-		case database.State == managed.Stopping, database.State == managed.Starting:
+		case database.State == provider.Stopping, database.State == provider.Starting:
 			moved = asked
 			m.Say("waiting for it to %s", j.verb)
 			continue
 		case !trusted:
 			continue
 		}
-		var operation managed.Operation
+		var operation provider.Operation
 		if arrived || asked {
 			if operation, err = m.operation(ctx, database); err != nil {
 				return database, err
@@ -221,8 +221,8 @@ func (m *machine) travel(ctx context.Context, r *record, j journey) (managed.Dat
 	}
 }
 
-func (m *machine) operation(ctx context.Context, database managed.Database) (operation managed.Operation, err error) {
-	err = m.site.call(ctx, func(p managed.Provider) error {
+func (m *machine) operation(ctx context.Context, database provider.Database) (operation provider.Operation, err error) {
+	err = m.site.call(ctx, func(p provider.Provider) error {
 		operation, err = p.Operation(ctx, database)
 		return err
 	})

@@ -7,16 +7,16 @@ import (
 	"slices"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/target"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/policies/text"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 // publish hands the board every database. It waits for no cloud: the records say what workloads must wait for.
 func (c *Controller) publish(v *view) {
-	idle, before, next := true, c.options.Board.Databases(), &survey.Databases{}
+	idle, before, next := true, c.options.Board.Databases(), &evaluate.Databases{}
 	for _, listing := range v.listings {
 		idle = idle && listing.Current
 	}
@@ -31,7 +31,7 @@ func (c *Controller) publish(v *view) {
 	for _, s := range v.survey.World.Schedules {
 		v.problems = append(v.problems, c.scheduleProblems(s, v)...)
 	}
-	slices.SortFunc(v.problems, survey.CompareProblems)
+	slices.SortFunc(v.problems, evaluate.CompareProblems)
 	next.Problems = slices.Compact(v.problems)
 	next.Searched = external.Searched(v.survey, func(s *decide.Schedule) bool {
 		unanswered := func(entry v1alpha1.Database) bool { return c.tag != "" && !v.listings[placeOf(entry)].Current }
@@ -47,10 +47,10 @@ func sorted[T any](byRef map[v1alpha1.DatabaseRef]T) []v1alpha1.DatabaseRef {
 	})
 }
 
-func (c *Controller) describe(ref v1alpha1.DatabaseRef, v *view) (database survey.Database, idle bool) {
+func (c *Controller) describe(ref v1alpha1.DatabaseRef, v *view) (database evaluate.Database, idle bool) {
 	e, took := v.databases[ref], c.timings.of(ref)
 	latest, idle := c.workers.State(ref, stateOf(e.record))
-	database = survey.Database{
+	database = evaluate.Database{
 		Status:   v1alpha1.DatabaseStatus{DatabaseRef: ref, Phase: latest.Phase, Message: latest.Message, LastStopDuration: took.stop, LastStartDuration: took.start},
 		Untagged: c.untagged(e), Problem: latest.Problem, Backup: e.backup,
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/database/provider"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 type record struct {
 	Version int `json:"version"`
 	v1alpha1.DatabaseRef
-	managed.Identity
+	provider.Identity
 	// Classes counts the instances that the stop takes, by class.
 	Classes map[string]int32 `json:"classes,omitempty"`
 

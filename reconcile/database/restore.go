@@ -9,8 +9,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // Restore starts every database that has a record, all at once and with no
@@ -34,7 +34,7 @@ func (c Clouds) Restore(ctx context.Context, kube client.Client, namespace strin
 			report(r.Object(), "would be started", nil)
 			continue
 		case sites[r.place()] == nil:
-			s := c.newSite(r.place(), board.NewSignal())
+			s := c.newSite(r.place(), state.NewSignal())
 			sites[r.place()] = s
 			listing.Go(func() { s.Run(ctx) })
 		}

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/database/provider"
+	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const (
@@ -21,9 +21,9 @@ const (
 )
 
 // catalog is a list by name. Only on RDS can a name have two entries: an instance and a cluster.
-type catalog map[v1alpha1.DatabaseRef][]managed.Database
+type catalog map[v1alpha1.DatabaseRef][]provider.Database
 
-func catalogOf(databases []managed.Database) catalog {
+func catalogOf(databases []provider.Database) catalog {
 	c := catalog{}
 	for _, database := range databases {
 		c[database.DatabaseRef] = append(c[database.DatabaseRef], database)
@@ -32,15 +32,15 @@ func catalogOf(databases []managed.Database) catalog {
 }
 
 // find returns the database that a record is about or, without one, the one that carries the tag.
-func (c catalog) find(ref v1alpha1.DatabaseRef, r *record, tag string) (managed.Database, bool) {
-	found := slices.DeleteFunc(slices.Clone(c[ref]), func(database managed.Database) bool {
+func (c catalog) find(ref v1alpha1.DatabaseRef, r *record, tag string) (provider.Database, bool) {
+	found := slices.DeleteFunc(slices.Clone(c[ref]), func(database provider.Database) bool {
 		if r != nil {
 			return database.Identity != r.Identity
 		}
 		return tag == "" || database.Tag != tag
 	})
 	if len(found) == 0 {
-		return managed.Database{}, false
+		return provider.Database{}, false
 	}
 	if len(found) > 1 {
 		found[0].Refusal = "an instance and a cluster have this name and the tag: take it off one"
@@ -52,13 +52,13 @@ func (c catalog) find(ref v1alpha1.DatabaseRef, r *record, tag string) (managed.
 type site struct {
 	place
 	*external.Lister[catalog]
-	provider *external.Opener[managed.Provider]
+	provider *external.Opener[provider.Provider]
 	requests *semaphore.Weighted
 }
 
-func (c Clouds) newSite(at place, changed board.Signal) *site {
+func (c Clouds) newSite(at place, changed state.Signal) *site {
 	s := &site{place: at, requests: semaphore.NewWeighted(mostRequests)}
-	s.provider = external.NewOpener(func(ctx context.Context) (managed.Provider, error) { return c.open(ctx, at) })
+	s.provider = external.NewOpener(func(ctx context.Context) (provider.Provider, error) { return c.open(ctx, at) })
 	s.Lister = external.NewLister(external.ListerOptions[catalog]{Interval: lookInterval, Changed: changed, List: s.list})
 	return s
 }
@@ -73,7 +73,7 @@ func (s *site) list(ctx context.Context) (catalog, error) {
 }
 
 // call makes a request about one database, in its turn.
-func (s *site) call(ctx context.Context, request func(managed.Provider) error) error {
+func (s *site) call(ctx context.Context, request func(provider.Provider) error) error {
 	provider, err := s.provider.Open(ctx)
 	if err != nil {
 		return err

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/database/provider"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 const (
@@ -57,12 +57,12 @@ func (m *machine) sleep(ctx context.Context, r *record, blocked string) error {
 }
 
 // restartedByCloud tells the cloud's own start from a person's, by its time.
-func (r *record) restartedByCloud(database managed.Database, now time.Time) bool {
+func (r *record) restartedByCloud(database provider.Database, now time.Time) bool {
 	return !database.State.Down() && !r.Raised && !r.RestartsAt.IsZero() && now.After(r.RestartsAt.Add(-restartSlack))
 }
 
 // expectRestart notes when the cloud will end a stop that was made at the given time.
-func (r *record) expectRestart(database managed.Database, stopped time.Time) {
+func (r *record) expectRestart(database provider.Database, stopped time.Time) {
 	if !database.RestartsAt.IsZero() {
 		r.RestartsAt = database.RestartsAt.UTC()
 	} else if database.LongestStop > 0 && !stopped.IsZero() {
@@ -71,12 +71,12 @@ func (r *record) expectRestart(database managed.Database, stopped time.Time) {
 }
 
 // rest reports on a database that has fallen asleep. Whoever starts it needs it, so it stays up.
-func (m *machine) rest(ctx context.Context, r *record, database managed.Database) error {
+func (m *machine) rest(ctx context.Context, r *record, database provider.Database) error {
 	var stoppedAgain time.Time
 	switch database.State {
-	case managed.Running, managed.Occupied, managed.Starting:
+	case provider.Running, provider.Occupied, provider.Starting:
 		r.Raised = true
-	case managed.Stopped:
+	case provider.Stopped:
 		if r.Raised {
 			r.Raised, stoppedAgain = false, external.Clock(ctx).Now()
 		}
@@ -102,7 +102,7 @@ func (m *machine) refuse(ctx context.Context, r *record, why string) error {
 	return &external.Obstacle{Reason: reasonRefused, Message: "stays up: " + why}
 }
 
-func (m *machine) stop(ctx context.Context, r *record, database managed.Database, blocked string) error {
+func (m *machine) stop(ctx context.Context, r *record, database provider.Database, blocked string) error {
 	if r == nil {
 		r = &record{DatabaseRef: m.ref, Identity: database.Identity, Phase: v1alpha1.PhaseFallingAsleep} // stored only with the request
 		m.Show(v1alpha1.PhaseFallingAsleep, nil, m.Message)
@@ -112,12 +112,12 @@ func (m *machine) stop(ctx context.Context, r *record, database managed.Database
 	}
 	database, err := m.travel(ctx, r, journey{
 		stop: true, verb: "stop",
-		seen: func(managed.Database) (bool, error) { return true, nil },
-		ask:  func(database managed.Database) error { return m.askToStop(ctx, r, database, blocked) },
+		seen: func(provider.Database) (bool, error) { return true, nil },
+		ask:  func(database provider.Database) error { return m.askToStop(ctx, r, database, blocked) },
 	})
-	refusal, refused := errors.AsType[managed.Refusal](err)
+	refusal, refused := errors.AsType[provider.Refusal](err)
 	switch {
-	case refused && database.State == managed.Running:
+	case refused && database.State == provider.Running:
 		return m.refuse(ctx, r, string(refusal))
 	case errors.Is(err, errBlocked):
 		m.Say("%s", blocked)
@@ -138,7 +138,7 @@ func (m *machine) stop(ctx context.Context, r *record, database managed.Database
 }
 
 // askToStop saves the record, and then makes the request.
-func (m *machine) askToStop(ctx context.Context, r *record, database managed.Database, blocked string) error {
+func (m *machine) askToStop(ctx context.Context, r *record, database provider.Database, blocked string) error {
 	switch closed := m.gate(); {
 	case blocked != "":
 		return errBlocked
@@ -147,9 +147,9 @@ func (m *machine) askToStop(ctx context.Context, r *record, database managed.Dat
 	case database.Tag != m.tag:
 		return external.Waiting("it has lost its tag")
 	case database.Refusal != "":
-		return managed.Refusal(database.Refusal)
+		return provider.Refusal(database.Refusal)
 	}
-	return m.site.call(ctx, func(p managed.Provider) error {
+	return m.site.call(ctx, func(p provider.Provider) error {
 		if now := external.Clock(ctx).Now(); now.Sub(r.StopAskedAt).Abs() > askedAtLasts {
 			r.StopAskedAt = now.UTC().Truncate(time.Second)
 		}

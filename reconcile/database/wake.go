@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/reconcile/database/internal/managed"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/database/provider"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 const (
@@ -36,15 +36,15 @@ func (m *machine) wake(ctx context.Context, r *record) error {
 	m.show(r, m.Message)
 	_, err := m.travel(ctx, r, journey{
 		verb: "start",
-		seen: func(database managed.Database) (bool, error) {
+		seen: func(database provider.Database) (bool, error) {
 			if database.State.Down() {
 				r.StopAskedAt, r.Raised = time.Time{}, false
 			}
 			// To let go of the record now could leave a stopped database that nobody starts.
 			return external.Clock(ctx).Since(r.StopAskedAt).Abs() > askedAtLasts+listLag, m.records.put(ctx, r)
 		},
-		ask: func(database managed.Database) error {
-			return m.site.call(ctx, func(p managed.Provider) error { return p.Start(ctx, database) })
+		ask: func(database provider.Database) error {
+			return m.site.call(ctx, func(p provider.Provider) error { return p.Start(ctx, database) })
 		},
 	})
 	if err != nil {

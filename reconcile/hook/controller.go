@@ -21,13 +21,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/backoff"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/kube"
-	"github.com/turndown-gitops/turndown/internal/lease"
-	"github.com/turndown-gitops/turndown/internal/mirror"
-	"github.com/turndown-gitops/turndown/internal/text"
+	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/hooks"
+	"github.com/turndown-gitops/turndown/policies/text"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/kube/leader"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const (
@@ -51,7 +51,7 @@ var (
 type Controller struct {
 	Config          *rest.Config
 	Client          client.Client
-	Board           *board.Board
+	Board           *state.Board
 	SystemNamespace string
 	ClusterName     string
 	// PageURL is the address of turndown ui, with no slash at its end. It may be empty.
@@ -77,9 +77,9 @@ type task struct {
 // run is the controller at work.
 type run struct {
 	*Controller
-	schedules *mirror.Mirror[*v1alpha1.TurndownSchedule]
-	owed      *mirror.Mirror[owedRecord]
-	ledgers   *mirror.Mirror[storedLedger]
+	schedules *cache.Mirror[*v1alpha1.TurndownSchedule]
+	owed      *cache.Mirror[owedRecord]
+	ledgers   *cache.Mirror[storedLedger]
 	pacer     *pacer
 	// recorded is told of each change of a schedule's records. Those of a deleted one can be read nowhere afterwards.
 	recorded func([]v1alpha1.HookStatus)
@@ -91,10 +91,10 @@ func (c *Controller) newRun(changed func()) *run {
 	return &run{
 		Controller: c,
 		recorded:   func([]v1alpha1.HookStatus) {},
-		owed:       mirror.Records(c.Config, c.SystemNamespace, owedKind, decodeOwed, onChange),
-		ledgers:    mirror.Records(c.Config, c.SystemNamespace, ledgerKind, decodeLedger, onChange),
+		owed:       cache.Records(c.Config, c.SystemNamespace, owedKind, decodeOwed, onChange),
+		ledgers:    cache.Records(c.Config, c.SystemNamespace, ledgerKind, decodeLedger, onChange),
 		pacer:      newPacer(c.Board.Clock()),
-		schedules: mirror.New(c.Config, mirror.Options[*v1alpha1.TurndownSchedule]{
+		schedules: cache.New(c.Config, cache.Options[*v1alpha1.TurndownSchedule]{
 			Resource: kube.Schedules, OnChange: onChange,
 			Trim: func(obj runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
 				schedule := obj.(*v1alpha1.TurndownSchedule)
@@ -131,7 +131,7 @@ func (r *run) all() []task {
 // Start calls hooks until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
 	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff.RateLimiter[task](queueRetry), workqueue.TypedRateLimitingQueueConfig[task]{Clock: c.Board.Clock()})
-	changed := board.NewSignal()
+	changed := state.NewSignal()
 	r := c.newRun(changed.Raise)
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -314,7 +314,7 @@ func (r *run) persist(ctx context.Context, write func(context.Context) error) er
 	defer cancel()
 	for failures := 1; ; failures++ {
 		err := write(ctx)
-		settled := client.IgnoreNotFound(err) == nil || errors.Is(err, lease.ErrLost) || apierrors.IsConflict(err)
+		settled := client.IgnoreNotFound(err) == nil || errors.Is(err, leader.ErrLost) || apierrors.IsConflict(err)
 		if settled || !backoff.Sleep(ctx, r.Board.Clock(), recordRetry.After(failures)) {
 			return err
 		}

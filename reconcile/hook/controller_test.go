@@ -18,8 +18,8 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/enginetest"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/engine/enginetest"
 	"github.com/turndown-gitops/turndown/policies/hooks"
 	"github.com/turndown-gitops/turndown/reconcile/schedule"
 )

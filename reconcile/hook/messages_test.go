@@ -16,10 +16,10 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/enginetest"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/engine/enginetest"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/hooks"
-	"github.com/turndown-gitops/turndown/policies/survey"
 )
 
 func TestManyNamespacesOnOneEdgeWithTwoReplicas(t *testing.T) {
@@ -62,7 +62,7 @@ func TestManyNamespacesOnOneEdgeWithTwoReplicas(t *testing.T) {
 		{Name: "plain", At: v1alpha1.HookAtBeforeSleep, URL: plain + "/{{ .Namespace }}"},
 	}
 	f.Create(t, nights)
-	f.AwaitSurvey(t, "everything", func(s *survey.Survey) bool {
+	f.AwaitSurvey(t, "everything", func(s *evaluate.Survey) bool {
 		return s.Tally("nights") != nil && s.Tally("nights").Counts.Selected == namespaces
 	})
 	start := func() {

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/turndown-gitops/turndown/internal/backoff"
-	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/window"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const (
@@ -25,7 +25,7 @@ var outageRetry = backoff.Exponential{First: time.Second, Max: 30 * time.Second}
 
 // pacer keeps the calls of all hooks within each receiver's rate.
 type pacer struct {
-	clock     board.Clock
+	clock     state.Clock
 	mu        sync.Mutex
 	receivers map[string]receiverState
 }
@@ -35,7 +35,7 @@ type receiverState struct {
 	failures                       int
 }
 
-func newPacer(clock board.Clock) *pacer {
+func newPacer(clock state.Clock) *pacer {
 	return &pacer{clock: clock, receivers: map[string]receiverState{}}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/placement"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 func (e *entry) goal() goal {
@@ -35,8 +35,8 @@ func (c *Controller) assign(ctx context.Context, v *view) {
 func (c *Controller) findPendingSleeps(v *view) map[key]Ref {
 	pending := map[key]Ref{}
 	for k, pool := range v.pools {
-		state, _ := c.workers.State(k, stateOf(pool.record))
-		if pool.verdict.Asleep && state.Problem == nil && state.Phase != v1alpha1.PhaseAsleep {
+		progress, _ := c.workers.State(k, stateOf(pool.record))
+		if pool.verdict.Asleep && progress.Problem == nil && progress.Phase != v1alpha1.PhaseAsleep {
 			pending[k] = pool.ref
 		}
 	}
@@ -69,10 +69,10 @@ func (c *Controller) triggerOf(v *view, k key) trigger {
 		return trigger{facts: poolFacts{recorded: pool.record != nil && pool.record.Phase != v1alpha1.PhaseWaking}}
 	}
 	// Becoming guarded is news too, or a keep that went just after the worker saw it would never be missed.
-	state, _ := c.workers.State(k, stateOf(pool.record))
+	progress, _ := c.workers.State(k, stateOf(pool.record))
 	t := trigger{keeps: pool.keeps, facts: poolFacts{
 		listed: pool.listed, blocked: pool.verdict.Blocked != "", recordDeleted: pool.record != nil && pool.record.deleting(),
-		guarded: guarded(state.Problem), clusterUnknown: v.cluster.Unknown != "",
+		guarded: guarded(progress.Problem), clusterUnknown: v.cluster.Unknown != "",
 	}}
 	for _, node := range filter(v.cluster.Nodes, pool.ref.Owns) {
 		t.nodes = append(t.nodes, nodeFacts{node.Name, node.Ready, node.Cordoned, len(node.Taints)})

@@ -12,12 +12,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/mirror"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/placement"
-	"github.com/turndown-gitops/turndown/policies/survey"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // clusterPause is the least time between two rounds that only pods or nodes ask for.
@@ -28,11 +28,11 @@ type Options struct {
 	Config *rest.Config
 	// Client must not be cached.
 	Client client.Client
-	Board  *board.Board
+	Board  *state.Board
 	// Namespace holds the records.
 	Namespace    string
 	Sources      []Source
-	Self         survey.Self
+	Self         evaluate.Self
 	DrainTimeout time.Duration
 	// HostType is the machine type of the host pool. Empty means no host pool.
 	HostType string
@@ -44,8 +44,8 @@ type Options struct {
 // sets, and tells the board how far they have come.
 type Controller struct {
 	*shared
-	changed     board.Signal
-	recordWatch *mirror.Mirror[*Record]
+	changed     state.Signal
+	recordWatch *cache.Mirror[*Record]
 	outcome     external.Outcome
 
 	// The rest belongs to Start's goroutine.
@@ -60,7 +60,7 @@ type Controller struct {
 
 // NewController makes no request.
 func NewController(options Options) (*Controller, error) {
-	c := &Controller{shared: newShared(options.Client, options.Namespace, options.Sources), changed: board.NewSignal(), listers: map[v1alpha1.Provider]*lister{}}
+	c := &Controller{shared: newShared(options.Client, options.Namespace, options.Sources), changed: state.NewSignal(), listers: map[v1alpha1.Provider]*lister{}}
 	c.templates = map[key]placement.Template{}
 	c.board, c.self, c.drainTimeout, c.hostType = options.Board, options.Self, options.DrainTimeout, options.HostType
 	c.workers = external.NewWorkers[key, goal, trigger, Record](c.changed)
@@ -68,7 +68,7 @@ func NewController(options Options) (*Controller, error) {
 		c.listers[name] = c.newLister(name, options.Sizes, c.changed)
 	}
 	raise := func(types.NamespacedName) { c.changed.Raise() }
-	c.recordWatch = mirror.Records(options.Config, options.Namespace, string(recordKind), decodeRecord, raise)
+	c.recordWatch = cache.Records(options.Config, options.Namespace, string(recordKind), decodeRecord, raise)
 	var err error
 	c.clientset, err = kubernetes.NewForConfig(options.Config)
 	return c, err
@@ -118,7 +118,7 @@ func (c *Controller) Converge(ctx context.Context) error {
 
 // view is what one round of the controller works from.
 type view struct {
-	survey   *survey.Survey
+	survey   *evaluate.Survey
 	listings map[v1alpha1.Provider]listing
 	// cluster is empty while no pool is selected.
 	cluster  *placement.Cluster

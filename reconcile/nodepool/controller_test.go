@@ -12,9 +12,9 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/enginetest"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/engine/enginetest"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
@@ -89,7 +89,7 @@ func TestController(t *testing.T) {
 	nights := f.Night("nights")
 	nights.Spec.NodePools = []v1alpha1.NodePool{{Name: "dev"}}
 	f.Create(t, nights)
-	f.AwaitSurvey(t, "the schedule", func(s *survey.Survey) bool { return s.Next.Equal(f.Dusk) })
+	f.AwaitSurvey(t, "the schedule", func(s *evaluate.Survey) bool { return s.Next.Equal(f.Dusk) })
 	await(v1alpha1.PhaseAwake, "", 3)
 
 	// The gate closes after the pass has begun.

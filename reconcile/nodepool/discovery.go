@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/target"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/policies/text"
+	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // relistInterval applies to clouds. Sleeping pools are watched through their Nodes.
@@ -39,7 +39,7 @@ type lister struct {
 	trigger *listTrigger
 }
 
-func (s *shared) newLister(name v1alpha1.Provider, sizes map[string]int32, changed board.Signal) *lister {
+func (s *shared) newLister(name v1alpha1.Provider, sizes map[string]int32, changed state.Signal) *lister {
 	var adoptions []Adoption
 	adopted := inCluster(name)
 	options := external.ListerOptions[discovered]{

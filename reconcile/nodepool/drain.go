@@ -14,7 +14,7 @@ import (
 	"k8s.io/kubectl/pkg/drain"
 
 	"github.com/turndown-gitops/turndown/policies/placement"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 const (

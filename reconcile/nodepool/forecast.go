@@ -9,9 +9,9 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/placement"
-	"github.com/turndown-gitops/turndown/policies/survey"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 // withNodes describes the pool to the placement package.
@@ -61,8 +61,8 @@ func guarded(problem *v1alpha1.Problem) bool {
 // keepsNow lists what keeps the nodes of a guarded pool, from the view alone. Its worker looks again only when this changes.
 func (c *Controller) keepsNow(v *view, k key) []placement.Keep {
 	entry := v.pools[k]
-	state, _ := c.workers.State(k, stateOf(entry.record))
-	if !entry.verdict.Asleep || !guarded(state.Problem) || v.cluster.Unknown != "" {
+	progress, _ := c.workers.State(k, stateOf(entry.record))
+	if !entry.verdict.Asleep || !guarded(progress.Problem) || v.cluster.Unknown != "" {
 		return nil
 	}
 	pool, shape := c.lastRead(k, filter(v.cluster.Nodes, entry.ref.Owns))
@@ -71,7 +71,7 @@ func (c *Controller) keepsNow(v *view, k key) []placement.Keep {
 }
 
 // forecast plays the sleep of a pool that only a dry run wants asleep. It is nil for any other.
-func (c *Controller) forecast(v *view, k key) *survey.Forecast {
+func (c *Controller) forecast(v *view, k key) *evaluate.Forecast {
 	entry := v.pools[k]
 	if !entry.dryVerdict.Asleep || entry.verdict.Asleep {
 		return nil
@@ -80,11 +80,11 @@ func (c *Controller) forecast(v *view, k key) *survey.Forecast {
 		return &v1alpha1.Problem{Object: k.String(), Reason: external.ReasonOf(err), Message: external.Plain(err.Error()), Warning: true}
 	}
 	if v.cluster.Unknown != "" {
-		return &survey.Forecast{StaysUp: true, Problem: foreseen(staysUp(reasonDiscovery, "%s", v.cluster.Unknown))}
+		return &evaluate.Forecast{StaysUp: true, Problem: foreseen(staysUp(reasonDiscovery, "%s", v.cluster.Unknown))}
 	}
 	pool, shape := c.lastRead(k, filter(v.cluster.Nodes, entry.ref.Owns))
 	if refusal := cmp.Or(pool.Refusal, controlPlaneRefusal(k.provider, entry.ref, v.cluster.Nodes)); refusal != "" {
-		return &survey.Forecast{StaysUp: true, Problem: foreseen(staysUp(reasonRefused, "%s", refusal))}
+		return &evaluate.Forecast{StaysUp: true, Problem: foreseen(staysUp(reasonRefused, "%s", refusal))}
 	}
 	available := filter(v.cluster.Nodes, Node.TakesPods)
 	for other, pool := range v.pools {
@@ -98,7 +98,7 @@ func (c *Controller) forecast(v *view, k key) *survey.Forecast {
 	target := pool.reachable(entry.dryVerdict.Size)
 	guards := v.survey.DryRun().GuardsAt(v.cluster, c.self, k.provider, k.name, v.survey.Time)
 	shrink := v.cluster.Foresee(shape, target, available, guards)
-	forecast := &survey.Forecast{Keeps: shrink.Keeps, StaysUp: shrink.StaysUp}
+	forecast := &evaluate.Forecast{Keeps: shrink.Keeps, StaysUp: shrink.StaysUp}
 	if shrink.StaysUp {
 		forecast.Problem = foreseen(keptUp("stays up", shrink.Keeps))
 		return forecast

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/policies/survey"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // The reasons of problems.
@@ -61,9 +61,9 @@ type shared struct {
 	providers map[v1alpha1.Provider]*external.Opener[Provider]
 
 	// The rest serves only a sleep, and so is unset in a restore.
-	board        *board.Board
+	board        *state.Board
 	clientset    kubernetes.Interface
-	self         survey.Self
+	self         evaluate.Self
 	drainTimeout time.Duration
 	hostType     string
 	// pendingSleeps holds the pools that are about to sleep.
@@ -90,7 +90,7 @@ func notConfigured(provider v1alpha1.Provider) string {
 	return fmt.Sprintf("provider %s is not configured: give --cloud=%[1]s and --cloud-cluster", provider)
 }
 
-type state = external.State[Record]
+type progress = external.State[Record]
 
 // machine takes one pool to sleep and back. It keeps nothing that a crash
 // could lose: each pass starts from the record and the pool as they are.
@@ -111,11 +111,11 @@ func (s *shared) machine(k key, record *Record) *machine {
 }
 
 // stateOf is all that can be said of a pool from its record, or the lack of one.
-func stateOf(record *Record) state {
+func stateOf(record *Record) progress {
 	if record == nil {
-		return state{Phase: v1alpha1.PhaseAwake}
+		return progress{Phase: v1alpha1.PhaseAwake}
 	}
-	return state{Phase: record.Phase, Record: record}
+	return progress{Phase: record.Phase, Record: record}
 }
 
 // show publishes the pool's state as the record has it.

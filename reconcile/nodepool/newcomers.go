@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/turndown-gitops/turndown/policies/placement"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 // spareNewcomers has the nodes chosen again if one has joined during the drain. It is the only one that is not cordoned,

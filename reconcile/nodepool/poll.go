@@ -3,7 +3,7 @@ package nodepool
 import (
 	"context"
 
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 // Poll calls check until it is done or fails: quickly at first, then every ten seconds.

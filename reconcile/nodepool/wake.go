@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 // mostWrites is more than any provider needs to restore a pool.

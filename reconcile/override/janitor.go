@@ -13,17 +13,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/kube"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/window"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // Janitor only tidies: an override that has ended counts for nothing, deleted or not.
 type Janitor struct {
 	Client client.Client
-	Board  *board.Board
+	Board  *state.Board
 }
 
 // Start looks after each survey, until ctx ends.
@@ -40,7 +40,7 @@ func (j *Janitor) Start(ctx context.Context) error {
 }
 
 // sweep returns the ended overrides that are deleted, since the next survey may still show them.
-func (j *Janitor) sweep(ctx context.Context, latest *survey.Survey, before sets.Set[types.UID]) sets.Set[types.UID] {
+func (j *Janitor) sweep(ctx context.Context, latest *evaluate.Survey, before sets.Set[types.UID]) sets.Set[types.UID] {
 	deleted := sets.New[types.UID]()
 	for _, override := range latest.World.Overrides {
 		source := override.Source
@@ -65,7 +65,7 @@ func (j *Janitor) sweep(ctx context.Context, latest *survey.Survey, before sets.
 	return deleted
 }
 
-func (j *Janitor) setDefaultEnd(ctx context.Context, latest *survey.Survey, override *decide.Override) {
+func (j *Janitor) setDefaultEnd(ctx context.Context, latest *evaluate.Survey, override *decide.Override) {
 	source, world := override.Source, latest.World
 	end := world.NextScheduledChange(override.Scope(), source.CreationTimestamp.Time)
 	if end.IsZero() {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/enginetest"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/engine/enginetest"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/reconcile/override"
 )
 
@@ -17,7 +17,7 @@ func TestAnOverrideGetsItsEndAndGoesThen(t *testing.T) {
 	f := enginetest.Start(t, cluster.Options{})
 	harness.Check(t, f.Manager.Add(&override.Janitor{Client: f.EngineClient, Board: f.Engine.Board}))
 	f.Create(t, harness.Namespace("dev"), f.Night("nights", "dev"))
-	f.AwaitSurvey(t, "the schedule", func(s *survey.Survey) bool { return len(s.World.Schedules) == 1 })
+	f.AwaitSurvey(t, "the schedule", func(s *evaluate.Survey) bool { return len(s.World.Schedules) == 1 })
 	early := harness.Override("dev", "early", v1alpha1.OverrideAsleep, f.Dawn.Add(time.Hour))
 	early.Annotations = map[string]string{v1alpha1.DefaultEndAnnotation: "true"}
 	f.Create(t, early)

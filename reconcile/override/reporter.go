@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/engine"
-	"github.com/turndown-gitops/turndown/internal/kube"
-	"github.com/turndown-gitops/turndown/internal/pace"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/state/pace"
 )
 
 // progressInterval is the least time between two writes to one override that only count its progress.
@@ -41,7 +41,7 @@ type write struct {
 func (r *Reporter) Start(ctx context.Context) error {
 	// Each write comes back as a new input, and so costs a survey.
 	loop := pace.Loop{Name: "the status of overrides", Board: r.Engine.Board, Budget: rate.NewLimiter(5, 50)}
-	loop.Run(ctx, func(ctx context.Context, latest *board.Snapshot) error {
+	loop.Run(ctx, func(ctx context.Context, latest *state.Snapshot) error {
 		if !latest.Complete() || len(latest.World.Inputs.Overrides) == 0 {
 			return nil
 		}
@@ -50,7 +50,7 @@ func (r *Reporter) Start(ctx context.Context) error {
 	return nil
 }
 
-func (r *Reporter) writeAll(ctx context.Context, loop *pace.Loop, latest *board.Snapshot) error {
+func (r *Reporter) writeAll(ctx context.Context, loop *pace.Loop, latest *state.Snapshot) error {
 	describer, before := newDescriber(latest.Survey), r.writes
 	r.writes = map[types.UID]write{}
 	var errs []error

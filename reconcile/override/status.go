@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 const (
@@ -23,13 +23,13 @@ const (
 
 // describer works out the status of overrides from one survey.
 type describer struct {
-	survey   *survey.Survey
-	tracker  *survey.Tracker
+	survey   *evaluate.Survey
+	tracker  *evaluate.Tracker
 	problems []v1alpha1.Problem
 	compiled map[*v1alpha1.TurndownOverride]*decide.Override
 }
 
-func newDescriber(s *survey.Survey) *describer {
+func newDescriber(s *evaluate.Survey) *describer {
 	d := &describer{s, s.Tracker(), s.Problems(), map[*v1alpha1.TurndownOverride]*decide.Override{}}
 	for _, o := range s.World.Overrides {
 		d.compiled[o.Source] = o
@@ -105,8 +105,8 @@ func (d *describer) follow(o *decide.Override, status *v1alpha1.OverrideStatus) 
 		own.Insert(database.Object())
 		count(&status.Databases, string(database.Phase) == string(o.Source.Spec.State))
 	}
-	status.Problems = survey.Shorten(slices.DeleteFunc(slices.Clone(d.problems), func(problem v1alpha1.Problem) bool {
-		return !own.Has(problem.Object) && !slices.ContainsFunc(pools, func(pool v1alpha1.NodePoolStatus) bool { return survey.IsOfPool(problem, pool.Name) })
+	status.Problems = evaluate.Shorten(slices.DeleteFunc(slices.Clone(d.problems), func(problem v1alpha1.Problem) bool {
+		return !own.Has(problem.Object) && !slices.ContainsFunc(pools, func(pool v1alpha1.NodePoolStatus) bool { return evaluate.IsOfPool(problem, pool.Name) })
 	}), mostProblems)
 
 	total := status.Workloads.Total + status.Needs.Total + status.NodePools.Total + status.Databases.Total

@@ -20,10 +20,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/backoff"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/engine"
+	"github.com/turndown-gitops/turndown/policies/backoff"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/inputs"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const (
@@ -41,7 +41,7 @@ var writeRetry = backoff.Exponential{First: 100 * time.Millisecond, Max: 10 * ti
 type Controller struct {
 	client   client.Client
 	inputs   *engine.Watcher
-	board    *board.Board
+	board    *state.Board
 	recorder events.EventRecorder
 	// With a thousand schedules on one edge, progress and Events would cost more than the sleep itself.
 	progressBudget, eventBudget *rate.Limiter
@@ -51,7 +51,7 @@ type Controller struct {
 }
 
 // NewController is New, in the form that takes the engine's parts.
-func NewController(c client.Client, in *inputs.Watcher, b *board.Board) *Controller {
+func NewController(c client.Client, in *inputs.Watcher, b *state.Board) *Controller {
 	return New(c, &engine.Engine{Inputs: (*engine.Watcher)(in), Board: b})
 }
 
@@ -95,7 +95,7 @@ func (c *Controller) enqueueAll(ctx context.Context, queue workqueue.TypedRateLi
 		latest := c.board.Snapshot()
 		for _, schedule := range c.inputs.AllSchedules() {
 			name := client.ObjectKeyFromObject(schedule)
-			if s, drafted := c.drafts.Load(name); !drafted || !describes(latest, schedule) || !s.(*state).passOver(schedule, latest) {
+			if s, drafted := c.drafts.Load(name); !drafted || !describes(latest, schedule) || !s.(*lastStatus).passOver(schedule, latest) {
 				queue.Add(reconcile.Request{NamespacedName: name})
 			}
 		}
@@ -137,7 +137,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 
 // describes reports whether a survey has seen this generation of a schedule, and all its targets.
 // One from a pause does not count: it would tell of a sleep that the next revision may call off.
-func describes(s *board.Snapshot, live *v1alpha1.TurndownSchedule) bool {
+func describes(s *state.Snapshot, live *v1alpha1.TurndownSchedule) bool {
 	if s == nil || s.Paused || !s.World.Has(live) {
 		return false
 	}
@@ -145,19 +145,19 @@ func describes(s *board.Snapshot, live *v1alpha1.TurndownSchedule) bool {
 	return tally == nil || !tally.Incomplete
 }
 
-func (c *Controller) stateOf(live *v1alpha1.TurndownSchedule) *state {
+func (c *Controller) stateOf(live *v1alpha1.TurndownSchedule) *lastStatus {
 	name := client.ObjectKeyFromObject(live)
-	if found, ok := c.drafts.Load(name); ok && found.(*state).uid == live.UID {
-		return found.(*state)
+	if found, ok := c.drafts.Load(name); ok && found.(*lastStatus).uid == live.UID {
+		return found.(*lastStatus)
 	}
 	stored := withoutHooks(live.Status)
-	s := &state{uid: live.UID, status: stored, sent: stored}
+	s := &lastStatus{uid: live.UID, status: stored, sent: stored}
 	c.drafts.Store(name, s)
 	return s
 }
 
 // putsOff reports whether a status write is to wait, so that it does not slow the sleep or wake that it tells of.
-func (c *Controller) putsOff(s *state) bool {
+func (c *Controller) putsOff(s *lastStatus) bool {
 	now := c.board.Clock().Now()
 	if s.onlyProgress() && s.status.Phase == s.sent.Phase && now.Sub(s.sentAt) < progressInterval {
 		return true
@@ -165,7 +165,7 @@ func (c *Controller) putsOff(s *state) bool {
 	return (s.onlyProgress() || c.board.Rushing()) && !c.progressBudget.AllowN(now, 1)
 }
 
-func (c *Controller) write(ctx context.Context, live *v1alpha1.TurndownSchedule, s *state) error {
+func (c *Controller) write(ctx context.Context, live *v1alpha1.TurndownSchedule, s *lastStatus) error {
 	patch, err := statusPatch(live.UID, s.status)
 	if err != nil {
 		return err

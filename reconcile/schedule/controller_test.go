@@ -13,16 +13,16 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
+	"github.com/turndown-gitops/turndown/e2e/enginetest"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/engine/enginetest"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 func TestStatusByTheClock(t *testing.T) {
 	f := enginetest.Start(t, cluster.Options{})
-	f.Engine.Board.SetPools(&survey.Pools{})
+	f.Engine.Board.SetPools(&evaluate.Pools{})
 	harness.Check(t, New(f.EngineClient, f.Engine).Register(f.Manager))
 	nights := f.Night("nights", "dev")
 	f.Create(t, nights)
@@ -64,9 +64,9 @@ func TestTwoWritersDoNotSpin(t *testing.T) {
 			Spec:       v1alpha1.ScheduleSpec{Windows: []v1alpha1.Window{{Sleep: "20:00", Wake: "07:00"}}, Workloads: &v1alpha1.Workloads{Namespaces: []string{"dev"}}},
 		}
 		world := decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}})
-		writers, snapshots := []*state{{}, {}}, []*board.Snapshot{}
+		writers, snapshots := []*lastStatus{{}, {}}, []*state.Snapshot{}
 		for i, at := range []time.Time{night, test.secondsTime} {
-			snapshots = append(snapshots, &board.Snapshot{Survey: survey.Look(world, nil, at), Number: 1, WorldNumber: 1})
+			snapshots = append(snapshots, &state.Snapshot{Survey: evaluate.Look(world, nil, at), Number: 1, WorldNumber: 1})
 			writers[i].catchUp(live, snapshots[i])
 		}
 		writes := 0

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const (
@@ -50,7 +50,7 @@ func (c *Controller) AwaitConverged(ctx context.Context) error {
 }
 
 // stored reports whether a survey is settled and its results are in status, and gives its first failure.
-func (c *Controller) stored(latest *board.Snapshot) (done bool, failure error) {
+func (c *Controller) stored(latest *state.Snapshot) (done bool, failure error) {
 	if latest == nil || latest.Paused || !latest.Settled() {
 		return false, nil
 	}
@@ -79,7 +79,7 @@ func (c *Controller) stored(latest *board.Snapshot) (done bool, failure error) {
 }
 
 // seesAll reports whether a survey has every schedule that the server has. The watch may have started before the CRD existed.
-func (c *Controller) seesAll(ctx context.Context, latest *survey.Survey) bool {
+func (c *Controller) seesAll(ctx context.Context, latest *evaluate.Survey) bool {
 	var list v1alpha1.TurndownScheduleList
 	if err := c.client.List(ctx, &list); err != nil {
 		return meta.IsNoMatchError(err) || client.IgnoreNotFound(err) == nil

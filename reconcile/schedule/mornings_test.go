@@ -13,12 +13,12 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/board"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const simulatedSchedules = `
@@ -57,7 +57,7 @@ type simulation struct {
 	schedules []*v1alpha1.TurndownSchedule
 	// These are what a restart loses.
 	world   *decide.World
-	last    *survey.Survey
+	last    *evaluate.Survey
 	outlook outlook
 }
 
@@ -76,35 +76,35 @@ func (s *simulation) start(p *part) {
 	p.readyAt = s.now.Add(time.Duration(float64(p.usual) * math.Exp(s.noise*s.random.NormFloat64())))
 }
 
-func (s *simulation) workload(namespace, name string, p *part) survey.Workload {
-	rule := pause.Find(pause.Builtin(), appsv1.SchemeGroupVersion.WithKind("Deployment").GroupKind())
+func (s *simulation) workload(namespace, name string, p *part) evaluate.Workload {
+	rule := sleeprule.Find(sleeprule.Builtin(), appsv1.SchemeGroupVersion.WithKind("Deployment").GroupKind())
 	deployment := harness.Deployment(namespace, name, 1)
 	deployment.Generation, deployment.Status.ObservedGeneration = 1, 1
 	if p.readyAt.IsZero() {
-		deployment.Spec.Replicas, deployment.Annotations = new(int32(0)), map[string]string{v1alpha1.SavedAnnotation: pause.Adopt(rule, "1")}
+		deployment.Spec.Replicas, deployment.Annotations = new(int32(0)), map[string]string{v1alpha1.SavedAnnotation: sleeprule.Adopt(rule, "1")}
 	} else if deployment.Status.Replicas = 1; p.ready(s.now) {
 		deployment.Status.ReadyReplicas = 1
 	}
-	object, err := pause.Read(rule, deployment)
+	object, err := sleeprule.Read(rule, deployment)
 	harness.Check(s.t, err)
-	return survey.Workload{Object: object}
+	return evaluate.Workload{Object: object}
 }
 
 // turn takes a survey, stores the status, and starts what is due. It returns when to look again.
 func (s *simulation) turn() (next time.Time) {
-	pool := survey.Pool{Status: v1alpha1.NodePoolStatus{Name: "dev", Provider: v1alpha1.ProviderGKE, Phase: v1alpha1.PhaseAsleep}}
+	pool := evaluate.Pool{Status: v1alpha1.NodePoolStatus{Name: "dev", Provider: v1alpha1.ProviderGKE, Phase: v1alpha1.PhaseAsleep}}
 	if s.pool.ready(s.now) {
 		pool.Status.Phase = v1alpha1.PhaseAwake
 	}
-	workloads := []survey.Workload{s.workload("shared", "auth", &s.auth), s.workload("dev", "queue", &s.queue), s.workload("dev", "web", &s.web)}
+	workloads := []evaluate.Workload{s.workload("shared", "auth", &s.auth), s.workload("dev", "queue", &s.queue), s.workload("dev", "web", &s.web)}
 	before := s.world.Named("nights")
 	s.world = s.world.Next(decide.Inputs{Schedules: slices.Clone(s.schedules), Namespaces: []target.Namespace{{Name: "dev"}, {Name: "shared"}}})
 	if s.world.Named("nights") != before {
 		s.outlook = outlook{}
 	}
-	s.last = survey.Take(survey.Inputs{World: s.world, Workloads: workloads, Pools: &survey.Pools{Pools: []survey.Pool{pool}}, Previous: s.last}, s.now)
+	s.last = evaluate.Take(evaluate.Inputs{World: s.world, Workloads: workloads, Pools: &evaluate.Pools{Pools: []evaluate.Pool{pool}}, Previous: s.last}, s.now)
 
-	stored, err := json.Marshal(nextStatus(s.schedules[0], s.status(), &board.Snapshot{Survey: s.last, WorldNumber: 1}, &s.outlook))
+	stored, err := json.Marshal(nextStatus(s.schedules[0], s.status(), &state.Snapshot{Survey: s.last, WorldNumber: 1}, &s.outlook))
 	harness.Check(s.t, err)
 	live := *s.schedules[0]
 	live.Status = v1alpha1.ScheduleStatus{}

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/window"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // outlook is the part of a status that looks ahead. It is dear to work out, and
@@ -21,11 +21,11 @@ type outlook struct {
 	holds window.Span
 }
 
-func (o *outlook) isCurrent(latest *board.Snapshot, schedule *decide.Schedule) bool {
+func (o *outlook) isCurrent(latest *state.Snapshot, schedule *decide.Schedule) bool {
 	return o.stamp == latest.World.ScheduleStamp(schedule) && window.Spans{o.holds}.Contains(latest.Time)
 }
 
-func (o *outlook) update(latest *board.Snapshot, schedule *decide.Schedule) {
+func (o *outlook) update(latest *state.Snapshot, schedule *decide.Schedule) {
 	world, now := latest.World, latest.Time
 	if o.isCurrent(latest, schedule) {
 		return

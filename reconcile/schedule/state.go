@@ -10,16 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/backoff"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/backoff"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // overwriteRetry spaces the writes that only put back a status which another writer keeps replacing.
 var overwriteRetry = backoff.Exponential{First: time.Second, Max: 5 * time.Minute}
 
 // state is a status that may be ahead of the stored one, so that a write can be put off without losing a transition.
-type state struct {
+type lastStatus struct {
 	mu           sync.Mutex
 	uid          types.UID
 	status, sent v1alpha1.ScheduleStatus
@@ -31,7 +31,7 @@ type state struct {
 	snapshot uint64
 	version  string
 	// tally is that snapshot's, and draftedAt is the time of the last one for which status was really worked out.
-	tally     *survey.Tally
+	tally     *evaluate.Tally
 	draftedAt time.Time
 	// stored is true once status needs no write.
 	stored bool
@@ -44,7 +44,7 @@ type state struct {
 const redraftAfter = time.Minute
 
 // passOver moves on to a snapshot that says nothing new of the schedule, or else returns false.
-func (s *state) passOver(live *v1alpha1.TurndownSchedule, latest *board.Snapshot) bool {
+func (s *lastStatus) passOver(live *v1alpha1.TurndownSchedule, latest *state.Snapshot) bool {
 	if !s.mu.TryLock() { // a write is under way
 		return false
 	}
@@ -59,7 +59,7 @@ func (s *state) passOver(live *v1alpha1.TurndownSchedule, latest *board.Snapshot
 }
 
 // catchUp works out the status anew, unless neither the schedule nor the survey has changed.
-func (s *state) catchUp(live *v1alpha1.TurndownSchedule, latest *board.Snapshot) {
+func (s *lastStatus) catchUp(live *v1alpha1.TurndownSchedule, latest *state.Snapshot) {
 	if s.snapshot == latest.Number && s.version == live.ResourceVersion {
 		return
 	}
@@ -83,14 +83,14 @@ func agree(a, b v1alpha1.ScheduleStatus) bool {
 }
 
 // yieldUntil is the earliest time for the next write. A new phase or generation never waits.
-func (s *state) yieldUntil() time.Time {
+func (s *lastStatus) yieldUntil() time.Time {
 	if !agree(s.status, s.sent) {
 		return time.Time{}
 	}
 	return s.sentAt.Add(overwriteRetry.After(s.rewrites))
 }
 
-func (s *state) wrote(version string, now time.Time) {
+func (s *lastStatus) wrote(version string, now time.Time) {
 	switch {
 	case !agree(s.status, s.sent), now.Sub(s.sentAt) > 2*overwriteRetry.Max:
 		s.rewrites = 0
@@ -106,7 +106,7 @@ func withoutHooks(status v1alpha1.ScheduleStatus) v1alpha1.ScheduleStatus {
 }
 
 // onlyProgress reports whether the unwritten change will soon be overtaken, and so can wait.
-func (s *state) onlyProgress() bool {
+func (s *lastStatus) onlyProgress() bool {
 	return s.status.Workloads.Pending > 0 && s.status.ObservedGeneration == s.sent.ObservedGeneration &&
 		(s.status.Phase == s.sent.Phase || inProgress(s.status.Phase))
 }

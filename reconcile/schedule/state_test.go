@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 func TestStateKeepsNoSurveyInMemory(t *testing.T) {
@@ -23,10 +23,10 @@ func TestStateKeepsNoSurveyInMemory(t *testing.T) {
 		},
 	}
 	night := time.Date(2027, time.January, 6, 22, 0, 0, 0, time.UTC)
-	taken := survey.Look(decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}}), nil, night)
+	taken := evaluate.Look(decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}}), nil, night)
 	oldSurvey, oldWorld := weak.Make(taken), weak.Make(taken.World)
-	s := &state{}
-	s.catchUp(live, &board.Snapshot{Survey: taken, Number: 1, WorldNumber: 1})
+	s := &lastStatus{}
+	s.catchUp(live, &state.Snapshot{Survey: taken, Number: 1, WorldNumber: 1})
 
 	runtime.GC()
 	if oldSurvey.Value() != nil || oldWorld.Value() != nil {
@@ -38,8 +38,8 @@ func TestStateKeepsNoSurveyInMemory(t *testing.T) {
 }
 
 func TestStatusGivesWayToARush(t *testing.T) {
-	c := NewController(nil, nil, board.New(board.Options{}))
-	final := &state{status: v1alpha1.ScheduleStatus{Phase: v1alpha1.PhaseAsleep}}
+	c := NewController(nil, nil, state.New(state.Options{}))
+	final := &lastStatus{status: v1alpha1.ScheduleStatus{Phase: v1alpha1.PhaseAsleep}}
 	written := func() (n int) {
 		for range 1000 {
 			if !c.putsOff(final) {

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/text"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const (
@@ -38,7 +38,7 @@ func (d draft) GetConditions() []metav1.Condition  { return d.Status.Conditions 
 func (d draft) SetConditions(c []metav1.Condition) { d.Status.Conditions = c }
 
 // nextStatus works out a schedule's status from its last one and a survey.
-func nextStatus(live *v1alpha1.TurndownSchedule, last v1alpha1.ScheduleStatus, s *board.Snapshot, ahead *outlook) v1alpha1.ScheduleStatus {
+func nextStatus(live *v1alpha1.TurndownSchedule, last v1alpha1.ScheduleStatus, s *state.Snapshot, ahead *outlook) v1alpha1.ScheduleStatus {
 	d := draft{&v1alpha1.TurndownSchedule{TypeMeta: live.TypeMeta, ObjectMeta: metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, UID: live.UID, Generation: live.Generation}}, s.Time}
 	d.Status = v1alpha1.ScheduleStatus{
 		ObservedGeneration: live.Generation, LastUpdated: last.LastUpdated, LastWakeDuration: last.LastWakeDuration,
@@ -102,7 +102,7 @@ func (d draft) setKubecostFields(repeat v1alpha1.Repeat, verdict decide.Verdict,
 	status.NextScaleUpTime, status.ScaleUpID, status.ScaleUpMetadata = action(v1alpha1.ActionScaleUp, ahead.wake)
 }
 
-func (d draft) setProgress(last v1alpha1.ScheduleStatus, verdict decide.Verdict, tally *survey.Tally) {
+func (d draft) setProgress(last v1alpha1.ScheduleStatus, verdict decide.Verdict, tally *evaluate.Tally) {
 	status := &d.Status
 	status.Workloads, status.NodePools, status.WakeStartedAt = tally.Counts, tally.Pools, stamp(tally.WakeStartedAt)
 	status.Databases = tally.Databases
@@ -150,7 +150,7 @@ func (d draft) addTransition(next v1alpha1.Transition) {
 }
 
 func (d draft) setProblems(problems []v1alpha1.Problem) {
-	slices.SortFunc(problems, survey.CompareProblems)
+	slices.SortFunc(problems, evaluate.CompareProblems)
 	d.Status.ProblemCount = int32(len(problems))
 	for _, problem := range problems[:min(len(problems), mostProblems)] {
 		problem.Message = text.Cut(problem.Message, longestMessage)

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 func TestAScheduleIsNotAsleepBeforeItsPoolsAreFound(t *testing.T) {
@@ -32,9 +32,9 @@ func TestAScheduleIsNotAsleepBeforeItsPoolsAreFound(t *testing.T) {
 		{"a restart in the night", 22, nil, v1alpha1.PhaseAsleep, v1alpha1.PhaseAsleep},
 		{"by day", 12, nil, v1alpha1.PhaseAwake, v1alpha1.PhaseAwake},
 	} {
-		taken := survey.Take(survey.Inputs{World: world, Pools: &survey.Pools{Searched: c.searched}}, time.Date(2027, time.January, 6, c.hour, 0, 0, 0, time.UTC))
+		taken := evaluate.Take(evaluate.Inputs{World: world, Pools: &evaluate.Pools{Searched: c.searched}}, time.Date(2027, time.January, 6, c.hour, 0, 0, 0, time.UTC))
 		last := v1alpha1.ScheduleStatus{Phase: c.last, ObservedGeneration: live.Generation}
-		if got := nextStatus(live, last, &board.Snapshot{Survey: taken, Number: 1, WorldNumber: 1}, &outlook{}).Phase; got != c.want {
+		if got := nextStatus(live, last, &state.Snapshot{Survey: taken, Number: 1, WorldNumber: 1}, &outlook{}).Phase; got != c.want {
 			t.Errorf("%s: the phase is %s, want %s", c.name, got, c.want)
 		}
 	}

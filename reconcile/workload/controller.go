@@ -22,16 +22,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/backoff"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/engine"
-	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/inputs"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // handover is how long a workload that no schedule selects any more stays
@@ -47,7 +47,7 @@ var (
 // Controller makes the writes that the latest survey finds due.
 type Controller struct {
 	inputs     *engine.Watcher
-	board      *board.Board
+	board      *state.Board
 	flux       *fluxReader
 	metadata   metadata.Interface
 	dispatcher *dispatcher
@@ -59,7 +59,7 @@ type Controller struct {
 
 // attempt is how far the write that a workload needs has got.
 type attempt struct {
-	action   pause.Action
+	action   sleeprule.Action
 	failures int
 	retryAt  time.Time
 	// unselectedAt is when a sleeping workload was first seen without a schedule.
@@ -67,7 +67,7 @@ type attempt struct {
 }
 
 // NewController is New, in the form that takes the engine's parts.
-func NewController(config *rest.Config, _ client.Client, in *inputs.Watcher, b *board.Board, _ string) (*Controller, error) {
+func NewController(config *rest.Config, _ client.Client, in *inputs.Watcher, b *state.Board, _ string) (*Controller, error) {
 	return New(config, &engine.Engine{Inputs: (*engine.Watcher)(in), Board: b})
 }
 
@@ -114,8 +114,8 @@ func (c *Controller) follow(ctx context.Context) {
 }
 
 // writable leaves out what a turn could do nothing for.
-func (c *Controller) writable(all []survey.Due) []survey.Due {
-	return slices.DeleteFunc(slices.Clone(all), func(due survey.Due) bool {
+func (c *Controller) writable(all []evaluate.Due) []evaluate.Due {
+	return slices.DeleteFunc(slices.Clone(all), func(due evaluate.Due) bool {
 		// A survey may be behind our writes. A turn for one that is made would take its next step ahead of the others' wakes.
 		// An earlier failure takes a turn to clear.
 		return due.HeldBack && due.Failure == nil || c.board.Overwritten(due.Object)
@@ -146,7 +146,7 @@ func (c *Controller) takeTurn(ctx context.Context, ref target.Ref) (reconcile.Re
 
 // Reconcile makes the one write that an object needs next. Its result arrives through the watch, and so leads to the next survey.
 func (c *Controller) Reconcile(ctx context.Context, ref target.Ref) (result reconcile.Result, _ error) {
-	c.board.WithWorkload(ref, func(w board.Workload) board.History {
+	c.board.WithWorkload(ref, func(w state.Workload) state.History {
 		// Until the mirror shows our last write, another would only conflict.
 		if w.History.WrittenOn == w.ResourceVersion {
 			return w.History
@@ -166,40 +166,40 @@ func (c *Controller) Reconcile(ctx context.Context, ref target.Ref) (result reco
 }
 
 // advance updates the workload's history and the attempt, and returns how soon to come back unasked.
-func (c *Controller) advance(ctx context.Context, w *board.Workload, a *attempt) time.Duration {
+func (c *Controller) advance(ctx context.Context, w *state.Workload, a *attempt) time.Duration {
 	now, latest := c.board.Clock().Now(), c.board.Survey()
-	plan := latest.Plan(survey.Workload{Object: w.Object, Memory: w.History.Memory}, now)
+	plan := latest.Plan(evaluate.Workload{Object: w.Object, Memory: w.History.Memory}, now)
 	step := plan.Step
 
 	if step.Action != a.action {
 		*a, w.History.Failure = attempt{action: step.Action}, nil
 	}
-	if step.Action != pause.Wake || plan.Verdict.Reason != decide.ReasonNotSelected {
+	if step.Action != sleeprule.Wake || plan.Verdict.Reason != decide.ReasonNotSelected {
 		a.unselectedAt = time.Time{}
 	} else if a.unselectedAt.IsZero() {
 		a.unselectedAt = now
 	}
 	switch notBefore := window.Latest(a.retryAt, a.unselectedAt.Add(handover)); {
-	case step.Action == pause.None:
+	case step.Action == sleeprule.None:
 		w.History.Memory = step.Memory
 		return 0
 	case plan.Waiting != "":
 		return 0 // the end of what it waits for leads to a survey
-	case step.Action == pause.Sleep && step.State != pause.Asleep && c.board.SleepBlocked(plan.Verdict) != "":
+	case step.Action == sleeprule.Sleep && step.State != sleeprule.Asleep && c.board.SleepBlocked(plan.Verdict) != "":
 		return 0 // so does the gate's closing
 	case now.Before(notBefore):
 		return notBefore.Sub(now)
 	}
 
-	if step.Action == pause.Wake && c.flux.wouldBeGone(ctx, w.Object, w.Resource) {
+	if step.Action == sleeprule.Wake && c.flux.wouldBeGone(ctx, w.Object, w.Resource) {
 		step = w.LeaveAsleep()
 		plan.Step, plan.Verdict.Message = step, "Git has removed it, so it is left asleep"
 	}
 	reason, err := c.write(ctx, w, plan, latest.World.Limits.FluxHold)
 	switch {
 	case err == nil:
-		*a, w.History = attempt{}, board.History{Memory: step.Memory, WrittenOn: w.ResourceVersion, Notice: w.History.Notice}
-		if step.Action == pause.Wake {
+		*a, w.History = attempt{}, state.History{Memory: step.Memory, WrittenOn: w.ResourceVersion, Notice: w.History.Notice}
+		if step.Action == sleeprule.Wake {
 			w.History.Notice = c.flux.orphaned(ctx, w.Object)
 		}
 		log.FromContext(ctx).V(logged[step.Action].level).Info(logged[step.Action].message, "object", w.String(), "why", plan.Verdict.Message)
@@ -214,19 +214,19 @@ func (c *Controller) advance(ctx context.Context, w *board.Workload, a *attempt)
 	return c.fail(ctx, w, a, step, v1alpha1.Problem{Object: w.String(), Reason: reason, Message: err.Error()})
 }
 
-var logged = map[pause.Action]struct {
+var logged = map[sleeprule.Action]struct {
 	message string
 	level   int
 }{
-	pause.Sleep:   {"Put to sleep", 0},
-	pause.Wake:    {"Woke", 0},
-	pause.Note:    {"Noted a change in mid-sleep", 0},
-	pause.Release: {"Dropped the claim on its fields", 1},
+	sleeprule.Sleep:   {"Put to sleep", 0},
+	sleeprule.Wake:    {"Woke", 0},
+	sleeprule.Note:    {"Noted a change in mid-sleep", 0},
+	sleeprule.Release: {"Dropped the claim on its fields", 1},
 }
 
-func (c *Controller) fail(ctx context.Context, w *board.Workload, a *attempt, step pause.Step, failure v1alpha1.Problem) time.Duration {
+func (c *Controller) fail(ctx context.Context, w *state.Workload, a *attempt, step sleeprule.Step, failure v1alpha1.Problem) time.Duration {
 	retry := otherRetry
-	if step.Action == pause.Wake {
+	if step.Action == sleeprule.Wake {
 		// The write may have gone through, with only its reply lost.
 		retry, w.History.Memory = wakeRetry, step.Memory
 	}
@@ -241,21 +241,21 @@ func (c *Controller) fail(ctx context.Context, w *board.Workload, a *attempt, st
 }
 
 // write carries out a plan. With an error, it returns the problem's reason.
-func (c *Controller) write(ctx context.Context, w *board.Workload, plan survey.Plan, fluxHold bool) (string, error) {
+func (c *Controller) write(ctx context.Context, w *state.Workload, plan evaluate.Plan, fluxHold bool) (string, error) {
 	writer, step := newWriter(c.metadata, w.Resource, w.Object), plan.Step
 	// One namespace's slow webhook is no reason for surveys and status to give way.
-	if (step.Action == pause.Sleep || step.Action == pause.Wake) && (c.dispatcher == nil || !c.dispatcher.isSlow(w.Namespace)) {
+	if (step.Action == sleeprule.Sleep || step.Action == sleeprule.Wake) && (c.dispatcher == nil || !c.dispatcher.isSlow(w.Namespace)) {
 		defer c.board.Resizing()()
 	}
 	switch step.Action {
-	case pause.Wake:
+	case sleeprule.Wake:
 		sleepEnd := c.board.Clock().Now()
 		// A run that fell due while the CronJob waited for its turn was not missed in the sleep.
 		if plan.Verdict.Reason == decide.ReasonOutsideWindow && sleepEnd.Sub(plan.Verdict.Since) < time.Hour {
 			sleepEnd = plan.Verdict.Since
 		}
 		return "WakeFailed", writer.do(ctx, step, sleepEnd)
-	case pause.Sleep:
+	case sleeprule.Sleep:
 		for _, hold := range step.Holds() {
 			if fluxHold && c.flux.wouldRevert(ctx, hold, w.Object, w.Resource.Version) {
 				hold.Prunes = c.flux.prunes(ctx, hold, w.Object)
@@ -264,7 +264,7 @@ func (c *Controller) write(ctx context.Context, w *board.Workload, plan survey.P
 		}
 		// Without admission or a CRD's own rules, a server that takes the sleep takes the wake.
 		mayRefuse := c.inputs.Guarded(w.Resource.GroupResource()) || !kube.Scheme.IsGroupRegistered(w.Kind.Group)
-		if step.State == pause.Awake && mayRefuse {
+		if step.State == sleeprule.Awake && mayRefuse {
 			if err := writer.tryWake(ctx, step); err != nil {
 				return "WakeCheckFailed", fmt.Errorf("stays awake, since a dry run of its wake failed: %w", err)
 			}

@@ -15,8 +15,8 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
@@ -90,14 +90,14 @@ func TestSchedulesAndNamespacesTakeTurns(t *testing.T) {
 	world := decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{
 		harness.Schedule("large", harness.Open(), "a", "b"), harness.Schedule("small", harness.Open(), "c"),
 	}})
-	s := &survey.Survey{World: world}
-	add := func(action pause.Action, due []target.Ref) {
+	s := &evaluate.Survey{World: world}
+	add := func(action sleeprule.Action, due []target.Ref) {
 		for _, ref := range due {
-			s.Due = append(s.Due, survey.Due{Workload: &survey.Workload{Object: &pause.Object{Object: target.Object{Ref: ref}, Rule: &pause.Rule{}}}, Action: action})
+			s.Due = append(s.Due, evaluate.Due{Workload: &evaluate.Workload{Object: &sleeprule.Object{Object: target.Object{Ref: ref}, Rule: &sleeprule.Rule{}}}, Action: action})
 		}
 	}
-	add(pause.Sleep, refs("d", 1))
-	add(pause.Wake, slices.Concat(refs("a", 3), refs("b", 2), refs("c", 2)))
+	add(sleeprule.Sleep, refs("d", 1))
+	add(sleeprule.Wake, slices.Concat(refs("a", 3), refs("b", 2), refs("c", 2)))
 	dawn := time.Date(2026, time.March, 2, 7, 0, 0, 0, time.UTC)
 	for want, awaited := range map[string]map[string]time.Time{
 		"acbcabad": nil, "bbacacad": {"b": dawn, "d": dawn}, "bcbcaaad": {"b": dawn, "c": dawn}, "ccaaabbd": {"a": dawn.Add(-time.Hour), "c": dawn},

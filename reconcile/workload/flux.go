@@ -18,16 +18,16 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/flux"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/delivery"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 )
 
 // fluxFreshness is how long one read of a Kustomization or HelmRelease serves all of its objects.
 const fluxFreshness = time.Second
 
 var (
-	kustomizations = schema.GroupVersionResource{Group: flux.Kustomize.Group, Version: "v1", Resource: "kustomizations"}
-	helmReleases   = schema.GroupVersionResource{Group: flux.Helm.Group, Version: "v2", Resource: "helmreleases"}
+	kustomizations = schema.GroupVersionResource{Group: delivery.Kustomize.Group, Version: "v1", Resource: "kustomizations"}
+	helmReleases   = schema.GroupVersionResource{Group: delivery.Helm.Group, Version: "v2", Resource: "helmreleases"}
 )
 
 // fluxReader reads what Flux would do to a sleeping object.
@@ -61,8 +61,8 @@ type fluxManager struct {
 }
 
 type ignoreRule struct {
-	Paths  []pause.Pointer    `json:"paths"`
-	Target *jsondiff.Selector `json:"target"`
+	Paths  []sleeprule.Pointer `json:"paths"`
+	Target *jsondiff.Selector  `json:"target"`
 }
 
 // get returns nil for a manager that cannot be read.
@@ -89,7 +89,7 @@ func recently[Read any](f *fluxReader, key string, read Read) Read {
 }
 
 // wouldRevert reports whether a hold is needed. In doubt it is, since a needless one only delays a deploy.
-func (f *fluxReader) wouldRevert(ctx context.Context, hold pause.Hold, object *pause.Object, version string) bool {
+func (f *fluxReader) wouldRevert(ctx context.Context, hold sleeprule.Hold, object *sleeprule.Object, version string) bool {
 	resource := kustomizations
 	if hold.Helm {
 		resource = helmReleases
@@ -111,13 +111,13 @@ func (f *fluxReader) wouldRevert(ctx context.Context, hold pause.Hold, object *p
 	} else if manager.Spec.DriftDetection.Mode != "enabled" {
 		return false
 	}
-	return slices.ContainsFunc(hold.Paths, func(path pause.Pointer) bool {
+	return slices.ContainsFunc(hold.Paths, func(path sleeprule.Pointer) bool {
 		return !slices.ContainsFunc(rules, func(rule ignoreRule) bool { return rule.covers(subject, path) })
 	})
 }
 
-func (r ignoreRule) covers(subject *unstructured.Unstructured, path pause.Pointer) bool {
+func (r ignoreRule) covers(subject *unstructured.Unstructured, path sleeprule.Pointer) bool {
 	selector, err := jsondiff.NewSelectorRegex(r.Target)
 	return err == nil && selector.MatchUnstructured(subject) &&
-		slices.ContainsFunc(r.Paths, func(ignored pause.Pointer) bool { return ignored.Covers(path) })
+		slices.ContainsFunc(r.Paths, func(ignored sleeprule.Pointer) bool { return ignored.Covers(path) })
 }

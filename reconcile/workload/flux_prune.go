@@ -13,27 +13,27 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/flux"
-	"github.com/turndown-gitops/turndown/policies/pause"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/delivery"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 )
 
 // pruneCheckTimeout is the longest that a wake waits to hear from Flux.
 const pruneCheckTimeout = 5 * time.Second
 
-var pruneKey = flux.Kustomize.Group + "/prune"
+var pruneKey = delivery.Kustomize.Group + "/prune"
 
 type inventoryEntry struct {
 	ID string `json:"id"`
 }
 
-func (m *fluxManager) lists(object *pause.Object) bool {
+func (m *fluxManager) lists(object *sleeprule.Object) bool {
 	id := strings.Join([]string{object.Namespace, object.Name, object.Kind.Group, object.Kind.Kind}, "_")
 	return m != nil && m.Status.Inventory != nil && slices.Contains(m.Status.Inventory.Entries, inventoryEntry{id})
 }
 
 // prunes reports whether a hold is about to keep a Kustomization from deleting an object that Git removes.
-func (f *fluxReader) prunes(ctx context.Context, hold pause.Hold, object *pause.Object) bool {
+func (f *fluxReader) prunes(ctx context.Context, hold sleeprule.Hold, object *sleeprule.Object) bool {
 	if hold.Helm {
 		return false
 	}
@@ -42,7 +42,7 @@ func (f *fluxReader) prunes(ctx context.Context, hold pause.Hold, object *pause.
 }
 
 // wouldBeGone reports whether Flux would have deleted a sleeping object but for our hold. In doubt it would not.
-func (f *fluxReader) wouldBeGone(ctx context.Context, object *pause.Object, resource schema.GroupVersionResource) bool {
+func (f *fluxReader) wouldBeGone(ctx context.Context, object *sleeprule.Object, resource schema.GroupVersionResource) bool {
 	if !object.FluxWouldPrune() || !object.Sleeps() {
 		return false
 	}
@@ -79,7 +79,7 @@ func (f *fluxReader) all(ctx context.Context) ([]*fluxManager, error) {
 }
 
 // orphaned reports a woken object that left Flux's inventory while it was held.
-func (f *fluxReader) orphaned(ctx context.Context, object *pause.Object) *v1alpha1.Problem {
+func (f *fluxReader) orphaned(ctx context.Context, object *sleeprule.Object) *v1alpha1.Problem {
 	name, held := object.HeldFrom()
 	if !held {
 		return nil
@@ -88,7 +88,7 @@ func (f *fluxReader) orphaned(ctx context.Context, object *pause.Object) *v1alph
 		return nil
 	}
 	return &v1alpha1.Problem{
-		Object: object.String(), Reason: string(survey.ReasonLeftFlux), Warning: true,
+		Object: object.String(), Reason: string(evaluate.ReasonLeftFlux), Warning: true,
 		Message: "it left the inventory of Kustomization " + name.String() +
 			" while asleep, so Flux will not prune it: delete it if it is not wanted",
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
@@ -23,19 +23,19 @@ const (
 	orderRelease
 )
 
-func orderOf(due survey.Due) int {
+func orderOf(due evaluate.Due) int {
 	switch {
-	case due.Action == pause.Wake && due.Rule.Follows:
+	case due.Action == sleeprule.Wake && due.Rule.Follows:
 		return orderAutoscalerWake
-	case due.Action == pause.Wake && due.Kind == pause.CronJob:
+	case due.Action == sleeprule.Wake && due.Kind == sleeprule.CronJob:
 		return orderCronJobWake
-	case due.Action == pause.Wake:
+	case due.Action == sleeprule.Wake:
 		return orderWake
-	case due.Action == pause.Sleep && due.Rule.Follows:
+	case due.Action == sleeprule.Sleep && due.Rule.Follows:
 		return orderAutoscalerSleep
-	case due.Action == pause.Sleep:
+	case due.Action == sleeprule.Sleep:
 		return orderSleep
-	case due.Action == pause.Release:
+	case due.Action == sleeprule.Release:
 		return orderRelease
 	}
 	return orderNote
@@ -56,11 +56,11 @@ func compareRanks(a, b rank) int {
 // inOrder lists what is due: the awaited namespaces before the rest, wakes before sleeps, and among equals the
 // schedules in turn and each one's namespaces in turn, so that a small one never waits behind a large one.
 // What is due comes by namespace, as a survey lists it.
-func inOrder(world *decide.World, all []survey.Due, awaited map[string]time.Time) []target.Ref {
+func inOrder(world *decide.World, all []evaluate.Due, awaited map[string]time.Time) []target.Ref {
 	ranks := map[rank][]*target.Ref{}
 	for _, due := range all {
 		own := rank{order: orderOf(due)}
-		if asked, ok := awaited[due.Namespace]; ok && due.Action == pause.Wake {
+		if asked, ok := awaited[due.Namespace]; ok && due.Action == sleeprule.Wake {
 			own.asked = asked.Unix()
 		}
 		ranks[own] = append(ranks[own], &due.Ref)

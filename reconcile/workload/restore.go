@@ -15,12 +15,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/backoff"
-	"github.com/turndown-gitops/turndown/internal/engine"
+	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
 )
 
 // restoreRounds bounds the lists that Restore makes. Each round retries what was overtaken or failed in the last.
@@ -31,17 +31,17 @@ var restoreRetry = backoff.Exponential{First: 100 * time.Millisecond, Max: 500 *
 // Restorer wakes workloads from their records alone.
 type Restorer struct {
 	Config *rest.Config
-	Rules  []*pause.Rule
+	Rules  []*sleeprule.Rule
 	// Namespace is empty for all.
 	Namespace string
 	DryRun    bool
 	// Report is told of each object that was woken or could not be.
 	Report func(object, result string, err error)
 	// Awaited, if set, returns a channel for an object that must not wake until that is closed, and else nil.
-	Awaited func(*pause.Object) <-chan struct{}
+	Awaited func(*sleeprule.Object) <-chan struct{}
 
 	mu       sync.Mutex
-	memories map[target.Ref]pause.Memory
+	memories map[target.Ref]sleeprule.Memory
 	failures map[target.Ref]error
 	// waiting has what each object waited for in the last round.
 	waiting map[target.Ref]string
@@ -50,12 +50,12 @@ type Restorer struct {
 }
 
 // Restore wakes every workload that has a record, and drops our claims. It returns the kinds that it may not list.
-func (r *Restorer) Restore(ctx context.Context) (forbidden []*pause.Rule, err error) {
+func (r *Restorer) Restore(ctx context.Context) (forbidden []*sleeprule.Rule, err error) {
 	client, err := metadata.NewForConfig(r.Config)
 	if err != nil {
 		return nil, err
 	}
-	r.memories = map[target.Ref]pause.Memory{}
+	r.memories = map[target.Ref]sleeprule.Memory{}
 	for {
 		if forbidden, err = r.rounds(ctx, client); !awaitAny(ctx, r.awaited) {
 			break
@@ -91,8 +91,8 @@ func awaitAny(ctx context.Context, channels sets.Set[<-chan struct{}]) bool {
 }
 
 // rounds wakes all that is not held back.
-func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbidden []*pause.Rule, err error) {
-	var last *survey.Survey
+func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbidden []*sleeprule.Rule, err error) {
+	var last *evaluate.Survey
 	for round := range restoreRounds {
 		var listing *engine.Listing
 		// A kind that cannot be listed does not keep the others asleep.
@@ -113,20 +113,20 @@ func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbi
 }
 
 // survey looks at the workloads as a controller would that has no schedule, so that both wake alike.
-func (r *Restorer) survey(listing *engine.Listing, last *survey.Survey) *survey.Survey {
-	in := survey.Inputs{World: decide.NewWorld(decide.Inputs{}), Previous: last}
+func (r *Restorer) survey(listing *engine.Listing, last *evaluate.Survey) *evaluate.Survey {
+	in := evaluate.Inputs{World: decide.NewWorld(decide.Inputs{}), Previous: last}
 	for _, object := range listing.Objects {
-		workload := survey.Workload{Object: object, Memory: r.memories[object.Ref]}
+		workload := evaluate.Workload{Object: object, Memory: r.memories[object.Ref]}
 		if err := r.failures[object.Ref]; err != nil {
 			workload.Failure = &v1alpha1.Problem{Message: err.Error()}
 		}
 		in.Workloads = append(in.Workloads, workload)
 	}
-	return survey.Take(in, time.Now())
+	return evaluate.Take(in, time.Now())
 }
 
 // wakeAll makes each object's next write, unless it must wait for another's. It returns how many are due.
-func (r *Restorer) wakeAll(ctx context.Context, client metadata.Interface, listing *engine.Listing, s *survey.Survey) (due int) {
+func (r *Restorer) wakeAll(ctx context.Context, client metadata.Interface, listing *engine.Listing, s *evaluate.Survey) (due int) {
 	r.failures, r.waiting, r.awaited = map[target.Ref]error{}, map[target.Ref]string{}, sets.New[<-chan struct{}]()
 	var writing errgroup.Group
 	writing.SetLimit(workers)
@@ -136,16 +136,16 @@ func (r *Restorer) wakeAll(ctx context.Context, client metadata.Interface, listi
 		}
 		plan := s.Plan(workload, s.Time)
 		if r.DryRun { // nothing that it waits for will happen
-			plan = survey.Plan{Step: pause.Next(workload.Object, pause.Want{}, pause.Memory{}, s.Time)}
+			plan = evaluate.Plan{Step: sleeprule.Next(workload.Object, sleeprule.Want{}, sleeprule.Memory{}, s.Time)}
 		}
 		var awaited <-chan struct{}
-		if r.Awaited != nil && plan.Step.Action == pause.Wake {
+		if r.Awaited != nil && plan.Step.Action == sleeprule.Wake {
 			awaited = r.Awaited(workload.Object)
 		}
 		switch {
 		case workload.RecordErr != nil:
 			r.fail(workload.Ref, fmt.Errorf("its saved record cannot be used: %w", workload.RecordErr))
-		case plan.Step.Action == pause.None:
+		case plan.Step.Action == sleeprule.None:
 		case awaited != nil:
 			r.awaited.Insert(awaited)
 		case plan.Waiting != "":
@@ -170,7 +170,7 @@ func (r *Restorer) fail(ref target.Ref, err error) {
 	r.failures[ref] = err
 }
 
-func (r *Restorer) wake(ctx context.Context, w writer, step pause.Step) {
+func (r *Restorer) wake(ctx context.Context, w writer, step sleeprule.Step) {
 	var err error
 	if !r.DryRun {
 		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
@@ -183,9 +183,9 @@ func (r *Restorer) wake(ctx context.Context, w writer, step pause.Step) {
 	switch size, sized := w.object.AwakeSize(); {
 	case err != nil:
 		r.failures[w.object.Ref] = err
-	case step.Action == pause.Wake && sized:
+	case step.Action == sleeprule.Wake && sized:
 		r.Report(w.object.String(), fmt.Sprintf("restored to %d", size), nil)
-	case step.Action == pause.Wake:
+	case step.Action == sleeprule.Wake:
 		r.Report(w.object.String(), "restored", nil)
 	}
 }

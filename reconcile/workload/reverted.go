@@ -8,13 +8,13 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/turndown-gitops/turndown/internal/engine"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
 )
 
 // RevertedByFlux names those of the awake objects that Flux would wake again
 // if they were put to sleep now without a hold.
-func RevertedByFlux(ctx context.Context, config *rest.Config, objects []*pause.Object, now time.Time) ([]string, error) {
+func RevertedByFlux(ctx context.Context, config *rest.Config, objects []*sleeprule.Object, now time.Time) ([]string, error) {
 	served, err := engine.Discover(config)
 	if err != nil {
 		return nil, err
@@ -29,8 +29,8 @@ func RevertedByFlux(ctx context.Context, config *rest.Config, objects []*pause.O
 			continue // it has slept, with the holds that it needed
 		}
 		resource, _ := served.Resource(object.Kind)
-		sleep := pause.Next(object, pause.Want{Asleep: true, Scheduled: true, Since: now}, pause.Memory{SeenAwake: true}, now)
-		if slices.ContainsFunc(sleep.Holds(), func(hold pause.Hold) bool { return f.wouldRevert(ctx, hold, object, resource.Version) }) {
+		sleep := sleeprule.Next(object, sleeprule.Want{Asleep: true, Scheduled: true, Since: now}, sleeprule.Memory{SeenAwake: true}, now)
+		if slices.ContainsFunc(sleep.Holds(), func(hold sleeprule.Hold) bool { return f.wouldRevert(ctx, hold, object, resource.Version) }) {
 			names = append(names, object.String())
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/kube"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 const writeTimeout = 30 * time.Second
@@ -26,20 +26,20 @@ var errNoEffect = errors.New("the API server accepted the write but changed noth
 // alone in reply, the cheapest answer there is.
 type writer struct {
 	client metadata.ResourceInterface
-	object *pause.Object
+	object *sleeprule.Object
 }
 
-func newWriter(client metadata.Interface, resource schema.GroupVersionResource, object *pause.Object) writer {
+func newWriter(client metadata.Interface, resource schema.GroupVersionResource, object *sleeprule.Object) writer {
 	return writer{client.Resource(resource).Namespace(object.Namespace), object}
 }
 
 // do makes a step's write. For a wake, sleepEnd is when the sleep was over.
-func (w writer) do(ctx context.Context, step pause.Step, sleepEnd time.Time) error {
+func (w writer) do(ctx context.Context, step sleeprule.Step, sleepEnd time.Time) error {
 	version := w.object.ResourceVersion
-	if step.Action == pause.Release {
+	if step.Action == sleeprule.Release {
 		return w.release(ctx, step)
 	}
-	if step.Action == pause.Wake && w.object.SkipsMissedRun() {
+	if step.Action == sleeprule.Wake && w.object.SkipsMissedRun() {
 		marked, err := w.skipMissedRun(ctx, sleepEnd)
 		switch {
 		case err == nil:
@@ -65,7 +65,7 @@ func (w writer) do(ctx context.Context, step pause.Step, sleepEnd time.Time) err
 }
 
 // release drops our claim. Handing a field back fails if its manager's entry has changed its shape; that must not keep the claim.
-func (w writer) release(ctx context.Context, step pause.Step) error {
+func (w writer) release(ctx context.Context, step sleeprule.Step) error {
 	err := w.patch(ctx, types.JSONPatchType, step.ReleasePatch())
 	if !apierrors.IsInvalid(err) {
 		return err
@@ -89,7 +89,7 @@ func (w writer) skipMissedRun(ctx context.Context, sleepEnd time.Time) (version 
 }
 
 // tryWake asks the server whether it would accept the wake that follows a sleep.
-func (w writer) tryWake(ctx context.Context, sleep pause.Step) error {
+func (w writer) tryWake(ctx context.Context, sleep sleeprule.Step) error {
 	options := metav1.PatchOptions{FieldManager: v1alpha1.FieldManager, DryRun: []string{metav1.DryRunAll}}
 	_, err := w.client.Patch(ctx, w.object.Name, types.MergePatchType, sleep.TrialPatch(), options)
 	return err

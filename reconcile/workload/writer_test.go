@@ -14,7 +14,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 )
 
 // A leader that was killed may have had the same write under way as its successor.
@@ -25,11 +25,11 @@ func TestAClaimThatIsAlreadyDroppedIsNoFailure(t *testing.T) {
 	harness.Check(t, env.Client.Create(t.Context(), web, client.FieldOwner("a-deployer"))) // its entry sorts before ours
 	wake := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":3}}`))
 	harness.Check(t, env.Client.Patch(t.Context(), web, wake, client.FieldOwner(v1alpha1.FieldManager)))
-	object, readErr := pause.Read(pause.Builtin()[0], web)
+	object, readErr := sleeprule.Read(sleeprule.Builtin()[0], web)
 	patcher, clientErr := metadata.NewForConfig(env.Config)
 	harness.Check(t, errors.Join(readErr, clientErr))
-	step := pause.Next(object, pause.Want{}, pause.Memory{}, time.Now())
-	g.Expect(step.Action).To(gomega.Equal(pause.Release))
+	step := sleeprule.Next(object, sleeprule.Want{}, sleeprule.Memory{}, time.Now())
+	g.Expect(step.Action).To(gomega.Equal(sleeprule.Release))
 
 	w := newWriter(patcher, appsv1.SchemeGroupVersion.WithResource("deployments"), object)
 	g.Expect(w.do(t.Context(), step, time.Time{})).To(gomega.Succeed())

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/turndown-gitops/turndown/internal/backoff"
+	"github.com/turndown-gitops/turndown/policies/backoff"
 )
 
 // An object that keeps drifting has another controller, such as an autoscaler.

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 // createOnly honours the addon manager's mode: such an object is created when

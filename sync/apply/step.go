@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/text"
-	"github.com/turndown-gitops/turndown/policies/pause"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/sync/render"
 )
 
@@ -97,7 +97,7 @@ func (a *Applier) plan(ctx context.Context, s *step) error {
 }
 
 func (a *Applier) planUpdate(ctx context.Context, s *step, desired, live *unstructured.Unstructured) error {
-	pause.Preserve(desired, live)
+	sleeprule.Preserve(desired, live)
 	if err := keepNeeds(desired, live); err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/mirror"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // A fingerprint changes when an object may have drifted, and stays the same
@@ -43,13 +43,13 @@ func fingerprintOf(object metav1.Object) fingerprint {
 
 // watch follows the metadata of one resource.
 type watch struct {
-	mirror *mirror.Mirror[fingerprint]
+	mirror *cache.Mirror[fingerprint]
 	stop   context.CancelFunc
 }
 
 func (a *Applier) startWatch(ctx context.Context, resource schema.GroupVersionResource, kind schema.GroupKind) *watch {
 	ctx, stop := context.WithCancel(ctx)
-	w := &watch{stop: stop, mirror: mirror.New(a.config, mirror.Options[fingerprint]{
+	w := &watch{stop: stop, mirror: cache.New(a.config, cache.Options[fingerprint]{
 		Resource:     resource,
 		MetadataOnly: true,
 		Trim: func(object runtime.Object) (fingerprint, bool) {
@@ -87,11 +87,11 @@ func (w *watch) refusal() error {
 type suspects struct {
 	mutex sync.Mutex
 	ids   map[objectID]bool
-	woken board.Signal
+	woken state.Signal
 }
 
 func newSuspects() *suspects {
-	return &suspects{ids: map[objectID]bool{}, woken: board.NewSignal()}
+	return &suspects{ids: map[objectID]bool{}, woken: state.NewSignal()}
 }
 
 func (s *suspects) add(id objectID) {

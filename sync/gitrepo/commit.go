@@ -17,7 +17,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/memory"
 	"k8s.io/utils/clock"
 
-	"github.com/turndown-gitops/turndown/internal/backoff"
+	"github.com/turndown-gitops/turndown/policies/backoff"
 )
 
 // Each lost race is another's win, so this many writers all get through.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/turndown-gitops/turndown/internal/backoff"
-	"github.com/turndown-gitops/turndown/internal/board"
+	"github.com/turndown-gitops/turndown/policies/backoff"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 	"github.com/turndown-gitops/turndown/sync/apply"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
 	"github.com/turndown-gitops/turndown/sync/render"
@@ -51,7 +51,7 @@ type applier interface {
 type Poller struct {
 	Options
 	applier       applier
-	cued, changed board.Signal
+	cued, changed state.Signal
 
 	tip *candidate // only Sync uses it
 
@@ -77,7 +77,7 @@ func New(options Options) *Poller {
 		options.Clock = clock.RealClock{}
 	}
 	return &Poller{
-		Options: options, applier: options.Applier, cued: board.NewSignal(), changed: board.NewSignal(),
+		Options: options, applier: options.Applier, cued: state.NewSignal(), changed: state.NewSignal(),
 		state: State{URL: options.Remote.String(), Branch: options.Branch, Path: options.Path},
 	}
 }

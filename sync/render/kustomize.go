@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/sync/render/internal/kustomize"
+	"github.com/turndown-gitops/turndown/sync/render/kustomize"
 )
 
 // turn admits one build at a time, since each may take half of the memory.

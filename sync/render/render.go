@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/turndown-gitops/turndown/sync/render/internal/kustomize"
+	"github.com/turndown-gitops/turndown/sync/render/kustomize"
 )
 
 // The limits of one rendering.

@@ -1,7 +1,7 @@
 package render
 
 import (
-	"github.com/turndown-gitops/turndown/sync/render/internal/kustomize"
+	"github.com/turndown-gitops/turndown/sync/render/kustomize"
 )
 
 // sources finds the document that a built object came from. Kustomize names

@@ -11,14 +11,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/turndown-gitops/turndown/internal/ledger"
-	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 const (
-	statusFile = ledger.StatusFile
+	statusFile = history.StatusFile
 	pageFile   = "README.md"
 	chartFile  = "week.svg"
 
@@ -50,7 +50,7 @@ func compose(tip *gitrepo.Snapshot, seen *observation, news *journal, compiled [
 	}
 	next, added := seen.status, slices.Concat(happened.added, dry.added)
 	account, dryAccount := happened.Account(d.cluster, seen.prices), dry.Account(d.cluster, seen.prices)
-	next.Savings, next.Teams, next.DryRunSavings = savedOf(account), rowsBy(ledger.ByTeam, account), savedOf(dryAccount)
+	next.Savings, next.Teams, next.DryRunSavings = savedOf(account), rowsBy(history.ByTeam, account), savedOf(dryAccount)
 	next.Prices, next.ChangedAt = seen.prices, previous.ChangedAt
 	lists, err := encodeLists(&next)
 	err = errors.Join(err, d.putStatus(next, lists), d.appendHistory(added), d.putAttachments(previous.Attachments, seen.attachments))
@@ -59,7 +59,7 @@ func compose(tip *gitrepo.Snapshot, seen *observation, news *journal, compiled [
 	}
 	next.ChangedAt = now.UTC().Truncate(time.Second)
 	view := viewOf(&next)
-	view.ByTeam, view.ByNamespace = viewTeams(next.Teams), viewSavings("Namespace", rowsBy(ledger.ByNamespace, account))
+	view.ByTeam, view.ByNamespace = viewTeams(next.Teams), viewSavings("Namespace", rowsBy(history.ByNamespace, account))
 	view.DryRuns = viewDryRuns(next.Schedules, dryAccount, dry.Findings)
 	err = errors.Join(d.putStatus(next, lists), d.putClusterPage(view, compiled), d.putFleetPage(&next))
 	return gitrepo.Change{Message: subject(previous, &next, added), Files: d.files}, err
@@ -121,8 +121,8 @@ func (d *draft) putStatus(s status, lists []byte) error {
 	return d.put(path.Join(d.cluster, statusFile), append(content, lists...))
 }
 
-func (d *draft) extendHistory(dryRun bool, seen *observation, news *journal, now time.Time) (*history, error) {
-	recorded, err := ledger.ReadLog(d.tip, d.cluster, dryRun)
+func (d *draft) extendHistory(dryRun bool, seen *observation, news *journal, now time.Time) (*monthlyLog, error) {
+	recorded, err := history.ReadLog(d.tip, d.cluster, dryRun)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (d *draft) extendHistory(dryRun bool, seen *observation, news *journal, now
 	for _, s := range seen.status.Schedules {
 		present[s.Name] = true
 	}
-	h := &history{Log: recorded}
+	h := &monthlyLog{Log: recorded}
 	h.extend(news, func(name string) bool { return present[name] }, now)
 	return h, nil
 }
@@ -186,13 +186,13 @@ func subject(previous, next *status, added []entry) string {
 	}
 	for _, e := range added {
 		switch {
-		case e.Event == ledger.EventSleep && e.DryRun:
+		case e.Event == history.EventSleep && e.DryRun:
 			news = append(news, e.Schedule+" would sleep")
-		case e.Event == ledger.EventWake && e.DryRun:
+		case e.Event == history.EventWake && e.DryRun:
 			news = append(news, e.Schedule+" would wake")
-		case e.Event == ledger.EventSleep:
+		case e.Event == history.EventSleep:
 			news = append(news, e.Schedule+" sleeps")
-		case e.Event == ledger.EventWake:
+		case e.Event == history.EventWake:
 			news = append(news, e.Schedule+" wakes")
 		case e.Override != nil && e.Override.IsBrake():
 			news = slices.Insert(news, 0, "wake --all")

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/turndown-gitops/turndown/internal/ledger"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 // outcome is one thing that a dry run found. Each is recorded once, with the time when it was first found.
@@ -16,7 +16,7 @@ func outcomeOf(e entry) outcome { return outcome{e.Event, e.Schedule, e.Object, 
 
 // dryRunOutcomes says of each workload of a dry run whether it would sleep now, or what keeps it from that.
 // Status cannot tell it: by day, when people read the report, the night's verdicts are gone.
-func dryRunOutcomes(taken *survey.Survey) (found []entry) {
+func dryRunOutcomes(taken *evaluate.Survey) (found []entry) {
 	dry := taken.DryRun()
 	if dry == nil {
 		return nil
@@ -47,8 +47,8 @@ func dryRunOutcomes(taken *survey.Survey) (found []entry) {
 
 func outcomeEntry(verdict decide.Verdict) (entry, bool) {
 	if verdict.Asleep {
-		return entry{Event: ledger.EventWouldSleep}, true
+		return entry{Event: history.EventWouldSleep}, true
 	}
-	kept := verdict.Protected() || verdict.Held() || verdict.Reason == survey.ReasonDelegated
-	return entry{Event: ledger.EventStaysAwake, Reason: string(verdict.Reason), Message: verdict.Message}, kept
+	kept := verdict.Protected() || verdict.Held() || verdict.Reason == evaluate.ReasonDelegated
+	return entry{Event: history.EventStaysAwake, Reason: string(verdict.Reason), Message: verdict.Message}, kept
 }

@@ -13,10 +13,10 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/ledger"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 var fragments = []string{
@@ -37,7 +37,7 @@ func withTextEverywhere(text string) *observation {
 	s := &seen.status
 	s.Source, s.Errors, s.Warnings = &source{text, text, text}, []finding{{File: text, Message: text}}, []finding{{File: text, Message: text}}
 	s.Schedules = []schedule{{Name: text, File: text, Message: text, TimeZone: text, Problems: []v1alpha1.Problem{{Object: text, Message: text}}}}
-	s.Sleeping = []survey.Sleeper{{Kind: text, Namespace: text, Name: text, Schedule: text, Error: text}}
+	s.Sleeping = []evaluate.Sleeper{{Kind: text, Namespace: text, Name: text, Schedule: text, Error: text}}
 	s.Overrides = []override{{Namespace: text, Name: text, Until: at(1), Schedule: text, Reason: text}}
 	return seen
 }
@@ -54,7 +54,7 @@ func TestAnyTextIsReadBackAsItWasWritten(t *testing.T) {
 		compiled, errs := decide.CompileSchedule(harness.Schedule("a", harness.Open(), "dev"))
 		g.Expect(errs).To(BeEmpty())
 		compiled.Name = text
-		change, err := compose(&gitrepo.Snapshot{}, seen, &journal{overrides: []entry{{Time: at(0), Event: ledger.EventOverride, Override: &seen.status.Overrides[0]}}}, []*decide.Schedule{compiled}, at(0))
+		change, err := compose(&gitrepo.Snapshot{}, seen, &journal{overrides: []entry{{Time: at(0), Event: history.EventOverride, Override: &seen.status.Overrides[0]}}}, []*decide.Schedule{compiled}, at(0))
 		g.Expect(err).NotTo(HaveOccurred(), "%+q", text)
 
 		want := withTextEverywhere(valid).status

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/ledger"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 // The reasons for the end of a sleep that no status gives.
@@ -19,21 +19,21 @@ const (
 )
 
 // history is one of a cluster's two logs, with what a report adds to it.
-type history struct {
-	*ledger.Log
+type monthlyLog struct {
+	*history.Log
 	added []entry
 }
 
-type entry = ledger.Entry
+type entry = history.Entry
 
-func (h *history) add(e entry) {
+func (h *monthlyLog) add(e entry) {
 	e.Version, e.Time, e.DryRun = formatVersion, e.Time.UTC().Truncate(time.Second), h.DryRun
 	h.Take(e)
 	h.added = append(h.added, e)
 }
 
 // last is a schedule's latest transition. Before its first, it is awake.
-func (h *history) last(name string) v1alpha1.Transition {
+func (h *monthlyLog) last(name string) v1alpha1.Transition {
 	if known := h.Transitions[name]; len(known) > 0 {
 		return known[len(known)-1]
 	}
@@ -42,7 +42,7 @@ func (h *history) last(name string) v1alpha1.Transition {
 
 // extend adds what the history lacks, so that to repeat it adds nothing.
 // present reports whether a schedule still exists.
-func (h *history) extend(news *journal, present func(schedule string) bool, now time.Time) {
+func (h *monthlyLog) extend(news *journal, present func(schedule string) bool, now time.Time) {
 	firstAdded := map[string]time.Time{}
 	for _, name := range slices.Sorted(maps.Keys(news.transitions)) {
 		before := len(h.added)
@@ -69,7 +69,7 @@ func (h *history) extend(news *journal, present func(schedule string) bool, now 
 }
 
 // own returns transitions as this log has them. To each log, a schedule is awake while it counts for the other.
-func (h *history) own(transitions []v1alpha1.Transition) []v1alpha1.Transition {
+func (h *monthlyLog) own(transitions []v1alpha1.Transition) []v1alpha1.Transition {
 	own := make([]v1alpha1.Transition, len(transitions))
 	for i, t := range transitions {
 		own[i] = v1alpha1.Transition{Time: t.Time, Phase: t.Phase, Reason: t.Reason, Asleep: t.Asleep}
@@ -80,7 +80,7 @@ func (h *history) own(transitions []v1alpha1.Transition) []v1alpha1.Transition {
 	return own
 }
 
-func (h *history) addOverrides(entries []entry) {
+func (h *monthlyLog) addOverrides(entries []entry) {
 	for _, e := range entries {
 		if !h.Overrides[*e.Override] {
 			h.add(e)
@@ -88,7 +88,7 @@ func (h *history) addOverrides(entries []entry) {
 	}
 }
 
-func (h *history) addOutcomes(entries []entry) {
+func (h *monthlyLog) addOutcomes(entries []entry) {
 	known := map[outcome]bool{}
 	for _, e := range h.Findings {
 		known[outcomeOf(e)] = true
@@ -102,7 +102,7 @@ func (h *history) addOutcomes(entries []entry) {
 }
 
 // addSplits takes an inferred split only for the transitions that this report has added.
-func (h *history) addSplits(splits []split, firstAdded map[string]time.Time) {
+func (h *monthlyLog) addSplits(splits []split, firstAdded map[string]time.Time) {
 	type moment struct {
 		schedule string
 		second   int64
@@ -121,13 +121,13 @@ func (h *history) addSplits(splits []split, firstAdded map[string]time.Time) {
 }
 
 // addTransition passes over a change of phase that neither starts nor ends a sleep, nor changes its size.
-func (h *history) addTransition(name string, next v1alpha1.Transition) {
-	last, event := h.last(name), ledger.EventChange
+func (h *monthlyLog) addTransition(name string, next v1alpha1.Transition) {
+	last, event := h.last(name), history.EventChange
 	switch {
 	case sleeps(next.Phase) && !sleeps(last.Phase):
-		event = ledger.EventSleep
+		event = history.EventSleep
 	case !sleeps(next.Phase) && sleeps(last.Phase):
-		event = ledger.EventWake
+		event = history.EventWake
 	case equality.Semantic.DeepEqual(next.Asleep, last.Asleep):
 		return
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/ledger"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 // journal is what has happened and may not be in the history yet.
@@ -78,7 +78,7 @@ func (r *recorder) settle(name string) {
 }
 
 // noteSurvey passes over nil, and over a snapshot that is no newer than the last.
-func (r *recorder) noteSurvey(latest *board.Snapshot) {
+func (r *recorder) noteSurvey(latest *state.Snapshot) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if latest == nil || latest.Number <= r.surveyed {
@@ -115,7 +115,7 @@ func (r *recorder) noteOverrides(overrides []*decide.Override, now time.Time) {
 			at = compiled.Source.CreationTimestamp.Time
 		}
 		if active[o] = true; !r.active[o] {
-			r.pending.overrides = append(r.pending.overrides, entry{Time: at, Event: ledger.EventOverride, Override: &o})
+			r.pending.overrides = append(r.pending.overrides, entry{Time: at, Event: history.EventOverride, Override: &o})
 		}
 	}
 	r.active = active

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/turndown-gitops/turndown/internal/ledger"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 // Two lists are nearly all of a large status.yaml, and a YAML library takes a
@@ -42,7 +42,7 @@ func encodeList[T any](key string, list []T) ([]byte, error) {
 }
 
 // withoutSleeping spares reading the longest list back: no report builds on the last one's.
-func withoutSleeping(content []byte) []byte { return ledger.WithoutLists(content, "sleeping") }
+func withoutSleeping(content []byte) []byte { return history.WithoutLists(content, "sleeping") }
 
 // countSleeping counts the items that withoutSleeping has cut out.
 func countSleeping(content, without []byte) int {

@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/kube"
-	"github.com/turndown-gitops/turndown/internal/ledger"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/sync/poller"
 	"github.com/turndown-gitops/turndown/sync/render"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 // maxFindings bounds the errors, and the warnings, in a report.
@@ -78,7 +78,7 @@ func trimSchedule(object runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
 func (o *observation) addSchedules(live []*v1alpha1.TurndownSchedule) {
 	o.status.Schedules = []schedule{}
 	for _, s := range live {
-		actual := ledger.RealStatus(s)
+		actual := history.RealStatus(s)
 		reported := schedule{
 			Name: s.ID(), Generation: s.Generation, File: s.Annotations[v1alpha1.SourceAnnotation],
 			Phase: actual.Phase, Disabled: s.Spec.Disabled, TimeZone: s.Spec.TimeZone, DryRun: actual.DryRun,
@@ -111,7 +111,7 @@ func utc(t *metav1.Time) time.Time {
 	return inUTC(t.Time)
 }
 
-func (o *observation) addSurvey(taken *survey.Survey) {
+func (o *observation) addSurvey(taken *evaluate.Survey) {
 	o.status.Sleeping, o.prices = taken.Sleepers(), taken.World.Limits.Prices
 	for _, active := range taken.World.ActiveOverrides(taken.Time) {
 		o.status.Overrides = append(o.status.Overrides, overrideOf(active))
@@ -125,7 +125,7 @@ func overrideOf(o *decide.Override) override {
 		Schedule: spec.Schedule, Reason: spec.Reason, By: spec.By,
 	}
 	if w := spec.Workloads; w != nil {
-		reported.Workloads = ledger.Workloads{Kinds: strings.Join(w.Kinds, ","), Names: strings.Join(w.Names, ",")}
+		reported.Workloads = history.Workloads{Kinds: strings.Join(w.Kinds, ","), Names: strings.Join(w.Names, ",")}
 		if selector, err := metav1.LabelSelectorAsSelector(w.Selector); err == nil {
 			reported.Workloads.Selector = selector.String()
 		}
@@ -146,7 +146,7 @@ func (o *observation) addAttachments(records []*corev1.ConfigMap) {
 }
 
 func isAttachment(folder string) bool {
-	return folder != "" && !ledger.Owns(folder) && !strings.ContainsAny(folder, "./")
+	return folder != "" && !history.Owns(folder) && !strings.ContainsAny(folder, "./")
 }
 
 // inTransition reports whether a schedule's status is about to change again.

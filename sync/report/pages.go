@@ -18,11 +18,11 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/ledger"
-	"github.com/turndown-gitops/turndown/internal/planview"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/plan/draw"
 	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/window"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 const (
@@ -38,7 +38,7 @@ var pageTemplates embed.FS
 
 // Every string that a template prints goes through text, or through a function that calls it.
 var pages = template.Must(template.New("").Funcs(template.FuncMap{
-	"text":     func(value any) string { return planview.Markdown(fmt.Sprint(value)) },
+	"text":     func(value any) string { return draw.Markdown(fmt.Sprint(value)) },
 	"link":     func(name string) string { return strings.ReplaceAll(url.QueryEscape(name), "+", "%20") },
 	"short":    short,
 	"clock":    localTime,
@@ -91,7 +91,7 @@ type dryRunsView struct {
 }
 
 // viewDryRuns returns nil if there is none.
-func viewDryRuns(schedules []schedule, account *ledger.Account, outcomes []entry) *dryRunsView {
+func viewDryRuns(schedules []schedule, account *history.Account, outcomes []entry) *dryRunsView {
 	view := &dryRunsView{Saved: map[string]savings.Total{}, Until: account.Until}
 	for _, s := range schedules {
 		if s.DryRun {
@@ -106,13 +106,13 @@ func viewDryRuns(schedules []schedule, account *ledger.Account, outcomes []entry
 	}
 	for _, e := range slices.SortedStableFunc(slices.Values(outcomes), byObject) {
 		switch _, dry := view.Saved[e.Schedule]; {
-		case dry && e.Event == ledger.EventWouldSleep:
+		case dry && e.Event == history.EventWouldSleep:
 			view.WouldSleep = append(view.WouldSleep, e)
 		case dry:
 			view.StaysAwake = append(view.StaysAwake, e)
 		}
 	}
-	for _, row := range rowsBy(ledger.BySchedule, account) {
+	for _, row := range rowsBy(history.BySchedule, account) {
 		view.Saved[row.Name] = row.Total
 	}
 	return view
@@ -191,7 +191,7 @@ func (v *clusterView) SavedIn(t time.Time) savings.Total {
 	if v.Savings == nil {
 		return savings.Total{}
 	}
-	if i := slices.IndexFunc(v.Savings.Months, func(m ledger.MonthTotal) bool { return m.Month == t.Format(ledger.MonthLayout) }); i >= 0 {
+	if i := slices.IndexFunc(v.Savings.Months, func(m history.MonthTotal) bool { return m.Month == t.Format(history.MonthLayout) }); i >= 0 {
 		return v.Savings.Months[i].Total
 	}
 	return savings.Total{Currency: v.Savings.Total.Currency}
@@ -200,13 +200,13 @@ func (v *clusterView) SavedIn(t time.Time) savings.Total {
 func (d *draft) putClusterPage(view *clusterView, compiled []*decide.Schedule) error {
 	enabled := slices.DeleteFunc(slices.Clone(compiled), func(s *decide.Schedule) bool { return s.Source.Spec.Disabled })
 	slices.SortFunc(enabled, func(a, b *decide.Schedule) int { return compareSchedules(a.Name, b.Name) })
-	var weeks []planview.Week
+	var weeks []draw.Week
 	for _, one := range enabled[:min(len(enabled), maxCharted)] {
 		weeks = append(weeks, weekOf(one, view.ChangedAt))
 	}
 	var drawing bytes.Buffer
 	if len(weeks) > 0 {
-		if err := planview.SVG(&drawing, weeks); err != nil {
+		if err := draw.SVG(&drawing, weeks); err != nil {
 			return err
 		}
 	}
@@ -215,7 +215,7 @@ func (d *draft) putClusterPage(view *clusterView, compiled []*decide.Schedule) e
 }
 
 // weekOf takes Monday to Sunday, so that the chart changes once a week and not with each report.
-func weekOf(s *decide.Schedule, now time.Time) planview.Week {
+func weekOf(s *decide.Schedule, now time.Time) draw.Week {
 	local := now.In(s.Zone)
 	monday := time.Date(local.Year(), local.Month(), local.Day()-(int(local.Weekday())+6)%7, 0, 0, 0, 0, s.Zone)
 	week := window.Span{From: monday, Until: monday.AddDate(0, 0, 7)}
@@ -223,7 +223,7 @@ func weekOf(s *decide.Schedule, now time.Time) planview.Week {
 	if s.Source.Spec.DryRun {
 		title += " (dry run)"
 	}
-	return planview.Week{Title: title, Zone: s.Zone, Range: week, Asleep: s.Asleep(week.From, week.Until), Holidays: s.Holidays(week.From, week.Until)}
+	return draw.Week{Title: title, Zone: s.Zone, Range: week, Asleep: s.Asleep(week.From, week.Until), Holidays: s.Holidays(week.From, week.Until)}
 }
 
 type fleetView struct {
@@ -243,7 +243,7 @@ func (d *draft) putFleetPage(own *status) error {
 	}
 	fleet := &fleetView{Now: own.ChangedAt}
 	byCurrency := map[string]float64{}
-	var teams []ledger.Row
+	var teams []history.Row
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(names, own.Cluster)))) {
 		s := own
 		if name != own.Cluster {
@@ -302,12 +302,12 @@ func money(total savings.Total) string {
 	if total.Currency == "" {
 		return nothing
 	}
-	return message.NewPrinter(language.English).Sprintf("%.2f %s", total.Money, planview.Markdown(total.Currency))
+	return message.NewPrinter(language.English).Sprintf("%.2f %s", total.Money, draw.Markdown(total.Currency))
 }
 
 func stateOf(phase v1alpha1.Phase) string {
 	if phase == v1alpha1.PhaseFallingAsleep {
 		return "Falling asleep"
 	}
-	return planview.Markdown(cmp.Or(string(phase), "New"))
+	return draw.Markdown(cmp.Or(string(phase), "New"))
 }

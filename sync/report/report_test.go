@@ -19,8 +19,8 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/ledger"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 var (
@@ -96,7 +96,7 @@ func TestVersion1IsReadWhole(t *testing.T) {
 	if joined, err := decodeStatus(append(rest, sleeping...)); err != nil || !reflect.DeepEqual(joined, stored) || bytes.Contains(rest, []byte(sleepingKey)) {
 		t.Errorf("taken apart and joined, status.yaml is %+v, %v", joined, err)
 	}
-	past := &history{Log: ledger.NewLog(false)}
+	past := &monthlyLog{Log: history.NewLog(false)}
 	for _, name := range v1History {
 		harness.Check(t, past.Read(name, fixture(t, name)))
 	}
@@ -109,7 +109,7 @@ func TestVersion1IsReadWhole(t *testing.T) {
 
 	// Written anew from what was read, the lines are the same.
 	b := newBranch(t, nil)
-	lines := &journal{transitions: past.Transitions, overrides: []entry{{Time: time.Date(2027, 2, 1, 18, 30, 0, 0, time.UTC), Event: ledger.EventOverride, Override: &stored.Overrides[0]}}}
+	lines := &journal{transitions: past.Transitions, overrides: []entry{{Time: time.Date(2027, 2, 1, 18, 30, 0, 0, time.UTC), Event: history.EventOverride, Override: &stored.Overrides[0]}}}
 	_, err = b.report(t, clusterWith("dev", "dev-nights"), lines, stored.ChangedAt)
 	harness.Check(t, err)
 	for _, name := range v1History {
@@ -171,7 +171,7 @@ func TestOnlyAChangeMakesACommit(t *testing.T) {
 func TestTotalsOutliveTheTransitionsInStatus(t *testing.T) {
 	const nights, kept = 100, 50
 	random := rand.New(rand.NewPCG(1, 2))
-	past, recorder, live := &history{Log: ledger.NewLog(false)}, newRecorder(), &v1alpha1.TurndownSchedule{}
+	past, recorder, live := &monthlyLog{Log: history.NewLog(false)}, newRecorder(), &v1alpha1.TurndownSchedule{}
 	publish := func() {
 		pending := recorder.peek()
 		past.extend(pending, func(string) bool { return true }, at(24*nights))

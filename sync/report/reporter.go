@@ -24,11 +24,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/backoff"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/kube"
-	"github.com/turndown-gitops/turndown/internal/mirror"
+	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
 	"github.com/turndown-gitops/turndown/sync/poller"
 )
@@ -56,7 +56,7 @@ type Options struct {
 	Config          *rest.Config
 	Client          client.Reader
 	SystemNamespace string
-	Board           *board.Board
+	Board           *state.Board
 	// Poller is nil where another tool delivers the schedules.
 	Poller *poller.Poller
 	// Clock is the real one if nil.
@@ -66,10 +66,10 @@ type Options struct {
 // Reporter commits a report whenever something in it has changed.
 type Reporter struct {
 	Options
-	schedules, localSchedules *mirror.Mirror[*v1alpha1.TurndownSchedule]
-	attachments               *mirror.Mirror[*corev1.ConfigMap]
+	schedules, localSchedules *cache.Mirror[*v1alpha1.TurndownSchedule]
+	attachments               *cache.Mirror[*corev1.ConfigMap]
 	recorder                  *recorder
-	changed                   board.Signal
+	changed                   state.Signal
 
 	clusterUID string
 	published  *observation
@@ -90,16 +90,16 @@ func New(options Options) *Reporter {
 	if options.Clock == nil {
 		options.Clock = clock.RealClock{}
 	}
-	r := &Reporter{Options: options, recorder: newRecorder(), changed: board.NewSignal()}
+	r := &Reporter{Options: options, recorder: newRecorder(), changed: state.NewSignal()}
 	r.schedules, r.localSchedules = r.mirrorSchedules(kube.Schedules), r.mirrorSchedules(kube.LocalSchedules)
-	r.attachments = mirror.Records(r.Config, r.SystemNamespace, "report",
+	r.attachments = cache.Records(r.Config, r.SystemNamespace, "report",
 		func(record *corev1.ConfigMap) *corev1.ConfigMap { return record }, func(types.NamespacedName) { r.changed.Raise() })
 	return r
 }
 
-func (r *Reporter) mirrorSchedules(resource schema.GroupVersionResource) *mirror.Mirror[*v1alpha1.TurndownSchedule] {
-	var m *mirror.Mirror[*v1alpha1.TurndownSchedule]
-	m = mirror.New(r.Config, mirror.Options[*v1alpha1.TurndownSchedule]{
+func (r *Reporter) mirrorSchedules(resource schema.GroupVersionResource) *cache.Mirror[*v1alpha1.TurndownSchedule] {
+	var m *cache.Mirror[*v1alpha1.TurndownSchedule]
+	m = cache.New(r.Config, cache.Options[*v1alpha1.TurndownSchedule]{
 		Resource: resource, Trim: trimSchedule,
 		OnChange: func(name types.NamespacedName) {
 			// First the survey, since a transition is split as the survey that it came from was.

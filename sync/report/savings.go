@@ -4,26 +4,26 @@ import (
 	"slices"
 	"time"
 
-	"github.com/turndown-gitops/turndown/internal/ledger"
 	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 // saved is an account as status.yaml has it.
 type saved struct {
-	From   time.Time           `json:"from"`
-	Until  time.Time           `json:"until"`
-	Total  savings.Total       `json:"total"`
-	Months []ledger.MonthTotal `json:"months"`
+	From   time.Time            `json:"from"`
+	Until  time.Time            `json:"until"`
+	Total  savings.Total        `json:"total"`
+	Months []history.MonthTotal `json:"months"`
 }
 
 // savedOf returns nil until something has slept for some time.
-func savedOf(account *ledger.Account) *saved {
+func savedOf(account *history.Account) *saved {
 	if len(account.Months) == 0 {
 		return nil
 	}
 	s := &saved{From: account.From, Until: account.Until, Total: account.Total()}
 	for _, month := range account.Months {
-		s.Months = append(s.Months, ledger.MonthTotal{Month: month.Name, Total: month.Total})
+		s.Months = append(s.Months, history.MonthTotal{Month: month.Name, Total: month.Total})
 	}
 	return s
 }
@@ -39,14 +39,14 @@ func (s *saved) sumMonths() {
 	}
 }
 
-func rowsBy(by ledger.Grouping, account *ledger.Account) []ledger.Row {
-	return ledger.Tabulate(ledger.Query{By: by}, account).Rows
+func rowsBy(by history.Grouping, account *history.Account) []history.Row {
+	return history.Tabulate(history.Query{By: by}, account).Rows
 }
 
 // teamRows has all of a cluster's savings, also if its controller is too old to know of teams.
-func (s *status) teamRows() []ledger.Row {
+func (s *status) teamRows() []history.Row {
 	if len(s.Teams) == 0 && s.Savings != nil && !s.Savings.Total.Empty() {
-		return []ledger.Row{{Name: ledger.Unattributed, Total: s.Savings.Total}}
+		return []history.Row{{Name: history.Unattributed, Total: s.Savings.Total}}
 	}
 	return s.Teams
 }
@@ -54,7 +54,7 @@ func (s *status) teamRows() []ledger.Row {
 // savingsView is a table on a page.
 type savingsView struct {
 	Heading string
-	*ledger.Table
+	*history.Table
 }
 
 const (
@@ -63,26 +63,26 @@ const (
 )
 
 // viewSavings returns nil for no rows. It merges the smallest, so that the page stays short and still adds up.
-func viewSavings(heading string, rows []ledger.Row) *savingsView {
+func viewSavings(heading string, rows []history.Row) *savingsView {
 	if len(rows) == 0 {
 		return nil
 	}
-	table, count := ledger.NewTable(ledger.Query{}, rows), map[string]int{}
-	var listed, others []ledger.Row
+	table, count := history.NewTable(history.Query{}, rows), map[string]int{}
+	var listed, others []history.Row
 	for _, row := range table.Rows {
-		if count[row.Currency]++; count[row.Currency] <= maxSavingsRows || row.Name == ledger.Unattributed {
+		if count[row.Currency]++; count[row.Currency] <= maxSavingsRows || row.Name == history.Unattributed {
 			listed = append(listed, row)
 		} else {
-			others = append(others, ledger.Row{Name: othersRow, Total: row.Total})
+			others = append(others, history.Row{Name: othersRow, Total: row.Total})
 		}
 	}
-	table.Rows = append(listed, ledger.NewTable(ledger.Query{}, others).Rows...)
+	table.Rows = append(listed, history.NewTable(history.Query{}, others).Rows...)
 	return &savingsView{heading, table}
 }
 
 // viewTeams returns nil where no namespace has a team.
-func viewTeams(rows []ledger.Row) *savingsView {
-	if !slices.ContainsFunc(rows, func(r ledger.Row) bool { return r.Name != ledger.NoTeam && r.Name != ledger.Unattributed }) {
+func viewTeams(rows []history.Row) *savingsView {
+	if !slices.ContainsFunc(rows, func(r history.Row) bool { return r.Name != history.NoTeam && r.Name != history.Unattributed }) {
 		return nil
 	}
 	return viewSavings("Team", rows)

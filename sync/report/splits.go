@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/ledger"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 // maxSightings bounds the surveys by which a schedule's status can lag and still be split.
@@ -20,7 +20,7 @@ type split struct {
 	schedule string
 	at       time.Time
 	dryRun   bool
-	parts    ledger.Split
+	parts    history.Split
 	// inferred is true if no survey of that time was seen. It then never replaces what the history says.
 	inferred bool
 }
@@ -40,14 +40,14 @@ type splitter struct {
 	told split
 }
 
-func (s *splitter) see(taken *survey.Survey, schedule *decide.Schedule) {
+func (s *splitter) see(taken *evaluate.Survey, schedule *decide.Schedule) {
 	tally := taken.Tally(schedule.Name)
 	if tally.Incomplete {
 		return
 	}
-	seen := split{schedule: schedule.Name, at: taken.Time.Truncate(time.Second), dryRun: schedule.Source.Spec.DryRun, parts: ledger.Split{}}
+	seen := split{schedule: schedule.Name, at: taken.Time.Truncate(time.Second), dryRun: schedule.Source.Spec.DryRun, parts: history.Split{}}
 	for namespace, asleep := range tally.AsleepIn {
-		seen.parts[namespace] = ledger.PartOf(taken.World.Team(namespace), asleep)
+		seen.parts[namespace] = history.PartOf(taken.World.Team(namespace), asleep)
 	}
 	if n := len(s.sightings); n == 0 || s.sightings[n-1].dryRun != seen.dryRun || !maps.Equal(s.sightings[n-1].parts, seen.parts) {
 		s.sightings = append(slices.Delete(s.sightings, 0, max(0, n+1-maxSightings)), seen)
@@ -107,7 +107,7 @@ func (s *splitter) match(t v1alpha1.Transition, later []v1alpha1.Transition, tea
 	// A local schedule puts nothing to sleep outside its own namespace.
 	schedule := s.sightings[0].schedule
 	if namespace, _, local := strings.Cut(schedule, "/"); local {
-		return split{schedule, at, t.DryRun, ledger.Split{namespace: ledger.PartOf(team(namespace), t.Asleep)}, true}, true
+		return split{schedule, at, t.DryRun, history.Split{namespace: history.PartOf(team(namespace), t.Asleep)}, true}, true
 	}
 	return split{}, false
 }

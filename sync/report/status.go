@@ -7,12 +7,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/ledger"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 // formatVersion is that of status.yaml and of the history's lines.
-const formatVersion = ledger.Version
+const formatVersion = history.Version
 
 // status is a cluster's status.yaml.
 type status struct {
@@ -29,12 +29,12 @@ type status struct {
 	Errors          []finding `json:"errors,omitempty"`
 	Warnings        []finding `json:"warnings,omitempty"`
 
-	Schedules []schedule       `json:"schedules,omitempty"`
-	Sleeping  []survey.Sleeper `json:"sleeping,omitempty"`
-	Overrides []override       `json:"overrides,omitempty"`
-	Savings   *saved           `json:"savings,omitempty"`
+	Schedules []schedule         `json:"schedules,omitempty"`
+	Sleeping  []evaluate.Sleeper `json:"sleeping,omitempty"`
+	Overrides []override         `json:"overrides,omitempty"`
+	Savings   *saved             `json:"savings,omitempty"`
 	// Teams splits the total of Savings, and Prices lets others add up the history as this controller does.
-	Teams         []ledger.Row     `json:"teams,omitempty"`
+	Teams         []history.Row    `json:"teams,omitempty"`
 	Prices        *v1alpha1.Prices `json:"prices,omitempty"`
 	DryRunSavings *saved           `json:"dryRunSavings,omitempty"`
 	Attachments   []string         `json:"attachments,omitempty"`
@@ -88,7 +88,7 @@ type would struct {
 	Databases []v1alpha1.DatabaseStatus `json:"databases,omitempty"`
 }
 
-type override = ledger.Override
+type override = history.Override
 
 func decodeStatus(content []byte) (*status, error) {
 	decoded := &status{}
@@ -96,5 +96,5 @@ func decodeStatus(content []byte) (*status, error) {
 	if err != nil && decoded.Version <= formatVersion {
 		return nil, fmt.Errorf("it is damaged; delete it, and it is written anew: %w", err)
 	}
-	return decoded, ledger.CheckVersion(decoded.Version)
+	return decoded, history.CheckVersion(decoded.Version)
 }

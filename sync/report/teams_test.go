@@ -18,32 +18,32 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/internal/board"
-	"github.com/turndown-gitops/turndown/internal/ledger"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
-	"github.com/turndown-gitops/turndown/policies/survey"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 // surveyOf has one schedule that keeps that many cores asleep for each owner.
-func surveyOf(t *testing.T, hour int, asleep map[ledger.Owner]int64) *board.Snapshot {
-	rule := pause.Find(pause.Builtin(), appsv1.SchemeGroupVersion.WithKind("Deployment").GroupKind())
+func surveyOf(t *testing.T, hour int, asleep map[history.Owner]int64) *state.Snapshot {
+	rule := sleeprule.Find(sleeprule.Builtin(), appsv1.SchemeGroupVersion.WithKind("Deployment").GroupKind())
 	in := decide.Inputs{
 		Schedules: []*v1alpha1.TurndownSchedule{harness.Schedule("nights", harness.Between(at(-1), at(5000)), "dev-*")},
 		Policies:  []*v1alpha1.TurndownPolicy{{Spec: v1alpha1.PolicySpec{TeamLabel: "team"}}},
 	}
-	var objects []*pause.Object
+	var objects []*sleeprule.Object
 	for owner, cores := range asleep {
 		in.Namespaces = append(in.Namespaces, target.Namespace{Name: owner.Name, Labels: map[string]string{"team": owner.Team}})
 		web := harness.Deployment(owner.Name, "web", 0)
-		web.Annotations = map[string]string{v1alpha1.SavedAnnotation: pause.Adopt(rule, "1")}
-		object, err := pause.Read(rule, web)
+		web.Annotations = map[string]string{v1alpha1.SavedAnnotation: sleeprule.Adopt(rule, "1")}
+		object, err := sleeprule.Read(rule, web)
 		harness.Check(t, err)
 		object.PodCPU, object.PodMemory, objects = 1000*cores, 0, append(objects, object)
 	}
-	return &board.Snapshot{Survey: survey.Look(decide.NewWorld(in), objects, at(hour)), Number: uint64(hour + 1)}
+	return &state.Snapshot{Survey: evaluate.Look(decide.NewWorld(in), objects, at(hour)), Number: uint64(hour + 1)}
 }
 
 // The story runs over the end of a month, with outages and lost replies. Where nothing that was pending is lost, the
@@ -52,8 +52,8 @@ func TestAttributionIsRightOrMissing(t *testing.T) {
 	for seed := range uint64(8) {
 		g, random, lossy := NewWithT(t), rand.New(rand.NewPCG(seed, 3)), seed%2 == 1
 		files, recorder, live := map[string][]byte{}, newRecorder(), &v1alpha1.TurndownSchedule{}
-		read := func() *history {
-			h := &history{Log: ledger.NewLog(false)}
+		read := func() *monthlyLog {
+			h := &monthlyLog{Log: history.NewLog(false)}
 			for _, name := range slices.Sorted(maps.Keys(files)) {
 				harness.Check(t, h.Read(name, files[name]))
 			}
@@ -70,11 +70,11 @@ func TestAttributionIsRightOrMissing(t *testing.T) {
 			return len(h.added)
 		}
 		const first, last = 640, 700
-		truth, total := map[ledger.Owner]float64{}, 0.0
+		truth, total := map[history.Owner]float64{}, 0.0
 		for hour := first; hour <= last; hour++ {
-			asleep := map[ledger.Owner]int64{}
+			asleep := map[history.Owner]int64{}
 			for i := range 3 {
-				owner, cores := ledger.Owner{Name: fmt.Sprint("dev-", i), Team: fmt.Sprint("t", random.IntN(2))}, int64(1)
+				owner, cores := history.Owner{Name: fmt.Sprint("dev-", i), Team: fmt.Sprint("t", random.IntN(2))}, int64(1)
 				if lossy {
 					owner.Team, cores = "t0", 1<<i
 				}
@@ -103,7 +103,7 @@ func TestAttributionIsRightOrMissing(t *testing.T) {
 				g.Expect(pushed && publish(hour) > 0).To(BeFalse(), "seed %d: a restart makes no commit", seed)
 			}
 		}
-		account, got := read().Account("dev", nil), map[ledger.Owner]float64{}
+		account, got := read().Account("dev", nil), map[history.Owner]float64{}
 		for _, month := range account.Months {
 			for _, share := range month.Namespaces {
 				got[share.Owner] += share.CoreHours
@@ -136,7 +136,7 @@ func TestADryRunThatTurnsRealCountsOnceInEachLog(t *testing.T) {
 
 func TestAStatusWithTeamsIsReadWhole(t *testing.T) {
 	g := NewWithT(t)
-	content, err := os.ReadFile("../../internal/ledger/testdata/v1/eu/status.yaml")
+	content, err := os.ReadFile("history/testdata/v1/eu/status.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
 	stored, err := decodeStatus(content)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -158,7 +158,7 @@ func TestAThousandLocalSchedulesDoNotSwampThePage(t *testing.T) {
 		local.Status.Problems = []v1alpha1.Problem{{Reason: "InvalidSpec"}}
 		s, _ := trimSchedule(local)
 		live, night.transitions[s.ID()] = append(live, s), []v1alpha1.Transition{transition(0, v1alpha1.PhaseAsleep, oneCore), transition(1, v1alpha1.PhaseAwake, v1alpha1.Capacity{})}
-		night.splits = append(night.splits, split{schedule: s.ID(), at: at(0), parts: ledger.Split{s.Namespace: ledger.PartOf(s.Namespace, oneCore)}})
+		night.splits = append(night.splits, split{schedule: s.ID(), at: at(0), parts: history.Split{s.Namespace: history.PartOf(s.Namespace, oneCore)}})
 	}
 	seen.addSchedules(live)
 	change, err := compose(&gitrepo.Snapshot{}, seen, night, nil, at(1))

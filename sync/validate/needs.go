@@ -8,24 +8,24 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/turndown-gitops/turndown/internal/text"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/pause"
 	"github.com/turndown-gitops/turndown/policies/plan"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 // Workloads returns those that the revision defines.
-func (r *Revision) Workloads() (workloads []*pause.Object) {
+func (r *Revision) Workloads() (workloads []*sleeprule.Object) {
 	for _, object := range r.Objects {
-		rule := pause.Find(r.World.Limits.Rules, object.GroupVersionKind().GroupKind())
+		rule := sleeprule.Find(r.World.Limits.Rules, object.GroupVersionKind().GroupKind())
 		if rule == nil {
 			continue
 		}
 		placed := object.DeepCopy()
 		placed.SetNamespace(cmp.Or(placed.GetNamespace(), metav1.NamespaceDefault))
 		// A malformed one has its own finding.
-		if workload, err := pause.Read(rule, placed); err == nil {
+		if workload, err := sleeprule.Read(rule, placed); err == nil {
 			workloads = append(workloads, workload)
 		}
 	}
@@ -37,7 +37,7 @@ func (r *Revision) warnOfNeeds() {
 	if !r.World.HasNeeds() && r.World.DryRun == nil {
 		return
 	}
-	world, workloads, known := cmp.Or(r.World.DryRun, r.World), map[string][]*pause.Object{}, r.namedNamespaces()
+	world, workloads, known := cmp.Or(r.World.DryRun, r.World), map[string][]*sleeprule.Object{}, r.namedNamespaces()
 	for _, workload := range r.Workloads() {
 		workloads[workload.Namespace] = append(workloads[workload.Namespace], workload)
 	}
@@ -45,7 +45,7 @@ func (r *Revision) warnOfNeeds() {
 		for _, need := range schedule.Needs {
 			why := ""
 			// What an operator makes is not in the revision, and may have the labels.
-			mayMatch := func(w *pause.Object) bool { return need.Matches(w.Labels) || w.Rule.Operated }
+			mayMatch := func(w *sleeprule.Object) bool { return need.Matches(w.Labels) || w.Rule.Operated }
 			if there := workloads[need.Namespace]; len(there) > 0 && !slices.ContainsFunc(there, mayMatch) {
 				why = "matches none of the workloads that this revision has there"
 			} else if !known[need.Namespace] && !r.IsTeams() {

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/internal/mirror"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=list;watch;create;patch,namespace=turndown
@@ -34,7 +34,7 @@ func Relay(ctx context.Context, c client.Client, namespace string) error {
 
 // Listen calls cue after each Relay, until ctx ends.
 func Listen(ctx context.Context, config *rest.Config, namespace string, cue func()) {
-	mirror.New(config, mirror.Options[string]{
+	cache.New(config, cache.Options[string]{
 		Resource:      corev1.SchemeGroupVersion.WithResource("configmaps"),
 		Namespace:     namespace,
 		LabelSelector: v1alpha1.RecordLabel + "=" + relayRecord,

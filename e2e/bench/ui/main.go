@@ -16,8 +16,8 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/showcase"
-	"github.com/turndown-gitops/turndown/internal/ledger"
+	"github.com/turndown-gitops/turndown/e2e/showcase"
+	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 const (
@@ -97,11 +97,11 @@ func (b *bench) populate() {
 		&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: admins}, RoleRef: role, Subjects: []rbacv1.Subject{{Kind: "Group", Name: admins}}},
 		&v1alpha1.TurndownPolicy{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Spec: v1alpha1.PolicySpec{TeamLabel: "team"}})
 
-	repo, split := harness.NewRepo(t), ledger.Split{}
+	repo, split := harness.NewRepo(t), history.Split{}
 	for i := range b.namespaces {
-		split[namespaceOf(i)] = ledger.Part{Team: teamOf(i), Workloads: 1, MilliCPU: 4000, MemoryBytes: 8 << 30}
+		split[namespaceOf(i)] = history.Part{Team: teamOf(i), Workloads: 1, MilliCPU: 4000, MemoryBytes: 8 << 30}
 	}
-	showcase.PushNights(t, repo, "default", func(int) ledger.Split { return split })
+	showcase.PushNights(t, repo, "default", func(int) history.Split { return split })
 
 	t.Logf("Putting them to sleep")
 	b.env.StartController(t, flag.Args()...)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/internal/sites"
+	"github.com/turndown-gitops/turndown/e2e/sites"
 )
 
 // quiet is how long the API server must have seen no write before a measurement starts.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
-	"github.com/turndown-gitops/turndown/reconcile/nodepool/internal/quota"
+	"github.com/turndown-gitops/turndown/reconcile/nodepool/quota"
 )
 
 const (

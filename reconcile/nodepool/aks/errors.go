@@ -7,7 +7,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
-	"github.com/turndown-gitops/turndown/reconcile/internal/sdk"
+	"github.com/turndown-gitops/turndown/reconcile/external/sdk"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
-	"github.com/turndown-gitops/turndown/reconcile/nodepool/internal/custom"
+	"github.com/turndown-gitops/turndown/reconcile/nodepool/custom"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/reconcile/internal/sdk"
+	"github.com/turndown-gitops/turndown/reconcile/external/sdk"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool/aks"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool/asg"

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/turndown-gitops/turndown/reconcile/internal/sdk"
-	"github.com/turndown-gitops/turndown/reconcile/nodepool/internal/quota"
+	"github.com/turndown-gitops/turndown/reconcile/external/sdk"
+	"github.com/turndown-gitops/turndown/reconcile/nodepool/quota"
 )
 
 // ClusterName matches a cluster's full name. Its first group is the location's.

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
-	"github.com/turndown-gitops/turndown/reconcile/nodepool/internal/quota"
+	"github.com/turndown-gitops/turndown/reconcile/nodepool/quota"
 )
 
 // quotaRefusal goes by the words, since the code is that of a missing right.

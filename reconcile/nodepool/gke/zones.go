@@ -14,9 +14,9 @@ import (
 
 	"google.golang.org/api/googleapi"
 
-	"github.com/turndown-gitops/turndown/reconcile/internal/external"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
-	"github.com/turndown-gitops/turndown/reconcile/nodepool/internal/quota"
+	"github.com/turndown-gitops/turndown/reconcile/nodepool/quota"
 )
 
 // resizeDelay is how long Compute may take to show a size that it has accepted.

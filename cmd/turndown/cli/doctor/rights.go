@@ -1,0 +1,201 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/turndown-gitops/turndown/manifests"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/target"
+)
+
+// A need is a set of rights that have one purpose and one cure.
+type need struct {
+	purpose, cure string
+	// roles with no namespace hold in all.
+	roles []rbacv1.Role
+}
+
+// rights asks the API server what the controller's ServiceAccount may do.
+func (e *exam) rights(ctx context.Context) ([]Result, error) {
+	account, err := e.serviceAccount()
+	if err != nil {
+		return nil, err
+	}
+	user := fmt.Sprintf("system:serviceaccount:%s:%s", e.SystemNamespace, account)
+	allowed, err := e.reviewer(ctx, user)
+	if err != nil {
+		return nil, err
+	}
+	needs, err := e.needs()
+	if err != nil {
+		return nil, err
+	}
+	var results []Result
+	for _, need := range needs {
+		denied, err := need.denied(allowed)
+		if err != nil {
+			return results, err
+		}
+		if len(denied) > 0 {
+			results = append(results, Result{
+				Status: Failure, Cure: need.cure,
+				Message: fmt.Sprintf("for %s, the controller lacks the right to %s", need.purpose, some(denied)),
+			})
+		}
+	}
+	return orOK(results, "%s has all that the schedules need", user), nil
+}
+
+type review func(authorizationv1.ResourceAttributes) (bool, error)
+
+// reviewer asks about another user, or about oneself in the controller's pod, where only that is allowed.
+func (e *exam) reviewer(ctx context.Context, user string) (review, error) {
+	var self authenticationv1.SelfSubjectReview
+	if err := e.Client.Create(ctx, &self); err != nil {
+		return nil, err
+	}
+	if self.Status.UserInfo.Username == user {
+		return func(attributes authorizationv1.ResourceAttributes) (bool, error) {
+			question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes}}
+			err := e.Client.Create(ctx, question)
+			return question.Status.Allowed, err
+		}, nil
+	}
+	groups := []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + e.SystemNamespace}
+	return func(attributes authorizationv1.ResourceAttributes) (bool, error) {
+		question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, Groups: groups, ResourceAttributes: &attributes}}
+		err := e.Client.Create(ctx, question)
+		return question.Status.Allowed, err
+	}, nil
+}
+
+// denied lists the missing rights by resource, as "list/watch deployments.apps".
+func (n need) denied(allowed review) ([]string, error) {
+	var denied []string
+	for _, role := range n.roles {
+		for _, rule := range role.Rules {
+			for _, resource := range resourcesOf(rule) {
+				name, subresource, _ := strings.Cut(resource.Resource, "/")
+				var verbs []string
+				for _, verb := range rule.Verbs {
+					yes, err := allowed(authorizationv1.ResourceAttributes{
+						Namespace: role.Namespace, Verb: verb, Group: resource.Group, Resource: name, Subresource: subresource,
+					})
+					if err != nil {
+						return nil, err
+					}
+					if !yes {
+						verbs = append(verbs, verb)
+					}
+				}
+				if len(verbs) > 0 {
+					denied = append(denied, strings.Join(verbs, "/")+" "+resource.String())
+				}
+			}
+		}
+	}
+	return denied, nil
+}
+
+func resourcesOf(rule rbacv1.PolicyRule) []schema.GroupResource {
+	var resources []schema.GroupResource
+	for _, group := range rule.APIGroups {
+		for _, resource := range rule.Resources {
+			resources = append(resources, schema.GroupResource{Group: group, Resource: resource})
+		}
+	}
+	return resources
+}
+
+func (e *exam) needs() ([]need, error) {
+	yaml, err := manifests.Install(manifests.Options{Namespace: e.SystemNamespace, Components: []string{"node-pools"}})
+	if err != nil {
+		return nil, err
+	}
+	roles, err := decode[rbacv1.Role](yaml, "Role", "ClusterRole")
+	if err != nil {
+		return nil, err
+	}
+	named := func(name string) []rbacv1.Role {
+		return slices.DeleteFunc(slices.Clone(roles), func(role rbacv1.Role) bool { return role.Name != name })
+	}
+	const reinstall = "apply this version's install again"
+	base, view := splitView(named("turndown"))
+	needs := []need{{"its default job", reinstall, base}, {"seeing what runs, without which no node pool or database starts to sleep", reinstall, view}}
+
+	world, err := e.world()
+	if err != nil {
+		return needs, nil // the check of the schedules reports it
+	}
+	settings, err := e.settings()
+	if err != nil {
+		return nil, err
+	}
+	if settings["cloud"] != "" || slices.ContainsFunc(world.Schedules, func(s *decide.Schedule) bool { return len(s.Source.Spec.NodePools) > 0 }) {
+		needs = append(needs, need{"node pools", "add the component node-pools (in the chart, nodePools.enabled)", named("turndown-node-pools")})
+	}
+	kinds, err := e.kindNeeds(world)
+	return append(needs, kinds...), err
+}
+
+// splitView takes the rules for the view of pods and nodes out of the base roles, as the controller does all else without them.
+func splitView(roles []rbacv1.Role) (base, view []rbacv1.Role) {
+	for _, role := range roles {
+		rest, seeing := rbacv1.Role{ObjectMeta: role.ObjectMeta}, rbacv1.Role{ObjectMeta: role.ObjectMeta}
+		for _, rule := range role.Rules {
+			if slices.Contains(rule.Resources, "pods") || slices.Contains(rule.Resources, "poddisruptionbudgets") {
+				seeing.Rules = append(seeing.Rules, rule)
+			} else {
+				rest.Rules = append(rest.Rules, rule)
+			}
+		}
+		base, view = append(base, rest), append(view, seeing)
+	}
+	return base, view
+}
+
+// kindNeeds has a need for each served kind that a schedule names.
+func (e *exam) kindNeeds(world *decide.World) ([]need, error) {
+	var needs []need
+	for _, rule := range world.Limits.Rules {
+		if !slices.ContainsFunc(world.Schedules, func(s *decide.Schedule) bool {
+			workloads := s.Source.Spec.Workloads
+			return workloads != nil && len(workloads.Kinds) > 0 && s.Workloads.Kinds.Select(rule.Kind, rule.FullNameOnly)
+		}) {
+			continue
+		}
+		mapping, err := e.Client.RESTMapper().RESTMapping(rule.Kind)
+		if meta.IsNoMatchError(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		cure := "add the component all-kinds (in the chart, allKinds.enabled)"
+		if rule.Optional && rule.Kind == target.Service {
+			cure = "add the component load-balancers (in the chart, loadBalancers.enabled)"
+		} else if !rule.Optional && sleeprule.Find(sleeprule.Builtin(), rule.Kind) == nil {
+			cure = "bind a ClusterRole with those rights to the controller's ServiceAccount"
+		}
+		needs = append(needs, need{"the kind " + rule.Kind.Kind, cure, []rbacv1.Role{{Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{rule.Kind.Group}, Resources: []string{mapping.Resource.Resource}, Verbs: []string{"get", "list", "watch", "patch"},
+		}}}}})
+		for _, companion := range rule.Companions {
+			if mapping, err := e.Client.RESTMapper().RESTMapping(companion.Kind); err == nil {
+				needs = append(needs, need{"the kind " + companion.Kind.Kind, cure, []rbacv1.Role{{Rules: []rbacv1.PolicyRule{{
+					APIGroups: []string{companion.Kind.Group}, Resources: []string{mapping.Resource.Resource}, Verbs: []string{"list", "watch"},
+				}}}}})
+			}
+		}
+	}
+	return needs, nil
+}

@@ -1,0 +1,124 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/reconcile/inputs"
+	"github.com/turndown-gitops/turndown/reconcile/workload"
+)
+
+func (e *exam) schedules(context.Context) ([]Result, error) {
+	world, err := e.world()
+	if err != nil {
+		return nil, err
+	}
+	var results []Result
+	invalid := func(kind, name, effect string, errs field.ErrorList) {
+		results = append(results, Result{
+			Status: Failure, Message: fmt.Sprintf("%s/%s is invalid, so %s: %v", kind, name, effect, errs.ToAggregate()),
+			Cure: "correct it; turndown check finds the line",
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(world.Invalid)) {
+		if !strings.Contains(name, "/") {
+			invalid(v1alpha1.ScheduleKind, name, "it asks for nothing", world.Invalid[name])
+			continue
+		}
+		invalid(v1alpha1.LocalScheduleKind, name, "its namespace and its needs stay awake", world.Invalid[name])
+		results[len(results)-1].Status = Warning // it is one team's affair
+	}
+	for _, policy := range world.Inputs.Policies {
+		if _, errs := decide.CompilePolicy(policy); len(errs) > 0 {
+			invalid(v1alpha1.PolicyKind, policy.Name, "no sleep starts", errs)
+		}
+	}
+	for _, schedule := range world.Schedules {
+		if problems := schedule.Source.Status.Problems; len(problems) > 0 && !problems[0].Warning {
+			results = append(results, Result{
+				Status: Failure, Message: fmt.Sprintf("%s/%s: %s: %s", schedule.Source.ObjectKind(), schedule.Name, problems[0].Object, problems[0].Message),
+				Cure: "turndown status lists every problem",
+			})
+		}
+	}
+	return orOK(results, "%d valid, and none reports a failure", len(world.Schedules)), nil
+}
+
+func (e *exam) readWorld(ctx context.Context) (*decide.World, error) {
+	in, err := inputs.Read(ctx, e.Config, e.SystemNamespace)
+	if err != nil {
+		return nil, err
+	}
+	return decide.NewWorld(in), nil
+}
+
+func (e *exam) takeSurvey(ctx context.Context) (*evaluate.Survey, error) {
+	world, err := e.world()
+	if err != nil {
+		return nil, err
+	}
+	rules, err := workload.Rules(ctx, e.Client, e.SystemNamespace, world.Limits.Rules)
+	if err != nil {
+		return nil, err
+	}
+	listing, err := workload.List(ctx, e.Config, rules, "")
+	if err != nil {
+		return nil, err
+	}
+	// The controller itself may list only the default kinds.
+	for _, rule := range listing.Forbidden {
+		if target.DefaultKinds.Match(rule.Kind) {
+			return nil, apierrors.NewForbidden(schema.GroupResource{Group: rule.Kind.Group, Resource: rule.Kind.Kind}, "", errors.New("you may not list them"))
+		}
+	}
+	return evaluate.Look(world, listing.Objects, e.now), nil
+}
+
+// flux has work only where a policy has turned the hold off.
+func (e *exam) flux(ctx context.Context) ([]Result, error) {
+	scheduled, err := e.scheduled()
+	if err != nil {
+		return nil, err
+	}
+	reverted, err := workload.RevertedByFlux(ctx, e.Config, slices.Collect(maps.Values(scheduled)), e.now)
+	if err != nil {
+		return nil, err
+	}
+	if world, _ := e.world(); len(reverted) == 0 {
+		return []Result{ok("it would revert no workload that is yet to sleep")}, nil
+	} else if world.Limits.FluxHold {
+		return []Result{ok("it will be held off %d workloads while they sleep", len(reverted))}, nil
+	}
+	return []Result{{
+		Status: Failure, Message: "a policy has fluxHold: false, and Flux would wake " + some(reverted),
+		Cure: "have their Kustomization (spec.ignore) or HelmRelease (spec.driftDetection.ignore) ignore the field, or remove fluxHold: false",
+	}}, nil
+}
+
+// scheduled returns the workloads that sleep at some time.
+func (e *exam) scheduled() (map[target.Ref]*sleeprule.Object, error) {
+	s, err := e.survey()
+	if err != nil {
+		return nil, err
+	}
+	scheduled := map[target.Ref]*sleeprule.Object{}
+	for _, w := range s.Workloads {
+		if verdict := s.Verdict(w.Object, e.now); len(verdict.Selecting) > 0 && !verdict.Protected() && !w.Rule.IdleAtZero {
+			scheduled[w.Ref] = w.Object
+		}
+	}
+	return scheduled, nil
+}

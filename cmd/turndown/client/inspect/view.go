@@ -1,0 +1,92 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/text"
+)
+
+// Access is how much a view knows.
+type Access int
+
+const (
+	// Full has the cluster's own schedules and policies.
+	Full Access = iota
+	// Summarized has one namespace, and its summary in their place.
+	Summarized
+	// NoSummary has one namespace, of which the controller has said nothing. Most likely no schedule selects it.
+	NoSummary
+	// RecordsOnly has neither schedules nor a summary, so only saved records say anything.
+	RecordsOnly
+)
+
+// View is one look at a cluster. Its methods make no request.
+type View struct {
+	*evaluate.Survey
+	Access Access
+
+	// problems are those that the controller knows of, sorted.
+	problems []v1alpha1.Problem
+	// live is true if the survey is an engine's, and so newer than any stored status.
+	live bool
+}
+
+// Of returns the view of an engine's survey. It has every namespace.
+func Of(s *evaluate.Survey) View { return View{Survey: s, problems: s.Problems(), live: true} }
+
+// Lookup finds a workload that a person has named. The first of kinds is the kind as they typed it.
+func (view View) Lookup(namespace string, kinds target.Kinds, name string) (evaluate.Workload, error) {
+	var names []string
+	for _, workload := range view.Workloads {
+		if workload.Namespace == namespace && kinds.Match(workload.Kind) {
+			if workload.Name == name {
+				return workload, nil
+			}
+			names = append(names, workload.Name)
+		}
+	}
+	rules := slices.Concat(view.World.Limits.Rules, sleeprule.Optional())
+	index := slices.IndexFunc(rules, func(rule *sleeprule.Rule) bool { return kinds.Match(rule.Kind) })
+	switch refusal, refused := sleeprule.Refused(kinds); {
+	case index >= 0 && rules[index].Optional && rules[index].Kind == target.Service:
+		return evaluate.Workload{}, fmt.Errorf("namespace %s has no Service %s of the type LoadBalancer%s", namespace, name, text.Suggest(name, names))
+	case index >= 0:
+		return evaluate.Workload{}, fmt.Errorf("%s/%s was not found in namespace %s%s", kinds[0], name, namespace, text.Suggest(name, names))
+	case refused:
+		return evaluate.Workload{}, fmt.Errorf("it never sleeps: %s", refusal)
+	}
+	return evaluate.Workload{}, fmt.Errorf("there is no rule for the kind %s, so it never sleeps", kinds[0])
+}
+
+// Problems lists those that the controller knows of, failures first.
+func (view View) Problems() []v1alpha1.Problem { return view.problems }
+
+// Pools lists a schedule's node pools.
+func (view View) Pools(schedule *decide.Schedule) []v1alpha1.NodePoolStatus {
+	if view.live {
+		return view.Tally(schedule.Name).Pools
+	}
+	return schedule.Source.Status.NodePools
+}
+
+// NextChange is decide.NextChange with less patience for what may be awake for ever: a workload that no schedule
+// gives hours, or one that is needed. That has an edge at each of its users' edges, and each costs a pass over the cluster.
+func NextChange(verdictAt func(time.Time) decide.Verdict, from time.Time) time.Time {
+	const fewEdges, horizon = 20, 8 * 24 * time.Hour
+	edges := 0
+	return decide.NextChange(func(t time.Time) decide.Verdict {
+		verdict := verdictAt(t)
+		endless := verdict.NeededBy != nil || !verdict.Asleep && !slices.ContainsFunc(verdict.Selecting, (*decide.Schedule).GivesHours)
+		if edges++; endless && edges > fewEdges && t.Sub(from) > horizon {
+			verdict.Until = time.Time{}
+		}
+		return verdict
+	}, from)
+}

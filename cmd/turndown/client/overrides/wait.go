@@ -1,0 +1,183 @@
+package overrides
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/text"
+)
+
+// blindQuiet is how long nothing more must fall asleep before a user who has only records to go by takes a sleep for done.
+const blindQuiet = 2 * time.Second
+
+// longestProgress has room for a few workloads, each with its cause.
+const longestProgress = 500
+
+// ErrTimedOut is the error of a Wait that ran out of time.
+var ErrTimedOut = errors.New("timed out")
+
+// Progress is how far an override has got, needs, pools and databases included.
+type Progress struct {
+	State       v1alpha1.OverrideState
+	Done, Total int
+	// Pending names what is not as asked yet, with the cause where there is one.
+	Pending []string
+}
+
+func (p Progress) String() string {
+	line := fmt.Sprintf("%d of %d %s", p.Done, p.Total, map[v1alpha1.OverrideState]string{v1alpha1.OverrideAwake: "ready", v1alpha1.OverrideAsleep: "asleep"}[p.State])
+	if len(p.Pending) > 0 {
+		line += "; waiting for " + text.Cut(text.Plain(strings.Join(p.Pending, ", ")), longestProgress)
+	}
+	return line
+}
+
+func (p *Progress) add(name, cause string) {
+	if p.Total++; cause == "" {
+		p.Done++
+	} else {
+		p.Pending = append(p.Pending, name+" ("+cause+")")
+	}
+}
+
+func (p *Progress) addCounts(counts v1alpha1.Progress, what string) {
+	p.Done, p.Total = p.Done+int(counts.Done), p.Total+int(counts.Total)
+	if counts.Done < counts.Total {
+		p.Pending = append(p.Pending, fmt.Sprintf("%d of %s", counts.Total-counts.Done, what))
+	}
+}
+
+// ProgressOf says how far one of a view's overrides has got. It is an error
+// if a newer one in the same namespace keeps asleep what it should wake.
+func ProgressOf(view inspect.View, o *decide.Override) (Progress, error) {
+	p, tracked := Progress{State: o.Source.Spec.State}, view.Tracker().Progress(o)
+	if !o.Asleep && tracked.Overruled > 0 && o.Scope().Schedule == "" {
+		return p, errors.New("it is overruled: asleep under " + tracked.OverruledBy.Message)
+	}
+	for _, step := range tracked.Workloads {
+		p.add(step.Kind.Kind+"/"+step.Name, causeOf(view, step))
+	}
+	if view.Access == inspect.Summarized {
+		// Only the controller sees the other namespaces and the pools.
+		p.addCounts(o.Source.Status.Needs, "the workloads that it needs in other namespaces")
+		p.addCounts(o.Source.Status.NodePools, "its node pools")
+		p.addCounts(o.Source.Status.Databases, "its databases")
+	} else {
+		for _, step := range tracked.Needs {
+			p.add(step.String(), causeOf(view, step))
+		}
+		for _, pool := range view.PoolsMoved(o, tracked, view.Pools, view.Problems()) {
+			p.add("NodePool/"+pool.Name, map[bool]string{true: "it is " + string(pool.Phase)}[string(pool.Phase) != string(p.State)])
+		}
+		for _, database := range view.DatabasesMoved(o, tracked) {
+			p.add("Database/"+database.Name, map[bool]string{true: "it is " + string(database.Phase)}[string(database.Phase) != string(p.State)])
+		}
+	}
+	slices.Sort(p.Pending)
+	return p, nil
+}
+
+// causeOf puts the controller's word on a write that failed before what a survey can tell.
+func causeOf(view inspect.View, step evaluate.Step) string {
+	for _, problem := range view.Problems() {
+		if step.Unwritten && !problem.Warning && problem.Object == step.String() {
+			return problem.Message
+		}
+	}
+	return step.Cause
+}
+
+// Wait calls show with each new state of progress, until all is as the written override asks.
+// However short the timeout, it finishes one look, so that the error can say what is missing.
+func (r Request) Wait(ctx context.Context, result *Result, timeout time.Duration, show func(Progress)) error {
+	w := &waiter{request: r, written: result.written, started: time.Now(), sleptAt: time.Now(), slept: sets.New[target.Ref]()}
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	last := ""
+	err := inspect.Poll(limited, func() (bool, error) {
+		progress, err := w.look(ctx)
+		if ctx = limited; err != nil {
+			return false, err
+		}
+		if line := progress.String(); line != last {
+			show(progress)
+			last = line
+		}
+		return len(progress.Pending) == 0, nil
+	})
+	if err != nil && last != "" && errors.Is(limited.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("%w with %s", ErrTimedOut, last)
+	}
+	return err
+}
+
+type waiter struct {
+	request Request
+	written *v1alpha1.TurndownOverride
+	started time.Time
+	// slept are the workloads seen with a record, and sleptAt is when the last was.
+	slept   sets.Set[target.Ref]
+	sleptAt time.Time
+}
+
+func (w *waiter) look(ctx context.Context) (Progress, error) {
+	view, err := w.request.Look(ctx, w.request.namespace())
+	if err != nil {
+		return Progress{}, err
+	}
+	blind := view.Access == inspect.NoSummary || view.Access == inspect.RecordsOnly
+	// It goes by name, since Renew may have made the override anew.
+	index := slices.IndexFunc(view.World.Overrides, func(o *decide.Override) bool {
+		return o.Source.Namespace == w.written.Namespace && o.Source.Name == w.written.Name
+	})
+	if index < 0 || !view.Time.Before(view.World.Overrides[index].Until) {
+		return Progress{}, errors.New("the override has ended, or someone cancelled it")
+	}
+	o := view.World.Overrides[index]
+	if blind {
+		return w.byRecords(view, o), nil
+	}
+	progress, err := ProgressOf(view, o)
+	// Without a controller there may be nothing left to wait for, so its silence holds nobody up for long.
+	if view.Access == inspect.Summarized && o.Source.Status.ObservedGeneration == 0 && len(progress.Pending) == 0 && time.Since(w.started) < controllerWait {
+		progress.Pending = []string{"the controller"}
+	}
+	return progress, err
+}
+
+// byRecords is for a user with no schedules to go by. A namespace's wake then concerns each workload that a schedule would select by default.
+func (w *waiter) byRecords(view inspect.View, o *decide.Override) Progress {
+	p := Progress{State: w.request.State}
+	for _, workload := range view.Workloads {
+		if workload.Record != nil && !w.slept.Has(workload.Ref) {
+			w.slept.Insert(workload.Ref)
+			w.sleptAt = time.Now()
+		}
+		usual := w.request.namespace() != "" && target.DefaultKinds.Match(workload.Kind) && !workload.Excluded && workload.Owner == ""
+		switch name := workload.Kind.Kind + "/" + workload.Name; {
+		case !o.Reaches(&workload.Object.Object) || !w.slept.Has(workload.Ref) && (o.Asleep || !usual):
+		case o.Asleep:
+			running, final := view.StillRunning(workload.Object)
+			p.add(name, map[bool]string{false: running}[final])
+		case workload.Record != nil:
+			p.add(name, "the controller has not changed it yet")
+		default:
+			p.add(name, view.NotReady(workload.Object))
+		}
+	}
+	if slices.Sort(p.Pending); o.Asleep && time.Since(w.sleptAt) < blindQuiet {
+		p.Pending = append(p.Pending, "the controller")
+	}
+	return p
+}

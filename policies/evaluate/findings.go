@@ -1,0 +1,169 @@
+package evaluate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate/demand"
+	"github.com/turndown-gitops/turndown/policies/evaluate/needs"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// findings is what a survey finds in one namespace. It never changes, since surveys share it.
+type findings struct {
+	due    []dueAt
+	shares []*share
+	// wakes has one of each kind of wake that is due.
+	wakes []dueWake
+	// lags has the workloads whose pods have not followed a write yet.
+	lags              map[target.Ref]lag
+	demand, dryDemand *demand.Demand
+	onDemand          []OnDemandWorkload
+	tended            []tended
+	progress          map[*needs.Class]needProgress
+	// state is nil unless some hook sends messages, and the namespace has scheduled workloads.
+	state *namespaceState
+	busy  int
+	// next is when a timeout runs out, or zero. From expiry on, the findings must be made anew.
+	next, expiry time.Time
+}
+
+// dueAt is a Due by its place in the section. A pointer would keep an old survey's workloads in memory.
+type dueAt struct {
+	index  int
+	action sleeprule.Action
+	// wake is its place in wakes, or noWake if it waits for no need or database.
+	wake int
+}
+
+const noWake = -1
+
+// dueWake stands for the wakes that wait for the same.
+type dueWake struct {
+	class   *needs.Class
+	verdict decide.Verdict
+}
+
+// finder makes one section's findings.
+type finder struct {
+	*Survey
+	*findings
+	// earlier has the last survey's lags, and earlierAt is its time.
+	earlier   map[target.Ref]lag
+	earlierAt time.Time
+}
+
+func (s *Survey) find(n *section, previous time.Time) {
+	n.findings = &findings{demand: demand.New(), next: n.freeAt}
+	f := finder{s, n.findings, n.before.lags, previous}
+	for i, workload := range n.workloads {
+		if !s.isCounted(workload) {
+			continue
+		}
+		d := s.decide(workload, s.Time)
+		step := d.step
+		f.count(workload, d)
+		n.demand.Add(workload.Object, d.verdict)
+		n.next = window.Soonest(n.next, step.Until)
+		due := dueAt{i, step.Action, noWake}
+		if step.Action == sleeprule.Wake {
+			if wake := f.noteWake(workload, d.verdict); !workload.Rule.IdleAtZero {
+				due.wake = wake
+			}
+		}
+		if step.Action != sleeprule.None || step.Memory != workload.Memory || workload.Failure != nil {
+			n.due = append(n.due, due)
+		}
+	}
+	f.findOnDemand(n)
+	f.countOwners(n.workloads)
+	f.countDryRuns(n.workloads)
+	// The verdicts on what is needed have in their Until the next edge of any need.
+	n.expiry = window.Soonest(window.Soonest(n.holds.Until, n.next), window.Soonest(n.expiry, s.needsEdge(n)))
+}
+
+// needsEdge is the next time at which the clock can change what is needed in a section, or zero.
+func (s *Survey) needsEdge(n *section) (edge time.Time) {
+	if n.needs.IsNeeded() {
+		edge = s.dependencies.now.Until()
+	}
+	if n.dryNeeds.IsNeeded() {
+		edge = window.Soonest(edge, s.dryRun.dependencies.now.Until())
+	}
+	return edge
+}
+
+// noteWake returns the place in wakes that stands for a workload's wake.
+func (f finder) noteWake(w Workload, verdict decide.Verdict) int {
+	class := f.classOf(w.Object)
+	place := slices.IndexFunc(f.wakes, func(other dueWake) bool {
+		v := &other.verdict
+		return other.class == class && v.Schedule == verdict.Schedule && v.Since.Equal(verdict.Since) && slices.Equal(v.Selecting, verdict.Selecting)
+	})
+	if place < 0 {
+		place, f.wakes = len(f.wakes), append(f.wakes, dueWake{class, verdict})
+	}
+	return place
+}
+
+// shareOf returns the namespace's share in a schedule's tally.
+func (f finder) shareOf(schedule *decide.Schedule) *share {
+	for _, known := range f.shares {
+		if known.schedule == schedule {
+			return known
+		}
+	}
+	f.shares = append(f.shares, &share{schedule: schedule})
+	return f.shares[len(f.shares)-1]
+}
+
+func (f finder) report(schedule *decide.Schedule, problem v1alpha1.Problem) {
+	own := f.shareOf(schedule)
+	own.problems = append(own.problems, problem)
+}
+
+// add takes a section's findings into the survey.
+func (s *Survey) add(n *section) {
+	for _, own := range n.shares {
+		s.tallies[own.schedule.Name].add(n.namespace, own)
+	}
+	s.dependencies.add(n.progress)
+	s.busy, s.Next = s.busy+n.busy, window.Soonest(s.Next, n.next)
+	// A hold elsewhere may have brought an earlier edge since the findings were made.
+	edge := s.needsEdge(n)
+	s.demand.Merge(n.demand, edge)
+	if s.dryRun != nil {
+		s.dryRun.demand.Merge(n.dryDemand, edge)
+	}
+	if n.state != nil {
+		state := *n.state
+		if state.awake > 0 {
+			state.until = window.Soonest(state.until, edge)
+		}
+		s.namespaces[n.namespace] = &state
+	}
+}
+
+// listDue fills Due. It comes last, since what holds a wake back may be in any section.
+func (s *Survey) listDue() {
+	size := 0
+	for i := range s.sections {
+		size += len(s.sections[i].due)
+	}
+	s.Due = slices.Grow(s.Due, size)
+	var heldBack []bool
+	for i := range s.sections {
+		n := &s.sections[i]
+		heldBack = heldBack[:0]
+		for _, wake := range n.wakes {
+			heldBack = append(heldBack, s.waitingForSupport(wake.class, wake.verdict) != "")
+		}
+		for _, due := range n.due {
+			s.Due = append(s.Due, Due{&n.workloads[due.index], due.action, due.wake != noWake && heldBack[due.wake]})
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package evaluate
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/hooks"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// wakeMemory is how long surveys hand on a wake that has ended, for a reader who does not see every survey.
+const wakeMemory = 10 * time.Minute
+
+// namespaceState is what messages need to know of one namespace's scheduled workloads.
+type namespaceState struct {
+	// awake and asleep count the workloads that are wanted so, and excused those that were not ready before their sleep either.
+	awake, asleep, excused int
+	// until is when the first verdict on an awake workload can change.
+	until time.Time
+	// waking are the workloads that a wake waits for, and unready the others that are not ready.
+	waking, unready []Workload
+	// writing is true if some of waking still have their records.
+	writing bool
+	reason  decide.Reason
+	wake    hooks.Wake
+}
+
+func (s *Survey) startNamespaces() {
+	if len(s.World.MessageHooks()) > 0 {
+		s.namespaces = map[string]*namespaceState{}
+	}
+}
+
+func (f finder) noteNamespace(w Workload, d decision, pods standing) {
+	if f.namespaces == nil || !isScheduled(w, d.verdict) {
+		return
+	}
+	if f.state == nil {
+		f.state = &namespaceState{}
+	}
+	n := f.state
+	if d.verdict.Asleep {
+		n.asleep++
+		return
+	}
+	n.awake, n.until, n.reason = n.awake+1, window.Soonest(n.until, d.verdict.Until), max(n.reason, d.verdict.Reason)
+	switch writing := d.step.Action == sleeprule.Wake || w.RecordErr != nil; {
+	case writing || pods.recovery != nil:
+		n.waking, n.writing = append(n.waking, w), n.writing || writing
+	case pods.unready && f.lags[w.Ref].excused:
+		n.excused++
+	case pods.unready:
+		n.unready = append(n.unready, w)
+	}
+}
+
+// isScheduled is true for a workload that hours can put to sleep. An autoscaler is part of its target.
+func isScheduled(w Workload, verdict decide.Verdict) bool {
+	return verdict.Schedule != "" && !w.Rule.IdleAtZero
+}
+
+// finishNamespaces starts, carries on or ends each namespace's wake.
+func (s *Survey) finishNamespaces(previous *Survey) {
+	for name, n := range s.namespaces {
+		before := &namespaceState{}
+		if previous != nil && previous.namespaces[name] != nil {
+			before = previous.namespaces[name]
+		}
+		switch n.wake = before.wake; {
+		case len(n.waking) > 0 && !n.wake.UnderWay():
+			n.wake = hooks.Wake{Started: s.Time, Resumed: !n.writing}
+		case len(n.waking) > 0 || s.isUnknown(name):
+		case n.wake.UnderWay():
+			n.wake.Ended = s.Time
+			n.wake.Abandoned = slices.ContainsFunc(before.waking, func(w Workload) bool { return s.Verdict(w.Object, s.Time).Asleep })
+		case s.Time.Sub(n.wake.Ended) > wakeMemory:
+			n.wake = hooks.Wake{}
+		}
+	}
+}
+
+// isUnknown is true while some of a namespace's workloads may be missing from the survey.
+func (s *Survey) isUnknown(namespace string) bool {
+	return slices.ContainsFunc(s.World.Reaching(namespace), func(schedule *decide.Schedule) bool {
+		return s.tallies[schedule.Name].listing || s.tallies[schedule.Name].Unknown
+	})
+}
+
+// Audience returns the namespaces that a hook speaks of, as they stand at now, which is no earlier than the survey.
+func (s *Survey) Audience(hook decide.MessageHook, now time.Time) hooks.Audience {
+	audience := hooks.Audience{MaxOverride: s.World.Limits.MaxOverride}
+	// A namespace whose workloads are all unknown has no state, and must not pass for one that is gone.
+	for _, schedule := range hook.Schedules {
+		audience.Unknown = audience.Unknown || s.tallies[schedule.Name].listing || s.tallies[schedule.Name].Unknown
+	}
+	var sleeps map[string][]hooks.Sleep
+	if hook.At == v1alpha1.HookAtBeforeSleep {
+		if sleeps, audience.Next = s.sleepsWithin(now, now.Add(hooks.Delay(hook.Hook))); !audience.Next.IsZero() {
+			audience.Next = audience.Next.Add(-hooks.Delay(hook.Hook))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.namespaces)) {
+		if n, speaker := s.namespaces[name], s.World.Speaker(hook, name); speaker != nil {
+			audience.Namespaces = append(audience.Namespaces, hooks.Namespace{
+				Name: name, Team: s.World.Team(name), Schedule: speaker.Name, Reason: string(n.reason), Unknown: s.isUnknown(name),
+				Awake: n.awake, Asleep: n.asleep, Excused: n.excused, Unready: len(n.waking) + len(n.unready),
+				Sleeps: sleeps[name], Wake: n.wake, Causes: func() []string { return s.causes(name) },
+			})
+		}
+	}
+	return audience
+}
+
+// sleepsWithin returns, by namespace, the sleeps that begin after now and by the horizon. next is when the first could begin beyond it.
+func (s *Survey) sleepsWithin(now, horizon time.Time) (sleeps map[string][]hooks.Sleep, next time.Time) {
+	sleeps = map[string][]hooks.Sleep{}
+	var near []Workload
+	for name, n := range s.namespaces {
+		if n.until.After(horizon) {
+			next = window.Soonest(next, n.until)
+		} else if !n.until.IsZero() {
+			near = append(near, s.relations.section(name).workloads...)
+		}
+	}
+	for _, w := range near {
+		verdict := s.Verdict(w.Object, s.Time)
+		for s.isCounted(w) && isScheduled(w, verdict) && !verdict.Asleep && !verdict.Until.IsZero() {
+			last, at := verdict, verdict.Until
+			if at.After(horizon) {
+				next = window.Soonest(next, at)
+				break
+			}
+			if verdict = s.Verdict(w.Object, at); verdict.Asleep && at.After(now) {
+				sleeps[w.Namespace] = addSleeper(sleeps[w.Namespace], w, last, verdict)
+			}
+		}
+	}
+	return sleeps, next
+}
+
+// addSleeper adds a workload to the sleep that begins when its awake verdict ends.
+func addSleeper(sleeps []hooks.Sleep, w Workload, awake, asleep decide.Verdict) []hooks.Sleep {
+	at := awake.Until
+	i, found := slices.BinarySearchFunc(sleeps, at, func(sleep hooks.Sleep, at time.Time) int { return sleep.At.Compare(at) })
+	if !found {
+		sleeps = slices.Insert(sleeps, i, hooks.Sleep{At: at, Reason: string(asleep.Reason)})
+	}
+	sleep := &sleeps[i]
+	sleep.Reached++
+	if sleeprule.Next(w.Object, asleep.Want(), w.Memory, at).Action == sleeprule.Sleep {
+		sleep.Workloads = append(sleep.Workloads, w.Kind.Kind+"/"+w.Name)
+	}
+	if hold := holdEnding(awake, at); hold != nil {
+		// The same one in whatever order the workloads come.
+		if name := hold.Source.Namespace + "/" + hold.Source.Name; sleep.Hold.Name == "" || name < sleep.Hold.Name {
+			sleep.Hold = hooks.Hold{Name: name}
+			if hold.Source.Namespace == w.Namespace { // a team is not told of others' holds
+				sleep.Hold.By, sleep.Hold.Reason = hold.Source.Spec.By, hold.Source.Spec.Reason
+			}
+		}
+	}
+	return sleeps
+}
+
+// holdEnding returns the override that ends at a time, and that keeps a workload awake by itself or through needs.
+func holdEnding(verdict decide.Verdict, at time.Time) *decide.Override {
+	for verdict.Override == nil && verdict.NeededBy != nil {
+		verdict = verdict.NeededBy.Verdict
+	}
+	if verdict.Override != nil && verdict.Override.Until.Equal(at) {
+		return verdict.Override
+	}
+	return nil
+}
+
+// causes says what keeps a namespace's wake from ending, the likeliest roots first.
+func (s *Survey) causes(namespace string) []string {
+	var roots, waits []string
+	for _, schedule := range s.World.Reaching(namespace) {
+		for _, pool := range s.tallies[schedule.Name].Pools {
+			if problem := s.poolFailure(pool); problem != nil {
+				roots = append(roots, "Node pool "+pool.Name+": "+problem.Message)
+			}
+		}
+		for _, problem := range s.failedDatabaseWakes(schedule) {
+			roots = append(roots, "Database "+path.Base(problem.Object)+": "+problem.Message)
+		}
+	}
+	if s.isUnknown(namespace) {
+		roots = append(roots, "Some kinds of workload cannot be listed, so they may still be asleep")
+	}
+	n := s.namespaces[namespace]
+	late := n.waking
+	if len(late) == 0 {
+		late = n.unready
+	}
+	var own []string
+	for _, w := range late {
+		name, plan := w.Kind.Kind+"/"+w.Name+": ", s.Plan(w, s.Time)
+		switch problem := problemOf(w, plan.Verdict, plan.Step); {
+		case problem != nil:
+			own = append(own, name+problem.Message)
+		case plan.Step.Action == sleeprule.Wake:
+			waits = append(waits, name+"it waits for "+cmp.Or(plan.Waiting, "its turn"))
+		default:
+			own = append(own, name+s.NotReady(w.Object))
+		}
+	}
+	slices.Sort(roots)
+	slices.Sort(own)
+	slices.Sort(waits)
+	return slices.Concat(slices.Compact(roots), own, waits)
+}
+
+func (s *Survey) poolFailure(status v1alpha1.NodePoolStatus) *v1alpha1.Problem {
+	if s.pools == nil {
+		return nil
+	}
+	for _, pool := range s.pools.Pools {
+		if pool.Status.Name == status.Name && pool.Status.Provider == status.Provider && s.poolProgress(pool) == waking {
+			return pool.Problem
+		}
+	}
+	return nil
+}

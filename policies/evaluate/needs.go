@@ -1,0 +1,231 @@
+package evaluate
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate/needs"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// mostNeedStates bounds what a survey keeps of the times that it is asked about.
+const mostNeedStates = 256
+
+// dependencies is who needs whom, and how far each side has got.
+type dependencies struct {
+	graph *needs.Graph
+	// now is the state at the survey's time, and states has those at other times, in order.
+	now      *needs.State
+	mu       sync.Mutex
+	states   []timedState
+	progress map[decide.NeedTarget]needProgress
+	forecast *forecast
+}
+
+// needProgress counts, for one target, its workloads that are not ready, those of
+// them that are late, and the workloads that need it and are still falling asleep.
+type needProgress struct{ unready, late, running int }
+
+func progressOf(w Workload, step sleeprule.Step, pods standing) (p needProgress) {
+	if pods.unready {
+		p.unready = 1
+	}
+	if pods.unready && (w.Failure != nil || pods.recovery != nil && pods.recovery.late) {
+		p.late = 1
+	}
+	if pods.stopping || step.Action == sleeprule.Sleep && w.Failure == nil {
+		p.running = 1
+	}
+	return p
+}
+
+// needable lists a section's workloads as needs see them.
+func (s *Survey) needable(n *section) (found []needs.Workload) {
+	for _, w := range n.workloads {
+		// An autoscaler goes with its target, and an owned workload with its owner.
+		if !s.isCounted(w) || w.Rule.Follows && s.relations.target(w.Object) != nil {
+			continue
+		}
+		matched := needs.Workload{Object: &w.Object.Object, Doubt: n.doubts[w.Ref]}
+		for _, behind := range n.behind[w.Ref] {
+			matched.Behind = append(matched.Behind, behind.Labels)
+		}
+		found = append(found, matched)
+	}
+	return found
+}
+
+func (s *Survey) findDependencies(targets needs.Targets, parts []*needs.Part) {
+	graph := needs.New(s.own, targets, parts, s.Time)
+	s.dependencies = &dependencies{
+		graph: graph, now: graph.At(s.Time),
+		progress: map[decide.NeedTarget]needProgress{}, forecast: &forecast{},
+	}
+}
+
+// classOf returns the class of the workload whose pods an object stands for.
+func (s *Survey) classOf(o *sleeprule.Object) *needs.Class {
+	return s.dependencies.graph.ClassOf(s.relations.scaled(o).Ref)
+}
+
+// wanted is the verdict on a workload with being needed taken in.
+func (s *Survey) wanted(o *sleeprule.Object, at time.Time) decide.Verdict {
+	verdict, d := s.neededElsewhere(o, s.own(&o.Object, at), at), s.dependencies
+	class := d.graph.ClassOf(o.Ref)
+	if !class.IsNeeded() {
+		return verdict
+	}
+	state := d.now
+	if !at.Equal(s.Time) {
+		state = d.at(at)
+	}
+	verdict = state.Apply(class, verdict)
+	// What needs it may be among the workloads that are unknown.
+	if verdict.Asleep && verdict.Blocked == "" && slices.ContainsFunc(s.relations.unknown, target.DefaultKinds.Match) {
+		verdict.Blocked = "some workloads cannot be listed, and one of them may need it"
+	}
+	return verdict
+}
+
+func (d *dependencies) at(t time.Time) *needs.State {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	// A state holds until its next edge, so the latest one before t may do.
+	index, found := slices.BinarySearchFunc(d.states, t, func(known timedState, t time.Time) int { return known.from.Compare(t) })
+	if found {
+		return d.states[index].State
+	}
+	if index > 0 {
+		if before := d.states[index-1]; before.Until().IsZero() || t.Before(before.Until()) {
+			return before.State
+		}
+	}
+	if len(d.states) >= mostNeedStates {
+		d.states, index = nil, 0
+	}
+	d.states = slices.Insert(d.states, index, timedState{t, d.graph.At(t)})
+	return d.states[index].State
+}
+
+type timedState struct {
+	from time.Time
+	*needs.State
+}
+
+// noteProgress records what others must wait for. scaled is the workload whose pods the object stands for.
+func (f finder) noteProgress(scaled *sleeprule.Object, own needProgress) {
+	if own == (needProgress{}) {
+		return
+	}
+	if class := f.dependencies.graph.ClassOf(scaled.Ref); class != nil {
+		p := f.progress[class]
+		put(&f.progress, class, needProgress{p.unready + own.unready, p.late + own.late, p.running + own.running})
+	}
+}
+
+// add credits the progress of classes to the targets that they are in, and that they need.
+func (d *dependencies) add(classes map[*needs.Class]needProgress) {
+	for class, own := range classes {
+		for _, needed := range class.Targets() {
+			p := d.progress[needed]
+			p.unready, p.late = p.unready+own.unready, p.late+own.late
+			d.progress[needed] = p
+		}
+		for need := range d.graph.Before(class) {
+			p := d.progress[need.NeedTarget]
+			p.running += own.running
+			d.progress[need.NeedTarget] = p
+		}
+	}
+}
+
+// Needs lists the needs that wake before a workload.
+func (s *Survey) Needs(o *sleeprule.Object) (found []*decide.Need) {
+	for need := range s.dependencies.graph.Before(s.classOf(o)) {
+		found = append(found, need)
+	}
+	return found
+}
+
+// Needed lists the workloads that a need matches.
+func (s *Survey) Needed(need *decide.Need) (found []Workload) {
+	for _, w := range s.relations.section(need.Namespace).workloads {
+		if slices.Contains(s.dependencies.graph.ClassOf(w.Ref).Targets(), need.NeedTarget) {
+			found = append(found, w)
+		}
+	}
+	return found
+}
+
+// waitingForNeed names the need that a wake waits for, and until when at most. It names no
+// workload, since those who read it may have no right to see the other namespace.
+func (s *Survey) waitingForNeed(class *needs.Class, verdict decide.Verdict) (string, time.Time) {
+	started := verdict.Since
+	if t := s.tallies[verdict.Schedule]; t != nil {
+		// A controller that was down at the edge has only just begun.
+		started = window.Latest(started, t.WakeStartedAt)
+	}
+	for need, timeout := range s.dependencies.graph.Before(class) {
+		if deadline := window.Latest(started, s.heldBackUntil(need.Namespace)).Add(timeout); s.dependencies.progress[need.NeedTarget].unready > 0 && s.Time.Before(deadline) {
+			return "its need of " + need.String() + " to be ready", deadline
+		}
+	}
+	return "", time.Time{}
+}
+
+// waitingForNeedy keeps a workload up until what needs it has gone to sleep.
+func (s *Survey) waitingForNeedy(class *needs.Class) string {
+	for _, needed := range class.Targets() {
+		if s.dependencies.progress[needed].running > 0 {
+			return "the workloads that need it to sleep"
+		}
+	}
+	return ""
+}
+
+// finishDependencies asks for a survey when a wait for a need runs out, and names the needs that are not met.
+func (s *Survey) finishDependencies() {
+	if !s.World.HasNeeds() {
+		return
+	}
+	for i := range s.sections {
+		for _, wake := range s.sections[i].wakes {
+			_, deadline := s.waitingForNeed(wake.class, wake.verdict)
+			s.Next = window.Soonest(s.Next, deadline)
+		}
+	}
+	for _, t := range s.tallies {
+		if spec := &t.schedule.Source.Spec; !spec.DryRun {
+			t.Problems = append(t.Problems, s.needProblems(t.schedule)...)
+		}
+	}
+}
+
+func (s *Survey) needProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
+	if schedule.Source.Spec.Disabled || len(s.listing) > 0 || s.World.Ignored(schedule) != "" {
+		return nil
+	}
+	for _, need := range schedule.Needs {
+		var reason, what string
+		switch late := s.dependencies.progress[need.NeedTarget].late; {
+		case !s.World.Allows(need):
+			continue
+		case !s.dependencies.graph.Matches(need):
+			reason, what = "NeedMatchesNothing", "matches no workload"
+		case late > 0:
+			reason, what = "NeedNotReady", fmt.Sprintf("is late: %d of its workloads should be ready by now", late)
+		default:
+			continue
+		}
+		problems = append(problems, v1alpha1.Problem{
+			Object: schedule.Source.ObjectKind() + "/" + schedule.Name, Reason: reason, Message: "its need of " + need.String() + " " + what, Warning: true,
+		})
+	}
+	return problems
+}

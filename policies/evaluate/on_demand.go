@@ -1,0 +1,145 @@
+package evaluate
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/target"
+)
+
+// Wakers is the word of the controller that stands the waker in for Services.
+type Wakers struct {
+	// Cleared has the workloads that may go to sleep for being idle: their
+	// Services lead to a waker, and nothing has seen any use that is not on record.
+	Cleared sets.Set[target.Ref]
+	// Problems go by the name of a schedule.
+	Problems map[string][]v1alpha1.Problem
+}
+
+// OnDemandWorkload is a workload whose hours have onDemand.
+type OnDemandWorkload struct {
+	*sleeprule.Object
+	// Verdict is its own, even if its size is left to an autoscaler.
+	Verdict   decide.Verdict
+	OnDemands []*decide.OnDemand
+}
+
+// Running reports whether a sleep would take something away, and has not yet.
+func (w OnDemandWorkload) Running() bool { return running(w.Object) }
+
+func running(o *sleeprule.Object) bool { return o.Record == nil && !o.Idle() }
+
+// mayBeOnDemand is false for an autoscaler that takes its target's verdict.
+func (s *Survey) mayBeOnDemand(w Workload) bool {
+	if driven := s.relations.target(w.Object); w.Rule.Follows && driven != nil && driven.Owner == "" {
+		return false
+	}
+	return s.isCounted(w)
+}
+
+func (s *Survey) hasOnDemand(namespace string) bool {
+	return slices.ContainsFunc(s.World.Reaching(namespace), func(s *decide.Schedule) bool { return s.OnDemand != nil })
+}
+
+// OnDemand lists, by namespace, the workloads whose hours have onDemand. The caller must not change the lists.
+func (s *Survey) OnDemand() map[string][]OnDemandWorkload {
+	if !s.World.HasOnDemand() {
+		return nil
+	}
+	found := map[string][]OnDemandWorkload{}
+	for i := range s.sections {
+		if n := &s.sections[i]; len(n.onDemand) > 0 {
+			found[n.namespace] = n.onDemand
+		}
+	}
+	return found
+}
+
+func (f finder) findOnDemand(n *section) {
+	if !f.hasOnDemand(n.namespace) {
+		return
+	}
+	for _, w := range n.workloads {
+		if !f.mayBeOnDemand(w) {
+			continue
+		}
+		verdict := f.wanted(w.Object, f.Time)
+		if reason, _ := f.harmBehind(w.Object); reason == "" && len(verdict.OnDemands()) > 0 {
+			f.onDemand = append(f.onDemand, OnDemandWorkload{w.Object, verdict, verdict.OnDemands()})
+		}
+	}
+}
+
+// SeesAll reports whether every kind that may have sleeping workloads has been listed.
+func (s *Survey) SeesAll() bool {
+	return len(s.listing) == 0 && !slices.ContainsFunc(s.relations.unknown, target.DefaultKinds.Match)
+}
+
+// clear reports whether a workload may go to sleep for being idle.
+func (w *Wakers) clear(ref target.Ref) bool { return w == nil || w.Cleared.Has(ref) }
+
+// agree reports whether the wakers still give these answers.
+func (w *Wakers) agree(cleared map[target.Ref]bool) bool {
+	for ref, was := range cleared {
+		if w.clear(ref) != was {
+			return false
+		}
+	}
+	return true
+}
+
+// findDoubts looks only at what is running, so a doubt keeps a namespace awake and never wakes it.
+func (s *Survey) findDoubts(n *section, wakers *Wakers) {
+	if !s.hasOnDemand(n.namespace) {
+		return
+	}
+	unknown := s.World.Inputs.Use[n.namespace].Unknown
+	why := "a doubt whether namespace " + n.namespace + " is idle: " + cmp.Or(unknown, "that is being checked")
+	var resting []target.Ref
+	for _, w := range n.workloads {
+		switch {
+		case !s.mayBeOnDemand(w) || w.Record != nil:
+		case !running(w.Object):
+			resting = append(resting, w.Ref)
+		case s.World.Workload(&w.Object.Object, s.Time).Idle:
+			put(&n.cleared, w.Ref, wakers.clear(w.Ref))
+			if reason, _ := s.harmBehind(w.Object); reason == "" && (unknown != "" || !n.cleared[w.Ref]) {
+				put(&n.doubts, w.Ref, why)
+			}
+		}
+	}
+	// What has nothing to lose goes with the rest, or it alone would make the schedule look asleep.
+	if len(n.doubts) > 0 {
+		for _, ref := range resting {
+			n.doubts[ref] = why
+		}
+	}
+}
+
+// own is the verdict on a workload, needs aside. A doubt is a fact of the present, so no forecast has it.
+func (s *Survey) own(o *target.Object, at time.Time) decide.Verdict {
+	verdict := s.World.Workload(o, at)
+	if verdict.Idle && at.Equal(s.Time) && !s.isDryRun {
+		if why := s.relations.section(o.Namespace).doubts[o.Ref]; why != "" {
+			return verdict.UseUnknown(why)
+		}
+	}
+	return verdict
+}
+
+func (s *Survey) countOnDemand(wakers *Wakers) {
+	if wakers == nil {
+		return
+	}
+	for schedule, problems := range wakers.Problems {
+		if t := s.tallies[schedule]; t != nil {
+			t.Problems = append(t.Problems, problems...)
+		}
+	}
+}

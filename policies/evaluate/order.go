@@ -1,0 +1,123 @@
+package evaluate
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+const (
+	// After the steps of wakeOrder come two more levels: the rest, and CronJobs.
+	levelsAfterOrder = 2
+	poolTimeout      = decide.DefaultStepTimeout
+)
+
+// level is the place of a workload in the order. An autoscaler also takes that of scaled, whose pods it stands for.
+func (t *Tally) level(o, scaled *sleeprule.Object) int {
+	order := t.schedule.Order
+	takes := func(step decide.Step) bool { return step.Takes(&o.Object) || scaled != o && step.Takes(&scaled.Object) }
+	if index := slices.IndexFunc(order, takes); index >= 0 {
+		return index
+	}
+	if o.Kind == sleeprule.CronJob || o.Kind == sleeprule.CronWorkflow && o.Rule.Optional {
+		return len(order) + 1
+	}
+	return len(order)
+}
+
+// startWake carries the wake's start over from the last survey or, after a
+// restart, from status, so that no restart renews a timeout.
+func (t *Tally) startWake(in Inputs, now time.Time) {
+	if in.Previous != nil {
+		if previous := in.Previous.tallies[t.schedule.Name]; previous != nil {
+			t.WakeStartedAt, t.LastWake = previous.WakeStartedAt, previous.LastWake
+			if t.heldBackUntil = previous.heldBackUntil; previous.heldBack {
+				t.heldBackUntil = now
+			}
+			if previous.listing {
+				t.resumed = previous.resumed
+			}
+			return
+		}
+	}
+	status := &t.schedule.Source.Status
+	if status.WakeStartedAt != nil {
+		t.WakeStartedAt = status.WakeStartedAt.Time
+	}
+	t.resumed = resume(status, !in.World.Schedule(t.schedule, now).Asleep)
+}
+
+// timeout is how long the workloads of a level have to become ready.
+func (t *Tally) timeout(level int) time.Duration {
+	if level < len(t.schedule.Order) {
+		return t.schedule.Order[level].Timeout
+	}
+	return decide.DefaultStepTimeout
+}
+
+// deadline is when the timeouts of all levels up to this one have run out.
+func (t *Tally) deadline(level int) time.Time {
+	deadline := window.Latest(t.WakeStartedAt, t.heldBackUntil)
+	for _, step := range t.schedule.Order[:min(level+1, len(t.schedule.Order))] {
+		deadline = deadline.Add(step.Timeout)
+	}
+	if level >= len(t.schedule.Order) {
+		deadline = deadline.Add(decide.DefaultStepTimeout)
+	}
+	return deadline
+}
+
+func (t *Tally) nextTimeout(now time.Time) time.Time {
+	if t.WakeStartedAt.IsZero() {
+		return time.Time{}
+	}
+	deadlines := []time.Time{t.WakeStartedAt.Add(poolTimeout), t.WakeStartedAt.Add(DatabaseTimeout)}
+	for level := range t.unready {
+		deadlines = append(deadlines, t.deadline(level))
+	}
+	if deadlines = slices.DeleteFunc(deadlines, func(deadline time.Time) bool { return !deadline.After(now) }); len(deadlines) > 0 {
+		return slices.MinFunc(deadlines, time.Time.Compare)
+	}
+	return time.Time{}
+}
+
+// waiting names what a workload's wake must wait for, if anything.
+func (t *Tally) waiting(o, scaled *sleeprule.Object, now time.Time) string {
+	if len(t.schedule.Order) == 0 {
+		return ""
+	}
+	for level, unready := range t.unready[:t.level(o, scaled)] {
+		// An operator does not wait for what may be waiting for it.
+		if unready != nil && now.Before(t.deadline(level)) && (!unready.NeedsOperator() || !o.MayBeOperator()) {
+			return unready.String() + " to be ready"
+		}
+	}
+	return ""
+}
+
+// neededPool names a waking pool that the workload's pods could run on, unless
+// another of the schedule's pools could take them now.
+func (t *Tally) neededPool(o *sleeprule.Object) string {
+	fits := func(pool Pool) bool {
+		return labels.ValidatedSetSelector(o.NodeSelector).Matches(labels.Set(pool.Template.Labels))
+	}
+	if index := slices.IndexFunc(t.wakingPools, fits); index >= 0 && !slices.ContainsFunc(t.upPools, fits) {
+		return t.wakingPools[index].Status.Name
+	}
+	return ""
+}
+
+func (t *Tally) addToGate(pool Pool, progress progress) {
+	switch {
+	case progress == waking && pool.Problem == nil:
+		t.wakingPools = append(t.wakingPools, pool)
+	case pool.Status.Phase == v1alpha1.PhaseAwake && pool.Problem == nil:
+		t.upPools = append(t.upPools, pool)
+	}
+}

@@ -1,0 +1,243 @@
+package evaluate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/text"
+)
+
+const (
+	mostSummaryProblems = 50
+	longestProblem      = 1000
+
+	// A summary looks this far ahead for needs. Three spans give the next sleep and the next wake.
+	neededHorizon   = 8 * 24 * time.Hour
+	mostNeededEdges = 100
+	mostNeededSpans = 3
+)
+
+// Summarizer tells each namespace's team what concerns it, and nothing else.
+type Summarizer struct {
+	survey *Survey
+	// These go by namespace.
+	needed   map[string][]v1alpha1.NeededSpan
+	problems map[string][]v1alpha1.Problem
+	hasLocal map[string]bool
+	// shared has the sharedProblems of each schedule.
+	shared map[*decide.Schedule][]v1alpha1.Problem
+}
+
+// Summarizer does the work that all summaries share.
+func (s *Survey) Summarizer() *Summarizer {
+	z := &Summarizer{survey: s, needed: s.dependencies.forecast.of(s), shared: map[*decide.Schedule][]v1alpha1.Problem{}, problems: map[string][]v1alpha1.Problem{}, hasLocal: map[string]bool{}}
+	for _, problem := range s.Problems() {
+		if namespace := NamespaceOf(problem); namespace != "" {
+			z.problems[namespace] = append(z.problems[namespace], problem)
+		}
+	}
+	for _, schedule := range s.World.Inputs.Schedules {
+		z.hasLocal[schedule.Namespace] = true
+	}
+	for _, schedule := range s.World.Schedules {
+		if problems := s.sharedProblems(schedule); len(problems) > 0 {
+			z.shared[schedule] = problems
+		}
+	}
+	return z
+}
+
+// Complete reports whether the workloads of every schedule have been listed.
+func (s *Survey) Complete() bool { return len(s.listing) == 0 }
+
+// Problems lists those of all schedules, each once. It takes in the failed wake of a workload whose schedule is gone.
+func (s *Survey) Problems() (problems []v1alpha1.Problem) {
+	for _, t := range s.tallies {
+		problems = append(problems, t.Problems...)
+	}
+	for _, due := range s.Due {
+		if due.Failure != nil && due.Action != sleeprule.None {
+			problems = append(problems, *due.Failure)
+		}
+	}
+	slices.SortFunc(problems, CompareProblems)
+	return slices.Compact(problems)
+}
+
+// NamespaceOf returns the namespace that a problem's object is, or is in, or nothing.
+func NamespaceOf(problem v1alpha1.Problem) string {
+	if parts := strings.Split(problem.Object, "/"); len(parts) == 3 && parts[0] != "NodePool" {
+		return parts[1]
+	} else if len(parts) == 2 && parts[0] == "Namespace" {
+		return parts[1]
+	}
+	return ""
+}
+
+// Of returns a namespace's summary. It is not wanted where turndown has nothing to do.
+func (z *Summarizer) Of(namespace string) (summary *v1alpha1.TurndownSummary, wanted bool) {
+	s, world := z.survey, z.survey.World
+	summary = &v1alpha1.TurndownSummary{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: v1alpha1.SummaryName},
+		Version:    v1alpha1.SummaryVersion, Inputs: world.Narrow(namespace, s.Time),
+	}
+	summary.Inputs.Needed = z.needed[namespace]
+	problems := z.problemsOf(namespace)
+	slices.SortFunc(problems, CompareProblems)
+	summary.Problems = Shorten(slices.Compact(problems), mostSummaryProblems)
+	platform := namespace == "kube-system" || namespace == v1alpha1.WakerNamespace || namespace == world.Inputs.SystemNamespace || namespace == world.Inputs.PodNamespace
+	return summary, !platform && (len(summary.Inputs.Schedules)+len(problems) > 0 || z.hasLocal[namespace])
+}
+
+func (z *Summarizer) problemsOf(namespace string) []v1alpha1.Problem {
+	problems := slices.Clone(z.problems[namespace])
+	for _, schedule := range z.survey.World.Reaching(namespace) {
+		problems = append(problems, z.shared[schedule]...)
+	}
+	return problems
+}
+
+// SummaryBasis is all that a summary is made from. It is far cheaper to compare than a summary is to make.
+type SummaryBasis struct {
+	stamp    decide.Stamp
+	edge     time.Time
+	hasLocal bool
+	needed   []v1alpha1.NeededSpan
+	problems []v1alpha1.Problem
+}
+
+// Basis returns that of a namespace's summary.
+func (z *Summarizer) Basis(namespace string) SummaryBasis {
+	world := z.survey.World
+	return SummaryBasis{world.NamespaceStamp(namespace), world.NextEdgeIn(namespace, z.survey.Time), z.hasLocal[namespace], z.needed[namespace], z.problemsOf(namespace)}
+}
+
+// Equal reports whether both give the same summary.
+func (b SummaryBasis) Equal(other SummaryBasis) bool {
+	return b.stamp == other.stamp && b.edge.Equal(other.edge) && b.hasLocal == other.hasLocal &&
+		slices.Equal(b.needed, other.needed) && slices.Equal(b.problems, other.problems)
+}
+
+// Shorten returns the first problems, with messages of a length that is fit to store.
+func Shorten(problems []v1alpha1.Problem, most int) (kept []v1alpha1.Problem) {
+	for _, problem := range problems[:min(len(problems), most)] {
+		problem.Message = text.Cut(problem.Message, longestProblem)
+		kept = append(kept, problem)
+	}
+	return kept
+}
+
+// sharedProblems are those of a cluster schedule that hold up the wake of each of its
+// namespaces. Those of a pool's sleep are left out, since they name other teams' pods.
+func (s *Survey) sharedProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
+	if schedule.Source.IsLocal() {
+		return nil
+	}
+	for _, need := range schedule.Needs {
+		if late := s.dependencies.progress[need.NeedTarget].late; late > 0 {
+			problems = append(problems, v1alpha1.Problem{
+				Object: v1alpha1.ScheduleKind + "/" + schedule.Name, Reason: "NeedNotReady", Warning: true,
+				Message: fmt.Sprintf("one of its needs is late: %d of its workloads should be ready by now", late),
+			})
+		}
+	}
+	for _, pool := range s.sortedPools() {
+		if pool.Problem == nil || len(pool.Keeps) > 0 {
+			continue
+		}
+		if verdict := s.Pool(pool.Status.Provider, pool.Status.Name); !verdict.Asleep && slices.Contains(verdict.Selecting, schedule) {
+			problems = append(problems, *pool.Problem)
+		}
+	}
+	return append(problems, s.failedDatabaseWakes(schedule)...)
+}
+
+// forecast holds the result of neededSpans, for all the surveys whose graphs of needs are made of the same parts.
+type forecast struct {
+	once  sync.Once
+	spans map[string][]v1alpha1.NeededSpan
+}
+
+func (f *forecast) of(s *Survey) map[string][]v1alpha1.NeededSpan {
+	f.once.Do(func() { f.spans = s.neededSpans() })
+	return f.spans
+}
+
+// neededSpans walks from edge to edge, and notes when each target is needed on account of another namespace.
+func (s *Survey) neededSpans() map[string][]v1alpha1.NeededSpan {
+	d := s.dependencies
+	if d.graph == nil {
+		return nil
+	}
+	type key struct {
+		decide.NeedTarget
+		indirect bool
+	}
+	spans, open := map[key][]v1alpha1.NeededSpan{}, map[key]bool{}
+	state, at := d.now, time.Time{}
+	for range mostNeededEdges {
+		needed := map[key]bool{}
+		for target, cause := range state.Causes() {
+			if k := (key{target, cause.Namespace == target.Namespace}); comesFromOutside(cause, target.Namespace) {
+				if needed[k] = true; !open[k] && len(spans[k]) < mostNeededSpans {
+					open[k], spans[k] = true, append(spans[k], v1alpha1.NeededSpan{Selector: target.Selector, From: metav1.NewTime(at), Indirect: k.indirect})
+				}
+			}
+		}
+		for k := range open {
+			if !needed[k] {
+				spans[k][len(spans[k])-1].Until = metav1.NewTime(at)
+				delete(open, k)
+			}
+		}
+		if at = state.Until(); at.IsZero() || at.After(s.Time.Add(neededHorizon)) {
+			break
+		}
+		state = d.graph.At(at)
+	}
+	byNamespace := map[string][]v1alpha1.NeededSpan{}
+	inOrder := func(a, b key) int {
+		return cmp.Compare(fmt.Sprint(a.Selector, a.indirect), fmt.Sprint(b.Selector, b.indirect))
+	}
+	for _, k := range slices.SortedFunc(maps.Keys(spans), inOrder) {
+		byNamespace[k.Namespace] = append(byNamespace[k.Namespace], spans[k]...)
+	}
+	return byNamespace
+}
+
+func comesFromOutside(cause *decide.Cause, namespace string) bool {
+	for ; cause != nil; cause = cause.Verdict.NeededBy {
+		if cause.Namespace != namespace {
+			return true
+		}
+	}
+	return false
+}
+
+// neededElsewhere adds to a verdict what a summary says of other namespaces' needs.
+func (s *Survey) neededElsewhere(o *sleeprule.Object, verdict decide.Verdict, at time.Time) decide.Verdict {
+	for _, span := range s.World.Inputs.NeededElsewhere {
+		selector, err := labels.Parse(span.Selector)
+		matches := func(o *sleeprule.Object) bool { return selector.Matches(o.Labels) }
+		switch {
+		case err != nil || !matches(o) && !slices.ContainsFunc(s.relations.behind(o), matches):
+		case at.Before(span.From.Time):
+			verdict.NeedsChangeAt(span.From.Time)
+		case span.Until.IsZero() || at.Before(span.Until.Time):
+			verdict = verdict.NeededElsewhere(o.Namespace, span.Indirect)
+			verdict.NeedsChangeAt(span.Until.Time)
+		}
+	}
+	return verdict
+}

@@ -1,0 +1,126 @@
+package evaluate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+)
+
+// ReasonDelegated is the verdict on a workload whose size another object's controller sets.
+const ReasonDelegated decide.Reason = "Delegated"
+
+// ReasonLeftFlux is the verdict on a workload that Git removed while our hold kept Flux from pruning it.
+const ReasonLeftFlux decide.Reason = "LeftFluxInventory"
+
+const blockedByStatefulSets = "StatefulSets cannot be listed, since one behind it may delete its volumes"
+
+// Verdict returns the verdict on a workload, taking in the objects that it drives, that drive it, or that stand behind it.
+func (s *Survey) Verdict(object *sleeprule.Object, at time.Time) decide.Verdict {
+	if object.LeftFlux() {
+		return decide.Verdict{
+			Reason:  ReasonLeftFlux,
+			Message: "it is left asleep, as Git removed it during its sleep and Flux will not prune it: delete it, or raise it to keep it",
+		}
+	}
+	verdict := s.wanted(object, at)
+	if object.Owner != "" {
+		verdict = s.withOwnerAdvice(object, verdict)
+	}
+	if driven := s.relations.target(object); driven != nil && !verdict.Protected() {
+		verdict = s.withTarget(object, verdict, driven, at)
+	}
+	if verdict.Protected() || len(verdict.Selecting) == 0 {
+		return verdict
+	}
+	if reason, why := s.harmBehind(object); reason != "" {
+		return decide.Verdict{Reason: reason, Message: why, Selecting: verdict.Selecting}
+	}
+	if keeper, _ := s.relations.keeper(object); keeper.Name != "" {
+		return decide.Verdict{Reason: ReasonDelegated, Message: "its size is left to " + keeper.String()}
+	}
+	mayHaveVolumes := object.Rule.Operated || object.Target != nil && object.Target.Kind == sleeprule.StatefulSet
+	if mayHaveVolumes && verdict.Asleep && verdict.Blocked == "" && slices.Contains(s.relations.unknown, sleeprule.StatefulSet) {
+		verdict.Blocked = blockedByStatefulSets
+	}
+	if verdict.Asleep && verdict.Blocked == "" && slices.Contains(s.listing, placement.PodKind) {
+		verdict.Blocked = "the pods have not been listed yet, and one may have a local volume"
+	}
+	if verdict.Asleep && verdict.Blocked == "" {
+		verdict.Blocked = s.blockedByUpkeep(object)
+	}
+	return verdict
+}
+
+// Keeper returns the object that a workload's size is left to, if it is known.
+func (s *Survey) Keeper(o *sleeprule.Object) (*sleeprule.Object, bool) {
+	if _, keeper := s.relations.keeper(o); keeper != nil {
+		return keeper.Object, true
+	}
+	return nil, false
+}
+
+func (s *Survey) withTarget(object *sleeprule.Object, own decide.Verdict, driven *sleeprule.Object, at time.Time) decide.Verdict {
+	verdict := s.wanted(driven, at)
+	switch {
+	case verdict.Protected() && driven.Owner == "":
+		return verdict
+	case !object.Rule.Follows || len(verdict.Selecting) == 0 || driven.Owner != "":
+		verdict = own
+	case s.World.Excluded(&object.Object, verdict.Selecting):
+		return decide.Verdict{Reason: decide.ReasonNotSelected, Message: "the schedule of its target excludes it"}
+	}
+	if size, sized := driven.AwakeSize(); sized && scales(object) {
+		verdict.Size = int32(min(size, int64(verdict.Size))) // pausing must not raise the target
+	}
+	return verdict
+}
+
+// harmBehind says what a sleep would destroy by way of other workloads, whether or not a schedule selects those.
+func (s *Survey) harmBehind(o *sleeprule.Object) (decide.Reason, string) {
+	if why := s.anchors[o.Ref]; why != "" {
+		return decide.ReasonVolumes, why
+	}
+	if o.Target == nil && !o.Rule.Operated {
+		return "", ""
+	}
+	reached, driven := []*sleeprule.Object{o}, s.relations.target(o)
+	if driven != nil {
+		reached = append(reached, driven)
+	}
+	for _, operated := range slices.Clone(reached) {
+		if !operated.Rule.Operated {
+			continue
+		}
+		reached = append(reached, s.relations.behind(operated)...)
+		// Not every operator sets owner references, and a wrong guess costs only a sleep.
+		if namesake := s.relations.section(o.Namespace).namesakes[operated.Name]; namesake != nil {
+			reached = append(reached, namesake)
+		}
+	}
+	for _, workload := range reached[1:] {
+		if why := s.anchors[workload.Ref]; why != "" {
+			return decide.ReasonVolumes, workload.String() + " stands behind it, and " + why
+		}
+		if reason, why := s.World.Harm(&workload.Object); reason != "" {
+			return reason, workload.String() + " stands behind it, and " + why
+		}
+	}
+	if s.relations.section(o.Namespace).missedBackups[clusterIn{o.Ref, s.isDryRun}] {
+		return decide.ReasonCannotSleep, missesBackups
+	}
+	if scales(o) && o.Sizing.Frozen && !takesRecord(driven) {
+		return decide.ReasonNoWayBack, "KEDA is told not to raise " + o.Target.String() + ", and turndown cannot save the size of that"
+	}
+	return "", ""
+}
+
+func takesRecord(o *sleeprule.Object) bool {
+	if o == nil || o.Owner != "" {
+		return false
+	}
+	_, sized := o.Size()
+	return sized
+}

@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+)
+
+// clusterView mirrors what runs: Pods, Nodes, claims, volumes and PodDisruptionBudgets.
+// It is not under the gate, and no wake waits for it. If it cannot be read, workloads sleep all the same.
+type clusterView struct {
+	pods    *cache.Mirror[*placement.Pod]
+	nodes   *cache.Mirror[placement.Node]
+	claims  *cache.Mirror[placement.Claim]
+	volumes *cache.Mirror[*placement.Volume]
+	budgets *cache.Mirror[placement.Budget]
+	sources []source
+
+	config   *rest.Config
+	clock    clock.Clock
+	onChange func(types.NamespacedName)
+
+	stale  atomic.Bool
+	mu     sync.Mutex
+	latest *placement.Cluster
+}
+
+func newClusterView(config *rest.Config, c clock.Clock, onChange func(types.NamespacedName)) *clusterView {
+	v, core := &clusterView{config: config, clock: c, onChange: onChange}, corev1.SchemeGroupVersion
+	v.stale.Store(true)
+	v.pods = view(v, core.WithResource("pods"), placement.NewPod)
+	v.nodes = view(v, core.WithResource("nodes"), func(node *corev1.Node) (placement.Node, bool) { return placement.NewNode(node), true })
+	v.claims = view(v, core.WithResource("persistentvolumeclaims"), func(claim metav1.Object) (placement.Claim, bool) {
+		return placement.NewClaim(claim), true
+	})
+	v.volumes = view(v, core.WithResource("persistentvolumes"), placement.NewVolume)
+	v.budgets = view(v, policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"), placement.NewBudget)
+	return v
+}
+
+func view[Object, T any](v *clusterView, resource schema.GroupVersionResource, trim func(Object) (T, bool)) *cache.Mirror[T] {
+	m := cache.New(v.config, cache.Options[T]{
+		Resource: resource, Clock: v.clock,
+		Trim: func(obj runtime.Object) (T, bool) { return trim(obj.(Object)) },
+		// Most updates are of a status that is not kept.
+		Equal: func(a, b T) bool { return reflect.DeepEqual(a, b) },
+		OnChange: func(name types.NamespacedName) {
+			v.stale.Store(true)
+			v.onChange(name)
+		},
+	})
+	v.sources = append(v.sources, source{resource: resource, mirror: m})
+	return m
+}
+
+func (v *clusterView) run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, source := range v.sources {
+		running.Go(func() { source.mirror.Run(ctx) })
+	}
+	running.Wait()
+}
+
+// current returns the same Cluster until something has changed.
+func (v *clusterView) current() *placement.Cluster {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.stale.Swap(false) {
+		// The status is read first, or a first list that ended in between would count as known and empty.
+		unknown, listing := v.unknown()
+		v.latest = placement.NewCluster(placement.Objects{
+			Nodes: v.nodes.List(), Pods: v.pods.List(), Claims: v.claims.List(), Volumes: v.volumes.List(), Budgets: v.budgets.List(),
+			Unknown: unknown, Listing: listing,
+		})
+	}
+	return v.latest
+}
+
+func (v *clusterView) unknown() (why string, listing bool) {
+	for _, source := range v.sources {
+		switch listed, err := source.mirror.Status(); {
+		case apierrors.IsForbidden(err):
+			return fmt.Sprintf("%s may not be listed and watched, which this version's ClusterRole turndown allows", source.resource.Resource), false
+		case err != nil:
+			return fmt.Sprintf("%s cannot be listed: %v", source.resource.Resource, err), false
+		case !listed:
+			why, listing = "the pods and nodes have not been listed yet", true
+		}
+	}
+	return why, listing
+}
+
+// ReadCluster lists what runs, once. Unknown names what it could not read.
+func ReadCluster(ctx context.Context, config *rest.Config) *placement.Cluster {
+	v := newClusterView(config, clock.RealClock{}, func(types.NamespacedName) {})
+	var loading sync.WaitGroup
+	for _, source := range v.sources {
+		loading.Go(func() { _ = source.mirror.Load(ctx) }) // Status has the error
+	}
+	loading.Wait()
+	return v.current()
+}

@@ -1,0 +1,274 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/state"
+)
+
+// Watcher mirrors what verdicts depend on, and keeps a World current: our kinds,
+// Namespaces, and what the API server needs in order to accept a wake.
+type Watcher struct {
+	// Schedules and LocalSchedules have every schedule with its latest status, the local ones as their AsSchedule gives them.
+	Schedules, LocalSchedules *cache.Mirror[*v1alpha1.TurndownSchedule]
+	// Changed fires when World has something new, and SchedulesTouched when any part of a schedule has changed.
+	Changed, SchedulesTouched state.Signal
+
+	use
+
+	config     *rest.Config
+	clock      state.Clock
+	gate       *gate
+	policies   *cache.Mirror[*v1alpha1.TurndownPolicy]
+	overrides  *cache.Mirror[*v1alpha1.TurndownOverride]
+	namespaces *cache.Mirror[target.Namespace]
+	services   *cache.Mirror[labels.Set]
+	extensions []*cache.Mirror[extension]
+	ingresses  *cache.Mirror[ingress]
+	balancers  *cache.Mirror[balancer]
+	// guards is nil in a process that only reads.
+	guards *guardStore
+
+	// changedALittle stands in for Changed where a survey may wait as it does for a workload.
+	changedALittle state.Signal
+
+	// onCRD is told the group of each CRD that changes after crdsAnswered is closed.
+	onCRD        func(group string)
+	crdsAnswered chan struct{}
+
+	base  decide.Inputs
+	stale atomic.Bool
+	// specs holds each schedule's specVersion, so that a status write makes no new World.
+	specs sync.Map
+	// active holds the names of the Namespaces that exist and are not being deleted.
+	active sync.Map
+
+	mu    sync.Mutex
+	world *decide.World
+}
+
+type specVersion struct {
+	uid        types.UID
+	generation int64
+	deleting   bool
+	// lead is the one part of status that moves an edge.
+	lead string
+}
+
+// NewWatcher returns a watcher that is empty until it starts. podNamespace may be empty.
+func NewWatcher(config *rest.Config, systemNamespace, podNamespace string) *Watcher {
+	return newWatcher(config, clock.RealClock{}, systemNamespace, podNamespace)
+}
+
+func newWatcher(config *rest.Config, c state.Clock, systemNamespace, podNamespace string) *Watcher {
+	w := &Watcher{
+		Changed: state.NewSignal(), SchedulesTouched: state.NewSignal(),
+		config: config, clock: c, gate: &gate{}, onCRD: func(string) {}, crdsAnswered: make(chan struct{}),
+		base: decide.Inputs{SystemNamespace: systemNamespace, PodNamespace: podNamespace},
+	}
+	w.world, w.changedALittle = decide.NewWorld(w.base), w.Changed
+	w.setUpUse()
+	w.Schedules = watch(w, cache.Options[*v1alpha1.TurndownSchedule]{Resource: kube.Schedules, Trim: trimSchedule, OnChange: w.scheduleChanged})
+	w.LocalSchedules = watch(w, cache.Options[*v1alpha1.TurndownSchedule]{Resource: kube.LocalSchedules, Trim: trimLocalSchedule, OnChange: w.scheduleChanged})
+	w.policies = watch(w, cache.Options[*v1alpha1.TurndownPolicy]{Resource: kube.Policies, Trim: cache.Keep[*v1alpha1.TurndownPolicy]})
+	w.overrides = watch(w, cache.Options[*v1alpha1.TurndownOverride]{Resource: kube.Overrides, Trim: trimOverride})
+	w.namespaces = watch(w, cache.Options[target.Namespace]{Resource: namespaces, MetadataOnly: true, Trim: trimNamespace, Equal: target.Namespace.Equal, OnChange: w.namespaceChanged})
+	w.services = watch(w, cache.Options[labels.Set]{Resource: services, Trim: trimService, Equal: labels.Equals, OnChange: w.serviceChanged})
+	w.watchIngresses()
+	for _, resource := range extensionResources {
+		w.extensions = append(w.extensions, watch(w, cache.Options[extension]{Resource: resource, Trim: trimExtension}))
+	}
+	w.gate.crds = watch(w, cache.Options[crd]{Resource: crds, Trim: trimCRD, OnChange: w.crdChanged})
+	return w
+}
+
+func watch[T any](w *Watcher, options cache.Options[T]) *cache.Mirror[T] {
+	if options.Clock = w.clock; options.OnChange == nil {
+		options.OnChange = func(types.NamespacedName) { w.invalidate() }
+	}
+	m := cache.New(w.config, options)
+	w.gate.sources = append(w.gate.sources, source{options.Resource, m})
+	return m
+}
+
+func trimSchedule(obj runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
+	kept := *obj.(*v1alpha1.TurndownSchedule)
+	kept.ManagedFields = nil
+	return &kept, true
+}
+
+// Schedule returns one schedule. A name with a namespace is a local one's.
+func (w *Watcher) Schedule(name types.NamespacedName) (*v1alpha1.TurndownSchedule, bool) {
+	if name.Namespace != "" {
+		return w.LocalSchedules.Get(name)
+	}
+	return w.Schedules.Get(name)
+}
+
+// AllSchedules lists the schedules of both kinds.
+func (w *Watcher) AllSchedules() []*v1alpha1.TurndownSchedule {
+	return append(w.Schedules.List(), w.LocalSchedules.List()...)
+}
+
+func trimNamespace(obj runtime.Object) (target.Namespace, bool) {
+	return target.NewNamespace(obj.(metav1.Object)), true
+}
+
+// namespaceChanged asks for a survey at once only for new labels, which may protect what is being put to sleep.
+// Where previews come and go, namespaces do so as often as workloads.
+func (w *Watcher) namespaceChanged(name types.NamespacedName) {
+	w.namespacesChanged.Raise()
+	relabelled := false
+	if namespace, exists := w.namespaces.Get(name); exists && !namespace.Terminating {
+		_, relabelled = w.active.Swap(name, true)
+	} else {
+		w.active.Delete(name)
+	}
+	if relabelled || name.Name == "" {
+		w.invalidate()
+		return
+	}
+	w.invalidateSoon()
+}
+
+func (w *Watcher) invalidateSoon() {
+	w.stale.Store(true)
+	w.changedALittle.Raise()
+}
+
+func (w *Watcher) serviceChanged(name types.NamespacedName) {
+	isIt := func(b target.Backend) bool { return b.Namespace == name.Namespace && b.Name == name.Name }
+	if name.Name == "" || slices.ContainsFunc(w.backends(), isIt) {
+		w.invalidate()
+	}
+}
+
+func (w *Watcher) invalidate() {
+	w.stale.Store(true)
+	w.Changed.Raise()
+}
+
+func (w *Watcher) scheduleChanged(name types.NamespacedName) {
+	w.SchedulesTouched.Raise()
+	if schedule, ok := w.Schedule(name); ok {
+		version := specVersion{schedule.UID, schedule.Generation, schedule.DeletionTimestamp != nil, schedule.Status.WakeAhead}
+		if previous, _ := w.specs.Swap(name, version); previous == version {
+			return
+		}
+	} else {
+		w.specs.Delete(name)
+	}
+	w.invalidate()
+}
+
+func (w *Watcher) crdChanged(name types.NamespacedName) {
+	select {
+	case <-w.crdsAnswered:
+		if _, group, ok := strings.Cut(name.Name, "."); ok {
+			w.onCRD(group)
+		}
+	default:
+		if name.Name == "" { // the first list has ended
+			close(w.crdsAnswered)
+		}
+	}
+	w.invalidate()
+}
+
+// Start watches until ctx ends.
+func (w *Watcher) Start(ctx context.Context) error {
+	var running sync.WaitGroup
+	for _, source := range w.gate.sources {
+		running.Go(func() { source.mirror.Run(ctx) })
+	}
+	if w.guards != nil {
+		running.Go(func() { w.guards.run(ctx, w.clock, w.invalidate) })
+	}
+	running.Go(func() { w.ingresses.Run(ctx) })
+	running.Go(func() { w.watchLeases(ctx) })
+	running.Wait()
+	return nil
+}
+
+// Listed reports whether the schedules have been listed, and whether every
+// other input has been too, or has been refused.
+func (w *Watcher) Listed() (schedules, all bool) {
+	all = true
+	for _, source := range w.gate.sources {
+		listed, err := source.mirror.Status()
+		all = all && (listed || apierrors.IsForbidden(err))
+	}
+	schedules, _ = w.Schedules.Status()
+	return schedules, all && w.leasesAnswered() && w.ingressesAnswered()
+}
+
+// World returns the latest inputs, compiled.
+func (w *Watcher) World() *decide.World {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stale.Swap(false) {
+		w.world = w.world.Next(w.inputs())
+	}
+	return w.world
+}
+
+func (w *Watcher) inputs() decide.Inputs {
+	in, before := w.base, w.world.Inputs
+	// The gate is asked before the mirrors are read, or a first list that ended in between would count as known
+	// and empty. It is asked again after, or so would a resource that ceased to be served.
+	policies, locals := source{kube.Policies, w.policies}, source{kube.LocalSchedules, w.LocalSchedules}
+	unreadBefore, policyCRD, localCRD := w.gate.unread(), w.gate.definedBy(policies), w.gate.definedBy(locals)
+	in.Schedules, in.Policies, in.Overrides = w.AllSchedules(), w.policies.List(), w.overrides.List()
+	in.Namespaces, in.Backends, in.Use = w.namespaces.List(), append(w.backends(), w.ingressBackends(in.Schedules)...), w.readUse()
+	confirmDeletions(w, kube.Policies, before.Policies, in.Policies)
+	confirmDeletions(w, kube.Overrides, before.Overrides, in.Overrides)
+	confirmDeletions(w, kube.LocalSchedules, slices.DeleteFunc(slices.Clone(before.Schedules), func(s *v1alpha1.TurndownSchedule) bool { return !s.IsLocal() }), in.Schedules)
+	in.Unknown, in.Blocked = cmp.Or(unreadBefore, w.gate.unread()), w.gate.outdated()
+	if w.guards != nil {
+		// Objects that were read while their CRD changed belong to neither for certain.
+		if policyCRD != w.gate.definedBy(policies) || localCRD != w.gate.definedBy(locals) {
+			policyCRD, localCRD, in.Unknown = "", "", cmp.Or(in.Unknown, "turndown's CRDs are changing")
+		}
+		in.Blocked = cmp.Or(in.Blocked, w.guards.restore(&in, policyCRD, localCRD, in.Unknown == ""))
+	}
+	return in
+}
+
+// ReadInputs lists the inputs once. Only the schedules must be readable: Unknown names another input that is not.
+func ReadInputs(ctx context.Context, config *rest.Config, systemNamespace string) (decide.Inputs, error) {
+	w := NewWatcher(config, systemNamespace, "")
+	var loading sync.WaitGroup
+	for _, source := range w.gate.sources {
+		loading.Go(func() { _ = source.mirror.Load(ctx) }) // Status has the error
+	}
+	loading.Go(func() { _ = w.ingresses.Load(ctx) })
+	loading.Wait()
+	if _, err := w.Schedules.Status(); apierrors.IsNotFound(err) {
+		return decide.Inputs{}, fmt.Errorf("turndown's CRDs are not installed in this cluster: %w", err)
+	} else if err != nil {
+		return decide.Inputs{}, fmt.Errorf("listing schedules: %w", err)
+	}
+	unread := w.loadUse(ctx)
+	in := w.inputs()
+	in.Unknown = cmp.Or(in.Unknown, unread)
+	return in, ctx.Err()
+}

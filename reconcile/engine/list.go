@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+)
+
+func trim(rule *sleeprule.Rule, keepOwned bool) func(runtime.Object) (*sleeprule.Object, bool) {
+	return func(obj runtime.Object) (*sleeprule.Object, bool) {
+		if !rule.Covers(obj) || !keepOwned && !sleeprule.Matters(rule, obj) {
+			return nil, false
+		}
+		object, err := sleeprule.Read(rule, obj)
+		return object, err == nil
+	}
+}
+
+// Listing is the workloads of a cluster at one time.
+type Listing struct {
+	Objects []*sleeprule.Object
+	// Forbidden are the kinds that the caller may not list.
+	Forbidden []*sleeprule.Rule
+
+	discovery *Discovery
+}
+
+// Resource returns the resource of a kind that was listed.
+func (l *Listing) Resource(kind schema.GroupKind) schema.GroupVersionResource {
+	resource, _ := l.discovery.Resource(kind)
+	return resource
+}
+
+// List reads every workload that has a rule, in one namespace or in all.
+// If only some kinds cannot be read, it returns the others with the error.
+func List(ctx context.Context, config *rest.Config, rules []*sleeprule.Rule, namespace string) (*Listing, error) {
+	served, err := Discover(config)
+	if err != nil {
+		return nil, err
+	}
+	listing := &Listing{discovery: served}
+	var mu sync.Mutex
+	var loading sync.WaitGroup
+	rules = sleeprule.WithCompanions(rules)
+	errs := make([]error, len(rules))
+	for i, rule := range rules {
+		resource, err := served.Resource(rule.Kind)
+		if err != nil {
+			if !errors.Is(err, errNoSuchKind) {
+				errs[i] = fmt.Errorf("listing %s: %w", rule.Kind, err)
+			}
+			continue
+		}
+		loading.Go(func() {
+			m := cache.New(config, cache.Options[*sleeprule.Object]{Resource: resource, Namespace: namespace, Trim: trim(rule, true)})
+			err := m.Load(ctx)
+			mu.Lock()
+			defer mu.Unlock()
+			listing.Objects = append(listing.Objects, m.List()...)
+			if apierrors.IsForbidden(err) {
+				listing.Forbidden = append(listing.Forbidden, rule)
+			} else if err != nil && !apierrors.IsNotFound(err) {
+				errs[i] = fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
+			}
+		})
+	}
+	loading.Wait()
+	return listing, errors.Join(errs...)
+}

@@ -1,0 +1,128 @@
+package wakerapi
+
+import (
+	"encoding/json"
+	"time"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+)
+
+// Slices is the resource EndpointSlices.
+var Slices = discoveryv1.SchemeGroupVersion.WithResource("endpointslices")
+
+// WakerService is the Service whose ready endpoints are the wakers.
+var WakerService = types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name: "turndown-waker"}
+
+const (
+	// ManagedBy marks our slices, in the label endpointslice.kubernetes.io/managed-by.
+	ManagedBy = "turndown.kubecost.com"
+	// OrdersAnnotation holds a slice's Orders.
+	OrdersAnnotation = "turndown.kubecost.com/waker"
+)
+
+// State is where a Service is between sleep and wake.
+type State string
+
+// The states of a Service that has one of our slices.
+const (
+	// Asleep is for being idle: a request wakes it.
+	Asleep State = "Asleep"
+	// Held is asleep by an override, which no request undoes.
+	Held State = "Held"
+	// Preparing is wanted awake, and waits for its node pools or for what it needs.
+	Preparing State = "Preparing"
+	// Starting has been scaled up, and has no ready endpoint of its own yet.
+	Starting State = "Starting"
+	// Awake is about to fall idle. The waker takes a share of its connections, to see whether there are any.
+	Awake State = "Awake"
+)
+
+// Orders are all that the waker knows of a Service's schedule. It may not read schedules.
+type Orders struct {
+	Version   int             `json:"version"`
+	State     State           `json:"state"`
+	IdleAfter time.Duration   `json:"idleAfter"`
+	Confirm   bool            `json:"confirm,omitempty"`
+	Ignore    v1alpha1.Ignore `json:"ignore,omitzero"`
+}
+
+// Encode gives the value of OrdersAnnotation.
+func (o Orders) Encode() string {
+	o.Version = 1
+	encoded, _ := json.Marshal(o) // it is plain data
+	return string(encoded)
+}
+
+// Slice is what either side keeps of an EndpointSlice, ours or not.
+type Slice struct {
+	Service   types.NamespacedName
+	Family    discoveryv1.AddressType
+	Ports     []Port
+	Endpoints []Endpoint
+	// Ours is the whole object, and Orders its annotation, if turndown manages it.
+	Ours   *discoveryv1.EndpointSlice
+	Orders Orders
+}
+
+// Port is a TCP port of a slice.
+type Port struct {
+	Name, AppProtocol string
+	Number            int32
+}
+
+// Endpoint is one address of a slice.
+type Endpoint struct {
+	Address string
+	// Ready is false for a pod that is terminating, whatever its probes say.
+	Ready bool
+	// Pod is its name, if the slice says that it is one.
+	Pod, Node string
+}
+
+// TrimSlice is a mirror's Trim.
+func TrimSlice(obj runtime.Object) (*Slice, bool) {
+	whole := obj.(*discoveryv1.EndpointSlice)
+	slice := &Slice{Service: types.NamespacedName{Namespace: whole.Namespace, Name: whole.Labels[discoveryv1.LabelServiceName]}, Family: whole.AddressType}
+	for _, port := range whole.Ports {
+		if port.Port != nil && ptr.Deref(port.Protocol, "TCP") == "TCP" {
+			slice.Ports = append(slice.Ports, Port{ptr.Deref(port.Name, ""), ptr.Deref(port.AppProtocol, ""), *port.Port})
+		}
+	}
+	for _, endpoint := range whole.Endpoints {
+		if len(endpoint.Addresses) == 0 {
+			continue
+		}
+		kept := Endpoint{
+			Address: endpoint.Addresses[0], Node: ptr.Deref(endpoint.NodeName, ""),
+			Ready: ptr.Deref(endpoint.Conditions.Ready, true) && !ptr.Deref(endpoint.Conditions.Terminating, false),
+		}
+		if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" {
+			kept.Pod = ref.Name
+		}
+		slice.Endpoints = append(slice.Endpoints, kept)
+	}
+	if whole.Labels[discoveryv1.LabelManagedBy] == ManagedBy {
+		slice.Ours = whole.DeepCopy()
+		slice.Ours.ManagedFields = nil
+		// Orders that cannot be read are the zero ones, under which a request still wakes.
+		if json.Unmarshal([]byte(whole.Annotations[OrdersAnnotation]), &slice.Orders) != nil {
+			slice.Orders = Orders{}
+		}
+	}
+	return slice, slice.Service.Name != "" && whole.AddressType != discoveryv1.AddressTypeFQDN
+}
+
+// Ready lists the endpoints that take new connections.
+func (s *Slice) Ready() (ready []Endpoint) {
+	for _, endpoint := range s.Endpoints {
+		if endpoint.Ready {
+			ready = append(ready, endpoint)
+		}
+	}
+	return ready
+}

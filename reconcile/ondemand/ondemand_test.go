@@ -1,0 +1,60 @@
+package ondemand
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
+)
+
+func TestAFreedPortRests(t *testing.T) {
+	g, now, ports := NewWithT(t), time.Now(), wakerapi.PortRange{First: 20000, Last: 20001}
+	var a allotter
+	allot := func(name string) int32 {
+		a.expire(now)
+		number, _ := a.allot(servicePort{service: types.NamespacedName{Name: name}}, ports, now)
+		return number
+	}
+	web, api := allot("web"), allot("api")
+	g.Expect([]int32{web, api}).To(ConsistOf(ports.First, ports.Last))
+	now = now.Add(portRest)
+	g.Expect(allot("web")).To(Equal(web))
+	g.Expect(allot("late")).To(BeZero())
+	now = now.Add(time.Second)
+	g.Expect(allot("late")).To(Equal(api))
+}
+
+// The answers are in the form of Prometheus' HTTP API.
+func TestOnlyAClearZeroIsIdleness(t *testing.T) {
+	vector := func(labels, value string) string {
+		return fmt.Sprintf(`"data": {"resultType": "vector", "result": [{"metric": {%s}, "value": [1, %q]}]}`, labels, value)
+	}
+	for answer, want := range map[string]string{
+		vector("", "0"):                    "idle",
+		vector("", "0.5"):                  "used",
+		vector(`"namespace": "dev"`, "2"):  "used",
+		vector(`"namespace": "prod"`, "2"): "unknown",
+		vector("", "NaN"):                  "unknown",
+		vector("", "0") + `, "warnings": ["a store did not answer"]`: "unknown",
+		`"data": {"resultType": "vector", "result": []}`:             "unknown",
+		`"data": {"resultType": "scalar", "result": [1, "1"]}`:       "used",
+		`<html>`: "unknown",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"status": "success", %s}`, answer) }))
+		got := "idle"
+		if used, err := queryValue(t.Context(), server.URL, "up", "dev"); err != nil {
+			got = "unknown"
+		} else if used {
+			got = "used"
+		}
+		if server.Close(); got != want {
+			t.Errorf("%s is taken as %s, want %s", answer, got, want)
+		}
+	}
+}

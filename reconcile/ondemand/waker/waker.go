@@ -1,0 +1,140 @@
+// Package waker answers for sleeping Services.
+//
+// It learns all that it knows from EndpointSlices: ours say which of its ports stands for which
+// Service, and a Service's own say where to pass a connection on. It wakes nothing itself: it renews
+// the namespace's Lease, and the controller does the rest. A port alone names the Service, so no header is trusted.
+package waker
+
+import (
+	"context"
+	"errors"
+	"io"
+	stdlog "log"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
+)
+
+const (
+	// On a stop, the waker goes on for withdrawTime, while proxies learn that it is going, and then for drainTime at most.
+	withdrawTime = 5 * time.Second
+	drainTime    = 20 * time.Second
+)
+
+// Options configure a waker.
+type Options struct {
+	Config *rest.Config
+	Client client.Client
+	// Address is the IP to listen on. Empty means all.
+	Address     string
+	Ports       wakerapi.PortRange
+	HoldTimeout time.Duration
+	Metrics     prometheus.Registerer
+}
+
+// Waker is one replica. Replicas share nothing but the API server, and each serves every port.
+type Waker struct {
+	options Options
+	// ctx outlasts Start's, by the time that a stop takes.
+	ctx      context.Context
+	slices   *cache.Mirror[*wakerapi.Slice]
+	leases   *cache.Mirror[*coordinationv1.Lease]
+	routes   *routes
+	use      *recorder
+	metrics  *metrics
+	stopping atomic.Bool
+
+	open, held *quota
+	// buffered counts the bytes that wait for their Service.
+	buffered atomic.Int64
+	// releases paces the held requests that go on at once, each of which then takes far more memory.
+	releases chan struct{}
+
+	server  *http.Server
+	handoff *handoff
+	proxy   http.Handler
+}
+
+// New returns a waker that makes no request until it starts.
+func New(options Options) *Waker {
+	w := &Waker{
+		options: options, metrics: newMetrics(options.Metrics), handoff: newHandoff(), releases: make(chan struct{}, mostReleases),
+		open: newQuota(mostOpen, mostOpenPerNamespace), held: newQuota(mostHeld, mostHeldPerNamespace),
+	}
+	w.routes = newRoutes(w.listen, w.metrics)
+	w.slices = cache.New(options.Config, cache.Options[*wakerapi.Slice]{
+		Resource: wakerapi.Slices, Trim: wakerapi.TrimSlice,
+		OnChange: func(name types.NamespacedName) {
+			slice, _ := w.slices.Get(name)
+			w.routes.update(name, slice)
+		},
+	})
+	w.leases = cache.New(options.Config, cache.Options[*coordinationv1.Lease]{
+		Resource: wakerapi.Leases, Namespace: v1alpha1.WakerNamespace, Trim: cache.Keep[*coordinationv1.Lease],
+		OnChange: func(name types.NamespacedName) { w.use.leaseChanged(name.Name) },
+	})
+	w.use = newRecorder(options.Client, w.leases, w.metrics)
+	w.proxy = w.newProxy()
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	w.server = &http.Server{
+		Handler: http.HandlerFunc(w.serveHTTP), Protocols: &protocols, DisableGeneralOptionsHandler: true,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute, MaxHeaderBytes: mostHeaderBytes,
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerConnection: 256 << 10, MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10},
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, callerKey{}, conn)
+		},
+		ErrorLog: stdlog.New(io.Discard, "", 0), // a stranger must not be able to fill the log
+	}
+	return w
+}
+
+// Start serves until ctx ends, and a little longer, so that a rollout drops no connection.
+func (w *Waker) Start(ctx context.Context) error {
+	var stop context.CancelFunc
+	w.ctx, stop = context.WithCancel(log.IntoContext(context.WithoutCancel(ctx), log.FromContext(ctx).WithName("waker")))
+	w.use.ctx = w.ctx
+	var running sync.WaitGroup
+	running.Go(func() { w.slices.Run(w.ctx) })
+	running.Go(func() { w.leases.Run(w.ctx) })
+	running.Go(func() { w.use.announce(w.options.Ports) })
+	running.Go(func() { _ = w.server.Serve(w.handoff) }) // it ends only when it is closed
+
+	<-ctx.Done()
+	w.stopping.Store(true)
+	if w.routes.inUse() {
+		time.Sleep(withdrawTime)
+	}
+	w.routes.close()
+	_ = wait.PollUntilContextTimeout(w.ctx, 50*time.Millisecond, drainTime, true, func(context.Context) (bool, error) { return w.open.empty(), nil })
+	stop()
+	err := w.server.Close()
+	running.Wait()
+	return err
+}
+
+// Ready fails while this replica could not wake anything, so that the controller does not count on it.
+func (w *Waker) Ready(*http.Request) error {
+	if w.stopping.Load() {
+		return errors.New("stopping")
+	}
+	if listed, err := w.slices.Status(); !listed {
+		return errors.Join(errors.New("EndpointSlices have not been listed"), err)
+	}
+	return w.use.ready()
+}

@@ -1,0 +1,24 @@
+package state
+
+import "github.com/turndown-gitops/turndown/policies/placement"
+
+// Cluster returns what runs now. Unlike a snapshot it follows each pod, so ask for it only when it is needed.
+func (b *Board) Cluster() *placement.Cluster { return b.options.Cluster() }
+
+// SubscribeToCluster returns a channel that fires when Cluster has changed. That may be many times a second.
+func (b *Board) SubscribeToCluster() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	signal := NewSignal()
+	b.clusterSubscribers = append(b.clusterSubscribers, signal)
+	return signal
+}
+
+// ClusterChanged is how the engine tells those subscribers.
+func (b *Board) ClusterChanged() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, signal := range b.clusterSubscribers {
+		signal.Raise()
+	}
+}

@@ -1,0 +1,95 @@
+// Package pace runs the work that only tells of sleeps and wakes, so that it never slows them.
+package pace
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/turndown-gitops/turndown/policies/backoff"
+	"github.com/turndown-gitops/turndown/reconcile/state"
+)
+
+const (
+	// putOff is how long a write waits that may not be made now.
+	putOff = time.Second
+	// A pass is followed by a rest that is restRatio times as long, up to longestRest.
+	restRatio   = 3
+	longestRest = 5 * time.Second
+	passTimeout = time.Minute
+)
+
+// retry is slow in the end, since the usual lasting cause is a role that has not been upgraded.
+var retry = backoff.Exponential{First: 200 * time.Millisecond, Max: 5 * time.Minute}
+
+// Loop makes a pass over the latest snapshot after each survey.
+type Loop struct {
+	// Name says what is written, for the log.
+	Name  string
+	Board *state.Board
+	// Also asks for a pass without a survey. It may be nil.
+	Also state.Signal
+	// Budget bounds the rate of writes.
+	Budget *rate.Limiter
+
+	again bool
+}
+
+// Run calls pass until ctx ends. After a failure it calls it again, with a backoff.
+func (l *Loop) Run(ctx context.Context, pass func(context.Context, *state.Snapshot) error) {
+	surveys, clock, failures := l.Board.Subscribe(), l.Board.Clock(), 0
+	var later <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-surveys:
+		case <-l.Also:
+		case <-later:
+		}
+		// A survey from a pause would tell of a sleep that the next revision may call off.
+		latest, started := l.Board.Snapshot(), clock.Now()
+		if latest == nil || latest.Paused {
+			continue
+		}
+		l.again, later = false, nil
+		passCtx, cancel := context.WithTimeout(ctx, passTimeout)
+		err := pass(passCtx, latest)
+		cancel()
+		if err == nil {
+			failures = 0
+		} else if failures++; ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Could not write "+l.Name)
+			later = clock.After(retry.After(failures))
+		}
+		if l.again {
+			later = clock.After(max(putOff, retry.After(failures)))
+		}
+		if rest := min(restRatio*clock.Since(started), longestRest); rest > 0 {
+			backoff.Sleep(ctx, clock, rest)
+		}
+	}
+}
+
+// MayWrite takes one write from the budget. It is false in a rush, and then another pass follows soon.
+func (l *Loop) MayWrite() bool {
+	if l.Board.Rushing() {
+		l.PutOff()
+		return false
+	}
+	return l.MayWriteUrgently()
+}
+
+// MayWriteUrgently is MayWrite for what someone is waiting to read, so it does not give way to a rush.
+func (l *Loop) MayWriteUrgently() bool {
+	if !l.Budget.AllowN(l.Board.Clock().Now(), 1) {
+		l.PutOff()
+		return false
+	}
+	return true
+}
+
+// PutOff asks for another pass soon.
+func (l *Loop) PutOff() { l.again = true }

@@ -1,0 +1,174 @@
+// Package summary tells each team about its own namespace: in a TurndownSummary, and in Events.
+package summary
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/state/pace"
+)
+
+// oncePatience is how long a single run goes on writing summaries. The next run writes the rest.
+const oncePatience = 10 * time.Second
+
+// Controller is the only writer of summaries. No sleep or wake depends on it.
+type Controller struct {
+	client  client.Client
+	engine  *engine.Engine
+	stored  *cache.Mirror[stored]
+	changed state.Signal
+	events  *announcer
+	// unseen has the namespaces whose last write the mirror has yet to show.
+	unseen sync.Map
+	// written is the number of the last snapshot that left nothing to write.
+	written atomic.Uint64
+	// made has what was last made for each namespace.
+	made map[string]made
+}
+
+// made is enough of a summary to tell whether the stored one is current.
+type made struct {
+	basis  evaluate.SummaryBasis
+	digest [sha256.Size]byte
+	wanted bool
+}
+
+// stored is what is kept of a summary in the cluster.
+type stored struct {
+	resourceVersion string
+	version         int32
+	digest          [sha256.Size]byte
+	problems        []v1alpha1.Problem
+}
+
+func keep(summary *v1alpha1.TurndownSummary) stored {
+	encoded, _ := json.Marshal(v1alpha1.TurndownSummary{Version: summary.Version, Inputs: summary.Inputs, Problems: summary.Problems}) // it has only plain data
+	return stored{summary.ResourceVersion, summary.Version, sha256.Sum256(encoded), summary.Problems}
+}
+
+// NewController returns a controller that makes no request until the cluster has the CRD of summaries.
+func NewController(config *rest.Config, c client.Client, recorder events.EventRecorder, e *engine.Engine) *Controller {
+	controller := &Controller{client: c, engine: e, changed: state.NewSignal(), events: newAnnouncer(recorder, c.RESTMapper())}
+	controller.stored = cache.New(config, cache.Options[stored]{
+		Resource: kube.Summaries, Clock: e.Board.Clock(),
+		Trim: func(obj runtime.Object) (stored, bool) {
+			summary := obj.(*v1alpha1.TurndownSummary)
+			return keep(summary), summary.Name == v1alpha1.SummaryName
+		},
+		OnChange: func(name types.NamespacedName) {
+			controller.unseen.Delete(name.Namespace)
+			controller.changed.Raise()
+		},
+	})
+	return controller
+}
+
+// Start follows the surveys until ctx ends.
+func (c *Controller) Start(ctx context.Context) error {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { c.stored.Run(ctx) })
+	// A change of one cluster schedule may change every summary.
+	loop := pace.Loop{Name: "summaries", Board: c.engine.Board, Also: c.changed, Budget: rate.NewLimiter(20, 100)}
+	loop.Run(ctx, func(ctx context.Context, latest *state.Snapshot) error {
+		// What is unknown for a moment, as after a start, is not worth a write to every namespace.
+		_, known := c.engine.Inputs.Listed()
+		if listed, err := c.stored.Status(); err != nil {
+			c.written.Store(latest.Number)
+			return nil // the mirror reports it, and tries again
+		} else if !listed || !known || !latest.Complete() || c.engine.Board.Pools() == nil && slices.ContainsFunc(latest.World.Schedules, evaluate.WantsPools) {
+			return nil
+		}
+		return c.writeAll(ctx, &loop, latest)
+	})
+	return nil
+}
+
+func (c *Controller) writeAll(ctx context.Context, loop *pace.Loop, latest *state.Snapshot) error {
+	summarizer := latest.Summarizer()
+	earlier, rationed := c.made, false
+	c.made = make(map[string]made, len(earlier))
+	var errs []error
+	for _, namespace := range latest.World.Inputs.Namespaces {
+		if _, unseen := c.unseen.Load(namespace.Name); unseen || namespace.Terminating {
+			continue
+		}
+		now, basis := earlier[namespace.Name], summarizer.Basis(namespace.Name)
+		if !basis.Equal(now.basis) && !rationed {
+			summary, wanted := summarizer.Of(namespace.Name)
+			now = made{basis, keep(summary).digest, wanted}
+		}
+		c.made[namespace.Name] = now
+		before, exists := c.stored.Get(types.NamespacedName{Namespace: namespace.Name, Name: v1alpha1.SummaryName})
+		switch {
+		case rationed, before.version > v1alpha1.SummaryVersion:
+		case !now.wanted && (!exists || latest.World.Inputs.Unknown != ""):
+		case now.wanted && exists && before.digest == now.digest:
+		case !loop.MayWrite():
+			rationed = true
+		default:
+			summary, wanted := summarizer.Of(namespace.Name)
+			if err := c.write(ctx, summary, before, wanted); err != nil {
+				errs = append(errs, err)
+			} else if wanted {
+				c.events.announce(latest.Survey, summary, before.problems)
+			}
+		}
+	}
+	if !rationed {
+		c.written.Store(latest.Number)
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Controller) write(ctx context.Context, summary *v1alpha1.TurndownSummary, before stored, wanted bool) (err error) {
+	c.unseen.Store(summary.Namespace, true)
+	switch summary.ResourceVersion = before.resourceVersion; {
+	case !wanted:
+		err = c.client.Delete(ctx, summary, client.Preconditions{ResourceVersion: &before.resourceVersion})
+	case before.resourceVersion == "":
+		err = c.client.Create(ctx, summary, client.FieldOwner(v1alpha1.FieldManager))
+	default:
+		err = c.client.Update(ctx, summary, client.FieldOwner(v1alpha1.FieldManager))
+	}
+	// No event follows an update that changed nothing, as when an older CRD drops what is new.
+	if err != nil || wanted && summary.ResourceVersion == before.resourceVersion {
+		c.unseen.Delete(summary.Namespace)
+	}
+	if err != nil && (wanted || !apierrors.IsNotFound(err)) {
+		return fmt.Errorf("namespace %s: %w", summary.Namespace, err)
+	}
+	return nil
+}
+
+// AwaitWritten lets a single run leave current summaries behind. Failing to is no failure of the run.
+func (c *Controller) AwaitWritten(ctx context.Context) error {
+	if latest := c.engine.Board.Snapshot(); latest != nil {
+		_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, oncePatience, true, func(context.Context) (bool, error) {
+			return c.written.Load() >= latest.Number, nil
+		})
+	}
+	return nil
+}

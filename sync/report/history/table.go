@@ -1,0 +1,165 @@
+package history
+
+import (
+	"cmp"
+	"encoding/csv"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/policies/text"
+)
+
+// Grouping is what a table's rows are.
+type Grouping string
+
+// The groupings. Clusters' schedules, namespaces or teams that have the same name share a row.
+const (
+	ByCluster   Grouping = "cluster"
+	BySchedule  Grouping = "schedule"
+	ByNamespace Grouping = "namespace"
+	ByTeam      Grouping = "team"
+)
+
+// Groupings lists them all.
+var Groupings = []Grouping{ByCluster, BySchedule, ByNamespace, ByTeam}
+
+// Query says what a table shows.
+type Query struct {
+	By Grouping `json:"by"`
+	// Month, as MonthLayout has it, leaves out the other months.
+	Month string `json:"month,omitempty"`
+	// Monthly gives each month rows of its own.
+	Monthly bool `json:"-"`
+	// DryRun shows what dry runs would have saved, in place of what was saved.
+	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// Table is savings in rows, with the largest first. Amounts in different currencies never share a row or a total.
+type Table struct {
+	Query
+	Rows []Row `json:"rows"`
+	// Totals has the sum of the rows for each currency. Clusters without prices have the empty one.
+	Totals []savings.Total `json:"totals"`
+}
+
+// Row is what counts for one name.
+type Row struct {
+	Month string `json:"month,omitempty"`
+	Name  string `json:"name"`
+	savings.Total
+}
+
+// Tabulate answers a query from accounts.
+func Tabulate(q Query, accounts ...*Account) *Table {
+	var rows []Row
+	for _, account := range accounts {
+		for _, month := range account.Months {
+			if q.Month != "" && q.Month != month.Name {
+				continue
+			}
+			for _, row := range month.rows(q.By, account.Cluster) {
+				if q.Monthly {
+					row.Month = month.Name
+				}
+				rows = append(rows, row)
+			}
+		}
+	}
+	return NewTable(q, rows)
+}
+
+func (m *Month) rows(by Grouping, cluster string) (rows []Row) {
+	shares := m.Namespaces
+	switch by {
+	case ByCluster:
+		return []Row{{Name: cluster, Total: m.Total}}
+	case BySchedule:
+		shares = m.Schedules
+	}
+	for _, share := range shares {
+		row := Row{Name: share.Name, Total: share.Total}
+		if by == ByTeam {
+			row.Name = share.Team
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// NewTable merges the rows that have the same month, name and currency.
+func NewTable(q Query, rows []Row) *Table {
+	type key struct{ month, name, currency string }
+	merged, totals := map[key]savings.Total{}, map[string]savings.Total{}
+	for _, row := range rows {
+		k := key{row.Month, row.Name, row.Currency}
+		merged[k], totals[row.Currency] = merged[k].Plus(row.Total).Rounded(), totals[row.Currency].Plus(row.Total).Rounded()
+	}
+	t := &Table{Query: q, Rows: []Row{}, Totals: []savings.Total{}}
+	for k, total := range merged {
+		t.Rows = append(t.Rows, Row{k.month, k.name, total})
+	}
+	slices.SortFunc(t.Rows, func(a, b Row) int {
+		return cmp.Or(cmp.Compare(a.Month, b.Month), cmp.Compare(a.Currency, b.Currency),
+			cmp.Compare(b.Money, a.Money), cmp.Compare(b.CoreHours, a.CoreHours), cmp.Compare(a.Name, b.Name))
+	})
+	for _, currency := range slices.Sorted(maps.Keys(totals)) {
+		t.Totals = append(t.Totals, totals[currency])
+	}
+	return t
+}
+
+// HasDatabases reports whether any database slept. Only then does a table have a column for them.
+func (t *Table) HasDatabases() bool {
+	return slices.ContainsFunc(t.Totals, func(total savings.Total) bool { return total.DatabaseHours > 0 })
+}
+
+// WriteCSV writes a header and the rows. It leaves out the totals, so that a column can be added up.
+func (t *Table) WriteCSV(w io.Writer) error {
+	header := []string{"month", string(t.By), "coreHours", "gibHours", "nodeHours", "money", "currency"}
+	if t.DryRun {
+		header = append(header, "dryRun")
+	}
+	columns := len(header)
+	if t.HasDatabases() {
+		header = append(header, "databaseHours")
+	}
+	records := [][]string{header}
+	for _, row := range t.Rows {
+		money := ""
+		if row.Currency != "" {
+			money = Decimal(row.Money)
+		}
+		record := []string{row.Month, cell(row.Name), Decimal(row.CoreHours), Decimal(row.GiBHours), Decimal(row.NodeHours), money, cell(row.Currency), "true"}
+		records = append(records, append(record[:columns], Decimal(row.DatabaseHours))[:len(header)])
+	}
+	if !t.Monthly {
+		for i := range records {
+			records[i] = records[i][1:]
+		}
+	}
+	return csv.NewWriter(w).WriteAll(records)
+}
+
+// Decimal writes an amount with its hundredths.
+func Decimal(amount float64) string { return strconv.FormatFloat(amount, 'f', 2, 64) }
+
+// formulaSigns make a spreadsheet run a cell that starts with one.
+const formulaSigns = "=+-@＝＋－＠"
+
+// cell puts an apostrophe before what a spreadsheet would take for a formula.
+// Where the list separator is a semicolon, a cell also starts after each of those.
+func cell(value string) string {
+	pieces := strings.Split(text.Plain(value), ";")
+	for i, piece := range pieces {
+		start := strings.TrimLeftFunc(piece, func(r rune) bool { return unicode.IsSpace(r) || r == '"' })
+		if strings.IndexAny(start, formulaSigns) == 0 {
+			pieces[i] = "'" + piece
+		}
+	}
+	return strings.Join(pieces, ";")
+}
