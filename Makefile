@@ -43,7 +43,7 @@ test-long: build cluster-tools
 
 # The race detector needs cgo, so this target has a build cache of its own.
 # It leaves out the long seeded sweeps, which start no goroutine and which make test runs.
-SWEEPS := Agree.*With(Its|Their)|NineteenOfTwenty|PartsGiveWhatKustomizeGives|WorkGrowsInProportion|ReusingSections|OneTeamCosts
+SWEEPS := Agree.*With(Its|Their)|NineteenOfTwenty|PartsGiveWhatKustomizeGives|WorkGrowsInProportion|ReusingResults|OneTeamCosts
 test-race: cluster-tools
 	CGO_ENABLED=1 go build -race -o bin/turndown-race ./cmd/turndown
 	CGO_ENABLED=1 go test -race -count=1 -vet=off -p 3 -timeout 20m -skip '$(SWEEPS)' $$(go list ./... | grep -v /e2e/)

@@ -17,7 +17,7 @@ import (
 	"github.com/turndown-gitops/turndown/sync/render"
 )
 
-const mostPlanDays = 3660
+const maxPlanDays = 3660
 
 func newPlanCommand(kube *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
@@ -83,8 +83,8 @@ func runPlan(cmd *cobra.Command, options review.PlanOptions, format string) erro
 }
 
 func planRange(from string, days int) (window.Span, error) {
-	if days < 1 || days > mostPlanDays {
-		return window.Span{}, usagef("--days must be from 1 to %d", mostPlanDays)
+	if days < 1 || days > maxPlanDays {
+		return window.Span{}, usagef("--days must be from 1 to %d", maxPlanDays)
 	}
 	if from == "" {
 		from = time.Now().Format(time.RFC3339)

@@ -50,7 +50,7 @@ func (f *kubecostFeature) setUp(ctx context.Context, app *app) error {
 func (f *kubecostFeature) servesRoutes() bool { return f.httpAddr != "0" && f.httpAddr != "" }
 
 func (f *kubecostFeature) setUpAdoption(app *app) error {
-	adopter := &adopt.Adopter{Client: app.client, Board: app.engine.Board, Eager: f.servesRoutes()}
+	adopter := &adopt.Adopter{Client: app.client, Store: app.engine.Store, Eager: f.servesRoutes()}
 	if app.once {
 		app.await(stageApply, adopter.Sweep)
 		return nil
@@ -69,7 +69,7 @@ func (f *kubecostFeature) setUpSizing(app *app, sizer *rightsize.Sizer) error {
 	if err != nil || costModel.Scheme != "http" && costModel.Scheme != "https" || costModel.Host == "" {
 		return usagef("--cost-model-url must be a URL such as http://kubecost-cost-analyzer.kubecost:9090/model")
 	}
-	controller := &rightsize.Controller{Sizer: sizer, Config: app.config, CostModel: costModel, ResizeAll: f.resizeAll, Clock: app.engine.Board.Clock()}
+	controller := &rightsize.Controller{Sizer: sizer, Config: app.config, CostModel: costModel, ResizeAll: f.resizeAll, Clock: app.engine.Store.Clock()}
 	if app.once {
 		app.await(stageHooks, controller.Once)
 		return nil

@@ -15,5 +15,5 @@ type metricsFeature struct{}
 func (metricsFeature) bind(*pflag.FlagSet) {}
 
 func (metricsFeature) setUp(_ context.Context, app *app) error {
-	return runtimemetrics.Registry.Register(metrics.NewCollector(app.engine.Board, app.engine.Inputs.AllSchedules))
+	return runtimemetrics.Registry.Register(metrics.NewCollector(app.engine.Store, app.engine.Inputs.AllSchedules))
 }

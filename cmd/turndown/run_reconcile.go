@@ -23,7 +23,7 @@ func setUpReconcilers(app *app) error {
 		app.manager.Add(app.engine),
 		workloads.Register(app.manager),
 		schedules.Register(app.manager),
-		app.manager.Add(&override.Janitor{Client: app.client, Board: app.engine.Board}),
+		app.manager.Add(&override.Janitor{Client: app.client, Store: app.engine.Store}),
 		app.manager.Add(&override.Reporter{Client: app.client, Engine: app.engine}),
 		app.manager.Add(summaries),
 	)

@@ -34,10 +34,10 @@ type Fixture struct {
 	Dusk, Dawn time.Time
 }
 
-// Start returns once the engine has taken its first survey. components are those of harness.Env.Install.
+// Start returns once the engine has taken its first evaluation. components are those of harness.Env.Install.
 func Start(t *testing.T, options cluster.Options, components ...string) *Fixture {
 	t.Helper()
-	// The API server stamps objects by the real clock. A day ahead of it, none looks new.
+	// The API server config keys objects by the real clock. A day ahead of it, none looks new.
 	start := harness.In(24 * time.Hour)
 	f := &Fixture{Env: harness.Start(t, options), Clock: clocktesting.NewFakeClock(start), Dusk: start.Add(time.Hour), Dawn: start.Add(12 * time.Hour)}
 	f.Install(t, components...)
@@ -55,7 +55,7 @@ func Start(t *testing.T, options cluster.Options, components ...string) *Fixture
 	stopped := make(chan error)
 	go func() { stopped <- f.Manager.Start(t.Context()) }()
 	t.Cleanup(func() { harness.Check(t, <-stopped) })
-	f.AwaitSurvey(t, "a first survey", func(s *evaluate.Survey) bool { return s.World.Blocked == "" })
+	f.AwaitEvaluation(t, "a first survey", func(s *evaluate.Evaluation) bool { return s.Config.Blocked == "" })
 	return f
 }
 
@@ -76,11 +76,11 @@ func (f *Fixture) Eventually(t *testing.T, check func() error) {
 	})
 }
 
-// AwaitSurvey returns the latest survey once it is as wanted.
-func (f *Fixture) AwaitSurvey(t *testing.T, what string, wanted func(*evaluate.Survey) bool) (latest *evaluate.Survey) {
+// AwaitEvaluation returns the latest evaluation once it is as wanted.
+func (f *Fixture) AwaitEvaluation(t *testing.T, what string, wanted func(*evaluate.Evaluation) bool) (latest *evaluate.Evaluation) {
 	t.Helper()
 	f.Eventually(t, func() error {
-		if latest = f.Engine.Board.Survey(); latest == nil || !wanted(latest) {
+		if latest = f.Engine.Store.Evaluation(); latest == nil || !wanted(latest) {
 			return errors.New("still waiting for " + what)
 		}
 		return nil
@@ -88,9 +88,9 @@ func (f *Fixture) AwaitSurvey(t *testing.T, what string, wanted func(*evaluate.S
 	return latest
 }
 
-// StepTo moves the clock, and returns the survey that follows.
-func (f *Fixture) StepTo(t *testing.T, at time.Time) *evaluate.Survey {
+// StepTo moves the clock, and returns the evaluation that follows.
+func (f *Fixture) StepTo(t *testing.T, at time.Time) *evaluate.Evaluation {
 	t.Helper()
 	f.Clock.SetTime(at)
-	return f.AwaitSurvey(t, "a survey at "+at.String(), func(s *evaluate.Survey) bool { return !s.Time.Before(at) })
+	return f.AwaitEvaluation(t, "a survey at "+at.String(), func(s *evaluate.Evaluation) bool { return !s.Time.Before(at) })
 }

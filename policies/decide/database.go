@@ -14,7 +14,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
-const mostDatabases = 100
+const maxDatabases = 100
 
 type locationForm struct {
 	pattern *regexp.Regexp
@@ -63,7 +63,7 @@ func (v *validator) databaseGlob(at *field.Path, glob string) {
 }
 
 func (s *Schedule) compileDatabases(v *validator, at *field.Path) {
-	if entries := s.Source.Spec.Databases; v.atMost(at, len(entries), mostDatabases) {
+	if entries := s.Source.Spec.Databases; v.atMost(at, len(entries), maxDatabases) {
 		for i, entry := range entries {
 			v.add(ValidateDatabase(entry, at.Index(i)))
 		}
@@ -91,7 +91,7 @@ func (s *Schedule) Databases() []v1alpha1.Database {
 }
 
 // Database returns the verdict on one database, its tag and its schedules' workloads aside.
-func (w *World) Database(ref v1alpha1.DatabaseRef, now time.Time) Verdict {
+func (w *Config) Database(ref v1alpha1.DatabaseRef, now time.Time) Verdict {
 	var selecting []*Schedule
 	for _, schedule := range w.clusterSchedules {
 		if slices.ContainsFunc(schedule.Databases(), func(entry v1alpha1.Database) bool { return SelectsDatabase(entry, ref) }) {

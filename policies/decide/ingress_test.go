@@ -13,7 +13,7 @@ import (
 func TestTheIngressControllerStaysAwakeWhileAScheduleHasOnDemand(t *testing.T) {
 	night, proxy := time.Date(2027, time.January, 4, 22, 0, 0, 0, time.UTC), deployment("dev")
 	proxy.PodLabels = labels.Set{"gateway.networking.k8s.io/gateway-name": "public"}
-	plain := world(t, "schedules: ["+nights("a", "workloads: {namespaces: [dev]}")+"]")
+	plain := cfg(t, "schedules: ["+nights("a", "workloads: {namespaces: [dev]}")+"]")
 	if verdict := plain.Workload(proxy, night); !verdict.Asleep {
 		t.Errorf("without onDemand: %s", verdict.Message)
 	}
@@ -22,7 +22,7 @@ func TestTheIngressControllerStaysAwakeWhileAScheduleHasOnDemand(t *testing.T) {
 	previews := decode[v1alpha1.TurndownSchedule](t, "{metadata: {name: b}, spec: {onDemand: {}, workloads: {namespaces: [pr-*]}}}")
 	in.Schedules = append(in.Schedules, previews)
 	onDemand := plain.Next(in)
-	if onDemand.NamespaceStamp("dev") == plain.NamespaceStamp("dev") {
+	if onDemand.NamespaceConfigKey("dev") == plain.NamespaceConfigKey("dev") {
 		t.Error("the verdicts from before are kept")
 	}
 	summary := &v1alpha1.TurndownSummary{Inputs: onDemand.Narrow("dev", night)}
@@ -31,9 +31,9 @@ func TestTheIngressControllerStaysAwakeWhileAScheduleHasOnDemand(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for who, w := range map[string]*World{
-		"the controller": onDemand, "the team": NewWorld(InputsOf(summary)),
-		"a stored summary": NewWorld(InputsOf(decode[v1alpha1.TurndownSummary](t, string(stored)))),
+	for who, w := range map[string]*Config{
+		"the controller": onDemand, "the team": NewConfig(InputsOf(summary)),
+		"a stored summary": NewConfig(InputsOf(decode[v1alpha1.TurndownSummary](t, string(stored)))),
 	} {
 		if verdict := w.Workload(proxy, night); verdict.Reason != ReasonBackend || !w.Workload(deployment("dev"), night).Asleep {
 			t.Errorf("for %s: %s", who, verdict.Message)

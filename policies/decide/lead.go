@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// firstLead is that of wakeAhead: auto until it has timed a wake, and longestLead is its cap.
-	firstLead   = 10 * time.Minute
-	longestLead = time.Hour
-	leadUnit    = 5 * time.Second
+	// firstLead is that of wakeAhead: auto until it has timed a wake, and maxLead is its cap.
+	firstLead = 10 * time.Minute
+	maxLead   = time.Hour
+	leadUnit  = 5 * time.Second
 	// firstDatabaseLead is added to firstLead, as the workloads start only after the databases.
 	firstDatabaseLead = 10 * time.Minute
 
@@ -31,11 +31,11 @@ func (s *Schedule) compileLead(v *validator, at *field.Path) {
 	case s.LearnsLead():
 		s.calendar.Ahead = s.firstLead()
 		if learnt, err := time.ParseDuration(s.Source.Status.WakeAhead); err == nil && learnt >= 0 {
-			s.calendar.Ahead = min(learnt, longestLead)
+			s.calendar.Ahead = min(learnt, maxLead)
 		}
 	case asked != "":
 		if s.calendar.Ahead = (&validator{}).duration(at, asked, -1); s.calendar.Ahead < 0 {
-			v.check(at, asked, fmt.Errorf("neither auto nor a duration from 0s to %.0fh, such as 90s or 15m", longestDuration.Hours()))
+			v.check(at, asked, fmt.Errorf("neither auto nor a duration from 0s to %.0fh, such as 90s or 15m", maxDuration.Hours()))
 		}
 	}
 }
@@ -99,7 +99,7 @@ func (s *Schedule) leadFor(wakes []v1alpha1.Wake) time.Duration {
 	bySteps := map[string][]time.Duration{}
 	for _, wake := range wakes {
 		if took, err := time.ParseDuration(wake.Took); err == nil && took >= 0 && !wake.GivenUp {
-			totals = append(totals, min(took, longestLead))
+			totals = append(totals, min(took, maxLead))
 			addSteps(bySteps, wake.Steps)
 		}
 	}
@@ -109,7 +109,7 @@ func (s *Schedule) leadFor(wakes []v1alpha1.Wake) time.Duration {
 	estimate := max(slowest(totals), usualTotal(bySteps))
 	// The fewer wakes it has seen, the likelier a slower one is.
 	lead := estimate + estimate/4 + estimate/time.Duration(2*len(totals))
-	return min(lead.Truncate(leadUnit)+leadUnit, longestLead)
+	return min(lead.Truncate(leadUnit)+leadUnit, maxLead)
 }
 
 func slowest(totals []time.Duration) time.Duration {
@@ -132,7 +132,7 @@ func addSteps(bySteps map[string][]time.Duration, steps []v1alpha1.WakeStepTime)
 		if err != nil {
 			continue
 		}
-		took := min(over, longestLead)
+		took := min(over, maxLead)
 		if !comesFirst(step.Name) {
 			took -= reached
 		}

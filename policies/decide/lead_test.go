@@ -33,12 +33,12 @@ func onWednesday(hour, minute int) time.Time {
 
 func TestStoredWakesGiveTheStoredLead(t *testing.T) {
 	source := storedWakes(t)
-	world := NewWorld(Inputs{Schedules: []*v1alpha1.TurndownSchedule{source}, Namespaces: []target.Namespace{{Name: "dev"}}})
-	if wakes, lead := world.Named("nights").Learn(source.Status.Wakes, nil, onWednesday(12, 0)); len(wakes) != 3 || lead != "18m5s" {
+	cfg := NewConfig(Inputs{Schedules: []*v1alpha1.TurndownSchedule{source}, Namespaces: []target.Namespace{{Name: "dev"}}})
+	if wakes, lead := cfg.Named("nights").Learn(source.Status.Wakes, nil, onWednesday(12, 0)); len(wakes) != 3 || lead != "18m5s" {
 		t.Errorf("%d wakes give %s", len(wakes), lead)
 	}
-	summary := &v1alpha1.TurndownSummary{ObjectMeta: metav1.ObjectMeta{Namespace: "dev"}, Inputs: world.Narrow("dev", onWednesday(3, 0))}
-	for reader, w := range map[string]*World{"the controller": world, "a team": NewWorld(InputsOf(summary))} {
+	summary := &v1alpha1.TurndownSummary{ObjectMeta: metav1.ObjectMeta{Namespace: "dev"}, Inputs: cfg.Narrow("dev", onWednesday(3, 0))}
+	for reader, w := range map[string]*Config{"the controller": cfg, "a team": NewConfig(InputsOf(summary))} {
 		if got := w.Namespace("dev", onWednesday(3, 0)).Until.Format(time.TimeOnly); got != "06:41:55" {
 			t.Errorf("for %s, the wake starts at %s", reader, got)
 		}

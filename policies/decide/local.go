@@ -18,7 +18,7 @@ func (s *Schedule) Namespace() string {
 }
 
 // refusesLocal says why local schedules count for nothing in a namespace, given the cluster schedules that reach it.
-func (w *World) refusesLocal(namespace target.Namespace, reaching []*Schedule) string {
+func (w *Config) refusesLocal(namespace target.Namespace, reaching []*Schedule) string {
 	switch allowed := w.Limits.localNamespaces; {
 	case allowed == nil && !slices.ContainsFunc(reaching, func(s *Schedule) bool { return !s.Workloads.ExcludesNamespace(namespace) }):
 		return "no cluster schedule selects namespace " + namespace.Name + ", and no policy names it in localSchedules"
@@ -29,7 +29,7 @@ func (w *World) refusesLocal(namespace target.Namespace, reaching []*Schedule) s
 }
 
 // Ignored says why a local schedule counts for nothing where it is, or nothing.
-func (w *World) Ignored(s *Schedule) string {
+func (w *Config) Ignored(s *Schedule) string {
 	if s.Namespace() == "" {
 		return ""
 	}

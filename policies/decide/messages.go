@@ -14,7 +14,7 @@ type MessageHook struct {
 }
 
 // MessageHooks returns those hooks by their hooks.Key. A dry run has none.
-func (w *World) MessageHooks() map[string]MessageHook {
+func (w *Config) MessageHooks() map[string]MessageHook {
 	found := map[string]MessageHook{}
 	for _, schedule := range w.clusterSchedules {
 		for _, hook := range schedule.Source.Spec.Hooks {
@@ -28,7 +28,7 @@ func (w *World) MessageHooks() map[string]MessageHook {
 }
 
 // Speaker returns the first of a hook's schedules that selects a namespace, or nil.
-func (w *World) Speaker(hook MessageHook, namespace string) *Schedule {
+func (w *Config) Speaker(hook MessageHook, namespace string) *Schedule {
 	scope := w.scope(namespace)
 	for _, schedule := range scope.schedules {
 		if slices.Contains(hook.Schedules, schedule) && !schedule.Workloads.ExcludesNamespace(scope.namespace) {

@@ -72,16 +72,16 @@ func (s *Schedule) compileNeeds(v *validator, at *field.Path) {
 }
 
 // Allows reports whether the policies let a need count. They limit only what local schedules need elsewhere.
-func (w *World) Allows(need *Need) bool {
+func (w *Config) Allows(need *Need) bool {
 	own := need.Schedule.Namespace()
 	return own == "" || own == need.Namespace || w.Limits.mayNeed == nil || w.Limits.mayNeed.Match(need.Namespace)
 }
 
 // HasNeeds reports whether any schedule has needs.
-func (w *World) HasNeeds() bool { return w.hasNeeds }
+func (w *Config) HasNeeds() bool { return w.hasNeeds }
 
 // InvalidNeeds lists the needs of all invalid local schedules.
-func (w *World) InvalidNeeds() (found []*Need) {
+func (w *Config) InvalidNeeds() (found []*Need) {
 	for _, namespace := range slices.Sorted(maps.Keys(w.standIns)) {
 		found = append(found, w.InvalidNeedsIn(namespace)...)
 	}
@@ -89,7 +89,7 @@ func (w *World) InvalidNeeds() (found []*Need) {
 }
 
 // InvalidNeedsIn lists those of one namespace. Nobody knows which of its workloads have them, so they all do.
-func (w *World) InvalidNeedsIn(namespace string) (found []*Need) {
+func (w *Config) InvalidNeedsIn(namespace string) (found []*Need) {
 	for _, schedule := range w.scope(namespace).invalid {
 		found = append(found, schedule.Needs...)
 	}

@@ -65,7 +65,7 @@ func NextChange(verdictAt func(time.Time) Verdict, now time.Time) time.Time {
 }
 
 // NextEdges returns when a schedule next starts a sleep and a wake. Zero means never.
-func (w *World) NextEdges(s *Schedule, now time.Time) (sleep, wake time.Time) {
+func (w *Config) NextEdges(s *Schedule, now time.Time) (sleep, wake time.Time) {
 	return nextEdges(func(t time.Time) Verdict { return w.Schedule(s, t) }, now)
 }
 
@@ -80,13 +80,13 @@ func nextEdges(verdictAt func(time.Time) Verdict, now time.Time) (sleep, wake ti
 	return sleep, wake
 }
 
-// NextEdges is World.NextEdges without overrides and policies.
+// NextEdges is Config.NextEdges without overrides and policies.
 func (s *Schedule) NextEdges(now time.Time) (sleep, wake time.Time) {
 	return nextEdges(func(t time.Time) Verdict {
 		if s.Source.Spec.Disabled {
 			return Verdict{}
 		}
-		return (&World{}).weigh(subject{selecting: []*Schedule{s}, sizeOf: workloadSize}, t)
+		return (&Config{}).weigh(subject{selecting: []*Schedule{s}, sizeOf: workloadSize}, t)
 	}, now)
 }
 
@@ -97,7 +97,7 @@ type Scope struct{ Namespace, Schedule string }
 func (o *Override) Scope() Scope { return Scope{o.Source.Namespace, o.Source.Spec.Schedule} }
 
 // In returns the verdict on a scope as a whole.
-func (w *World) In(scope Scope, now time.Time) Verdict {
+func (w *Config) In(scope Scope, now time.Time) Verdict {
 	if scope.Schedule == "" {
 		return w.Namespace(scope.Namespace, now)
 	}
@@ -109,7 +109,7 @@ func (w *World) In(scope Scope, now time.Time) Verdict {
 
 // NextScheduledChange is an override's default end: when the schedules alone
 // next put the scope to sleep or wake it. Zero means never. Where only use does that, it lasts as long as a use.
-func (w *World) NextScheduledChange(scope Scope, now time.Time) time.Time {
+func (w *Config) NextScheduledChange(scope Scope, now time.Time) time.Time {
 	in := w.Inputs
 	in.Overrides, in.Use = nil, nil
 	scheduled := w.Next(in)

@@ -16,12 +16,12 @@ import (
 
 const (
 	defaultIdleAfter = 30 * time.Minute
-	// shortestLocalIdle keeps a team from turning the controller's writes into a flood.
-	shortestIdle, shortestLocalIdle = time.Second, 5 * time.Minute
+	// minLocalIdle keeps a team from turning the controller's writes into a flood.
+	minIdle, minLocalIdle = time.Second, 5 * time.Minute
 
-	mostIgnored    = 50
-	longestIgnored = 200
-	longestQuery   = 4096
+	maxIgnored       = 50
+	maxIgnoredLength = 200
+	maxQuery         = 4096
 )
 
 // allTime is the one window of an onDemand schedule that has no other.
@@ -46,8 +46,8 @@ type Use struct {
 	By   string
 	// Unknown says why it may be in use without our knowing.
 	Unknown string
-	// NoWayBack says why no request could wake it.
-	NoWayBack string
+	// CannotWake says why no request could wake it.
+	CannotWake string
 }
 
 func (s *Schedule) compileOnDemand(v *validator, at *field.Path) {
@@ -69,9 +69,9 @@ func (s *Schedule) compileOnDemand(v *validator, at *field.Path) {
 	if s.OnDemand.Always {
 		s.asked.Open = append(s.asked.Open, allTime)
 	}
-	if idleAfter := s.OnDemand.idleAfter; s.Source.IsLocal() && idleAfter < shortestLocalIdle {
+	if idleAfter := s.OnDemand.idleAfter; s.Source.IsLocal() && idleAfter < minLocalIdle {
 		v.check(at.Child("idleAfter"), source.IdleAfter, errors.New("must be 5m at least in a local schedule"))
-	} else if idleAfter < shortestIdle {
+	} else if idleAfter < minIdle {
 		v.check(at.Child("idleAfter"), source.IdleAfter, errors.New("must be 1s at least"))
 	}
 	if source.WakeOn != nil && len(source.WakeOn) == 0 {
@@ -98,12 +98,12 @@ func (s *Schedule) compileOnDemand(v *validator, at *field.Path) {
 }
 
 func validatePatterns(v *validator, at *field.Path, patterns []string) {
-	if !v.atMost(at, len(patterns), mostIgnored) {
+	if !v.atMost(at, len(patterns), maxIgnored) {
 		return
 	}
 	for i, pattern := range patterns {
-		if len(pattern) > longestIgnored {
-			v.add(field.ErrorList{field.TooLong(at.Index(i), "", longestIgnored)})
+		if len(pattern) > maxIgnoredLength {
+			v.add(field.ErrorList{field.TooLong(at.Index(i), "", maxIgnoredLength)})
 		} else if strings.Trim(pattern, "* ") == "" {
 			v.check(at.Index(i), pattern, errors.New("must have some text besides *, or no request could wake anything"))
 		}
@@ -118,8 +118,8 @@ func validateActivity(v *validator, at *field.Path, activity *v1alpha1.Activity,
 		v.oneOf(at.Child("preset"), string(activity.Preset), "ingress-nginx", "traefik", "istio", "envoy-gateway", "linkerd", "none")
 	case local:
 		v.add(field.ErrorList{field.Forbidden(at.Child("query"), "a query can read any namespace's metrics, so only a cluster schedule can have one: use a preset")})
-	case len(query) > longestQuery:
-		v.add(field.ErrorList{field.TooLong(at.Child("query"), "", longestQuery)})
+	case len(query) > maxQuery:
+		v.add(field.ErrorList{field.TooLong(at.Child("query"), "", maxQuery)})
 	}
 }
 
@@ -134,10 +134,10 @@ func validatePrometheusURL(v *validator, at *field.Path, value string) {
 }
 
 // HasOnDemand reports whether any schedule in force has onDemand.
-func (w *World) HasOnDemand() bool { return w.hasOnDemand }
+func (w *Config) HasOnDemand() bool { return w.hasOnDemand }
 
-// InUse returns the world in which every namespace is used all the while until a time.
-func (w *World) InUse(until time.Time) *World {
+// InUse returns the config in which every namespace is used all the while until a time.
+func (w *Config) InUse(until time.Time) *Config {
 	in := w.Inputs
 	in.Use = map[string]Use{}
 	for name := range w.namespaces {
@@ -147,7 +147,7 @@ func (w *World) InUse(until time.Time) *World {
 }
 
 // IdleAfter is how long use keeps a namespace awake. Anyone can send a request, so it buys no more time than an override may.
-func (w *World) IdleAfter(o *OnDemand) time.Duration {
+func (w *Config) IdleAfter(o *OnDemand) time.Duration {
 	if limit := w.Limits.MaxOverride; limit > 0 {
 		return min(o.idleAfter, limit)
 	}
@@ -173,22 +173,22 @@ func (v Verdict) wakesOnRequest() bool {
 }
 
 // onDemandClips warns of what a schedule's onDemand lacks, or rules out.
-func (w *World) onDemandClips(s *Schedule, at *field.Path) (clips []Clip) {
+func (w *Config) onDemandClips(s *Schedule, at *field.Path) (conflicts []PolicyConflict) {
 	own := s.OnDemand
 	if own == nil {
 		return nil
 	}
 	if limit := w.IdleAfter(own); limit < own.idleAfter {
-		clips = append(clips, Clip{Path: at.Child("onDemand", "idleAfter"), Message: "a policy's maxOverride cuts idleAfter to " + limit.String()})
+		conflicts = append(conflicts, PolicyConflict{Path: at.Child("onDemand", "idleAfter"), Message: "a policy's maxOverride cuts idleAfter to " + limit.String()})
 	}
 	// A team's repo has no policies, and so cannot tell.
 	if own.AsksPrometheus() && w.Limits.PrometheusURL == "" && (len(w.Policies) > 0 || !s.Source.IsLocal()) {
-		clips = append(clips, Clip{Path: at.Child("onDemand", "activity"), Message: "nothing falls asleep for being idle until a policy has prometheusURL"})
+		conflicts = append(conflicts, PolicyConflict{Path: at.Child("onDemand", "activity"), Message: "nothing falls asleep for being idle until a policy has prometheusURL"})
 	}
 	if own.OnRequest && slices.ContainsFunc(s.Source.Spec.Workloads.Kinds, func(kind string) bool { return strings.EqualFold(kind, target.LoadBalancers) }) {
-		clips = append(clips, Clip{Path: at.Child("workloads", "kinds"), Message: "it releases no load balancer while wakeOn has Request, since that is a request's way in"})
+		conflicts = append(conflicts, PolicyConflict{Path: at.Child("workloads", "kinds"), Message: "it releases no load balancer while wakeOn has Request, since that is a request's way in"})
 	}
-	return clips
+	return conflicts
 }
 
 // WakesOn names the kinds of use that any of them wakes on.
@@ -208,7 +208,7 @@ func (o *OnDemand) AsksPrometheus() bool {
 }
 
 // weighUse lets recent use outrank the windows, for each schedule that has onDemand and asks for sleep.
-func (w *World) weighUse(v *Verdict, hours []*Schedule, in *scope, now time.Time) {
+func (w *Config) weighUse(v *Verdict, hours []*Schedule, in *scope, now time.Time) {
 	for _, schedule := range hours {
 		own := schedule.OnDemand
 		if own == nil || !schedule.calendar.At(now).Open {
@@ -245,7 +245,7 @@ func (v Verdict) inDoubt(reason Reason, why string) Verdict {
 }
 
 // nextIdle returns when the use of some namespace next runs out, or zero.
-func (w *World) nextIdle(now time.Time) (next time.Time) {
+func (w *Config) nextIdle(now time.Time) (next time.Time) {
 	for namespace, use := range w.Inputs.Use {
 		for _, schedule := range w.Reaching(namespace) {
 			if schedule.OnDemand == nil {

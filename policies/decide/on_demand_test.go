@@ -52,12 +52,12 @@ func TestOnDemandWarnsOfWhatItWillNotDo(t *testing.T) {
 		{"onDemand: {idleAfter: 2h}, workloads: {namespaces: [dev]}", "maxOverride: 1h", "cuts idleAfter to 1h"},
 		{"onDemand: {}, workloads: {namespaces: [dev], kinds: [Service/LoadBalancer]}", "", "releases no load balancer"},
 	} {
-		w := NewWorld(Inputs{
+		w := NewConfig(Inputs{
 			Schedules: []*v1alpha1.TurndownSchedule{decode[v1alpha1.TurndownSchedule](t, "spec: {"+test.schedule+"}")},
 			Policies:  []*v1alpha1.TurndownPolicy{decode[v1alpha1.TurndownPolicy](t, "spec: {"+test.policy+"}")},
 		})
-		if clips := w.Clips(w.Schedules[0], time.Now()); (len(clips) == 0) != (test.want == "") || !strings.Contains(fmt.Sprint(clips), test.want) {
-			t.Errorf("%s under %q warns of %v, want %q", test.schedule, test.policy, clips, test.want)
+		if conflicts := w.PolicyConflicts(w.Schedules[0], time.Now()); (len(conflicts) == 0) != (test.want == "") || !strings.Contains(fmt.Sprint(conflicts), test.want) {
+			t.Errorf("%s under %q warns of %v, want %q", test.schedule, test.policy, conflicts, test.want)
 		}
 	}
 }

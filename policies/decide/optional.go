@@ -11,7 +11,7 @@ import (
 )
 
 // addOptionalRules puts in force the optional rules that a schedule names, and that no policy replaces.
-func (w *World) addOptionalRules() {
+func (w *Config) addOptionalRules() {
 	given := w.Limits.Rules
 	for _, rule := range sleeprule.Optional() {
 		if sleeprule.Find(given, rule.Kind) != nil {
@@ -30,20 +30,20 @@ func (w *World) addOptionalRules() {
 }
 
 // selectedKinds warns of the entries of workloads.kinds that select nothing, and of what a load balancer's sleep costs.
-func (w *World) selectedKinds(kinds []string, at *field.Path) []Clip {
-	var clips []Clip
+func (w *Config) selectedKinds(kinds []string, at *field.Path) []PolicyConflict {
+	var conflicts []PolicyConflict
 	for i, entry := range kinds {
 		one := target.Kinds{entry}
 		selects := slices.ContainsFunc(w.Limits.Rules, func(rule *sleeprule.Rule) bool { return one.Select(rule.Kind, rule.FullNameOnly) })
 		switch balancers := strings.EqualFold(entry, target.LoadBalancers); {
 		case balancers && selects:
-			clips = append(clips, Clip{Path: at.Index(i), Reason: "AddressMayChange", Message: "its load balancers are deleted for each sleep, and each may come back at " +
+			conflicts = append(conflicts, PolicyConflict{Path: at.Index(i), Reason: "AddressMayChange", Message: "its load balancers are deleted for each sleep, and each may come back at " +
 				"another address: reserve the address, or let DNS records and allow-lists follow it"})
 		case balancers:
-			clips = append(clips, Clip{Path: at.Index(i), Message: "it releases no load balancer, as a policy has its own rule for Service"})
+			conflicts = append(conflicts, PolicyConflict{Path: at.Index(i), Message: "it releases no load balancer, as a policy has its own rule for Service"})
 		case !selects:
-			clips = append(clips, Clip{Path: at.Index(i), Message: w.noRule(entry)})
+			conflicts = append(conflicts, PolicyConflict{Path: at.Index(i), Message: w.noRule(entry)})
 		}
 	}
-	return clips
+	return conflicts
 }

@@ -18,7 +18,7 @@ import (
 type Override struct {
 	Source *v1alpha1.TurndownOverride
 	Asleep bool
-	// Until is when it ends. In a World, maxOverride has been applied.
+	// Until is when it ends. In a Config, maxOverride has been applied.
 	Until time.Time
 
 	message string
@@ -104,11 +104,11 @@ func firstActive(overrides []*Override, object *target.Object, now time.Time) *O
 }
 
 // misplaced reports an override that names a schedule from outside the controller's namespace, and so counts for nothing.
-func (w *World) misplaced(o *Override) bool {
+func (w *Config) misplaced(o *Override) bool {
 	return o.Source.Spec.Schedule != "" && o.Source.Namespace != w.Inputs.SystemNamespace
 }
 
 // ActiveOverrides lists the overrides that are in force, newest first.
-func (w *World) ActiveOverrides(now time.Time) []*Override {
+func (w *Config) ActiveOverrides(now time.Time) []*Override {
 	return slices.DeleteFunc(slices.Clone(w.Overrides), func(o *Override) bool { return !now.Before(o.Until) || w.misplaced(o) })
 }

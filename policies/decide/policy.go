@@ -51,7 +51,7 @@ func CompilePolicy(source *v1alpha1.TurndownPolicy) (*Policy, field.ErrorList) {
 		}
 		p.compileDatabases(v, at.Child("protect", "databases"), spec.Protect.Databases)
 	}
-	if v.atMost(at.Child("requireAwake"), len(spec.RequireAwake), mostWindows) {
+	if v.atMost(at.Child("requireAwake"), len(spec.RequireAwake), maxWindows) {
 		for i, entry := range spec.RequireAwake {
 			p.compileRequirement(v, at.Child("requireAwake").Index(i), entry)
 		}

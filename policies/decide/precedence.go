@@ -23,7 +23,7 @@ type subject struct {
 func workloadSize(s *Schedule) int32 { return s.size }
 
 // weigh is the order of precedence, below the protections. Being needed depends on other workloads, so Verdict.Needed adds it.
-func (w *World) weigh(of subject, now time.Time) Verdict {
+func (w *Config) weigh(of subject, now time.Time) Verdict {
 	if of.scope == nil {
 		of.scope = &w.clusterScope
 	}
@@ -66,7 +66,7 @@ func (w *World) weigh(of subject, now time.Time) Verdict {
 	}
 	v.Schedule = v.deciding.Name
 	v.Idle = v.Asleep && v.Override == nil && v.OnDemand != nil
-	if why := of.scope.use.NoWayBack; why != "" && v.Idle && v.OnDemand.OnRequest {
+	if why := of.scope.use.CannotWake; why != "" && v.Idle && v.OnDemand.OnRequest {
 		v = v.inDoubt(ReasonNoWaker, "no request could wake namespace "+of.scope.namespace.Name+": "+why)
 	}
 	if v.Asleep {
@@ -75,7 +75,7 @@ func (w *World) weigh(of subject, now time.Time) Verdict {
 	return v
 }
 
-func (w *World) namespaceOverrideOn(of subject, now time.Time) *Override {
+func (w *Config) namespaceOverrideOn(of subject, now time.Time) *Override {
 	if !of.selected.exact {
 		return firstActive(w.namespaceOverride[of.scope.namespace.Name], of.object, now)
 	}

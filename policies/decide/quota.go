@@ -196,7 +196,7 @@ func (u *usage) onDemand(spec *v1alpha1.OnDemand) {
 		u.list(terms, "spec.onDemand.ignore.paths", spec.Ignore.Paths...)
 	}
 	if spec.Activity != nil {
-		u.text("spec.onDemand.activity", longestQuery, string(spec.Activity.Preset), spec.Activity.Query)
+		u.text("spec.onDemand.activity", maxQuery, string(spec.Activity.Preset), spec.Activity.Query)
 	}
 }
 

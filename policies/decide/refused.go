@@ -22,7 +22,7 @@ type compiled struct {
 }
 
 // compileLocals compiles the local schedules that their namespaces have room for, and refuses the rest.
-func (w *World) compileLocals(sources []*v1alpha1.TurndownSchedule, old *World) map[*v1alpha1.TurndownSchedule]compiled {
+func (w *Config) compileLocals(sources []*v1alpha1.TurndownSchedule, old *Config) map[*v1alpha1.TurndownSchedule]compiled {
 	byNamespace := map[string][]*v1alpha1.TurndownSchedule{}
 	for _, source := range sources {
 		if source.IsLocal() && source.DeletionTimestamp == nil {
@@ -53,7 +53,7 @@ func (w *World) compileLocals(sources []*v1alpha1.TurndownSchedule, old *World) 
 // standInsFor takes the place of a namespace's invalid local schedules. Their owner meant something that
 // we cannot know, so the whole namespace stays awake, and all that they need. However many they are, there are
 // only so many exact needs. The others are of whole namespaces, so at most one for each that exists.
-func (w *World) standInsFor(sources []*v1alpha1.TurndownSchedule) (standIns []*Schedule) {
+func (w *Config) standInsFor(sources []*v1alpha1.TurndownSchedule) (standIns []*Schedule) {
 	var used usage
 	seen := sets.New[NeedTarget]()
 	for _, source := range sources {
@@ -158,7 +158,7 @@ func RefusedOverrides(sources []*v1alpha1.TurndownOverride, systemNamespace stri
 
 // overrideStandIns take the place of the Awake overrides that are refused. Each scope has one,
 // which holds all of it awake, whatever its other overrides say, until the last of those ends.
-func (w *World) overrideStandIns(sources []*v1alpha1.TurndownOverride) (standIns []*Override) {
+func (w *Config) overrideStandIns(sources []*v1alpha1.TurndownOverride) (standIns []*Override) {
 	byScope := map[Scope]*Override{}
 	for _, source := range sources {
 		spec := &source.Spec

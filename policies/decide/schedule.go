@@ -22,7 +22,7 @@ const (
 	defaultGracePeriod = 15 * time.Minute
 	// DefaultStepTimeout is how long a wake waits for a step that gives no timeout.
 	DefaultStepTimeout = 5 * time.Minute
-	mostWindows        = 100
+	maxWindows         = 100
 )
 
 // Schedule is a valid TurndownSchedule or TurndownLocalSchedule, compiled.
@@ -170,7 +170,7 @@ func (s *Schedule) compileWindows(v *validator, at *field.Path) {
 	if len(spec.Windows) == 0 && spec.Holidays == nil && spec.OnDemand == nil && len(spec.KeepAwake)+len(spec.Needs) == 0 {
 		v.add(field.ErrorList{field.Required(at.Child("windows"), "give windows, holidays or keepAwake, or else needs or onDemand")})
 	}
-	if !v.atMost(at.Child("windows"), len(spec.Windows), mostWindows) {
+	if !v.atMost(at.Child("windows"), len(spec.Windows), maxWindows) {
 		return
 	}
 	for i, entry := range spec.Windows {
@@ -222,7 +222,7 @@ func (s *Schedule) compileExceptions(v *validator, at *field.Path) {
 		v.add(errs)
 		s.asked.Open, s.holidayCalendar.Open = append(s.asked.Open, s.holidays), []window.Source{s.holidays}
 	}
-	if !v.atMost(at.Child("keepAwake"), len(spec.KeepAwake), mostWindows) {
+	if !v.atMost(at.Child("keepAwake"), len(spec.KeepAwake), maxWindows) {
 		return
 	}
 	for i, entry := range spec.KeepAwake {

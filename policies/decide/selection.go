@@ -27,7 +27,7 @@ type selections struct {
 	of map[*target.Object]selection
 }
 
-func (w *World) selection(s *scope, object *target.Object) selection {
+func (w *Config) selection(s *scope, object *target.Object) selection {
 	if s.load < heavyLoad {
 		return selection{schedules: s.selecting(object)}
 	}

@@ -9,7 +9,7 @@ import (
 
 // Spares says who has asked that an object go on running, or nothing. Such an object must not lose its last node either.
 // Being in kube-system, or selected by no schedule, is no such request: no pool could ever sleep.
-func (w *World) Spares(object *target.Object) string {
+func (w *Config) Spares(object *target.Object) string {
 	scope := w.scope(object.Namespace)
 	switch {
 	case scope.protectedBy != nil:

@@ -13,18 +13,18 @@ import (
 )
 
 // Concerning lists the valid schedules that have a say in a namespace, or would have if they were no dry runs.
-func (w *World) Concerning(namespace string) []*Schedule {
+func (w *Config) Concerning(namespace string) []*Schedule {
 	return cmp.Or(w.DryRun, w).Reaching(namespace)
 }
 
 // Narrow returns the cluster's objects as far as they concern one namespace. With that
 // namespace's own objects they give the same verdicts there, needs from elsewhere aside.
-func (w *World) Narrow(name string, now time.Time) v1alpha1.SummaryInputs {
+func (w *Config) Narrow(name string, now time.Time) v1alpha1.SummaryInputs {
 	namespace := w.scope(name).namespace
 	in := v1alpha1.SummaryInputs{SystemNamespace: w.Inputs.SystemNamespace, Excluded: namespace.Excluded, Blocked: w.Blocked != ""}
 	in.OnDemand = w.hasOnDemand
 	if use := w.Inputs.Use[name]; use != (Use{}) {
-		in.Use = &v1alpha1.SummaryUse{Last: metav1.NewMicroTime(use.Last), By: use.By, Unknown: use.Unknown, NoWayBack: use.NoWayBack}
+		in.Use = &v1alpha1.SummaryUse{Last: metav1.NewMicroTime(use.Last), By: use.By, Unknown: use.Unknown, NoWayBack: use.CannotWake}
 	}
 	overrides := slices.Clone(w.scheduleOverride[v1alpha1.AllSchedules])
 	for _, schedule := range w.Concerning(name) {

@@ -11,8 +11,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-// longestDuration keeps sums of durations and times far from overflow.
-const longestDuration = 366 * 24 * time.Hour
+// maxDuration keeps sums of durations and times far from overflow.
+const maxDuration = 366 * 24 * time.Hour
 
 // validator gathers every error in an object, so that one run shows them all.
 type validator struct{ errs field.ErrorList }
@@ -54,8 +54,8 @@ func (v *validator) duration(at *field.Path, value string, fallback time.Duratio
 		return fallback
 	}
 	parsed, err := time.ParseDuration(value)
-	if err != nil || parsed < 0 || parsed > longestDuration {
-		v.check(at, value, fmt.Errorf("not a duration from 0s to %.0fh, such as 90s, 15m or 24h", longestDuration.Hours()))
+	if err != nil || parsed < 0 || parsed > maxDuration {
+		v.check(at, value, fmt.Errorf("not a duration from 0s to %.0fh, such as 90s, 15m or 24h", maxDuration.Hours()))
 		return fallback
 	}
 	return parsed

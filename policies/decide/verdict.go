@@ -111,17 +111,17 @@ func (v Verdict) Held() bool {
 // knows nothing of those, so its hooks must allow for them.
 func (v Verdict) KeptAwake() bool { return !v.Asleep && (v.LocalHours || v.NeededBy != nil || v.Used) }
 
-// Want puts a workload's verdict in the terms of the pause package.
+// Want puts a workload's verdict in the terms of the sleeprule package.
 func (v Verdict) Want() sleeprule.Want {
 	want := sleeprule.Want{Asleep: v.Asleep, Blocked: v.Blocked != "", Schedule: v.Schedule, Size: v.Size, Since: v.Since}
 	if v.deciding != nil {
-		want.Scheduled, want.SkipMissed, want.Reprieve = true, v.deciding.skipMissed, v.deciding
+		want.Scheduled, want.SkipMissed, want.GracePeriod = true, v.deciding.skipMissed, v.deciding
 	}
 	return want
 }
 
 // Workload returns the verdict on one workload, needs aside.
-func (w *World) Workload(object *target.Object, now time.Time) Verdict {
+func (w *Config) Workload(object *target.Object, now time.Time) Verdict {
 	scope := w.scope(object.Namespace)
 	barred := func() []*Schedule {
 		return slices.DeleteFunc(slices.Clone(scope.barred), func(s *Schedule) bool { return !s.Workloads.Matches(object, scope.namespace) })
@@ -154,7 +154,7 @@ func (w *World) Workload(object *target.Object, now time.Time) Verdict {
 }
 
 // Harm says what would be lost with an object's pods, whoever takes them away, or nothing.
-func (w *World) Harm(object *target.Object) (Reason, string) {
+func (w *Config) Harm(object *target.Object) (Reason, string) {
 	if serves := w.protections.Serves(object); serves != "" {
 		return ReasonBackend, target.WhyAwake(serves)
 	}
@@ -172,14 +172,14 @@ func (w *World) Harm(object *target.Object) (Reason, string) {
 
 // Excluded reports whether an object is marked, or excluded by one of the
 // schedules, so that it must not sleep along with its target.
-func (w *World) Excluded(object *target.Object, schedules []*Schedule) bool {
+func (w *Config) Excluded(object *target.Object, schedules []*Schedule) bool {
 	namespace := w.scope(object.Namespace).namespace
 	return w.protections.Protects(object, namespace) != "" ||
 		slices.ContainsFunc(schedules, func(s *Schedule) bool { return s.Workloads.Excludes(object, namespace) })
 }
 
 // Pool returns the verdict on one node pool, its schedules' workloads aside.
-func (w *World) Pool(provider v1alpha1.Provider, name string, now time.Time) Verdict {
+func (w *Config) Pool(provider v1alpha1.Provider, name string, now time.Time) Verdict {
 	var selecting []*Schedule
 	for _, schedule := range w.clusterSchedules {
 		if _, ok := schedule.poolSize(provider, name); ok {
@@ -214,7 +214,7 @@ func (s *Schedule) poolSize(provider v1alpha1.Provider, name string) (size int32
 }
 
 // Schedule returns the verdict on a schedule as a whole. For a dry run, it is the one that it would have.
-func (w *World) Schedule(s *Schedule, now time.Time) Verdict {
+func (w *Config) Schedule(s *Schedule, now time.Time) Verdict {
 	if s.Source.Spec.Disabled {
 		return Verdict{Reason: ReasonDisabled, Message: "the schedule is disabled", Schedule: s.Name}
 	}
@@ -233,7 +233,7 @@ func (w *World) Schedule(s *Schedule, now time.Time) Verdict {
 }
 
 // Namespace returns the verdict on a workload that every schedule reaching into the namespace selects.
-func (w *World) Namespace(name string, now time.Time) Verdict {
+func (w *Config) Namespace(name string, now time.Time) Verdict {
 	scope := w.scope(name)
 	switch why := w.protects(scope); {
 	case why != "":
@@ -247,6 +247,6 @@ func (w *World) Namespace(name string, now time.Time) Verdict {
 }
 
 // protects says why all of a namespace is protected, policies aside, or nothing.
-func (w *World) protects(s *scope) string {
+func (w *Config) protects(s *scope) string {
 	return w.protections.Protects(&target.Object{Ref: target.Ref{Namespace: s.namespace.Name}}, s.namespace)
 }

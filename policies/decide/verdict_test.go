@@ -19,10 +19,10 @@ type inputs struct {
 	Overrides []*v1alpha1.TurndownOverride
 }
 
-func world(t *testing.T, text string) *World {
+func cfg(t *testing.T, text string) *Config {
 	t.Helper()
 	in := decode[inputs](t, text)
-	w := NewWorld(Inputs{
+	w := NewConfig(Inputs{
 		Schedules: in.Schedules, Policies: in.Policies, Overrides: in.Overrides, SystemNamespace: "turndown",
 		Namespaces: []target.Namespace{{Name: "dev", Labels: labels.Set{"env": "dev"}}, {Name: "argocd"}, {Name: "marked", Excluded: true}},
 	})
@@ -67,7 +67,7 @@ func TestSelectors(t *testing.T) {
 		{`namespaces: [turndown]`, "turndown", ReasonProtected},
 		{`namespaces: [marked]`, "marked", ReasonProtected},
 	} {
-		w := world(t, "schedules: ["+nights("a", "workloads: {"+c.workloads+"}")+"]")
+		w := cfg(t, "schedules: ["+nights("a", "workloads: {"+c.workloads+"}")+"]")
 		if got := w.Workload(deployment(c.namespace), at(t, "2027-01-04T22:00:00Z")); got.Reason != c.want || got.Asleep != (c.want == ReasonWindow) {
 			t.Errorf("{%s} in %s: got %s, want %s", c.workloads, c.namespace, got.Reason, c.want)
 		}
@@ -95,7 +95,7 @@ func TestPrecedence(t *testing.T) {
 		{"requireAwake over an override", a + "]\noverrides: [" + override("dev", "21:00", "state: Asleep") + "]\n" + `policies: [{spec: {requireAwake: [{timeZone: Asia/Tokyo, from: "06:00", until: "08:00"}]}}]`, "awake by RequireAwake until 23:00"},
 		{"protect, even in an invalid policy", a + "]\npolicies: [{spec: {protect: {namespaces: [d*]}, maxOverride: soon}}]", "awake by ProtectedByPolicy until 00:00"},
 	} {
-		w, now := world(t, c.inputs), at(t, "2027-01-04T22:00:00Z")
+		w, now := cfg(t, c.inputs), at(t, "2027-01-04T22:00:00Z")
 		verdictAt := func(now time.Time) Verdict { return w.Workload(deployment("dev"), now) }
 		v, state := verdictAt(now), "awake"
 		if v.Asleep {
@@ -109,14 +109,14 @@ func TestPrecedence(t *testing.T) {
 
 func TestTheScheduleThatEndedLastGivesTheOrder(t *testing.T) {
 	const dev = "workloads: {namespaces: [dev]}"
-	w := world(t, "schedules: ["+nights("a", dev)+`, {metadata: {name: b}, spec: {windows: [{sleep: "21:00", wake: "08:00"}], `+dev+"}}, "+nights("c", dev)+"]")
+	w := cfg(t, "schedules: ["+nights("a", dev)+`, {metadata: {name: b}, spec: {windows: [{sleep: "21:00", wake: "08:00"}], `+dev+"}}, "+nights("c", dev)+"]")
 	if got := w.Workload(deployment("dev"), at(t, "2027-01-05T08:00:00Z")); got.Asleep || got.Schedule != "b" {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestPools(t *testing.T) {
-	w := world(t, "schedules: ["+nights("a", "nodePools: [{name: dev-*, size: 2}, {name: dev-gpu, provider: gke}]")+
+	w := cfg(t, "schedules: ["+nights("a", "nodePools: [{name: dev-*, size: 2}, {name: dev-gpu, provider: gke}]")+
 		`, {metadata: {name: old}, spec: {start: "2027-01-04T10:00:00Z", end: "2027-01-04T12:00:00Z"}}]`+"\npolicies: [{spec: {protect: {nodePools: [dev-system]}}}]")
 	for _, c := range []struct {
 		provider   v1alpha1.Provider

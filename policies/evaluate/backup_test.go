@@ -59,17 +59,17 @@ func TestADatabaseIsUpForItsBackupWindow(t *testing.T) {
 func TestABackupIsNoWake(t *testing.T) {
 	g, c := gomega.NewWithT(t), new(company).add(t, withDatabase+"}", "down dev/web")
 	s := c.with(backedUp(v1alpha1.PhaseWaking), wednesday(23), nil)
-	tally := s.Tally("nights")
+	scheduleProgress := s.ScheduleProgress("nights")
 	g.Expect(those(s, func(plan evaluate.Plan) bool { return plan.Verdict.Asleep })).To(gomega.Equal("web"))
-	g.Expect(tally.Waking).To(gomega.BeZero())
-	g.Expect(tally.WakeStartedAt).To(gomega.BeZero())
-	g.Expect(tally.Databases[0].BackupWindow).To(gomega.Equal("Wed 23:45-00:15 UTC"))
+	g.Expect(scheduleProgress.Waking).To(gomega.BeZero())
+	g.Expect(scheduleProgress.WakeStartedAt).To(gomega.BeZero())
+	g.Expect(scheduleProgress.Databases[0].BackupWindow).To(gomega.Equal("Wed 23:45-00:15 UTC"))
 
-	c.inputs.Schedules[0].Status.Databases = tally.Databases
+	c.inputs.Schedules[0].Status.Databases = scheduleProgress.Databases
 	g.Expect(c.at(wednesday(24)).Database(orders).Reason).To(gomega.Equal(decide.ReasonBackup), "after a restart, status stands in for the cloud")
 
 	dry := new(company).add(t, withDatabase+", dryRun: true}", "up dev/web").with(backedUp(v1alpha1.PhaseAwake), wednesday(23), nil)
-	g.Expect(dry.Tally("nights").Databases).To(gomega.Equal([]v1alpha1.DatabaseStatus{{
+	g.Expect(dry.ScheduleProgress("nights").Databases).To(gomega.Equal([]v1alpha1.DatabaseStatus{{
 		DatabaseRef: orders, Phase: v1alpha1.PhaseAwake, BackupWindow: "Wed 23:45-00:15 UTC",
 		Message: "stays up: its backup window is Wed 23:45-00:15 UTC",
 	}}))

@@ -30,23 +30,23 @@ func (f finder) count(w Workload, d decision) {
 	verdict, step := d.verdict, d.step
 	scaled := f.relations.scaled(w.Object)
 	if scaled != w.Object && scaled.Record == nil && step.Action == sleeprule.Sleep && w.Failure == nil {
-		w.Failure = f.relations.section(w.Namespace).targets[scaled.Ref].Failure // it waits for that write
+		w.Failure = f.relations.namespaceResult(w.Namespace).targets[scaled.Ref].Failure // it waits for that write
 	}
 	if step.Action != sleeprule.None && w.Failure == nil {
-		f.findings.busy++
+		f.namespaceCounts.busy++
 	}
 	schedules := verdict.Selecting
 	if len(schedules) == 0 && w.Record != nil {
 		// The schedule that let go of a sleeping workload still answers for its wake.
-		if schedule := f.World.Named(w.Record.Schedule); schedule != nil {
+		if schedule := f.Config.Named(w.Record.Schedule); schedule != nil {
 			schedules = []*decide.Schedule{schedule}
 		}
-		f.expiry = f.Time // the namespace's stamp does not cover that schedule
+		f.expiry = f.Time // the namespace's config key does not cover that schedule
 	}
 	if verdict.Reason == ReasonDelegated {
 		f.countDelegated(w.Object)
 	}
-	deciding := f.tallies[verdict.Schedule]
+	deciding := f.bySchedule[verdict.Schedule]
 	var pods standing
 	switch {
 	case deciding == nil || w.RecordErr != nil:
@@ -87,10 +87,10 @@ func (f finder) countDelegated(o *sleeprule.Object) {
 	if size, _ := o.Size(); !own.Asleep || size <= int64(own.Size) {
 		return
 	}
-	ref, keeper := f.relations.keeper(o)
+	ref, sizeOwner := f.relations.sizeOwner(o)
 	why := "turndown may not list that kind: add the all-kinds component, and select the kind"
-	if keeper != nil {
-		verdict := f.Verdict(keeper.Object, f.Time)
+	if sizeOwner != nil {
+		verdict := f.Verdict(sizeOwner.Object, f.Time)
 		if why = verdict.Message; verdict.Asleep || verdict.Reason == ReasonDelegated {
 			return
 		}
@@ -104,7 +104,7 @@ func (f finder) countDelegated(o *sleeprule.Object) {
 }
 
 // blockedProblem names a workload whose sleep or wake is blocked for a cause of its own.
-func (s *Survey) blockedProblem(o *sleeprule.Object, d decision) *v1alpha1.Problem {
+func (s *Evaluation) blockedProblem(o *sleeprule.Object, d decision) *v1alpha1.Problem {
 	if why := s.waitingForUpkeep(o); why != "" && d.step.Action == sleeprule.Wake && len(s.listing) == 0 {
 		return &v1alpha1.Problem{Object: o.String(), Reason: "WakeBlocked", Message: "its wake waits for " + why, Warning: true}
 	}
@@ -167,7 +167,7 @@ func (s *share) addCapacity(o *sleeprule.Object, pods int64) {
 	s.asleep.MemoryBytes += pods * o.PodMemory
 }
 
-// noteVerdict keeps what Survey.Schedule and the hooks need to know of one workload.
+// noteVerdict keeps what Evaluation.Schedule and the hooks need to know of one workload.
 func (s *share) noteVerdict(verdict decide.Verdict) {
 	switch {
 	case verdict.Asleep:

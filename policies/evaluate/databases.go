@@ -69,7 +69,7 @@ func DatabasesInStatus(schedules []*v1alpha1.TurndownSchedule) *Databases {
 	return found
 }
 
-// databases is what a survey knows of them.
+// databases is what an evaluation knows of them.
 type databases struct {
 	Databases
 	// reported is false while status stands in for the controller's word.
@@ -79,25 +79,25 @@ type databases struct {
 
 func knownDatabases(in Inputs) databases {
 	if in.Databases == nil {
-		return databases{Databases: *DatabasesInStatus(in.World.Inputs.Schedules)}
+		return databases{Databases: *DatabasesInStatus(in.Config.Inputs.Schedules)}
 	}
 	return databases{Databases: *in.Databases, reported: true}
 }
 
 // Databases lists all that carry this cluster's tag, or have a record. The caller must not change them.
-func (s *Survey) Databases() []Database { return s.databases.Databases.Databases }
+func (s *Evaluation) Databases() []Database { return s.databases.Databases.Databases }
 
 // Database returns what a database should be. Databases stop last: while workloads
 // of its schedules are still on their way or have pods left, the verdict is Blocked.
-func (s *Survey) Database(ref v1alpha1.DatabaseRef) decide.Verdict {
+func (s *Evaluation) Database(ref v1alpha1.DatabaseRef) decide.Verdict {
 	if verdict, known := s.databases.verdicts[ref]; known {
 		return verdict
 	}
 	return s.weighDatabase(Database{Status: v1alpha1.DatabaseStatus{DatabaseRef: ref, Phase: v1alpha1.PhaseAwake}}, s.newOutlook())
 }
 
-// DatabaseAt returns what a database should be at any time, if the workloads stay those of the survey.
-func (s *Survey) DatabaseAt(ref v1alpha1.DatabaseRef, at time.Time) decide.Verdict {
+// DatabaseAt returns what a database should be at any time, if the workloads stay those of the evaluation.
+func (s *Evaluation) DatabaseAt(ref v1alpha1.DatabaseRef, at time.Time) decide.Verdict {
 	if at.Equal(s.Time) {
 		return s.Database(ref)
 	}
@@ -109,9 +109,9 @@ func (s *Survey) DatabaseAt(ref v1alpha1.DatabaseRef, at time.Time) decide.Verdi
 }
 
 // databaseUnder weighs a database's schedules, their workloads and its backup window.
-func (s *Survey) databaseUnder(wanted *demand.Demand, database Database, at time.Time) decide.Verdict {
+func (s *Evaluation) databaseUnder(wanted *demand.Demand, database Database, at time.Time) decide.Verdict {
 	ref := database.Status.DatabaseRef
-	verdict := wanted.Database(s.World.Database(ref, at))
+	verdict := wanted.Database(s.Config.Database(ref, at))
 	if database.Raised { // it is up as it is, and the end of the window would stop it under whoever started it
 		return verdict
 	}
@@ -127,7 +127,7 @@ func (d Database) backupWindow(verdict decide.Verdict) string {
 }
 
 // weighDatabases gives every database its verdict, once all workloads have theirs.
-func (s *Survey) weighDatabases() {
+func (s *Evaluation) weighDatabases() {
 	ahead := s.newOutlook()
 	s.databases.verdicts = make(map[v1alpha1.DatabaseRef]decide.Verdict, len(s.Databases()))
 	for _, database := range s.Databases() {
@@ -135,7 +135,7 @@ func (s *Survey) weighDatabases() {
 	}
 }
 
-func (s *Survey) weighDatabase(database Database, ahead *outlook) decide.Verdict {
+func (s *Evaluation) weighDatabase(database Database, ahead *outlook) decide.Verdict {
 	verdict := s.databaseUnder(s.demand, database, s.Time)
 	up := database.Status.Phase == v1alpha1.PhaseAwake || database.Status.Phase == v1alpha1.PhaseWaking
 	stayUp := func(reason decide.Reason, why string) decide.Verdict {
@@ -143,7 +143,7 @@ func (s *Survey) weighDatabase(database Database, ahead *outlook) decide.Verdict
 		return verdict
 	}
 	onTheirWay := func(schedule *decide.Schedule) bool {
-		t := s.tallies[schedule.Name]
+		t := s.bySchedule[schedule.Name]
 		return t != nil && t.toSleep+t.stopping > 0
 	}
 	switch idleEnough := ahead.idleEnoughAt(database.Status, verdict.Selecting); {
@@ -163,20 +163,20 @@ func (s *Survey) weighDatabase(database Database, ahead *outlook) decide.Verdict
 	return verdict
 }
 
-func (s *Survey) databaseProgress(database Database) progress {
+func (s *Evaluation) databaseProgress(database Database) progress {
 	return s.progressTo(s.Database(database.Status.DatabaseRef), database.Status.Phase, database.Problem)
 }
 
-func (s *Survey) databasesSettled() bool {
+func (s *Evaluation) databasesSettled() bool {
 	if !s.databases.reported {
-		return !slices.ContainsFunc(s.World.Schedules, func(schedule *decide.Schedule) bool { return len(schedule.Databases()) > 0 })
+		return !slices.ContainsFunc(s.Config.Schedules, func(schedule *decide.Schedule) bool { return len(schedule.Databases()) > 0 })
 	}
 	return !slices.ContainsFunc(s.Databases(), func(d Database) bool { return s.databaseProgress(d) != settled && d.Problem == nil })
 }
 
-func (s *Survey) countDatabases() {
+func (s *Evaluation) countDatabases() {
 	s.weighDatabases()
-	for _, t := range s.tallies {
+	for _, t := range s.bySchedule {
 		if len(t.schedule.Databases()) > 0 {
 			t.Searching = t.Searching || !s.databases.SearchedFor(t.schedule)
 			t.Incomplete = t.Incomplete || !s.databases.reported
@@ -192,14 +192,14 @@ func (s *Survey) countDatabases() {
 		}
 		s.Next = window.Soonest(s.Next, verdict.Until)
 		for _, schedule := range verdict.Selecting {
-			t := s.tallies[schedule.Name]
+			t := s.bySchedule[schedule.Name]
 			t.Databases = append(t.Databases, database.Status)
 			t.countProgress(progress, database.Problem)
 			if progress == waking && database.Problem == nil {
 				t.wakingDatabase = cmp.Or(t.wakingDatabase, database.Status.Name)
 			}
 		}
-		if t := s.tallies[verdict.Schedule]; t != nil && verdict.Asleep {
+		if t := s.bySchedule[verdict.Schedule]; t != nil && verdict.Asleep {
 			t.addDatabases(database.Stopped)
 		}
 	}
@@ -213,7 +213,7 @@ func whyDatabaseIsUp(verdict decide.Verdict) string {
 	return ""
 }
 
-func (t *Tally) addDatabases(classes map[string]int32) {
+func (t *ScheduleProgress) addDatabases(classes map[string]int32) {
 	for class, count := range classes {
 		if t.Asleep.Databases == nil {
 			t.Asleep.Databases = map[string]int32{}
@@ -222,7 +222,7 @@ func (t *Tally) addDatabases(classes map[string]int32) {
 	}
 }
 
-func (s *Survey) countDryDatabases() {
+func (s *Evaluation) countDryDatabases() {
 	s.dryRun.weighDatabases()
 	for _, database := range s.Databases() {
 		ref := database.Status.DatabaseRef
@@ -233,27 +233,27 @@ func (s *Survey) countDryDatabases() {
 		if verdict.Asleep && !refused {
 			status.Phase = v1alpha1.PhaseAsleep
 		}
-		tallies := s.dryTallies(verdict)
-		for _, t := range tallies {
+		bySchedule := s.dryRunProgress(verdict)
+		for _, t := range bySchedule {
 			if t.Databases = append(t.Databases, status); refused {
 				t.Problems = append(t.Problems, *database.Problem)
 			}
 		}
-		if len(tallies) > 0 && status.Phase == v1alpha1.PhaseAsleep && !s.Database(ref).Asleep {
-			credited(tallies, verdict).addDatabases(database.Running)
+		if len(bySchedule) > 0 && status.Phase == v1alpha1.PhaseAsleep && !s.Database(ref).Asleep {
+			credited(bySchedule, verdict).addDatabases(database.Running)
 		}
 	}
 }
 
 // awaitsDatabase reports whether the schedule's workloads are held back for a database.
-func (t *Tally) awaitsDatabase(now time.Time) bool {
+func (t *ScheduleProgress) awaitsDatabase(now time.Time) bool {
 	return t.wakingDatabase != "" && now.Before(t.WakeStartedAt.Add(DatabaseTimeout))
 }
 
 // WaitingForDatabase names the database that the wake of a workload with this verdict must wait for, if any.
-func (s *Survey) WaitingForDatabase(verdict decide.Verdict) string {
+func (s *Evaluation) WaitingForDatabase(verdict decide.Verdict) string {
 	for _, schedule := range verdict.Selecting {
-		if t := s.tallies[schedule.Name]; t.awaitsDatabase(s.Time) {
+		if t := s.bySchedule[schedule.Name]; t.awaitsDatabase(s.Time) {
 			return "database " + t.wakingDatabase
 		}
 	}
@@ -261,17 +261,17 @@ func (s *Survey) WaitingForDatabase(verdict decide.Verdict) string {
 }
 
 // heldBackUntil is the last time at which a database held back a wake in the namespace. Timeouts for its workloads count from then.
-func (s *Survey) heldBackUntil(namespace string) (latest time.Time) {
-	for _, schedule := range s.World.Reaching(namespace) {
-		latest = window.Latest(latest, s.tallies[schedule.Name].heldBackUntil)
+func (s *Evaluation) heldBackUntil(namespace string) (latest time.Time) {
+	for _, schedule := range s.Config.Reaching(namespace) {
+		latest = window.Latest(latest, s.bySchedule[schedule.Name].heldBackUntil)
 	}
 	return latest
 }
 
 // holdBack notes the wait for a database in each schedule that orders a wake, which may be a team's own.
-func (s *Survey) holdBack() {
+func (s *Evaluation) holdBack() {
 	awaited := false
-	for _, t := range s.tallies {
+	for _, t := range s.bySchedule {
 		if t.WakeStartedAt.IsZero() && t.wakingDatabase != "" {
 			t.WakeStartedAt = s.Time
 		}
@@ -280,9 +280,9 @@ func (s *Survey) holdBack() {
 	if !awaited {
 		return
 	}
-	for i := range s.sections {
-		for _, wake := range s.sections[i].wakes {
-			if t := s.tallies[wake.verdict.Schedule]; t != nil && s.WaitingForDatabase(wake.verdict) != "" {
+	for i := range s.results {
+		for _, wake := range s.results[i].wakes {
+			if t := s.bySchedule[wake.verdict.Schedule]; t != nil && s.WaitingForDatabase(wake.verdict) != "" {
 				t.heldBack, t.heldBackUntil = true, s.Time
 			}
 		}
@@ -290,7 +290,7 @@ func (s *Survey) holdBack() {
 }
 
 // failedDatabaseWakes lists the problems of a schedule's databases that should be awake.
-func (s *Survey) failedDatabaseWakes(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
+func (s *Evaluation) failedDatabaseWakes(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
 	for _, database := range s.Databases() {
 		if database.Problem != nil && s.databaseProgress(database) == waking && slices.Contains(s.Database(database.Status.DatabaseRef).Selecting, schedule) {
 			problems = append(problems, *database.Problem)
@@ -300,7 +300,7 @@ func (s *Survey) failedDatabaseWakes(schedule *decide.Schedule) (problems []v1al
 }
 
 // DatabasesMoved lists the databases that an override moves. It leaves out a sleep that is refused or blocked.
-func (s *Survey) DatabasesMoved(o *decide.Override, p Progress) (moved []v1alpha1.DatabaseStatus) {
+func (s *Evaluation) DatabasesMoved(o *decide.Override, p Progress) (moved []v1alpha1.DatabaseStatus) {
 	for _, database := range s.Databases() {
 		verdict := s.Database(database.Status.DatabaseRef)
 		reached := slices.ContainsFunc(verdict.Selecting, func(schedule *decide.Schedule) bool { return slices.Contains(p.Schedules, schedule) })

@@ -24,9 +24,9 @@ func ordersIn(phase v1alpha1.Phase) evaluate.Database {
 	}
 }
 
-func (c *company) with(database evaluate.Database, now time.Time, previous *evaluate.Survey) *evaluate.Survey {
+func (c *company) with(database evaluate.Database, now time.Time, previous *evaluate.Evaluation) *evaluate.Evaluation {
 	s := c.at(now)
-	return evaluate.Take(evaluate.Inputs{World: s.World, Workloads: s.Workloads, Previous: previous, Databases: &evaluate.Databases{Databases: []evaluate.Database{database}}}, now)
+	return evaluate.Evaluate(evaluate.Inputs{Config: s.Config, Workloads: s.Workloads, Previous: previous, Databases: &evaluate.Databases{Databases: []evaluate.Database{database}}}, now)
 }
 
 func TestWhenADatabaseIsUp(t *testing.T) {
@@ -116,9 +116,9 @@ func TestTheLeadIsLearntFromADatabasesStart(t *testing.T) {
 	c.objects = new(company).add(t, "up dev/web").objects
 	s = c.with(ordersIn(v1alpha1.PhaseAwake), start.Add(24*time.Minute), s)
 
-	wake := s.Tally("nights").TimedWake()
+	wake := s.ScheduleProgress("nights").TimedWake()
 	g.Expect(wake.Steps).To(gomega.ContainElement(v1alpha1.WakeStepTime{Name: v1alpha1.WakeStepDatabases, ReadyAfter: "22m0s"}))
-	_, lead := s.World.Named("nights").Learn(nil, wake, s.Time)
+	_, lead := s.Config.Named("nights").Learn(nil, wake, s.Time)
 	g.Expect(lead).To(gomega.Equal("42m5s"), "24 minutes, and three quarters more")
 }
 
@@ -139,7 +139,7 @@ func TestWorkloadsWaitForTheirDatabase(t *testing.T) {
 	g, morning := gomega.NewWithT(t), wednesday(31)
 	c := new(company).add(t, withDatabase+", wakeOrder: [{selector: {matchLabels: {app: api}}, timeout: 2m}]}", "down dev/api", "down dev/web",
 		`schedule qa {windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: [qa]}, needs: [{namespace: dev}]}`, "down qa/tests")
-	waitFor := func(s *evaluate.Survey, what string) string {
+	waitFor := func(s *evaluate.Evaluation, what string) string {
 		return those(s, func(plan evaluate.Plan) bool { return plan.Waiting != "" && strings.Contains(plan.Waiting, what) })
 	}
 	starting := ordersIn(v1alpha1.PhaseWaking)
@@ -150,7 +150,7 @@ func TestWorkloadsWaitForTheirDatabase(t *testing.T) {
 	g.Expect(waitFor(later, "")).To(gomega.Equal("api tests web"), "a need's timeout does not run meanwhile")
 	available := c.with(ordersIn(v1alpha1.PhaseAwake), morning.Add(15*time.Minute), later)
 	g.Expect(waitFor(available, "")).To(gomega.Equal("tests web"), "nor does that of wakeOrder")
-	g.Expect(available.Tally("nights").WakeStartedAt).To(gomega.Equal(morning))
+	g.Expect(available.ScheduleProgress("nights").WakeStartedAt).To(gomega.Equal(morning))
 	g.Expect(waitFor(c.with(ordersIn(v1alpha1.PhaseAwake), morning.Add(20*time.Minute), available), "")).To(gomega.BeEmpty())
 
 	g.Expect(waitFor(c.with(starting, morning.Add(30*time.Minute), later), "database")).To(gomega.BeEmpty(), "the time is up")
@@ -163,7 +163,7 @@ func TestWorkloadsWaitForTheirDatabase(t *testing.T) {
 
 func TestADryRunCountsItsDatabases(t *testing.T) {
 	g := gomega.NewWithT(t)
-	tally := new(company).add(t, withDatabase+", dryRun: true}", "up dev/web").with(ordersIn(v1alpha1.PhaseAwake), wednesday(22), nil).Tally("nights")
-	g.Expect(tally.Databases).To(gomega.Equal([]v1alpha1.DatabaseStatus{{DatabaseRef: orders, Phase: v1alpha1.PhaseAsleep}}))
-	g.Expect(tally.Asleep.Databases).To(gomega.Equal(map[string]int32{"db.small": 1}))
+	scheduleProgress := new(company).add(t, withDatabase+", dryRun: true}", "up dev/web").with(ordersIn(v1alpha1.PhaseAwake), wednesday(22), nil).ScheduleProgress("nights")
+	g.Expect(scheduleProgress.Databases).To(gomega.Equal([]v1alpha1.DatabaseStatus{{DatabaseRef: orders, Phase: v1alpha1.PhaseAsleep}}))
+	g.Expect(scheduleProgress.Asleep.Databases).To(gomega.Equal(map[string]int32{"db.small": 1}))
 }

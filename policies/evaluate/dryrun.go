@@ -9,14 +9,14 @@ import (
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 )
 
-// DryRun returns a survey that gives the verdicts which the dry runs would bring about, or nil if there is none.
-// Only its verdicts are of use: nothing follows them, so it has no steps and no tallies.
-func (s *Survey) DryRun() *Survey { return s.dryRun }
+// DryRun returns an evaluation that gives the verdicts which the dry runs would bring about, or nil if there is none.
+// Only its verdicts are of use: nothing follows them, so it has no steps and no progress.
+func (s *Evaluation) DryRun() *Evaluation { return s.dryRun }
 
-func (s *Survey) newDryRun() *Survey {
-	return &Survey{
-		World: s.World.DryRun, Time: s.Time, Workloads: s.Workloads, isDryRun: true,
-		listing: s.listing, sections: s.sections, pools: s.pools, cluster: s.cluster, anchors: s.anchors, databases: s.databases, relations: s.relations, demand: demand.New(),
+func (s *Evaluation) newDryRun() *Evaluation {
+	return &Evaluation{
+		Config: s.Config.DryRun, Time: s.Time, Workloads: s.Workloads, isDryRun: true,
+		listing: s.listing, results: s.results, pools: s.pools, cluster: s.cluster, anchors: s.anchors, databases: s.databases, relations: s.relations, demand: demand.New(),
 	}
 }
 
@@ -35,12 +35,12 @@ func (f finder) countDryRuns(workloads []Workload) {
 	}
 }
 
-// finishDryRuns adds needs, pools and databases to the tallies of dry runs.
-func (s *Survey) finishDryRuns() {
+// finishDryRuns adds needs, pools and databases to the progress of dry runs.
+func (s *Evaluation) finishDryRuns() {
 	if s.dryRun == nil {
 		return
 	}
-	for _, t := range s.tallies {
+	for _, t := range s.bySchedule {
 		if t.schedule.Source.Spec.DryRun {
 			t.Problems = append(t.Problems, s.dryRun.needProblems(t.schedule)...)
 		}
@@ -51,27 +51,27 @@ func (s *Survey) finishDryRuns() {
 	s.countDryDatabases()
 }
 
-// dryTallies returns the tallies of the dry runs that have a say in a verdict.
-func (s *Survey) dryTallies(verdict decide.Verdict) (tallies []*Tally) {
+// dryRunProgress returns the progress of the dry runs that have a say in a verdict.
+func (s *Evaluation) dryRunProgress(verdict decide.Verdict) (bySchedule []*ScheduleProgress) {
 	for _, schedule := range verdict.Selecting {
 		if schedule.Source.Spec.DryRun {
-			tallies = append(tallies, s.tallies[schedule.Name])
+			bySchedule = append(bySchedule, s.bySchedule[schedule.Name])
 		}
 	}
-	return tallies
+	return bySchedule
 }
 
 // credited picks the dry run that a saving counts for: the one that decides, if it is one.
-func credited(tallies []*Tally, verdict decide.Verdict) *Tally {
-	return tallies[max(0, slices.IndexFunc(tallies, func(t *Tally) bool { return t.schedule.Name == verdict.Schedule }))]
+func credited(bySchedule []*ScheduleProgress, verdict decide.Verdict) *ScheduleProgress {
+	return bySchedule[max(0, slices.IndexFunc(bySchedule, func(t *ScheduleProgress) bool { return t.schedule.Name == verdict.Schedule }))]
 }
 
 func (f finder) countDry(w Workload, verdict decide.Verdict) {
-	tallies := f.dryTallies(verdict)
-	if len(tallies) == 0 || w.Rule.IdleAtZero {
+	bySchedule := f.dryRunProgress(verdict)
+	if len(bySchedule) == 0 || w.Rule.IdleAtZero {
 		return
 	}
-	for _, t := range tallies {
+	for _, t := range bySchedule {
 		own := f.shareOf(t.schedule)
 		own.noteVerdict(verdict)
 		if problem := problemOf(w, verdict, sleeprule.Step{}); problem != nil {
@@ -92,14 +92,14 @@ func (f finder) countDry(w Workload, verdict decide.Verdict) {
 	}
 	scaled := f.relations.scaled(w.Object)
 	if size, sized := scaled.AwakeSize(); !sized || size > int64(verdict.Size) {
-		f.shareOf(credited(tallies, verdict).schedule).addCapacity(scaled, max(0, size-int64(verdict.Size)))
+		f.shareOf(credited(bySchedule, verdict).schedule).addCapacity(scaled, max(0, size-int64(verdict.Size)))
 	}
 }
 
-func (s *Survey) countDryPool(pool Pool) {
+func (s *Evaluation) countDryPool(pool Pool) {
 	verdict := s.dryRun.Pool(pool.Status.Provider, pool.Status.Name)
-	tallies := s.dryTallies(verdict)
-	if len(tallies) == 0 {
+	bySchedule := s.dryRunProgress(verdict)
+	if len(bySchedule) == 0 {
 		return
 	}
 	status := v1alpha1.NodePoolStatus{Name: pool.Status.Name, Provider: pool.Status.Provider, Phase: v1alpha1.PhaseAwake}
@@ -115,7 +115,7 @@ func (s *Survey) countDryPool(pool Pool) {
 	case verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.Held():
 		status.Message = staysUp(status, verdict)
 	}
-	for _, t := range tallies {
+	for _, t := range bySchedule {
 		if forecast.Problem != nil {
 			status.Message, t.Problems = forecast.Problem.Message, append(t.Problems, *forecast.Problem)
 		}
@@ -123,6 +123,6 @@ func (s *Survey) countDryPool(pool Pool) {
 		t.addKeeps(status.Name, forecast.Keeps)
 	}
 	for instanceType, count := range forecast.Nodes {
-		credited(tallies, verdict).addNodes(instanceType, count)
+		credited(bySchedule, verdict).addNodes(instanceType, count)
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Guards says what the sleep of a pool must not harm, for a drain that happens now.
-func (s *Survey) Guards(cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string) placement.Guards {
+func (s *Evaluation) Guards(cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string) placement.Guards {
 	hasNoPods := func(o *sleeprule.Object, _ *placement.Pod) bool {
 		size, sized := o.Size()
 		return o.Record != nil && o.Sleeps() && o.Kind != sleeprule.CronJob && o.Kind != sleeprule.CronWorkflow && (!sized || size == 0)
@@ -23,7 +23,7 @@ func (s *Survey) Guards(cluster *placement.Cluster, self Self, provider v1alpha1
 }
 
 // GuardsAt is Guards for a dry run or a plan, in which the workloads that would sleep at that time still have their pods.
-func (s *Survey) GuardsAt(cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string, at time.Time) placement.Guards {
+func (s *Evaluation) GuardsAt(cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string, at time.Time) placement.Guards {
 	verdicts := map[*sleeprule.Object]decide.Verdict{}
 	wouldHaveNoPods := func(o *sleeprule.Object, pod *placement.Pod) bool {
 		verdict, known := verdicts[o]
@@ -39,10 +39,10 @@ func (s *Survey) GuardsAt(cluster *placement.Cluster, self Self, provider v1alph
 	return s.guards(cluster, self, provider, name, at, wouldHaveNoPods)
 }
 
-func (s *Survey) guards(
+func (s *Evaluation) guards(
 	cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string, at time.Time, sleeps func(*sleeprule.Object, *placement.Pod) bool,
 ) placement.Guards {
-	deciding := s.World.Named(s.World.Pool(provider, name, at).Schedule)
+	deciding := s.Config.Named(s.Config.Pool(provider, name, at).Schedule)
 	chains, standings := map[target.Ref][]*sleeprule.Object{}, map[*placement.Pod]placement.Standing{}
 	standing := func(pod *placement.Pod) placement.Standing {
 		if known, ok := standings[pod]; ok {
@@ -58,17 +58,17 @@ func (s *Survey) guards(
 	return placement.Guards{Standing: standing, Essentials: s.essentials(cluster, self), Force: deciding != nil && deciding.Forces(provider, name)}
 }
 
-func (s *Survey) podStanding(
+func (s *Evaluation) podStanding(
 	pod *placement.Pod, above []*sleeprule.Object, at time.Time, sleeps func(*sleeprule.Object, *placement.Pod) bool,
 ) (st placement.Standing) {
 	// A pod whose workload is of a kind that has no rule can still be marked, or be in a protected namespace.
 	if len(above) == 0 || pod.Excluded {
-		st.Protected = s.World.Spares(&target.Object{Ref: pod.Workload(), Excluded: pod.Excluded})
+		st.Protected = s.Config.Spares(&target.Object{Ref: pod.Workload(), Excluded: pod.Excluded})
 	}
 	for _, o := range above {
 		st.Sleeps = st.Sleeps || sleeps(o, pod)
 		st.LosesData = cmp.Or(st.LosesData, o.LosesData)
-		st.Protected = cmp.Or(st.Protected, s.World.Spares(&o.Object))
+		st.Protected = cmp.Or(st.Protected, s.Config.Spares(&o.Object))
 		// What is kept awake because a sleep would harm it must not be left without a node instead.
 		switch verdict := s.Verdict(o, at); verdict.Reason {
 		case decide.ReasonVolumes, decide.ReasonCannotSleep, decide.ReasonNoWayBack:
@@ -79,7 +79,7 @@ func (s *Survey) podStanding(
 }
 
 // above lists the known objects that a pod of this workload comes from: the workload, what owns it, and what sets their size.
-func (s *Survey) above(workload target.Ref) (found []*sleeprule.Object) {
+func (s *Evaluation) above(workload target.Ref) (found []*sleeprule.Object) {
 	var climb func(target.Ref)
 	climb = func(ref target.Ref) {
 		w, known := s.Find(ref)
@@ -93,15 +93,15 @@ func (s *Survey) above(workload target.Ref) (found []*sleeprule.Object) {
 		for _, owner := range w.Owners {
 			climb(owner)
 		}
-		if keeper, _ := s.relations.keeper(w.Object); keeper.Name != "" {
-			climb(keeper)
+		if sizeOwner, _ := s.relations.sizeOwner(w.Object); sizeOwner.Name != "" {
+			climb(sizeOwner)
 		}
 	}
 	climb(workload)
 	return found
 }
 
-// creatorOf goes by its name to what has made an object that is not mirrored itself.
+// creatorOf goes by its name to what has made an object that is not cached itself.
 func creatorOf(ref target.Ref) target.Ref {
 	scheduled := ref.Name[:max(0, strings.LastIndex(ref.Name, "-"))] // a run is named after its time
 	switch ref.Kind.String() {

@@ -14,21 +14,21 @@ import (
 // decided on before would lower a target that we had restored in the meantime.
 const letGo = 2 * time.Second
 
-// handover is what surveys remember of a target while its driver sleeps, and shortly after.
+// handover is what evaluations remember of a target while its scaler sleeps, and shortly after.
 type handover struct {
-	// size is the target's when it was last seen above the driver's sleeping size, or zero.
+	// size is the target's when it was last seen above the scaler's sleeping size, or zero.
 	size int64
-	// freeAt is when the driver's controller has let go. It is zero while the driver sleeps.
+	// freeAt is when the scaler's controller has let go. It is zero while the scaler sleeps.
 	freeAt time.Time
 }
 
-// recall works out the handovers from the last survey's.
-func (n *section) recall(now time.Time) {
+// recall works out the handovers from the last evaluation's.
+func (n *namespaceResult) recall(now time.Time) {
 	newcomers := map[target.Ref]int64{}
 	for ref, driven := range n.targets {
 		h, known := n.before.handovers[ref]
-		if driver := n.sleepingDriver(ref); driver != nil {
-			_, lowered := driver.TargetSize()
+		if scaler := n.sleepingDriver(ref); scaler != nil {
+			_, lowered := scaler.TargetSize()
 			if size, _ := driven.Size(); size > lowered {
 				h.size = size
 			} else if !known && driven.Record == nil {
@@ -43,7 +43,7 @@ func (n *section) recall(now time.Time) {
 	if len(newcomers) == 0 {
 		return
 	}
-	// A driver that is pointed at another workload in mid-sleep may lower it before we see either change.
+	// A scaler that is pointed at another workload in mid-sleep may lower it before we see either change.
 	for _, w := range n.before.workloads {
 		if lowered, ok := newcomers[w.Ref]; ok {
 			if size, _ := w.Size(); size > lowered {
@@ -53,65 +53,65 @@ func (n *section) recall(now time.Time) {
 	}
 }
 
-// sleepingDriver returns a driver that may have lowered a workload on our account.
+// sleepingDriver returns a scaler that may have lowered a workload on our account.
 func (l *links) sleepingDriver(ref target.Ref) *sleeprule.Object {
-	for _, driver := range l.drivers[ref] {
-		if driver.Record != nil && driver.Sizing.Lowers {
-			return driver.Object
+	for _, scaler := range l.scalers[ref] {
+		if scaler.Record != nil && scaler.Sizing.Lowers {
+			return scaler.Object
 		}
 	}
 	return nil
 }
 
 // want adds to a verdict what follows from the objects around a workload.
-func (s *Survey) want(o *sleeprule.Object, verdict decide.Verdict, now time.Time) sleeprule.Want {
-	want, n := verdict.Want(), s.relations.section(o.Namespace)
+func (s *Evaluation) want(o *sleeprule.Object, verdict decide.Verdict, now time.Time) sleeprule.Want {
+	want, n := verdict.Want(), s.relations.namespaceResult(o.Namespace)
 	want.Restoring = len(o.Rule.Kept) > 0 && s.restoring(o, verdict)
 	if driven := s.relations.target(o); driven != nil {
 		size, _ := driven.AwakeSize()
 		want.TargetSize = int32(size)
 	}
-	if _, keeper := s.relations.keeper(o); keeper != nil {
+	if _, sizeOwner := s.relations.sizeOwner(o); sizeOwner != nil {
 		// The record stays for as long as the keeper sleeps, or should. It is made just before the keeper's.
-		kept := s.Verdict(keeper.Object, s.Time)
-		sleeps := keeper.Record != nil || kept.Asleep && sleeprule.Next(keeper.Object, kept.Want(), keeper.Memory, now).Action == sleeprule.Sleep
-		want.Delegated, want.Asleep = true, kept.Asleep || keeper.Record != nil
-		want.Schedule, want.Size, want.Blocked = kept.Schedule, kept.Size, !scales(keeper.Object) || !kept.Asleep || !sleeps
+		kept := s.Verdict(sizeOwner.Object, s.Time)
+		sleeps := sizeOwner.Record != nil || kept.Asleep && sleeprule.Next(sizeOwner.Object, kept.Want(), sizeOwner.Memory, now).Action == sleeprule.Sleep
+		want.Delegated, want.Asleep = true, kept.Asleep || sizeOwner.Record != nil
+		want.Schedule, want.Size, want.Blocked = kept.Schedule, kept.Size, !scales(sizeOwner.Object) || !kept.Asleep || !sleeps
 	}
-	if driver := n.sleepingDriver(o.Ref); driver != nil {
-		before, lowered := driver.TargetSize()
+	if scaler := n.sleepingDriver(o.Ref); scaler != nil {
+		before, lowered := scaler.TargetSize()
 		if size, _ := o.Size(); size <= lowered {
-			want.Owed, want.Schedule = cmp.Or(n.handovers[o.Ref].size, before), cmp.Or(want.Schedule, driver.Record.Schedule)
+			want.Owed, want.Schedule = cmp.Or(n.handovers[o.Ref].size, before), cmp.Or(want.Schedule, scaler.Record.Schedule)
 		}
 		if !want.Delegated && verdict.Reason == decide.ReasonNotSelected {
-			want.Delegated, want.Asleep, want.Blocked = true, true, true // it comes back after its driver
+			want.Delegated, want.Asleep, want.Blocked = true, true, true // it comes back after its scaler
 		}
 	}
 	return want
 }
 
 // waitingForRelation names the write on another object that must come before a sleep or a wake.
-func (s *Survey) waitingForRelation(w Workload, action sleeprule.Action, now time.Time) string {
+func (s *Evaluation) waitingForRelation(w Workload, action sleeprule.Action, now time.Time) string {
 	if why := s.waitingForOperator(w.Object, action); why != "" {
 		return why
 	}
-	n := s.relations.section(w.Namespace)
-	// A target's size is saved on it before its driver can lower it, or forget it. No wake waits for a failure.
+	n := s.relations.namespaceResult(w.Namespace)
+	// A target's size is saved on it before its scaler can lower it, or forget it. No wake waits for a failure.
 	if driven := s.relations.target(w.Object); takesRecord(driven) && driven.Record == nil {
 		saving := n.targets[driven.Ref]
 		if (saving.Failure == nil || action == sleeprule.Sleep) && s.decide(saving, now).step.Action == sleeprule.Note {
 			return "the size of " + driven.String() + " to be saved"
 		}
 	}
-	for _, driver := range n.drivers[w.Ref] {
+	for _, scaler := range n.scalers[w.Ref] {
 		switch {
-		case scales(driver.Object) && n.handovers[w.Ref].freeAt.After(s.Time):
-			return driver.String() + " to let go of it"
-		case !driver.Rule.Follows || driver.Rule.TakesOver || driver.Failure != nil || w.Rule.Follows:
+		case scales(scaler.Object) && n.handovers[w.Ref].freeAt.After(s.Time):
+			return scaler.String() + " to let go of it"
+		case !scaler.Rule.Follows || scaler.Rule.TakesOver || scaler.Failure != nil || w.Rule.Follows:
 		default:
 			// An autoscaler's bounds change before its target's size, or the autoscaler would undo that.
-			if next := s.decide(driver, now).step.Action; next == sleeprule.Sleep || next == sleeprule.Wake {
-				return driver.String()
+			if next := s.decide(scaler, now).step.Action; next == sleeprule.Sleep || next == sleeprule.Wake {
+				return scaler.String()
 			}
 		}
 	}

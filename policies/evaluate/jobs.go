@@ -13,9 +13,9 @@ const (
 )
 
 // JobsUsing lists the running Jobs that could use a database of these schedules.
-func (s *Survey) JobsUsing(schedules []*decide.Schedule) []placement.Keep {
+func (s *Evaluation) JobsUsing(schedules []*decide.Schedule) []placement.Keep {
 	return s.cluster.RunningJobs(func(pod *placement.Pod) bool {
-		verdict := s.World.Namespace(pod.Namespace, s.Time)
+		verdict := s.Config.Namespace(pod.Namespace, s.Time)
 		// A dry run has suspended no CronJob, and so sees runs that would never have started.
 		wouldNotRun := s.isDryRun && verdict.Asleep && pod.Created().After(verdict.Since)
 		return !wouldNotRun && demand.CouldUse(verdict.Selecting, schedules)
@@ -23,7 +23,7 @@ func (s *Survey) JobsUsing(schedules []*decide.Schedule) []placement.Keep {
 }
 
 // spareJobs keeps a database that is up from stopping under a running Job. No Job starts one that has stopped.
-func (s *Survey) spareJobs(verdict decide.Verdict) decide.Verdict {
+func (s *Evaluation) spareJobs(verdict decide.Verdict) decide.Verdict {
 	if s.cluster == nil || !verdict.Asleep || verdict.Blocked != "" {
 		return verdict
 	}
@@ -37,7 +37,7 @@ func (s *Survey) spareJobs(verdict decide.Verdict) decide.Verdict {
 }
 
 // WaitsForPods reports whether a change of the pods alone could change a verdict.
-func (s *Survey) WaitsForPods() bool {
+func (s *Evaluation) WaitsForPods() bool {
 	for _, verdict := range s.databases.verdicts {
 		if verdict.Reason == ReasonRunningJob {
 			return true

@@ -30,7 +30,7 @@ type lag struct {
 	excused bool
 }
 
-// standing is where a workload's pods are, as far as tallies care.
+// standing is where a workload's pods are, as far as progress care.
 type standing struct {
 	asleep, stopping, unready bool
 	recovery                  *recovery
@@ -44,7 +44,7 @@ type recovery struct {
 	late bool
 }
 
-func (s *Survey) notReadyProblem(o *sleeprule.Object) v1alpha1.Problem {
+func (s *Evaluation) notReadyProblem(o *sleeprule.Object) v1alpha1.Problem {
 	return v1alpha1.Problem{Object: o.String(), Reason: reasonNotReady, Message: "it was woken, but is not ready: " + s.NotReady(o)}
 }
 
@@ -80,7 +80,7 @@ func (r *resumption) problem(o *sleeprule.Object, reason string) (v1alpha1.Probl
 	return problem, problem.Reason == reason
 }
 
-// earlierLag returns what the last survey knew of a workload's sleep or wake.
+// earlierLag returns what the last evaluation knew of a workload's sleep or wake.
 func (f finder) earlierLag(o *sleeprule.Object, waking bool) (lag, bool) {
 	l, ok := f.earlier[o.Ref]
 	if l.deadline.IsZero() {
@@ -90,11 +90,11 @@ func (f finder) earlierLag(o *sleeprule.Object, waking bool) (lag, bool) {
 }
 
 // Recovering reports whether a workload is being woken, or was woken and has not been ready since.
-func (s *Survey) Recovering(o *sleeprule.Object) bool {
-	return s != nil && s.relations.section(o.Namespace).lags[o.Ref].waking
+func (s *Evaluation) Recovering(o *sleeprule.Object) bool {
+	return s != nil && s.relations.namespaceResult(o.Namespace).lags[o.Ref].waking
 }
 
-// passed reports whether a time has come, and asks for a survey at it if not.
+// passed reports whether a time has come, and asks for an evaluation at it if not.
 func (f finder) passed(t time.Time) bool {
 	if t.After(f.Time) {
 		f.next = window.Soonest(f.next, t)
@@ -103,7 +103,7 @@ func (f finder) passed(t time.Time) bool {
 }
 
 // followSleep looks at the pods of a workload that is wanted asleep.
-func (f finder) followSleep(w Workload, step sleeprule.Step, t *Tally) standing {
+func (f finder) followSleep(w Workload, step sleeprule.Step, t *ScheduleProgress) standing {
 	if step.State != sleeprule.Asleep {
 		return standing{}
 	}
@@ -130,7 +130,7 @@ func (f finder) followSleep(w Workload, step sleeprule.Step, t *Tally) standing 
 	pods := standing{asleep: left.meant && left.pods == 0, stopping: !left.meant}
 	if !f.passed(l.deadline.Add(reactionTime - stopTimeout)) {
 		if pods.stopping {
-			f.findings.busy++
+			f.namespaceCounts.busy++
 		}
 		// Pods that are meant to stay are named at once, or the phase would be Asleep without a word of them.
 		if !left.meant || left.leaving {
@@ -144,7 +144,7 @@ func (f finder) followSleep(w Workload, step sleeprule.Step, t *Tally) standing 
 }
 
 // followWake looks at the pods of a workload that is wanted awake.
-func (f finder) followWake(w Workload, step sleeprule.Step, t *Tally) standing {
+func (f finder) followWake(w Workload, step sleeprule.Step, t *ScheduleProgress) standing {
 	if step.Action != sleeprule.Wake && f.ready(w.Object) {
 		return standing{}
 	}

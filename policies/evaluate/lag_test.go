@@ -29,7 +29,7 @@ func fromYAML(t *testing.T, apiVersion, kind, metadata, rest string) Workload {
 }
 
 // summary has what is on its way, what is asleep, and each problem's reason, with a ? for a warning.
-func summary(t *Tally) string {
+func summary(t *ScheduleProgress) string {
 	text := fmt.Sprintf("pending %d, asleep %d", t.Counts.Pending, t.Counts.Asleep)
 	for _, problem := range t.Problems {
 		text += ", " + problem.Reason + map[bool]string{true: "?"}[problem.Warning]
@@ -52,10 +52,10 @@ func TestPodsThatDoNotGoAreNamedInTime(t *testing.T) {
 		{"named before a restart", "observedGeneration: 2, replicas: 3", named, 0, "pending 0, asleep 0, StillRunning"},
 	} {
 		web := fromYAML(t, "apps/v1", "Deployment", savedThree, "spec: {replicas: 0}, status: {"+c.status+"}")
-		in := Inputs{World: world(t, "}, status: {"+c.scheduleStatus+"}"), Workloads: []Workload{web}}
-		in.Previous = Take(in, night)
-		later := Take(in, night.Add(c.after))
-		if got := summary(later.Tally("nights")); got != c.want {
+		in := Inputs{Config: cfg(t, "}, status: {"+c.scheduleStatus+"}"), Workloads: []Workload{web}}
+		in.Previous = Evaluate(in, night)
+		later := Evaluate(in, night.Add(c.after))
+		if got := summary(later.ScheduleProgress("nights")); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 		if strings.HasPrefix(c.want, "pending 1") && later.Next.After(night.Add(stopTimeout)) {
@@ -81,12 +81,12 @@ func TestPodsThatDoNotComeBackAreNamedInTime(t *testing.T) {
 		{"a restart before status told of the wake", "", "phase: Asleep", time.Second, "pending 1, asleep 0"},
 		{"a restart after the wake", "", "phase: Awake, problems: [{object: Deployment/dev/x, reason: NotReady, message: m}]", 0, "pending 0, asleep 0, NotReady"},
 	} {
-		in := Inputs{World: world(t, fmt.Sprintf(order, c.status)), Workloads: []Workload{unready}}
+		in := Inputs{Config: cfg(t, fmt.Sprintf(order, c.status)), Workloads: []Workload{unready}}
 		if c.record != "" {
 			in.Workloads = []Workload{fromYAML(t, "apps/v1", "Deployment", c.record, "spec: {replicas: 0}")}
 		}
-		in.Previous, in.Workloads = Take(in, morning), []Workload{unready}
-		if got := summary(Take(in, morning.Add(c.after)).Tally("nights")); got != c.want {
+		in.Previous, in.Workloads = Evaluate(in, morning), []Workload{unready}
+		if got := summary(Evaluate(in, morning.Add(c.after)).ScheduleProgress("nights")); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -94,15 +94,15 @@ func TestPodsThatDoNotComeBackAreNamedInTime(t *testing.T) {
 
 func TestNoOperatorSleepsWhileStatefulSetsAreUnknown(t *testing.T) {
 	db := fromYAML(t, "acid.zalan.do/v1", "postgresql", "", "spec: {numberOfInstances: 2}")
-	w := world(t, "}")
+	w := cfg(t, "}")
 	w.Schedules[0].Workloads.Kinds = []string{"postgresql"}
-	in := Inputs{World: w, Workloads: []Workload{db}}
-	if action := Take(in, night).Plan(db, night).Step.Action; action != sleeprule.Sleep {
+	in := Inputs{Config: w, Workloads: []Workload{db}}
+	if action := Evaluate(in, night).Plan(db, night).Step.Action; action != sleeprule.Sleep {
 		t.Fatalf("with every kind listed, the action is %d", action)
 	}
 	in.KindProblems = []KindProblem{{Rule: sleeprule.Find(sleeprule.Builtin(), sleeprule.StatefulSet), Message: "forbidden"}}
-	s := Take(in, night)
-	if action, got := s.Plan(db, night).Step.Action, summary(s.Tally("nights")); action != sleeprule.None || got != "pending 0, asleep 0, SleepBlocked" {
+	s := Evaluate(in, night)
+	if action, got := s.Plan(db, night).Step.Action, summary(s.ScheduleProgress("nights")); action != sleeprule.None || got != "pending 0, asleep 0, SleepBlocked" {
 		t.Errorf("the action is %d, with %s", action, got)
 	}
 }

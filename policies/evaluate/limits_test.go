@@ -42,8 +42,8 @@ func TestALocalSchedulePastALimitKeepsAllAwake(t *testing.T) {
 				decide.TrimLocal(c.inputs.Schedules[1])
 			}
 			g, s := gomega.NewWithT(t), c.at(wednesday(2))
-			g.Expect(s.World.Invalid).To(gomega.HaveLen(1), want)
-			g.Expect(s.World.Invalid["dev-a/new"].ToAggregate()).To(gomega.MatchError(gomega.ContainSubstring(want)))
+			g.Expect(s.Config.Invalid).To(gomega.HaveLen(1), want)
+			g.Expect(s.Config.Invalid["dev-a/new"].ToAggregate()).To(gomega.MatchError(gomega.ContainSubstring(want)))
 			g.Expect(those(s, isAwake)).To(gomega.Equal("db web"), want)
 		}
 	}
@@ -57,7 +57,7 @@ func TestRefusedSchedulesKeepAllTheirNeeds(t *testing.T) {
 	s := c.add(t, "local dev-a/last {timeZone: Mars, "+needsDB+"}").at(wednesday(2))
 	g := gomega.NewWithT(t)
 	g.Expect(those(s, isAwake)).To(gomega.Equal("db web"))
-	g.Expect(s.World.InvalidNeeds()).To(gomega.HaveLen(51))
+	g.Expect(s.Config.InvalidNeeds()).To(gomega.HaveLen(51))
 }
 
 func TestAnInvalidScheduleNeedsOnlyWhatAWorkloadCould(t *testing.T) {
@@ -96,7 +96,7 @@ func TestARefusedOverridePutsNothingToSleep(t *testing.T) {
 				decide.TrimOverride(c.inputs.Overrides[0])
 			}
 			g, s := gomega.NewWithT(t), c.at(wednesday(22))
-			g.Expect(s.World.Refused).To(gomega.HaveLen(test.refused), name)
+			g.Expect(s.Config.Refused).To(gomega.HaveLen(test.refused), name)
 			g.Expect(those(s, isAwake)).To(gomega.Equal(test.want), name)
 			g.Expect(those(c.at(wednesday(48)), isAwake)).To(gomega.BeEmpty(), "once they have ended")
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-// wakeMemory is how long surveys hand on a wake that has ended, for a reader who does not see every survey.
+// wakeMemory is how long evaluations hand on a wake that has ended, for a reader who does not see every evaluation.
 const wakeMemory = 10 * time.Minute
 
 // namespaceState is what messages need to know of one namespace's scheduled workloads.
@@ -31,8 +31,8 @@ type namespaceState struct {
 	wake    hooks.Wake
 }
 
-func (s *Survey) startNamespaces() {
-	if len(s.World.MessageHooks()) > 0 {
+func (s *Evaluation) startNamespaces() {
+	if len(s.Config.MessageHooks()) > 0 {
 		s.namespaces = map[string]*namespaceState{}
 	}
 }
@@ -66,7 +66,7 @@ func isScheduled(w Workload, verdict decide.Verdict) bool {
 }
 
 // finishNamespaces starts, carries on or ends each namespace's wake.
-func (s *Survey) finishNamespaces(previous *Survey) {
+func (s *Evaluation) finishNamespaces(previous *Evaluation) {
 	for name, n := range s.namespaces {
 		before := &namespaceState{}
 		if previous != nil && previous.namespaces[name] != nil {
@@ -85,19 +85,19 @@ func (s *Survey) finishNamespaces(previous *Survey) {
 	}
 }
 
-// isUnknown is true while some of a namespace's workloads may be missing from the survey.
-func (s *Survey) isUnknown(namespace string) bool {
-	return slices.ContainsFunc(s.World.Reaching(namespace), func(schedule *decide.Schedule) bool {
-		return s.tallies[schedule.Name].listing || s.tallies[schedule.Name].Unknown
+// isUnknown is true while some of a namespace's workloads may be missing from the evaluation.
+func (s *Evaluation) isUnknown(namespace string) bool {
+	return slices.ContainsFunc(s.Config.Reaching(namespace), func(schedule *decide.Schedule) bool {
+		return s.bySchedule[schedule.Name].listing || s.bySchedule[schedule.Name].Unknown
 	})
 }
 
-// Audience returns the namespaces that a hook speaks of, as they stand at now, which is no earlier than the survey.
-func (s *Survey) Audience(hook decide.MessageHook, now time.Time) hooks.Audience {
-	audience := hooks.Audience{MaxOverride: s.World.Limits.MaxOverride}
+// Audience returns the namespaces that a hook speaks of, as they stand at now, which is no earlier than the evaluation.
+func (s *Evaluation) Audience(hook decide.MessageHook, now time.Time) hooks.Audience {
+	audience := hooks.Audience{MaxOverride: s.Config.Limits.MaxOverride}
 	// A namespace whose workloads are all unknown has no state, and must not pass for one that is gone.
 	for _, schedule := range hook.Schedules {
-		audience.Unknown = audience.Unknown || s.tallies[schedule.Name].listing || s.tallies[schedule.Name].Unknown
+		audience.Unknown = audience.Unknown || s.bySchedule[schedule.Name].listing || s.bySchedule[schedule.Name].Unknown
 	}
 	var sleeps map[string][]hooks.Sleep
 	if hook.At == v1alpha1.HookAtBeforeSleep {
@@ -106,9 +106,9 @@ func (s *Survey) Audience(hook decide.MessageHook, now time.Time) hooks.Audience
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.namespaces)) {
-		if n, speaker := s.namespaces[name], s.World.Speaker(hook, name); speaker != nil {
+		if n, speaker := s.namespaces[name], s.Config.Speaker(hook, name); speaker != nil {
 			audience.Namespaces = append(audience.Namespaces, hooks.Namespace{
-				Name: name, Team: s.World.Team(name), Schedule: speaker.Name, Reason: string(n.reason), Unknown: s.isUnknown(name),
+				Name: name, Team: s.Config.Team(name), Schedule: speaker.Name, Reason: string(n.reason), Unknown: s.isUnknown(name),
 				Awake: n.awake, Asleep: n.asleep, Excused: n.excused, Unready: len(n.waking) + len(n.unready),
 				Sleeps: sleeps[name], Wake: n.wake, Causes: func() []string { return s.causes(name) },
 			})
@@ -118,14 +118,14 @@ func (s *Survey) Audience(hook decide.MessageHook, now time.Time) hooks.Audience
 }
 
 // sleepsWithin returns, by namespace, the sleeps that begin after now and by the horizon. next is when the first could begin beyond it.
-func (s *Survey) sleepsWithin(now, horizon time.Time) (sleeps map[string][]hooks.Sleep, next time.Time) {
+func (s *Evaluation) sleepsWithin(now, horizon time.Time) (sleeps map[string][]hooks.Sleep, next time.Time) {
 	sleeps = map[string][]hooks.Sleep{}
 	var near []Workload
 	for name, n := range s.namespaces {
 		if n.until.After(horizon) {
 			next = window.Soonest(next, n.until)
 		} else if !n.until.IsZero() {
-			near = append(near, s.relations.section(name).workloads...)
+			near = append(near, s.relations.namespaceResult(name).workloads...)
 		}
 	}
 	for _, w := range near {
@@ -180,10 +180,10 @@ func holdEnding(verdict decide.Verdict, at time.Time) *decide.Override {
 }
 
 // causes says what keeps a namespace's wake from ending, the likeliest roots first.
-func (s *Survey) causes(namespace string) []string {
+func (s *Evaluation) causes(namespace string) []string {
 	var roots, waits []string
-	for _, schedule := range s.World.Reaching(namespace) {
-		for _, pool := range s.tallies[schedule.Name].Pools {
+	for _, schedule := range s.Config.Reaching(namespace) {
+		for _, pool := range s.bySchedule[schedule.Name].Pools {
 			if problem := s.poolFailure(pool); problem != nil {
 				roots = append(roots, "Node pool "+pool.Name+": "+problem.Message)
 			}
@@ -218,7 +218,7 @@ func (s *Survey) causes(namespace string) []string {
 	return slices.Concat(slices.Compact(roots), own, waits)
 }
 
-func (s *Survey) poolFailure(status v1alpha1.NodePoolStatus) *v1alpha1.Problem {
+func (s *Evaluation) poolFailure(status v1alpha1.NodePoolStatus) *v1alpha1.Problem {
 	if s.pools == nil {
 		return nil
 	}

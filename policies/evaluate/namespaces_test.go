@@ -16,10 +16,10 @@ import (
 
 const warningNights = `schedule nights {windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: [dev-*, shared]}, hooks: [{name: h, at: BeforeSleep, url: "http://h"}]}`
 
-// warnings plays the hours from 18:00 to midnight, and looks only when a survey or a round asks for it.
+// warnings plays the hours from 18:00 to midnight, and looks only when an evaluation or a round asks for it.
 func warnings(c *company) string {
 	var sent []string
-	ledgers := map[string]hooks.Ledger{}
+	ledgers := map[string]hooks.SentMessages{}
 	for now := wednesday(18); now.Before(wednesday(24)); {
 		s := c.at(now)
 		next := wednesday(24)
@@ -29,13 +29,13 @@ func warnings(c *company) string {
 			}
 		}
 		ask(s.Next)
-		for key, hook := range s.World.MessageHooks() {
+		for key, hook := range s.Config.MessageHooks() {
 			round := hooks.Messages(hook.Hook, ledgers[key], s.Audience(hook, now), "", now)
 			for _, m := range round.Due {
 				round.Claim(m)
 				sent = append(sent, fmt.Sprintf("%s %s:%d", now.Format("15:04"), m.Namespace, m.Workloads))
 			}
-			ledgers[key] = round.Ledger
+			ledgers[key] = round.SentMessages
 			ask(round.Next)
 		}
 		now = next
@@ -83,7 +83,7 @@ func TestABlockedSleepIsNotAnnounced(t *testing.T) {
 	c := new(company).add(t, warningNights, "up dev-a/web")
 	due := func() (due []hooks.Message) {
 		s := c.at(wednesday(20).Add(-time.Minute))
-		for _, hook := range s.World.MessageHooks() {
+		for _, hook := range s.Config.MessageHooks() {
 			due = hooks.Messages(hook.Hook, nil, s.Audience(hook, s.Time), "", s.Time).Due
 		}
 		return due
@@ -98,11 +98,11 @@ func TestALateWakeNamesItsCauses(t *testing.T) {
 	late := strings.Replace(warningNights, "BeforeSleep", "WakeLate", 1)
 	c := new(company).add(t, late, `local dev-a/hours {`+needsDB+`}`, "down dev-a/web", "down dev-a/api", "down shared/db", "up dev-b/web")
 	first := c.at(wednesday(7))
-	in := evaluate.Inputs{World: first.World, Workloads: slices.Clone(first.Workloads), Previous: first}
+	in := evaluate.Inputs{Config: first.Config, Workloads: slices.Clone(first.Workloads), Previous: first}
 	in.Workloads[1].Failure = &v1alpha1.Problem{Message: "a quota refuses it"}
-	s := evaluate.Take(in, wednesday(7).Add(time.Minute))
-	g.Expect(s.World.MessageHooks()).To(gomega.HaveLen(1))
-	for _, hook := range s.World.MessageHooks() {
+	s := evaluate.Evaluate(in, wednesday(7).Add(time.Minute))
+	g.Expect(s.Config.MessageHooks()).To(gomega.HaveLen(1))
+	for _, hook := range s.Config.MessageHooks() {
 		namespaces := s.Audience(hook, s.Time).Namespaces
 		g.Expect(namespaces[0].Wake).To(gomega.Equal(hooks.Wake{Started: wednesday(7)}))
 		g.Expect(namespaces[0].Causes()).To(gomega.HaveExactElements("Deployment/api: a quota refuses it", gomega.HavePrefix("Deployment/web: it waits for its need of app=db in namespace shared")))
@@ -118,12 +118,12 @@ func BenchmarkWarningsFor1000Namespaces(b *testing.B) {
 	s := c.at(wednesday(20).Add(-time.Minute))
 	b.Run("survey", func(b *testing.B) {
 		for b.Loop() {
-			evaluate.Take(evaluate.Inputs{World: s.World, Workloads: s.Workloads, Previous: s}, s.Time)
+			evaluate.Evaluate(evaluate.Inputs{Config: s.Config, Workloads: s.Workloads, Previous: s}, s.Time)
 		}
 	})
 	b.Run("round", func(b *testing.B) {
 		for b.Loop() {
-			for _, hook := range s.World.MessageHooks() {
+			for _, hook := range s.Config.MessageHooks() {
 				hooks.Messages(hook.Hook, nil, s.Audience(hook, s.Time), "", s.Time)
 			}
 		}

@@ -14,13 +14,13 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-// mostNeedStates bounds what a survey keeps of the times that it is asked about.
-const mostNeedStates = 256
+// maxNeedStates bounds what an evaluation keeps of the times that it is asked about.
+const maxNeedStates = 256
 
 // dependencies is who needs whom, and how far each side has got.
 type dependencies struct {
 	graph *needs.Graph
-	// now is the state at the survey's time, and states has those at other times, in order.
+	// now is the state at the evaluation's time, and states has those at other times, in order.
 	now      *needs.State
 	mu       sync.Mutex
 	states   []timedState
@@ -45,8 +45,8 @@ func progressOf(w Workload, step sleeprule.Step, pods standing) (p needProgress)
 	return p
 }
 
-// needable lists a section's workloads as needs see them.
-func (s *Survey) needable(n *section) (found []needs.Workload) {
+// needable lists a result's workloads as needs see them.
+func (s *Evaluation) needable(n *namespaceResult) (found []needs.Workload) {
 	for _, w := range n.workloads {
 		// An autoscaler goes with its target, and an owned workload with its owner.
 		if !s.isCounted(w) || w.Rule.Follows && s.relations.target(w.Object) != nil {
@@ -61,7 +61,7 @@ func (s *Survey) needable(n *section) (found []needs.Workload) {
 	return found
 }
 
-func (s *Survey) findDependencies(targets needs.Targets, parts []*needs.Part) {
+func (s *Evaluation) findDependencies(targets needs.Targets, parts []*needs.Part) {
 	graph := needs.New(s.own, targets, parts, s.Time)
 	s.dependencies = &dependencies{
 		graph: graph, now: graph.At(s.Time),
@@ -70,12 +70,12 @@ func (s *Survey) findDependencies(targets needs.Targets, parts []*needs.Part) {
 }
 
 // classOf returns the class of the workload whose pods an object stands for.
-func (s *Survey) classOf(o *sleeprule.Object) *needs.Class {
+func (s *Evaluation) classOf(o *sleeprule.Object) *needs.Class {
 	return s.dependencies.graph.ClassOf(s.relations.scaled(o).Ref)
 }
 
 // wanted is the verdict on a workload with being needed taken in.
-func (s *Survey) wanted(o *sleeprule.Object, at time.Time) decide.Verdict {
+func (s *Evaluation) wanted(o *sleeprule.Object, at time.Time) decide.Verdict {
 	verdict, d := s.neededElsewhere(o, s.own(&o.Object, at), at), s.dependencies
 	class := d.graph.ClassOf(o.Ref)
 	if !class.IsNeeded() {
@@ -106,7 +106,7 @@ func (d *dependencies) at(t time.Time) *needs.State {
 			return before.State
 		}
 	}
-	if len(d.states) >= mostNeedStates {
+	if len(d.states) >= maxNeedStates {
 		d.states, index = nil, 0
 	}
 	d.states = slices.Insert(d.states, index, timedState{t, d.graph.At(t)})
@@ -146,7 +146,7 @@ func (d *dependencies) add(classes map[*needs.Class]needProgress) {
 }
 
 // Needs lists the needs that wake before a workload.
-func (s *Survey) Needs(o *sleeprule.Object) (found []*decide.Need) {
+func (s *Evaluation) Needs(o *sleeprule.Object) (found []*decide.Need) {
 	for need := range s.dependencies.graph.Before(s.classOf(o)) {
 		found = append(found, need)
 	}
@@ -154,8 +154,8 @@ func (s *Survey) Needs(o *sleeprule.Object) (found []*decide.Need) {
 }
 
 // Needed lists the workloads that a need matches.
-func (s *Survey) Needed(need *decide.Need) (found []Workload) {
-	for _, w := range s.relations.section(need.Namespace).workloads {
+func (s *Evaluation) Needed(need *decide.Need) (found []Workload) {
+	for _, w := range s.relations.namespaceResult(need.Namespace).workloads {
 		if slices.Contains(s.dependencies.graph.ClassOf(w.Ref).Targets(), need.NeedTarget) {
 			found = append(found, w)
 		}
@@ -165,9 +165,9 @@ func (s *Survey) Needed(need *decide.Need) (found []Workload) {
 
 // waitingForNeed names the need that a wake waits for, and until when at most. It names no
 // workload, since those who read it may have no right to see the other namespace.
-func (s *Survey) waitingForNeed(class *needs.Class, verdict decide.Verdict) (string, time.Time) {
+func (s *Evaluation) waitingForNeed(class *needs.Class, verdict decide.Verdict) (string, time.Time) {
 	started := verdict.Since
-	if t := s.tallies[verdict.Schedule]; t != nil {
+	if t := s.bySchedule[verdict.Schedule]; t != nil {
 		// A controller that was down at the edge has only just begun.
 		started = window.Latest(started, t.WakeStartedAt)
 	}
@@ -180,7 +180,7 @@ func (s *Survey) waitingForNeed(class *needs.Class, verdict decide.Verdict) (str
 }
 
 // waitingForNeedy keeps a workload up until what needs it has gone to sleep.
-func (s *Survey) waitingForNeedy(class *needs.Class) string {
+func (s *Evaluation) waitingForNeedy(class *needs.Class) string {
 	for _, needed := range class.Targets() {
 		if s.dependencies.progress[needed].running > 0 {
 			return "the workloads that need it to sleep"
@@ -189,32 +189,32 @@ func (s *Survey) waitingForNeedy(class *needs.Class) string {
 	return ""
 }
 
-// finishDependencies asks for a survey when a wait for a need runs out, and names the needs that are not met.
-func (s *Survey) finishDependencies() {
-	if !s.World.HasNeeds() {
+// finishDependencies asks for an evaluation when a wait for a need runs out, and names the needs that are not met.
+func (s *Evaluation) finishDependencies() {
+	if !s.Config.HasNeeds() {
 		return
 	}
-	for i := range s.sections {
-		for _, wake := range s.sections[i].wakes {
+	for i := range s.results {
+		for _, wake := range s.results[i].wakes {
 			_, deadline := s.waitingForNeed(wake.class, wake.verdict)
 			s.Next = window.Soonest(s.Next, deadline)
 		}
 	}
-	for _, t := range s.tallies {
+	for _, t := range s.bySchedule {
 		if spec := &t.schedule.Source.Spec; !spec.DryRun {
 			t.Problems = append(t.Problems, s.needProblems(t.schedule)...)
 		}
 	}
 }
 
-func (s *Survey) needProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
-	if schedule.Source.Spec.Disabled || len(s.listing) > 0 || s.World.Ignored(schedule) != "" {
+func (s *Evaluation) needProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
+	if schedule.Source.Spec.Disabled || len(s.listing) > 0 || s.Config.Ignored(schedule) != "" {
 		return nil
 	}
 	for _, need := range schedule.Needs {
 		var reason, what string
 		switch late := s.dependencies.progress[need.NeedTarget].late; {
-		case !s.World.Allows(need):
+		case !s.Config.Allows(need):
 			continue
 		case !s.dependencies.graph.Matches(need):
 			reason, what = "NeedMatchesNothing", "matches no workload"

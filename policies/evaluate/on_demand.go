@@ -36,32 +36,32 @@ func (w OnDemandWorkload) Running() bool { return running(w.Object) }
 func running(o *sleeprule.Object) bool { return o.Record == nil && !o.Idle() }
 
 // mayBeOnDemand is false for an autoscaler that takes its target's verdict.
-func (s *Survey) mayBeOnDemand(w Workload) bool {
+func (s *Evaluation) mayBeOnDemand(w Workload) bool {
 	if driven := s.relations.target(w.Object); w.Rule.Follows && driven != nil && driven.Owner == "" {
 		return false
 	}
 	return s.isCounted(w)
 }
 
-func (s *Survey) hasOnDemand(namespace string) bool {
-	return slices.ContainsFunc(s.World.Reaching(namespace), func(s *decide.Schedule) bool { return s.OnDemand != nil })
+func (s *Evaluation) hasOnDemand(namespace string) bool {
+	return slices.ContainsFunc(s.Config.Reaching(namespace), func(s *decide.Schedule) bool { return s.OnDemand != nil })
 }
 
 // OnDemand lists, by namespace, the workloads whose hours have onDemand. The caller must not change the lists.
-func (s *Survey) OnDemand() map[string][]OnDemandWorkload {
-	if !s.World.HasOnDemand() {
+func (s *Evaluation) OnDemand() map[string][]OnDemandWorkload {
+	if !s.Config.HasOnDemand() {
 		return nil
 	}
 	found := map[string][]OnDemandWorkload{}
-	for i := range s.sections {
-		if n := &s.sections[i]; len(n.onDemand) > 0 {
+	for i := range s.results {
+		if n := &s.results[i]; len(n.onDemand) > 0 {
 			found[n.namespace] = n.onDemand
 		}
 	}
 	return found
 }
 
-func (f finder) findOnDemand(n *section) {
+func (f finder) findOnDemand(n *namespaceResult) {
 	if !f.hasOnDemand(n.namespace) {
 		return
 	}
@@ -77,7 +77,7 @@ func (f finder) findOnDemand(n *section) {
 }
 
 // SeesAll reports whether every kind that may have sleeping workloads has been listed.
-func (s *Survey) SeesAll() bool {
+func (s *Evaluation) SeesAll() bool {
 	return len(s.listing) == 0 && !slices.ContainsFunc(s.relations.unknown, target.DefaultKinds.Match)
 }
 
@@ -95,11 +95,11 @@ func (w *Wakers) agree(cleared map[target.Ref]bool) bool {
 }
 
 // findDoubts looks only at what is running, so a doubt keeps a namespace awake and never wakes it.
-func (s *Survey) findDoubts(n *section, wakers *Wakers) {
+func (s *Evaluation) findDoubts(n *namespaceResult, wakers *Wakers) {
 	if !s.hasOnDemand(n.namespace) {
 		return
 	}
-	unknown := s.World.Inputs.Use[n.namespace].Unknown
+	unknown := s.Config.Inputs.Use[n.namespace].Unknown
 	why := "a doubt whether namespace " + n.namespace + " is idle: " + cmp.Or(unknown, "that is being checked")
 	var resting []target.Ref
 	for _, w := range n.workloads {
@@ -107,7 +107,7 @@ func (s *Survey) findDoubts(n *section, wakers *Wakers) {
 		case !s.mayBeOnDemand(w) || w.Record != nil:
 		case !running(w.Object):
 			resting = append(resting, w.Ref)
-		case s.World.Workload(&w.Object.Object, s.Time).Idle:
+		case s.Config.Workload(&w.Object.Object, s.Time).Idle:
 			put(&n.cleared, w.Ref, wakers.clear(w.Ref))
 			if reason, _ := s.harmBehind(w.Object); reason == "" && (unknown != "" || !n.cleared[w.Ref]) {
 				put(&n.doubts, w.Ref, why)
@@ -123,22 +123,22 @@ func (s *Survey) findDoubts(n *section, wakers *Wakers) {
 }
 
 // own is the verdict on a workload, needs aside. A doubt is a fact of the present, so no forecast has it.
-func (s *Survey) own(o *target.Object, at time.Time) decide.Verdict {
-	verdict := s.World.Workload(o, at)
+func (s *Evaluation) own(o *target.Object, at time.Time) decide.Verdict {
+	verdict := s.Config.Workload(o, at)
 	if verdict.Idle && at.Equal(s.Time) && !s.isDryRun {
-		if why := s.relations.section(o.Namespace).doubts[o.Ref]; why != "" {
+		if why := s.relations.namespaceResult(o.Namespace).doubts[o.Ref]; why != "" {
 			return verdict.UseUnknown(why)
 		}
 	}
 	return verdict
 }
 
-func (s *Survey) countOnDemand(wakers *Wakers) {
+func (s *Evaluation) countOnDemand(wakers *Wakers) {
 	if wakers == nil {
 		return
 	}
 	for schedule, problems := range wakers.Problems {
-		if t := s.tallies[schedule]; t != nil {
+		if t := s.bySchedule[schedule]; t != nil {
 			t.Problems = append(t.Problems, problems...)
 		}
 	}

@@ -41,9 +41,9 @@ func TestUseAsAReasonToBeAwake(t *testing.T) {
 		"and it for the cluster's hours":   {list{nights, "local dev-a/h {onDemand: {}}", "up dev-a/web"}, decide.Use{}, 12, decide.ReasonIdle, true},
 		"unknown use keeps it awake":       {list{whenIdle, "up dev-a/web"}, decide.Use{Unknown: "?"}, 12, decide.ReasonUseUnknown, false},
 		"but does not wake it":             {list{whenIdle, "down dev-a/web"}, decide.Use{Unknown: "?"}, 12, decide.ReasonIdle, true},
-		"having no waker does":             {list{whenIdle, "down dev-a/web"}, decide.Use{NoWayBack: "?"}, 12, decide.ReasonNoWaker, false},
+		"having no waker does":             {list{whenIdle, "down dev-a/web"}, decide.Use{CannotWake: "?"}, 12, decide.ReasonNoWaker, false},
 		"unless only a deploy wakes it": {
-			list{`schedule s {onDemand: {wakeOn: [Deploy]}, workloads: {namespaces: [dev-a]}}`, "down dev-a/web"}, decide.Use{NoWayBack: "?"}, 12, decide.ReasonIdle, true,
+			list{`schedule s {onDemand: {wakeOn: [Deploy]}, workloads: {namespaces: [dev-a]}}`, "down dev-a/web"}, decide.Use{CannotWake: "?"}, 12, decide.ReasonIdle, true,
 		},
 	} {
 		c := new(company).add(t, test.objects...)
@@ -72,14 +72,14 @@ func TestUseWakesNeedsAndPoolsUntilItRunsOut(t *testing.T) {
 func TestNothingFallsIdleBeforeItsServicesLeadToAWaker(t *testing.T) {
 	first := new(company).add(t, whenIdle, "up dev-a/web", "up dev-a/api", "down dev-a/worker").at(wednesday(12))
 	wakers := &evaluate.Wakers{Cleared: sets.New(first.Workloads[0].Ref)}
-	s := evaluate.Take(evaluate.Inputs{World: first.World, Workloads: first.Workloads, Wakers: wakers}, first.Time)
+	s := evaluate.Evaluate(evaluate.Inputs{Config: first.Config, Workloads: first.Workloads, Wakers: wakers}, first.Time)
 	gomega.NewWithT(t).Expect(those(s, isAwake)).To(gomega.Equal("api"))
 }
 
 func TestALoadBalancerStaysWhileARequestWakes(t *testing.T) {
 	for wakeOn, wantAsleep := range map[string]bool{"Request": false, "Deploy": true} {
 		s := new(company).add(t, "schedule s {onDemand: {wakeOn: ["+wakeOn+"]}, workloads: {namespaces: [dev-a], kinds: [Service/LoadBalancer]}}", "up dev-a/web").at(wednesday(12))
-		got := s.World.Workload(&target.Object{FullNameOnly: true, Ref: target.Ref{Kind: target.Service, Namespace: "dev-a", Name: "web"}}, s.Time)
+		got := s.Config.Workload(&target.Object{FullNameOnly: true, Ref: target.Ref{Kind: target.Service, Namespace: "dev-a", Name: "web"}}, s.Time)
 		if got.Asleep != wantAsleep || (got.Reason == decide.ReasonNoWayBack) == wantAsleep {
 			t.Errorf("with wakeOn %s the verdict is %s: %s", wakeOn, got.Reason, got.Message)
 		}
@@ -88,5 +88,5 @@ func TestALoadBalancerStaysWhileARequestWakes(t *testing.T) {
 
 func TestAnOverrideWithNoEndLastsAsLongAsAUse(t *testing.T) {
 	s := new(company).add(t, whenIdle, "up dev-a/web").at(wednesday(12))
-	gomega.NewWithT(t).Expect(s.World.NextScheduledChange(decide.Scope{Namespace: "dev-a"}, s.Time)).To(gomega.Equal(s.Time.Add(30 * time.Minute)))
+	gomega.NewWithT(t).Expect(s.Config.NextScheduledChange(decide.Scope{Namespace: "dev-a"}, s.Time)).To(gomega.Equal(s.Time.Add(30 * time.Minute)))
 }

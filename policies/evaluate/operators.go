@@ -25,13 +25,13 @@ func (f finder) noteTended(w Workload, d decision, pods standing) {
 
 // waitingForTended names an object that must fall asleep before a workload that may be its operator.
 // An operator may watch any namespace, but another namespace's grace period does not keep it up.
-func (s *Survey) waitingForTended(o *sleeprule.Object) string {
+func (s *Evaluation) waitingForTended(o *sleeprule.Object) string {
 	if !o.MayBeOperator() {
 		return ""
 	}
 	needy := len(s.Needs(o)) > 0
-	for i := range s.sections {
-		for _, t := range s.sections[i].tended {
+	for i := range s.results {
+		for _, t := range s.results[i].tended {
 			switch {
 			case t.reprieved && t.Namespace != o.Namespace:
 			case t.unwritten && needy && s.waitingForNeedy(s.classOf(t.Object)) != "": // it may be waiting for this very workload
@@ -45,7 +45,7 @@ func (s *Survey) waitingForTended(o *sleeprule.Object) string {
 }
 
 // waitingForOperator names the work of an operator that must end before a sleep or a wake.
-func (s *Survey) waitingForOperator(o *sleeprule.Object, action sleeprule.Action) string {
+func (s *Evaluation) waitingForOperator(o *sleeprule.Object, action sleeprule.Action) string {
 	if action == sleeprule.Wake {
 		return s.waitingForUpkeep(o)
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
-// worldOfKinds has a schedule for namespace dev, one for another namespace, and a policy's rules.
-func worldOfKinds(t *testing.T, kinds, elsewhere, rules string) *decide.World {
+// configOfKinds has a schedule for namespace dev, one for another namespace, and a policy's rules.
+func configOfKinds(t *testing.T, kinds, elsewhere, rules string) *decide.Config {
 	t.Helper()
 	const schedule = `{metadata: {name: %s}, spec: {windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: [%[1]s], kinds: [%s]}}}`
 	in := decide.Inputs{Namespaces: []target.Namespace{{Name: "dev"}}}
@@ -23,7 +23,7 @@ func worldOfKinds(t *testing.T, kinds, elsewhere, rules string) *decide.World {
 	if err := yaml.Unmarshal([]byte(text), &in); err != nil {
 		t.Fatal(err)
 	}
-	w := decide.NewWorld(in)
+	w := decide.NewConfig(in)
 	if w.Blocked != "" || len(w.Invalid) > 0 {
 		t.Fatal(w.Blocked, w.Invalid)
 	}
@@ -31,7 +31,7 @@ func worldOfKinds(t *testing.T, kinds, elsewhere, rules string) *decide.World {
 }
 
 // inForce reads a workload as the controller would, or returns nil if its kind has no rule in force.
-func inForce(t *testing.T, w *decide.World, text string) *sleeprule.Object {
+func inForce(t *testing.T, w *decide.Config, text string) *sleeprule.Object {
 	t.Helper()
 	obj := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal([]byte("{"+text+"}"), obj); err != nil {
@@ -68,7 +68,7 @@ func TestAnOptionalKindIsNeverSelectedByAccident(t *testing.T) {
 		{machine, "VirtualMachine", "VirtualMachine.kubevirt.io", otherMachines, "awake"},
 		{machine, "VirtualMachine.kubevirt.io", "", otherMachines, "asleep"},
 	} {
-		w, got := worldOfKinds(t, c.kinds, c.elsewhere, c.rules), "not watched"
+		w, got := configOfKinds(t, c.kinds, c.elsewhere, c.rules), "not watched"
 		if object := inForce(t, w, c.object); object != nil {
 			got = map[bool]string{true: "asleep", false: "awake"}[w.Workload(&object.Object, night).Asleep]
 		}
@@ -79,17 +79,17 @@ func TestAnOptionalKindIsNeverSelectedByAccident(t *testing.T) {
 }
 
 func TestAStacksDeploymentIsLeftToIt(t *testing.T) {
-	w := worldOfKinds(t, "Stack, Deployment", "", "")
+	w := configOfKinds(t, "Stack, Deployment", "", "")
 	stack := inForce(t, w, "apiVersion: zalando.org/v1, kind: Stack, metadata: {name: v1}")
 	pods := inForce(t, w, "apiVersion: apps/v1, kind: Deployment, metadata: {name: v1, ownerReferences: [{apiVersion: zalando.org/v1, kind: Stack, name: v1}]}")
-	s := Look(w, []*sleeprule.Object{stack, pods}, night)
+	s := EvaluateOnce(w, []*sleeprule.Object{stack, pods}, night)
 	if verdict := s.Verdict(pods, night); verdict.Reason != ReasonDelegated || !s.Verdict(stack, night).Asleep {
 		t.Errorf("the verdict is %+v", verdict)
 	}
 }
 
 func TestOnlyOwnersThatStandInTheWayAreNamed(t *testing.T) {
-	w := worldOfKinds(t, "Deployment, PerconaPGCluster", "", "{group: example.com, kind: Queue, set: {/spec/paused: true}}")
+	w := configOfKinds(t, "Deployment, PerconaPGCluster", "", "{group: example.com, kind: Queue, set: {/spec/paused: true}}")
 	objects := []*sleeprule.Object{inForce(t, w, "apiVersion: pgv2.percona.com/v2, kind: PerconaPGCluster, metadata: {name: x}")}
 	for i, c := range []struct{ kind, labels, owner string }{
 		{"Deployment", "", "example.com/v1, kind: Shop"},
@@ -104,7 +104,7 @@ func TestOnlyOwnersThatStandInTheWayAreNamed(t *testing.T) {
 			"apiVersion: apps/v1, kind: %s, metadata: {name: w%d, labels: {%s}, ownerReferences: [{apiVersion: %s, name: x, controller: true}]}", c.kind, i, c.labels, c.owner)))
 	}
 	var named []string
-	for _, problem := range Look(w, objects, night).Tally("dev").Problems {
+	for _, problem := range EvaluateOnce(w, objects, night).ScheduleProgress("dev").Problems {
 		named = append(named, problem.Object)
 	}
 	if !slices.Equal(named, []string{"Shop/dev/x"}) {

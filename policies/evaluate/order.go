@@ -19,7 +19,7 @@ const (
 )
 
 // level is the place of a workload in the order. An autoscaler also takes that of scaled, whose pods it stands for.
-func (t *Tally) level(o, scaled *sleeprule.Object) int {
+func (t *ScheduleProgress) level(o, scaled *sleeprule.Object) int {
 	order := t.schedule.Order
 	takes := func(step decide.Step) bool { return step.Takes(&o.Object) || scaled != o && step.Takes(&scaled.Object) }
 	if index := slices.IndexFunc(order, takes); index >= 0 {
@@ -31,11 +31,11 @@ func (t *Tally) level(o, scaled *sleeprule.Object) int {
 	return len(order)
 }
 
-// startWake carries the wake's start over from the last survey or, after a
+// startWake carries the wake's start over from the last evaluation or, after a
 // restart, from status, so that no restart renews a timeout.
-func (t *Tally) startWake(in Inputs, now time.Time) {
+func (t *ScheduleProgress) startWake(in Inputs, now time.Time) {
 	if in.Previous != nil {
-		if previous := in.Previous.tallies[t.schedule.Name]; previous != nil {
+		if previous := in.Previous.bySchedule[t.schedule.Name]; previous != nil {
 			t.WakeStartedAt, t.LastWake = previous.WakeStartedAt, previous.LastWake
 			if t.heldBackUntil = previous.heldBackUntil; previous.heldBack {
 				t.heldBackUntil = now
@@ -50,11 +50,11 @@ func (t *Tally) startWake(in Inputs, now time.Time) {
 	if status.WakeStartedAt != nil {
 		t.WakeStartedAt = status.WakeStartedAt.Time
 	}
-	t.resumed = resume(status, !in.World.Schedule(t.schedule, now).Asleep)
+	t.resumed = resume(status, !in.Config.Schedule(t.schedule, now).Asleep)
 }
 
 // timeout is how long the workloads of a level have to become ready.
-func (t *Tally) timeout(level int) time.Duration {
+func (t *ScheduleProgress) timeout(level int) time.Duration {
 	if level < len(t.schedule.Order) {
 		return t.schedule.Order[level].Timeout
 	}
@@ -62,7 +62,7 @@ func (t *Tally) timeout(level int) time.Duration {
 }
 
 // deadline is when the timeouts of all levels up to this one have run out.
-func (t *Tally) deadline(level int) time.Time {
+func (t *ScheduleProgress) deadline(level int) time.Time {
 	deadline := window.Latest(t.WakeStartedAt, t.heldBackUntil)
 	for _, step := range t.schedule.Order[:min(level+1, len(t.schedule.Order))] {
 		deadline = deadline.Add(step.Timeout)
@@ -73,7 +73,7 @@ func (t *Tally) deadline(level int) time.Time {
 	return deadline
 }
 
-func (t *Tally) nextTimeout(now time.Time) time.Time {
+func (t *ScheduleProgress) nextTimeout(now time.Time) time.Time {
 	if t.WakeStartedAt.IsZero() {
 		return time.Time{}
 	}
@@ -88,7 +88,7 @@ func (t *Tally) nextTimeout(now time.Time) time.Time {
 }
 
 // waiting names what a workload's wake must wait for, if anything.
-func (t *Tally) waiting(o, scaled *sleeprule.Object, now time.Time) string {
+func (t *ScheduleProgress) waiting(o, scaled *sleeprule.Object, now time.Time) string {
 	if len(t.schedule.Order) == 0 {
 		return ""
 	}
@@ -103,7 +103,7 @@ func (t *Tally) waiting(o, scaled *sleeprule.Object, now time.Time) string {
 
 // neededPool names a waking pool that the workload's pods could run on, unless
 // another of the schedule's pools could take them now.
-func (t *Tally) neededPool(o *sleeprule.Object) string {
+func (t *ScheduleProgress) neededPool(o *sleeprule.Object) string {
 	fits := func(pool Pool) bool {
 		return labels.ValidatedSetSelector(o.NodeSelector).Matches(labels.Set(pool.Template.Labels))
 	}
@@ -113,7 +113,7 @@ func (t *Tally) neededPool(o *sleeprule.Object) string {
 	return ""
 }
 
-func (t *Tally) addToGate(pool Pool, progress progress) {
+func (t *ScheduleProgress) notePoolForWakes(pool Pool, progress progress) {
 	switch {
 	case progress == waking && pool.Problem == nil:
 		t.wakingPools = append(t.wakingPools, pool)

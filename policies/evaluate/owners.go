@@ -14,14 +14,14 @@ import (
 const reasonNoRule = "NoRule"
 
 // ownerWithoutRule returns the operator's object that a workload belongs to, if no rule can put that to sleep.
-func (s *Survey) ownerWithoutRule(o *sleeprule.Object) (target.Ref, bool) {
+func (s *Evaluation) ownerWithoutRule(o *sleeprule.Object) (target.Ref, bool) {
 	owner, owned := o.Controller()
 	// A CRD's group has a dot.
-	if !owned || !strings.Contains(owner.Kind.Group, ".") || sleeprule.Find(s.World.Limits.Rules, owner.Kind) != nil || sleeprule.Find(sleeprule.Optional(), owner.Kind) != nil {
+	if !owned || !strings.Contains(owner.Kind.Group, ".") || sleeprule.Find(s.Config.Limits.Rules, owner.Kind) != nil || sleeprule.Find(sleeprule.Optional(), owner.Kind) != nil {
 		return owner, false
 	}
 	wrapper, wrapped := sleeprule.Wrapper(owner)
-	return owner, !wrapped || s.relations.section(o.Namespace).operated[wrapper].Object == nil
+	return owner, !wrapped || s.relations.namespaceResult(o.Namespace).operated[wrapper].Object == nil
 }
 
 // advice says what to do about an owner that has no rule.
@@ -34,7 +34,7 @@ func advice(owner target.Ref) string {
 }
 
 // withOwnerAdvice completes the verdict on a workload whose owner cannot simply be selected.
-func (s *Survey) withOwnerAdvice(o *sleeprule.Object, verdict decide.Verdict) decide.Verdict {
+func (s *Evaluation) withOwnerAdvice(o *sleeprule.Object, verdict decide.Verdict) decide.Verdict {
 	if owner, ok := s.ownerWithoutRule(o); ok && verdict.Message == target.OwnedBy(o.Owner) {
 		verdict.Message = "it is owned by " + o.Owner + ", and " + advice(owner)
 	}
@@ -43,13 +43,13 @@ func (s *Survey) withOwnerAdvice(o *sleeprule.Object, verdict decide.Verdict) de
 
 // countOwners names each owner that has no rule, once, in the schedules that would otherwise take one of its workloads.
 func (f finder) countOwners(workloads []Workload) {
-	world := f.World
-	if world.DryRun != nil {
-		world = world.DryRun
+	cfg := f.Config
+	if cfg.DryRun != nil {
+		cfg = cfg.DryRun
 	}
 	named := map[target.Ref][]*decide.Schedule{}
 	for _, w := range workloads {
-		if w.Owner == "" || w.Deleting || f.World.Terminating(w.Namespace) {
+		if w.Owner == "" || w.Deleting || f.Config.Terminating(w.Namespace) {
 			continue
 		}
 		owner, ok := f.ownerWithoutRule(w.Object)
@@ -58,7 +58,7 @@ func (f finder) countOwners(workloads []Workload) {
 		}
 		unowned := w.Object.Object
 		unowned.Owner = ""
-		verdict := world.Workload(&unowned, f.Time)
+		verdict := cfg.Workload(&unowned, f.Time)
 		for _, schedule := range verdict.Selecting {
 			if !verdict.Protected() && !slices.Contains(named[owner], schedule) {
 				named[owner] = append(named[owner], schedule)

@@ -166,8 +166,8 @@ func (r relations) judged(o *sleeprule.Object) *sleeprule.Object {
 	return &judged
 }
 
-// ready is NotReady without the words, which a survey of a large cluster has no time for.
-func (s *Survey) ready(o *sleeprule.Object) bool {
+// ready is NotReady without the words, which an evaluation of a large cluster has no time for.
+func (s *Evaluation) ready(o *sleeprule.Object) bool {
 	if o.Target == nil && !o.Rule.Operated {
 		return o.Ready
 	}
@@ -176,7 +176,7 @@ func (s *Survey) ready(o *sleeprule.Object) bool {
 
 // NotReady says why the pods of an awake workload are not all back, or nothing.
 // It takes in those of a ScaledObject's target, and of the workloads behind an operator's object.
-func (s *Survey) NotReady(o *sleeprule.Object) string {
+func (s *Evaluation) NotReady(o *sleeprule.Object) string {
 	if scaled := s.relations.scaled(o); scaled != o && scaled.Record != nil {
 		return scaled.String() + " does not have its size back"
 	}
@@ -185,7 +185,7 @@ func (s *Survey) NotReady(o *sleeprule.Object) string {
 
 // StillRunning says what is left of the pods of a workload that is at its sleeping values, or
 // nothing. It is final if they are not expected to stop.
-func (s *Survey) StillRunning(o *sleeprule.Object) (cause string, final bool) {
+func (s *Evaluation) StillRunning(o *sleeprule.Object) (cause string, final bool) {
 	found := s.relations.surplus(o)
 	return found.cause, found.meant
 }

@@ -66,18 +66,18 @@ type Forecast struct {
 
 // Pool returns what a node pool should be. Pools sleep last: while workloads
 // of its own schedules are still on their way, the verdict is Blocked.
-func (s *Survey) Pool(provider v1alpha1.Provider, name string) decide.Verdict {
+func (s *Evaluation) Pool(provider v1alpha1.Provider, name string) decide.Verdict {
 	return s.PoolWith(provider, name, s.nodesOf(provider, name))
 }
 
-// PoolWith is Pool for the node pool controller, which knows a pool's nodes before any survey does.
-func (s *Survey) PoolWith(provider v1alpha1.Provider, name string, nodes placement.Template) decide.Verdict {
+// PoolWith is Pool for the node pool controller, which knows a pool's nodes before any evaluation does.
+func (s *Evaluation) PoolWith(provider v1alpha1.Provider, name string, nodes placement.Template) decide.Verdict {
 	if len(nodes.Labels) == 0 {
 		nodes = s.nodesOf(provider, name)
 	}
-	verdict := s.demand.Pool(s.World.Pool(provider, name, s.Time), nodes)
+	verdict := s.demand.Pool(s.Config.Pool(provider, name, s.Time), nodes)
 	onTheirWay := func(schedule *decide.Schedule) bool {
-		t := s.tallies[schedule.Name]
+		t := s.bySchedule[schedule.Name]
 		return t != nil && t.toSleep > 0
 	}
 	if verdict.Asleep && verdict.Blocked == "" && (len(s.listing) > 0 || slices.ContainsFunc(verdict.Selecting, onTheirWay)) {
@@ -86,12 +86,12 @@ func (s *Survey) PoolWith(provider v1alpha1.Provider, name string, nodes placeme
 	return verdict
 }
 
-// PoolAt returns what a node pool should be at any time, if the workloads stay those of the survey.
-func (s *Survey) PoolAt(provider v1alpha1.Provider, name string, at time.Time) decide.Verdict {
-	return s.demandAt(at).Pool(s.World.Pool(provider, name, at), s.nodesOf(provider, name))
+// PoolAt returns what a node pool should be at any time, if the workloads stay those of the evaluation.
+func (s *Evaluation) PoolAt(provider v1alpha1.Provider, name string, at time.Time) decide.Verdict {
+	return s.demandAt(at).Pool(s.Config.Pool(provider, name, at), s.nodesOf(provider, name))
 }
 
-func (s *Survey) demandAt(at time.Time) *demand.Demand {
+func (s *Evaluation) demandAt(at time.Time) *demand.Demand {
 	wanted := demand.New()
 	for _, workload := range s.Workloads {
 		if s.isCounted(workload) {
@@ -101,7 +101,7 @@ func (s *Survey) demandAt(at time.Time) *demand.Demand {
 	return wanted
 }
 
-func (s *Survey) nodesOf(provider v1alpha1.Provider, name string) placement.Template {
+func (s *Evaluation) nodesOf(provider v1alpha1.Provider, name string) placement.Template {
 	if s.pools != nil {
 		for _, pool := range s.pools.Pools {
 			if pool.Status.Provider == provider && pool.Status.Name == name && len(pool.Template.Labels) > 0 {
@@ -110,7 +110,7 @@ func (s *Survey) nodesOf(provider v1alpha1.Provider, name string) placement.Temp
 		}
 	}
 	// Outside the controller, and for a pool that has no nodes now, status has what was last known.
-	for _, schedule := range s.World.Inputs.Schedules {
+	for _, schedule := range s.Config.Inputs.Schedules {
 		for _, pool := range schedule.Status.NodePools {
 			if pool.Provider == provider && pool.Name == name && len(pool.NodeLabels) > 0 {
 				return placement.Template{Labels: pool.NodeLabels, Taints: pool.NodeTaints}
@@ -121,15 +121,15 @@ func (s *Survey) nodesOf(provider v1alpha1.Provider, name string) placement.Temp
 }
 
 // withTemplate adds to a pool's status what a reader needs in order to reach the same verdict.
-func (s *Survey) withTemplate(status v1alpha1.NodePoolStatus, verdict decide.Verdict) v1alpha1.NodePoolStatus {
-	if len(verdict.Selecting) < len(s.World.Schedules) {
+func (s *Evaluation) withTemplate(status v1alpha1.NodePoolStatus, verdict decide.Verdict) v1alpha1.NodePoolStatus {
+	if len(verdict.Selecting) < len(s.Config.Schedules) {
 		template := s.demand.Relevant(s.nodesOf(status.Provider, status.Name))
 		status.NodeLabels, status.NodeTaints = template.Labels, template.Taints
 	}
 	return status
 }
 
-func (s *Survey) sortedPools() []Pool {
+func (s *Evaluation) sortedPools() []Pool {
 	if s.pools == nil {
 		return nil
 	}
@@ -140,9 +140,9 @@ func (s *Survey) sortedPools() []Pool {
 
 // waitingForPool names the pool that a workload's wake must wait for, if any.
 // Each schedule that selects it wakes its pools for it, not only the one that decides.
-func (s *Survey) waitingForPool(o *sleeprule.Object, verdict decide.Verdict) string {
+func (s *Evaluation) waitingForPool(o *sleeprule.Object, verdict decide.Verdict) string {
 	for _, schedule := range verdict.Selecting {
-		t := s.tallies[schedule.Name]
+		t := s.bySchedule[schedule.Name]
 		if pool := t.neededPool(o); pool != "" && s.Time.Before(t.WakeStartedAt.Add(poolTimeout)) {
 			return "node pool " + pool
 		}
@@ -158,16 +158,16 @@ const (
 	waking
 )
 
-func (s *Survey) poolProgress(pool Pool) progress {
+func (s *Evaluation) poolProgress(pool Pool) progress {
 	return s.progressTo(s.Pool(pool.Status.Provider, pool.Status.Name), pool.Status.Phase, pool.Problem)
 }
 
 // progressTo compares a pool or a database with its verdict.
-func (s *Survey) progressTo(verdict decide.Verdict, phase v1alpha1.Phase, problem *v1alpha1.Problem) progress {
+func (s *Evaluation) progressTo(verdict decide.Verdict, phase v1alpha1.Phase, problem *v1alpha1.Problem) progress {
 	switch {
 	case !verdict.Asleep && phase != v1alpha1.PhaseAwake:
 		return waking
-	case verdict.Asleep && phase != v1alpha1.PhaseAsleep && problem == nil && s.World.Blocked == "":
+	case verdict.Asleep && phase != v1alpha1.PhaseAsleep && problem == nil && s.Config.Blocked == "":
 		return sleeping
 	}
 	return settled
@@ -179,8 +179,8 @@ func WantsPools(schedule *decide.Schedule) bool {
 	return !spec.Disabled && (schedule.WholeCluster || len(spec.NodePools) > 0)
 }
 
-func (s *Survey) countPools() {
-	for _, t := range s.tallies {
+func (s *Evaluation) countPools() {
+	for _, t := range s.bySchedule {
 		if WantsPools(t.schedule) {
 			t.Searching = !s.pools.SearchedFor(t.schedule)
 			t.addPoolProblems(s)
@@ -193,9 +193,9 @@ func (s *Survey) countPools() {
 		}
 		pool.Status = s.withTemplate(pool.Status, verdict)
 		for _, schedule := range verdict.Selecting {
-			s.tallies[schedule.Name].countPool(pool, progress)
+			s.bySchedule[schedule.Name].countPool(pool, progress)
 		}
-		if t := s.tallies[verdict.Schedule]; t != nil && verdict.Asleep {
+		if t := s.bySchedule[verdict.Schedule]; t != nil && verdict.Asleep {
 			for instanceType, count := range pool.Nodes {
 				t.addNodes(instanceType, count)
 			}
@@ -214,7 +214,7 @@ func staysUp(status v1alpha1.NodePoolStatus, verdict decide.Verdict) string {
 	return status.Message
 }
 
-func (t *Tally) addNodes(instanceType string, count int32) {
+func (t *ScheduleProgress) addNodes(instanceType string, count int32) {
 	if count == 0 {
 		return
 	}
@@ -224,7 +224,7 @@ func (t *Tally) addNodes(instanceType string, count int32) {
 	t.Asleep.Nodes[instanceType] += count
 }
 
-func (t *Tally) addPoolProblems(s *Survey) {
+func (t *ScheduleProgress) addPoolProblems(s *Evaluation) {
 	if s.pools == nil {
 		t.Incomplete = true
 		return
@@ -233,7 +233,7 @@ func (t *Tally) addPoolProblems(s *Survey) {
 }
 
 // addOwnProblems leaves out those that name another schedule.
-func (t *Tally) addOwnProblems(problems []v1alpha1.Problem) {
+func (t *ScheduleProgress) addOwnProblems(problems []v1alpha1.Problem) {
 	for _, problem := range problems {
 		if name, ok := strings.CutPrefix(problem.Object, v1alpha1.ScheduleKind+"/"); !ok || name == t.schedule.Name {
 			t.Problems = append(t.Problems, problem)
@@ -241,15 +241,15 @@ func (t *Tally) addOwnProblems(problems []v1alpha1.Problem) {
 	}
 }
 
-func (t *Tally) countPool(pool Pool, progress progress) {
+func (t *ScheduleProgress) countPool(pool Pool, progress progress) {
 	t.Pools = append(t.Pools, pool.Status)
 	t.countProgress(progress, pool.Problem)
 	t.addKeeps(pool.Status.Name, pool.Keeps)
-	t.addToGate(pool, progress)
+	t.notePoolForWakes(pool, progress)
 }
 
 // addKeeps gives each a warning of its own. What a wake needs is the pool's own problem.
-func (t *Tally) addKeeps(pool string, keeps []placement.Keep) {
+func (t *ScheduleProgress) addKeeps(pool string, keeps []placement.Keep) {
 	for _, keep := range keeps {
 		if keep.Reason != placement.ReasonLastPlace {
 			message := fmt.Sprintf("it keeps node %s of pool %s up: %s; %s", keep.Node, pool, keep.Message, keep.Cure)
@@ -258,7 +258,7 @@ func (t *Tally) addKeeps(pool string, keeps []placement.Keep) {
 	}
 }
 
-func (t *Tally) countProgress(progress progress, problem *v1alpha1.Problem) {
+func (t *ScheduleProgress) countProgress(progress progress, problem *v1alpha1.Problem) {
 	if problem != nil {
 		t.Problems = append(t.Problems, *problem)
 	}

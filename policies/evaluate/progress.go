@@ -33,9 +33,9 @@ type Step struct {
 	Unwritten bool
 }
 
-// Tracker follows overrides through one survey. It is not safe for concurrent use.
+// Tracker follows overrides through one evaluation. It is not safe for concurrent use.
 type Tracker struct {
-	survey *Survey
+	evaluation *Evaluation
 	// A namespace may have many overrides, so what they share is worked out once.
 	standings map[*sleeprule.Object]*Standing
 	needed    map[decide.NeedTarget][]Workload
@@ -48,14 +48,14 @@ type wholeOverride struct {
 	asleep bool
 }
 
-// Tracker returns the survey's tracker.
-func (s *Survey) Tracker() *Tracker {
+// Tracker returns the evaluation's tracker.
+func (s *Evaluation) Tracker() *Tracker {
 	return &Tracker{s, map[*sleeprule.Object]*Standing{}, map[decide.NeedTarget][]Workload{}, map[wholeOverride]Progress{}}
 }
 
 func (t *Tracker) standing(w Workload) *Standing {
 	if t.standings[w.Object] == nil {
-		t.standings[w.Object] = t.survey.standingOf(w)
+		t.standings[w.Object] = t.evaluation.standingOf(w)
 	}
 	return t.standings[w.Object]
 }
@@ -63,29 +63,29 @@ func (t *Tracker) standing(w Workload) *Standing {
 func (t *Tracker) members(needed decide.NeedTarget) []Workload {
 	if _, known := t.needed[needed]; !known {
 		t.needed[needed] = slices.DeleteFunc(t.in(needed.Namespace), func(w Workload) bool {
-			return !slices.Contains(t.survey.classOf(w.Object).Targets(), needed)
+			return !slices.Contains(t.evaluation.classOf(w.Object).Targets(), needed)
 		})
 	}
 	return t.needed[needed]
 }
 
 // standingOf leaves out Kin.
-func (s *Survey) standingOf(w Workload) *Standing {
+func (s *Evaluation) standingOf(w Workload) *Standing {
 	plan := s.Plan(w, s.Time)
 	return &Standing{Workload: w, Plan: plan, Step: s.stepOf(w, plan)}
 }
 
 // in lists a namespace's workloads that count.
 func (t *Tracker) in(namespace string) []Workload {
-	s := t.survey
-	return slices.DeleteFunc(slices.Clone(s.relations.section(namespace).workloads), func(w Workload) bool { return !s.isCounted(w) })
+	s := t.evaluation
+	return slices.DeleteFunc(slices.Clone(s.relations.namespaceResult(namespace).workloads), func(w Workload) bool { return !s.isCounted(w) })
 }
 
 // Progress says which workloads an override moves, needs included, and which of them are there.
 func (t *Tracker) Progress(o *decide.Override) Progress {
 	// What reaches a whole schedule is rare, and would fill the tracker with all of a large cluster.
 	if o.Scope().Schedule != "" {
-		return t.progress(o, t.survey.standingOf)
+		return t.progress(o, t.evaluation.standingOf)
 	}
 	if !o.Reaches(nil) {
 		return t.progress(o, t.standing)
@@ -98,8 +98,8 @@ func (t *Tracker) Progress(o *decide.Override) Progress {
 }
 
 func (t *Tracker) progress(o *decide.Override, standingOf func(Workload) *Standing) Progress {
-	s, scope := t.survey, o.Scope()
-	candidates := s.relations.section(scope.Namespace).workloads
+	s, scope := t.evaluation, o.Scope()
+	candidates := s.relations.namespaceResult(scope.Namespace).workloads
 	if scope.Schedule != "" {
 		candidates = s.Workloads
 	}
@@ -140,7 +140,7 @@ func (t *Tracker) progress(o *decide.Override, standingOf func(Workload) *Standi
 		}
 	}
 	for ; len(needs) > 0; needs = needs[1:] {
-		if followed.Has(needs[0].NeedTarget) || !s.World.Allows(needs[0]) {
+		if followed.Has(needs[0].NeedTarget) || !s.Config.Allows(needs[0]) {
 			continue
 		}
 		followed.Insert(needs[0].NeedTarget)
@@ -158,25 +158,25 @@ func (t *Tracker) progress(o *decide.Override, standingOf func(Workload) *Standi
 }
 
 // schedulesOf adds, to those of an override's workloads, the schedules whose pools it wakes though they have no workload.
-func (s *Survey) schedulesOf(o *decide.Override, found sets.Set[*decide.Schedule]) []*decide.Schedule {
+func (s *Evaluation) schedulesOf(o *decide.Override, found sets.Set[*decide.Schedule]) []*decide.Schedule {
 	if o.IsBrake() {
-		return s.World.Schedules
+		return s.Config.Schedules
 	}
 	if o.Source.Spec.Workloads == nil {
-		found.Insert(s.World.In(o.Scope(), s.Time).Selecting...)
+		found.Insert(s.Config.In(o.Scope(), s.Time).Selecting...)
 	}
 	return slices.SortedFunc(slices.Values(found.UnsortedList()), func(a, b *decide.Schedule) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // reaches takes in that an autoscaler goes with its target.
-func (s *Survey) reaches(o *decide.Override, object *sleeprule.Object) bool {
-	if driven := s.relations.target(object); driven != nil && object.Rule.Follows && driven.Owner == "" && len(s.World.Workload(&driven.Object, s.Time).Selecting) > 0 {
+func (s *Evaluation) reaches(o *decide.Override, object *sleeprule.Object) bool {
+	if driven := s.relations.target(object); driven != nil && object.Rule.Follows && driven.Owner == "" && len(s.Config.Workload(&driven.Object, s.Time).Selecting) > 0 {
 		object = driven
 	}
 	return o.Reaches(&object.Object)
 }
 
-func (s *Survey) stepOf(w Workload, plan Plan) Step {
+func (s *Evaluation) stepOf(w Workload, plan Plan) Step {
 	step, awake := Step{Ref: w.Ref}, !plan.Verdict.Asleep
 	switch {
 	case awake && w.RecordErr != nil:
@@ -196,7 +196,7 @@ func (s *Survey) stepOf(w Workload, plan Plan) Step {
 }
 
 // PoolsMoved lists the pools that an override moves, each once. It leaves out a sleep that is refused or blocked.
-func (s *Survey) PoolsMoved(o *decide.Override, p Progress, poolsOf func(*decide.Schedule) []v1alpha1.NodePoolStatus, problems []v1alpha1.Problem) (moved []v1alpha1.NodePoolStatus) {
+func (s *Evaluation) PoolsMoved(o *decide.Override, p Progress, poolsOf func(*decide.Schedule) []v1alpha1.NodePoolStatus, problems []v1alpha1.Problem) (moved []v1alpha1.NodePoolStatus) {
 	for _, schedule := range p.Schedules {
 		for _, pool := range poolsOf(schedule) {
 			troubled := slices.ContainsFunc(problems, func(problem v1alpha1.Problem) bool { return IsOfPool(problem, pool.Name) })

@@ -17,15 +17,15 @@ const instanceLabel = "app.kubernetes.io/instance"
 
 // relations answers what stands around a workload.
 type relations struct {
-	sections map[string]*section
+	results map[string]*namespaceResult
 	// unknown are the kinds whose objects could not be listed, or not yet.
 	unknown []schema.GroupKind
 }
 
-// links joins, in one namespace, autoscalers and Rollouts, the drivers, with their targets,
+// links joins, in one namespace, autoscalers and Rollouts, the scalers, with their targets,
 // and operators' objects with the workloads behind them.
 type links struct {
-	drivers map[target.Ref][]Workload
+	scalers map[target.Ref][]Workload
 	targets map[target.Ref]Workload
 	// operated has the objects of operators' kinds, and behind their workloads, at any depth.
 	operated map[target.Ref]Workload
@@ -33,9 +33,9 @@ type links struct {
 	// companions has the restores, upgrades and schedules of backups that name each cluster.
 	companions    map[target.Ref][]*sleeprule.Object
 	missedBackups map[clusterIn]bool
-	// namesakes has, by name, the StatefulSets that delete their volumes and show no owner that we know.
-	namesakes map[string]*sleeprule.Object
-	// handovers has the targets of sleeping drivers, and of those that have just woken. freeAt is when the first of those ends.
+	// sameNameSets has, by name, the StatefulSets that delete their volumes and show no owner that we know.
+	sameNameSets map[string]*sleeprule.Object
+	// handovers has the targets of sleeping scalers, and of those that have just woken. freeAt is when the first of those ends.
 	handovers map[target.Ref]handover
 	freeAt    time.Time
 }
@@ -54,11 +54,11 @@ func sortedKinds(kinds []schema.GroupKind) []schema.GroupKind {
 	return slices.SortedFunc(slices.Values(kinds), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
 }
 
-// link fills in the links of a section's new layout.
-func (n *section) link(now time.Time) {
+// link fills in the links of a result's new links.
+func (n *namespaceResult) link(now time.Time) {
 	for _, w := range n.workloads {
 		if w.Target != nil && w.Owner == "" && !w.Deleting {
-			put(&n.drivers, *w.Target, append(n.drivers[*w.Target], w))
+			put(&n.scalers, *w.Target, append(n.scalers[*w.Target], w))
 		}
 		if w.Rule.Operated {
 			put(&n.operated, w.Ref, w)
@@ -68,7 +68,7 @@ func (n *section) link(now time.Time) {
 		}
 	}
 	for _, w := range n.workloads {
-		if len(n.drivers[w.Ref]) > 0 {
+		if len(n.scalers[w.Ref]) > 0 {
 			put(&n.targets, w.Ref, w)
 		}
 		if len(n.operated) > 0 && !w.Rule.Operated && !w.Rule.Follows && !w.IsPooler() {
@@ -80,7 +80,7 @@ func (n *section) link(now time.Time) {
 }
 
 func (r relations) behind(o *sleeprule.Object) []*sleeprule.Object {
-	return r.section(o.Namespace).behind[o.Ref]
+	return r.namespaceResult(o.Namespace).behind[o.Ref]
 }
 
 // addBehind puts a workload behind each operator's object that it comes from.
@@ -103,17 +103,17 @@ func (l *links) addBehind(o *sleeprule.Object) {
 		climb(parent)
 	}
 	if o.DeletesVolumes && len(seen) == 0 {
-		put(&l.namesakes, o.Name, o)
-		put(&l.namesakes, o.Labels[instanceLabel], o)
+		put(&l.sameNameSets, o.Name, o)
+		put(&l.sameNameSets, o.Labels[instanceLabel], o)
 	}
 }
 
-// target returns the workload that a driver points to, if it is known.
-func (r relations) target(driver *sleeprule.Object) *sleeprule.Object {
-	if driver.Target == nil {
+// target returns the workload that a scaler points to, if it is known.
+func (r relations) target(scaler *sleeprule.Object) *sleeprule.Object {
+	if scaler.Target == nil {
 		return nil
 	}
-	return r.section(driver.Namespace).targets[*driver.Target].Object
+	return r.namespaceResult(scaler.Namespace).targets[*scaler.Target].Object
 }
 
 // scales reports whether an object has no pods of its own, and sleeps by having its controller lower its target.
@@ -127,16 +127,16 @@ func (r relations) scaled(o *sleeprule.Object) *sleeprule.Object {
 	return o
 }
 
-// keeper returns the object whose controller sets a workload's size in our place, if there is one.
+// sizeOwner returns the object whose controller sets a workload's size in our place, if there is one.
 // The object is nil if only the workload shows that it exists.
-func (r relations) keeper(o *sleeprule.Object) (target.Ref, *Workload) {
-	n := r.section(o.Namespace)
-	drivers := n.drivers[o.Ref]
-	for i, driver := range drivers {
+func (r relations) sizeOwner(o *sleeprule.Object) (target.Ref, *Workload) {
+	n := r.namespaceResult(o.Namespace)
+	scalers := n.scalers[o.Ref]
+	for i, scaler := range scalers {
 		// A Rollout only borrows the template of a Deployment that has pods of its own.
-		ownPods := o.Pods.Running > 0 || o.Record != nil || driver.Sizing.Never && o.Pods.Wanted > 0
-		if scales(driver.Object) || driver.Rule.TakesOver && !ownPods {
-			return driver.Ref, &drivers[i]
+		ownPods := o.Pods.Running > 0 || o.Record != nil || scaler.Sizing.Never && o.Pods.Wanted > 0
+		if scales(scaler.Object) || scaler.Rule.TakesOver && !ownPods {
+			return scaler.Ref, &scalers[i]
 		}
 	}
 	if ref, ok := o.RunByStack(); ok {

@@ -109,15 +109,15 @@ func (c *changing) change() {
 
 var refused = &v1alpha1.Problem{Object: "Deployment/some/where", Message: "refused"}
 
-func (c *changing) inputs() (world decide.Inputs, in evaluate.Inputs) {
-	world, in = decide.Inputs{SystemNamespace: "turndown", Use: c.use}, c.in
+func (c *changing) inputs() (cfg decide.Inputs, in evaluate.Inputs) {
+	cfg, in = decide.Inputs{SystemNamespace: "turndown", Use: c.use}, c.in
 	for _, name := range changingNamespaces {
-		world.Namespaces = append(world.Namespaces, target.Namespace{Name: name, Labels: map[string]string{"tier": c.labels[name]}, Terminating: c.labels[name] == "terminating"})
+		cfg.Namespaces = append(cfg.Namespaces, target.Namespace{Name: name, Labels: map[string]string{"tier": c.labels[name]}, Terminating: c.labels[name] == "terminating"})
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.parts)) {
 		part := c.parts[key]
-		world.Schedules, world.Policies = append(world.Schedules, part.inputs.Schedules...), append(world.Policies, part.inputs.Policies...)
-		world.Overrides = append(world.Overrides, part.inputs.Overrides...)
+		cfg.Schedules, cfg.Policies = append(cfg.Schedules, part.inputs.Schedules...), append(cfg.Policies, part.inputs.Policies...)
+		cfg.Overrides = append(cfg.Overrides, part.inputs.Overrides...)
 		for _, object := range part.objects {
 			w := evaluate.Workload{Object: object}
 			if c.failing.Has(object.String()) {
@@ -126,11 +126,11 @@ func (c *changing) inputs() (world decide.Inputs, in evaluate.Inputs) {
 			in.Workloads = append(in.Workloads, w)
 		}
 	}
-	return world, in
+	return cfg, in
 }
 
-// told is all that controllers can learn from a survey.
-func told(s *evaluate.Survey) (lines []string) {
+// told is all that controllers can learn from an evaluation.
+func told(s *evaluate.Evaluation) (lines []string) {
 	add := func(values ...any) { lines = append(lines, fmt.Sprintf("%+v", values)) }
 	add("next", s.Next, "settled", s.Settled())
 	for _, due := range s.Due {
@@ -140,8 +140,8 @@ func told(s *evaluate.Survey) (lines []string) {
 		plan := s.Plan(w, s.Time)
 		add(w.Ref, plan.Verdict.Message, plan.Verdict.Until, plan.Step.Action, plan.Waiting, s.Recovering(w.Object))
 	}
-	for _, schedule := range s.World.Schedules {
-		t, verdict := s.Tally(schedule.Name), s.Schedule(schedule)
+	for _, schedule := range s.Config.Schedules {
+		t, verdict := s.ScheduleProgress(schedule.Name), s.Schedule(schedule)
 		add(schedule.Name, verdict.Asleep, verdict.Message, t.Counts, t.Asleep, t.AsleepIn, t.KeptAwake, t.Pools, t.Problems, t.WakeStartedAt, t.LastWake, fmt.Sprint(t.TimedWake()))
 	}
 	pool := s.Pool("gke", "general")
@@ -153,7 +153,7 @@ func told(s *evaluate.Survey) (lines []string) {
 	for _, namespace := range changingNamespaces {
 		add(summaryOf(summarizer, namespace))
 	}
-	for _, hook := range s.World.MessageHooks() {
+	for _, hook := range s.Config.MessageHooks() {
 		for _, n := range s.Audience(hook, s.Time).Namespaces {
 			add("audience", n.Name, n.Awake, n.Asleep, n.Unready, n.Sleeps, n.Wake, n.Causes())
 		}
@@ -167,13 +167,13 @@ func summaryOf(summarizer *evaluate.Summarizer, namespace string) string {
 	return fmt.Sprint(string(text), wanted, err)
 }
 
-// What a stamp stands for must be the same whenever the stamp is.
-func stamped(world *decide.World, schedule *decide.Schedule, at time.Time) string {
-	verdict := world.Schedule(schedule, at)
-	return fmt.Sprint(verdict.Asleep, verdict.Message, verdict.Until, world.Clips(schedule, at))
+// What a config key stands for must be the same whenever the config key is.
+func stamped(cfg *decide.Config, schedule *decide.Schedule, at time.Time) string {
+	verdict := cfg.Schedule(schedule, at)
+	return fmt.Sprint(verdict.Asleep, verdict.Message, verdict.Until, cfg.PolicyConflicts(schedule, at))
 }
 
-func TestReusingSectionsChangesNothing(t *testing.T) {
+func TestReusingResultsChangesNothing(t *testing.T) {
 	heldBack := 0
 	for seed := range uint64(8) {
 		c := &changing{
@@ -186,18 +186,18 @@ func TestReusingSectionsChangesNothing(t *testing.T) {
 			c.putWorkload(namespace + "/web")
 			c.putWorkload(namespace + "/db")
 		}
-		world := decide.NewWorld(decide.Inputs{})
-		var reusing, fresh *evaluate.Survey
+		cfg := decide.NewConfig(decide.Inputs{})
+		var reusing, fresh *evaluate.Evaluation
 		for step := range 150 {
 			c.change()
 			inputs, in := c.inputs()
-			before, last := world, reusing
-			world = world.Next(inputs)
-			in.World, in.Previous = world, reusing
-			reusing = evaluate.Take(in, c.now)
-			// A world that is made from nothing has new stamps, so its survey can reuse nothing.
-			in.World, in.Previous = decide.NewWorld(inputs), fresh
-			fresh = evaluate.Take(in, c.now)
+			before, last := cfg, reusing
+			cfg = cfg.Next(inputs)
+			in.Config, in.Previous = cfg, reusing
+			reusing = evaluate.Evaluate(in, c.now)
+			// A config that is made from nothing has new config keys, so its evaluation can reuse nothing.
+			in.Config, in.Previous = decide.NewConfig(inputs), fresh
+			fresh = evaluate.Evaluate(in, c.now)
 			if diff := cmp.Diff(told(fresh), told(reusing)); diff != "" {
 				t.Fatalf("seed %d, step %d:\n%s", seed, step, diff)
 			}
@@ -217,8 +217,8 @@ func TestReusingSectionsChangesNothing(t *testing.T) {
 					t.Fatalf("seed %d, step %d: the summary of %s has changed, and its basis has not", seed, step, namespace)
 				}
 			}
-			for _, schedule := range world.Schedules {
-				if world.ScheduleStamp(schedule) == before.ScheduleStamp(schedule) && stamped(world, schedule, c.now) != stamped(before, schedule, c.now) {
+			for _, schedule := range cfg.Schedules {
+				if cfg.ScheduleConfigKey(schedule) == before.ScheduleConfigKey(schedule) && stamped(cfg, schedule, c.now) != stamped(before, schedule, c.now) {
 					t.Fatalf("seed %d, step %d: %s has changed, and its stamp has not", seed, step, schedule.Name)
 				}
 			}
@@ -254,12 +254,12 @@ func TestAChangeCostsWhatItTouches(t *testing.T) {
 	// Allocations count the work, whatever else the machine is doing.
 	costOfAHold := func(each int) float64 {
 		inputs, workloads := fleet(t, 200, each)
-		in := evaluate.Inputs{World: decide.NewWorld(inputs), Workloads: workloads}
-		in.Previous = evaluate.Take(in, wednesday(2))
+		in := evaluate.Inputs{Config: decide.NewConfig(inputs), Workloads: workloads}
+		in.Previous = evaluate.Evaluate(in, wednesday(2))
 		inputs.Overrides = (&company{}).add(t, "override dev-00001/o {state: Awake}").inputs.Overrides
 		return testing.AllocsPerRun(1, func() {
-			in.World = in.Previous.World.Next(inputs)
-			s := evaluate.Take(in, wednesday(2))
+			in.Config = in.Previous.Config.Next(inputs)
+			s := evaluate.Evaluate(in, wednesday(2))
 			if awake := slices.DeleteFunc(slices.Clone(s.Due), func(due evaluate.Due) bool { return due.Action != sleeprule.Wake }); len(awake) != 2*each || !strings.HasSuffix(awake[0].Namespace, "00000") {
 				t.Fatalf("%d wakes are due, not those of the hold and its need", len(awake))
 			}
@@ -270,21 +270,21 @@ func TestAChangeCostsWhatItTouches(t *testing.T) {
 	}
 }
 
-func BenchmarkSurveyOf100000(b *testing.B) {
+func BenchmarkEvaluationOf100000(b *testing.B) {
 	inputs, workloads := fleet(b, 5000, 20)
-	in := evaluate.Inputs{World: decide.NewWorld(inputs), Workloads: workloads}
+	in := evaluate.Inputs{Config: decide.NewConfig(inputs), Workloads: workloads}
 	b.Run("whole", func(b *testing.B) {
 		for b.Loop() {
-			evaluate.Take(in, wednesday(2))
+			evaluate.Evaluate(in, wednesday(2))
 		}
 	})
 	b.Run("after a hold", func(b *testing.B) {
 		next := in
-		next.Previous = evaluate.Take(in, wednesday(2))
+		next.Previous = evaluate.Evaluate(in, wednesday(2))
 		inputs.Overrides = (&company{}).add(b, "override dev-00009/o {state: Awake}").inputs.Overrides
 		for b.Loop() {
-			next.World = in.World.Next(inputs)
-			evaluate.Take(next, wednesday(2))
+			next.Config = in.Config.Next(inputs)
+			evaluate.Evaluate(next, wednesday(2))
 		}
 	})
 }

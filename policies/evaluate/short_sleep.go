@@ -15,15 +15,15 @@ const (
 	// ReasonShortSleep is the verdict on a database that stays up because a stop would not be worth it.
 	ReasonShortSleep decide.Reason = "ShortSleep"
 
-	// longestCycle keeps one very slow stop or start from ruling out all later ones.
-	longestCycle = time.Hour
-	// mostEdgesAhead bounds the look for the next wake, as each edge costs a pass over all workloads.
-	mostEdgesAhead = 10
+	// maxCycle keeps one very slow stop or start from ruling out all later ones.
+	maxCycle = time.Hour
+	// maxEdgesAhead bounds the look for the next wake, as each edge costs a pass over all workloads.
+	maxEdgesAhead = 10
 )
 
-// outlook judges how long a database's sleep would last. It keeps what the databases of one survey can share.
+// outlook judges how long a database's sleep would last. It keeps what the databases of one evaluation can share.
 type outlook struct {
-	*Survey
+	*Evaluation
 	ahead  map[time.Time]*demand.Demand
 	spells map[*decide.Schedule]idleSpell
 }
@@ -34,21 +34,21 @@ type idleSpell struct {
 	idleAfter time.Duration
 }
 
-func (s *Survey) newOutlook() *outlook {
-	return &outlook{Survey: s, ahead: map[time.Time]*demand.Demand{}}
+func (s *Evaluation) newOutlook() *outlook {
+	return &outlook{Evaluation: s, ahead: map[time.Time]*demand.Demand{}}
 }
 
 // cycle is how long a database's last stop and start took together.
 func cycle(status v1alpha1.DatabaseStatus) time.Duration {
 	stop, _ := time.ParseDuration(status.LastStopDuration)
 	start, _ := time.ParseDuration(status.LastStartDuration)
-	return min(stop+start, longestCycle)
+	return min(stop+start, maxCycle)
 }
 
 // wakesWithin reports whether a database is wanted awake again within its cycle. edge is when its verdict can first change.
 func (o *outlook) wakesWithin(database Database, edge time.Time) bool {
 	horizon := o.Time.Add(cycle(database.Status))
-	for range mostEdgesAhead {
+	for range maxEdgesAhead {
 		if !edge.After(o.Time) || edge.After(horizon) {
 			break
 		}
@@ -77,7 +77,7 @@ func (o *outlook) idleEnoughAt(status v1alpha1.DatabaseStatus, schedules []*deci
 		}
 		wait := cycle(status)
 		if status.LastStopDuration == "" || status.LastStartDuration == "" {
-			wait = max(wait, min(spell.idleAfter, longestCycle))
+			wait = max(wait, min(spell.idleAfter, maxCycle))
 		}
 		at = window.Latest(at, spell.since.Add(wait))
 	}
@@ -86,14 +86,14 @@ func (o *outlook) idleEnoughAt(status v1alpha1.DatabaseStatus, schedules []*deci
 
 func (o *outlook) findSpells() {
 	o.spells = map[*decide.Schedule]idleSpell{}
-	for namespace, use := range o.World.Inputs.Use {
+	for namespace, use := range o.Config.Inputs.Use {
 		if use.Last.IsZero() {
 			continue
 		}
 		// A sleep that a person has asked for is not idle, and no request ends it.
-		if verdict := o.World.Namespace(namespace, o.Time); verdict.Idle {
-			idleAfter := o.World.IdleAfter(verdict.OnDemand)
-			if since := use.Last.Add(idleAfter); o.Time.Sub(since) < longestCycle {
+		if verdict := o.Config.Namespace(namespace, o.Time); verdict.Idle {
+			idleAfter := o.Config.IdleAfter(verdict.OnDemand)
+			if since := use.Last.Add(idleAfter); o.Time.Sub(since) < maxCycle {
 				o.noteSpell(idleSpell{since, idleAfter}, namespace, sets.New[string]())
 			}
 		}
@@ -103,12 +103,12 @@ func (o *outlook) findSpells() {
 // noteSpell follows needs by namespace alone. To reach too far costs only some minutes of a database.
 func (o *outlook) noteSpell(spell idleSpell, namespace string, seen sets.Set[string]) {
 	seen.Insert(namespace)
-	for _, schedule := range o.World.Reaching(namespace) {
+	for _, schedule := range o.Config.Reaching(namespace) {
 		if known := o.spells[schedule]; spell.since.After(known.since) || spell.since.Equal(known.since) && spell.idleAfter > known.idleAfter {
 			o.spells[schedule] = spell
 		}
 		for _, need := range schedule.Needs {
-			if o.World.Allows(need) && !seen.Has(need.Namespace) {
+			if o.Config.Allows(need) && !seen.Has(need.Namespace) {
 				o.noteSpell(spell, need.Namespace, seen)
 			}
 		}

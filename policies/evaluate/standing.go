@@ -17,8 +17,8 @@ type Standing struct {
 
 // Standings lists a namespace's workloads, in no order. An autoscaler is part of its target.
 func (t *Tracker) Standings(namespace string) []Standing {
-	s := t.survey
-	workloads, partial := t.in(namespace), s.World.PartialOverrides(namespace)
+	s := t.evaluation
+	workloads, partial := t.in(namespace), s.Config.PartialOverrides(namespace)
 	standings := make([]Standing, 0, len(workloads))
 	for _, w := range workloads {
 		if !w.Rule.IdleAtZero {
@@ -30,8 +30,8 @@ func (t *Tracker) Standings(namespace string) []Standing {
 }
 
 // kinOf names all that tells one workload's verdicts from another's.
-func (s *Survey) kinOf(w Workload, verdict decide.Verdict, partial []*decide.Override) string {
-	if w.Target != nil || len(s.World.Inputs.NeededElsewhere) > 0 {
+func (s *Evaluation) kinOf(w Workload, verdict decide.Verdict, partial []*decide.Override) string {
+	if w.Target != nil || len(s.Config.Inputs.NeededElsewhere) > 0 {
 		return w.String()
 	}
 	parts := []string{string(verdict.Reason)}

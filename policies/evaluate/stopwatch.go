@@ -11,27 +11,27 @@ import (
 	"github.com/turndown-gitops/turndown/policies/decide"
 )
 
-// longestTiming is when a stopwatch gives up. It runs past the timeouts of a wake, since those only stop the waiting.
-const longestTiming = 2 * time.Hour
+// maxTiming is when a stopwatch gives up. It runs past the timeouts of a wake, since those only stop the waiting.
+const maxTiming = 2 * time.Hour
 
 // stopwatch times the wakes that a schedule's own hours begin. A hold wakes less, and has no time to be ready by.
 type stopwatch struct {
-	// wake is the latest. It is replaced and never changed, since surveys share it.
+	// wake is the latest. It is replaced and never changed, since evaluations share it.
 	wake *v1alpha1.Wake
 	// unseen is true until this controller has seen that wake under way.
 	unseen bool
 }
 
 // TimedWake returns the last wake that the schedule's own hours began, or nil if there is none to add to its status.
-func (t *Tally) TimedWake() *v1alpha1.Wake { return t.stopwatch.wake }
+func (t *ScheduleProgress) TimedWake() *v1alpha1.Wake { return t.stopwatch.wake }
 
-// timeWake takes the stopwatch over from the last survey or, after a restart, from status, and reads it.
-func (s *Survey) timeWake(t *Tally, previous *Survey) {
+// timeWake takes the stopwatch over from the last evaluation or, after a restart, from status, and reads it.
+func (s *Evaluation) timeWake(t *ScheduleProgress, previous *Evaluation) {
 	source, watch := t.schedule.Source, &t.stopwatch
 	start, due := t.schedule.LastWakeTime(s.Time)
 	var begins bool
-	if previous != nil && previous.tallies[t.schedule.Name] != nil {
-		*watch, begins = previous.tallies[t.schedule.Name].stopwatch, previous.Time.Before(start)
+	if previous != nil && previous.bySchedule[t.schedule.Name] != nil {
+		*watch, begins = previous.bySchedule[t.schedule.Name].stopwatch, previous.Time.Before(start)
 	} else if status := &source.Status; status.ObservedGeneration == source.Generation {
 		if last := status.LastWake(); last != nil && last.Took == "" {
 			*watch = stopwatch{wake: last, unseen: true}
@@ -55,7 +55,7 @@ func (s *Survey) timeWake(t *Tally, previous *Survey) {
 // stored is a time as it reads back from the API server.
 func stored(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second).Local()) }
 
-func (s *Survey) advance(wake v1alpha1.Wake, t *Tally, busy bool) *v1alpha1.Wake {
+func (s *Evaluation) advance(wake v1alpha1.Wake, t *ScheduleProgress, busy bool) *v1alpha1.Wake {
 	now := s.Time.Truncate(time.Second)
 	elapsed, before := max(0, now.Sub(wake.Started.Time)), wake.Steps
 	wake.Steps = nil
@@ -74,12 +74,12 @@ func (s *Survey) advance(wake v1alpha1.Wake, t *Tally, busy bool) *v1alpha1.Wake
 	note(v1alpha1.WakeStepNodePools, len(t.wakingPools) > 0)
 	note(v1alpha1.WakeStepDatabases, t.wakingDatabase != "")
 	note(v1alpha1.WakeStepNeeds, slices.ContainsFunc(t.schedule.Needs, func(need *decide.Need) bool {
-		return s.World.Allows(need) && s.dependencies.progress[need.NeedTarget].unready > 0
+		return s.Config.Allows(need) && s.dependencies.progress[need.NeedTarget].unready > 0
 	}))
 	for level, unready := range t.unready {
 		note(t.levelName(level), unready != nil)
 	}
-	if busy && elapsed < longestTiming {
+	if busy && elapsed < maxTiming {
 		return &wake
 	}
 	wake.Took, wake.GivenUp = elapsed.String(), busy
@@ -89,7 +89,7 @@ func (s *Survey) advance(wake v1alpha1.Wake, t *Tally, busy bool) *v1alpha1.Wake
 	return &wake
 }
 
-func (t *Tally) levelName(level int) string {
+func (t *ScheduleProgress) levelName(level int) string {
 	switch level - len(t.schedule.Order) {
 	case 0:
 		return "workloads"

@@ -12,7 +12,7 @@ func TestWhichWakesAreTimed(t *testing.T) {
 	noon := morning.Add(5 * time.Hour)
 	for _, c := range []struct {
 		name, status string
-		// before is the time of the last survey, or zero after a restart.
+		// before is the time of the last evaluation, or zero after a restart.
 		before, at time.Time
 		workload   Workload
 		want       string
@@ -25,13 +25,13 @@ func TestWhichWakesAreTimed(t *testing.T) {
 		{"a restart in the wake", underWay, time.Time{}, morning.Add(time.Minute), asleep, "2m0s, 2m0s late"},
 		{"it ended while the controller was down", underWay, time.Time{}, noon, ready, ""},
 	} {
-		in := Inputs{World: world(t, "}, status: {"+c.status+"}"), Workloads: []Workload{c.workload}, Pools: &Pools{}}
+		in := Inputs{Config: cfg(t, "}, status: {"+c.status+"}"), Workloads: []Workload{c.workload}, Pools: &Pools{}}
 		if !c.before.IsZero() {
-			in.Previous = Take(in, c.before)
+			in.Previous = Evaluate(in, c.before)
 		}
-		in.Previous, in.Workloads = Take(in, c.at), []Workload{ready}
+		in.Previous, in.Workloads = Evaluate(in, c.at), []Workload{ready}
 		got := ""
-		if wake := Take(in, c.at.Add(time.Minute)).Tally("nights").TimedWake(); wake != nil {
+		if wake := Evaluate(in, c.at.Add(time.Minute)).ScheduleProgress("nights").TimedWake(); wake != nil {
 			got = wake.Outcome()
 		}
 		if got != c.want {

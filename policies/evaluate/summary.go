@@ -19,18 +19,18 @@ import (
 )
 
 const (
-	mostSummaryProblems = 50
-	longestProblem      = 1000
+	maxSummaryProblems = 50
+	maxProblem         = 1000
 
 	// A summary looks this far ahead for needs. Three spans give the next sleep and the next wake.
-	neededHorizon   = 8 * 24 * time.Hour
-	mostNeededEdges = 100
-	mostNeededSpans = 3
+	neededHorizon  = 8 * 24 * time.Hour
+	maxNeededEdges = 100
+	maxNeededSpans = 3
 )
 
 // Summarizer tells each namespace's team what concerns it, and nothing else.
 type Summarizer struct {
-	survey *Survey
+	evaluation *Evaluation
 	// These go by namespace.
 	needed   map[string][]v1alpha1.NeededSpan
 	problems map[string][]v1alpha1.Problem
@@ -40,17 +40,17 @@ type Summarizer struct {
 }
 
 // Summarizer does the work that all summaries share.
-func (s *Survey) Summarizer() *Summarizer {
-	z := &Summarizer{survey: s, needed: s.dependencies.forecast.of(s), shared: map[*decide.Schedule][]v1alpha1.Problem{}, problems: map[string][]v1alpha1.Problem{}, hasLocal: map[string]bool{}}
+func (s *Evaluation) Summarizer() *Summarizer {
+	z := &Summarizer{evaluation: s, needed: s.dependencies.forecast.of(s), shared: map[*decide.Schedule][]v1alpha1.Problem{}, problems: map[string][]v1alpha1.Problem{}, hasLocal: map[string]bool{}}
 	for _, problem := range s.Problems() {
 		if namespace := NamespaceOf(problem); namespace != "" {
 			z.problems[namespace] = append(z.problems[namespace], problem)
 		}
 	}
-	for _, schedule := range s.World.Inputs.Schedules {
+	for _, schedule := range s.Config.Inputs.Schedules {
 		z.hasLocal[schedule.Namespace] = true
 	}
-	for _, schedule := range s.World.Schedules {
+	for _, schedule := range s.Config.Schedules {
 		if problems := s.sharedProblems(schedule); len(problems) > 0 {
 			z.shared[schedule] = problems
 		}
@@ -59,11 +59,11 @@ func (s *Survey) Summarizer() *Summarizer {
 }
 
 // Complete reports whether the workloads of every schedule have been listed.
-func (s *Survey) Complete() bool { return len(s.listing) == 0 }
+func (s *Evaluation) Complete() bool { return len(s.listing) == 0 }
 
 // Problems lists those of all schedules, each once. It takes in the failed wake of a workload whose schedule is gone.
-func (s *Survey) Problems() (problems []v1alpha1.Problem) {
-	for _, t := range s.tallies {
+func (s *Evaluation) Problems() (problems []v1alpha1.Problem) {
+	for _, t := range s.bySchedule {
 		problems = append(problems, t.Problems...)
 	}
 	for _, due := range s.Due {
@@ -87,22 +87,22 @@ func NamespaceOf(problem v1alpha1.Problem) string {
 
 // Of returns a namespace's summary. It is not wanted where turndown has nothing to do.
 func (z *Summarizer) Of(namespace string) (summary *v1alpha1.TurndownSummary, wanted bool) {
-	s, world := z.survey, z.survey.World
+	s, cfg := z.evaluation, z.evaluation.Config
 	summary = &v1alpha1.TurndownSummary{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: v1alpha1.SummaryName},
-		Version:    v1alpha1.SummaryVersion, Inputs: world.Narrow(namespace, s.Time),
+		Version:    v1alpha1.SummaryVersion, Inputs: cfg.Narrow(namespace, s.Time),
 	}
 	summary.Inputs.Needed = z.needed[namespace]
 	problems := z.problemsOf(namespace)
 	slices.SortFunc(problems, CompareProblems)
-	summary.Problems = Shorten(slices.Compact(problems), mostSummaryProblems)
-	platform := namespace == "kube-system" || namespace == v1alpha1.WakerNamespace || namespace == world.Inputs.SystemNamespace || namespace == world.Inputs.PodNamespace
+	summary.Problems = Shorten(slices.Compact(problems), maxSummaryProblems)
+	platform := namespace == "kube-system" || namespace == v1alpha1.WakerNamespace || namespace == cfg.Inputs.SystemNamespace || namespace == cfg.Inputs.PodNamespace
 	return summary, !platform && (len(summary.Inputs.Schedules)+len(problems) > 0 || z.hasLocal[namespace])
 }
 
 func (z *Summarizer) problemsOf(namespace string) []v1alpha1.Problem {
 	problems := slices.Clone(z.problems[namespace])
-	for _, schedule := range z.survey.World.Reaching(namespace) {
+	for _, schedule := range z.evaluation.Config.Reaching(namespace) {
 		problems = append(problems, z.shared[schedule]...)
 	}
 	return problems
@@ -110,29 +110,29 @@ func (z *Summarizer) problemsOf(namespace string) []v1alpha1.Problem {
 
 // SummaryBasis is all that a summary is made from. It is far cheaper to compare than a summary is to make.
 type SummaryBasis struct {
-	stamp    decide.Stamp
-	edge     time.Time
-	hasLocal bool
-	needed   []v1alpha1.NeededSpan
-	problems []v1alpha1.Problem
+	configKey decide.ConfigKey
+	edge      time.Time
+	hasLocal  bool
+	needed    []v1alpha1.NeededSpan
+	problems  []v1alpha1.Problem
 }
 
 // Basis returns that of a namespace's summary.
 func (z *Summarizer) Basis(namespace string) SummaryBasis {
-	world := z.survey.World
-	return SummaryBasis{world.NamespaceStamp(namespace), world.NextEdgeIn(namespace, z.survey.Time), z.hasLocal[namespace], z.needed[namespace], z.problemsOf(namespace)}
+	cfg := z.evaluation.Config
+	return SummaryBasis{cfg.NamespaceConfigKey(namespace), cfg.NextEdgeIn(namespace, z.evaluation.Time), z.hasLocal[namespace], z.needed[namespace], z.problemsOf(namespace)}
 }
 
 // Equal reports whether both give the same summary.
 func (b SummaryBasis) Equal(other SummaryBasis) bool {
-	return b.stamp == other.stamp && b.edge.Equal(other.edge) && b.hasLocal == other.hasLocal &&
+	return b.configKey == other.configKey && b.edge.Equal(other.edge) && b.hasLocal == other.hasLocal &&
 		slices.Equal(b.needed, other.needed) && slices.Equal(b.problems, other.problems)
 }
 
 // Shorten returns the first problems, with messages of a length that is fit to store.
 func Shorten(problems []v1alpha1.Problem, most int) (kept []v1alpha1.Problem) {
 	for _, problem := range problems[:min(len(problems), most)] {
-		problem.Message = text.Cut(problem.Message, longestProblem)
+		problem.Message = text.Cut(problem.Message, maxProblem)
 		kept = append(kept, problem)
 	}
 	return kept
@@ -140,7 +140,7 @@ func Shorten(problems []v1alpha1.Problem, most int) (kept []v1alpha1.Problem) {
 
 // sharedProblems are those of a cluster schedule that hold up the wake of each of its
 // namespaces. Those of a pool's sleep are left out, since they name other teams' pods.
-func (s *Survey) sharedProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
+func (s *Evaluation) sharedProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
 	if schedule.Source.IsLocal() {
 		return nil
 	}
@@ -163,19 +163,19 @@ func (s *Survey) sharedProblems(schedule *decide.Schedule) (problems []v1alpha1.
 	return append(problems, s.failedDatabaseWakes(schedule)...)
 }
 
-// forecast holds the result of neededSpans, for all the surveys whose graphs of needs are made of the same parts.
+// forecast holds the result of neededSpans, for all the evaluations whose graphs of needs are made of the same parts.
 type forecast struct {
 	once  sync.Once
 	spans map[string][]v1alpha1.NeededSpan
 }
 
-func (f *forecast) of(s *Survey) map[string][]v1alpha1.NeededSpan {
+func (f *forecast) of(s *Evaluation) map[string][]v1alpha1.NeededSpan {
 	f.once.Do(func() { f.spans = s.neededSpans() })
 	return f.spans
 }
 
 // neededSpans walks from edge to edge, and notes when each target is needed on account of another namespace.
-func (s *Survey) neededSpans() map[string][]v1alpha1.NeededSpan {
+func (s *Evaluation) neededSpans() map[string][]v1alpha1.NeededSpan {
 	d := s.dependencies
 	if d.graph == nil {
 		return nil
@@ -186,11 +186,11 @@ func (s *Survey) neededSpans() map[string][]v1alpha1.NeededSpan {
 	}
 	spans, open := map[key][]v1alpha1.NeededSpan{}, map[key]bool{}
 	state, at := d.now, time.Time{}
-	for range mostNeededEdges {
+	for range maxNeededEdges {
 		needed := map[key]bool{}
 		for target, cause := range state.Causes() {
 			if k := (key{target, cause.Namespace == target.Namespace}); comesFromOutside(cause, target.Namespace) {
-				if needed[k] = true; !open[k] && len(spans[k]) < mostNeededSpans {
+				if needed[k] = true; !open[k] && len(spans[k]) < maxNeededSpans {
 					open[k], spans[k] = true, append(spans[k], v1alpha1.NeededSpan{Selector: target.Selector, From: metav1.NewTime(at), Indirect: k.indirect})
 				}
 			}
@@ -226,8 +226,8 @@ func comesFromOutside(cause *decide.Cause, namespace string) bool {
 }
 
 // neededElsewhere adds to a verdict what a summary says of other namespaces' needs.
-func (s *Survey) neededElsewhere(o *sleeprule.Object, verdict decide.Verdict, at time.Time) decide.Verdict {
-	for _, span := range s.World.Inputs.NeededElsewhere {
+func (s *Evaluation) neededElsewhere(o *sleeprule.Object, verdict decide.Verdict, at time.Time) decide.Verdict {
+	for _, span := range s.Config.Inputs.NeededElsewhere {
 		selector, err := labels.Parse(span.Selector)
 		matches := func(o *sleeprule.Object) bool { return selector.Matches(o.Labels) }
 		switch {

@@ -83,17 +83,17 @@ func (c *company) add(t testing.TB, lines ...string) *company {
 
 func wednesday(hour int) time.Time { return time.Date(2027, time.January, 6, hour, 0, 0, 0, time.UTC) }
 
-func (c *company) at(now time.Time, pools ...evaluate.Pool) *evaluate.Survey {
+func (c *company) at(now time.Time, pools ...evaluate.Pool) *evaluate.Evaluation {
 	c.inputs.SystemNamespace = "turndown"
-	in := evaluate.Inputs{World: decide.NewWorld(c.inputs), Pools: &evaluate.Pools{Pools: pools}, Cluster: c.running}
+	in := evaluate.Inputs{Config: decide.NewConfig(c.inputs), Pools: &evaluate.Pools{Pools: pools}, Cluster: c.running}
 	for _, object := range c.objects {
 		in.Workloads = append(in.Workloads, evaluate.Workload{Object: object})
 	}
-	return evaluate.Take(in, now)
+	return evaluate.Evaluate(in, now)
 }
 
 // those names the workloads for which a condition holds.
-func those(s *evaluate.Survey, holds func(evaluate.Plan) bool) string {
+func those(s *evaluate.Evaluation, holds func(evaluate.Plan) bool) string {
 	var names []string
 	for _, w := range s.Workloads {
 		if holds(s.Plan(w, s.Time)) {
@@ -184,7 +184,7 @@ func TestAWaitForANeedRunsOut(t *testing.T) {
 	first := new(company).add(t, nights, "local dev-a/h {needs: [{namespace: shared, timeout: 2m}]}", "down dev-a/web", "down shared/db").at(wednesday(7))
 	g.Expect(first.Plan(first.Workloads[0], first.Time).Waiting).To(gomega.Equal("its need of namespace shared to be ready"))
 	g.Expect(first.Next).To(gomega.Equal(wednesday(7).Add(2 * time.Minute)))
-	later := evaluate.Take(evaluate.Inputs{World: first.World, Workloads: first.Workloads, Previous: first}, first.Next)
+	later := evaluate.Evaluate(evaluate.Inputs{Config: first.Config, Workloads: first.Workloads, Previous: first}, first.Next)
 	g.Expect(later.Plan(later.Workloads[0], later.Time).Waiting).To(gomega.BeEmpty())
 }
 
@@ -248,7 +248,7 @@ func TestADryRunCountsOnlyWhatItWouldAdd(t *testing.T) {
 	s := new(company).add(t, nights, "down dev-a/web", "up qa/web", "up vault/keys", "policy p {protect: {namespaces: [vault]}}",
 		`schedule trial {dryRun: true, windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: ["*"]}, nodePools: [{name: qa, size: 1}]}`,
 	).at(wednesday(22), evaluate.Pool{Status: v1alpha1.NodePoolStatus{Name: "qa", Phase: v1alpha1.PhaseAwake}, DryRun: &evaluate.Forecast{Nodes: map[string]int32{"large": 2}}})
-	trial := s.Tally("trial")
+	trial := s.ScheduleProgress("trial")
 	g.Expect(trial.Counts).To(gomega.Equal(v1alpha1.WorkloadCounts{Selected: 2, Asleep: 2, Protected: 1}))
 	g.Expect(trial.Asleep).To(gomega.Equal(v1alpha1.Capacity{Workloads: 1, MilliCPU: 200, Nodes: map[string]int32{"large": 2}}))
 	g.Expect(trial.AsleepIn).To(gomega.Equal(map[string]v1alpha1.Capacity{"qa": {Workloads: 1, MilliCPU: 200}}))
@@ -262,7 +262,7 @@ func TestANamespaceHasRoomForTwentyLocalSchedules(t *testing.T) {
 		c.add(t, fmt.Sprintf("local dev-a/%02d {%s}", i, lateHours))
 	}
 	g, s := gomega.NewWithT(t), c.at(wednesday(2))
-	g.Expect(s.World.Invalid).To(gomega.And(gomega.HaveLen(1), gomega.HaveKey("dev-a/20")))
+	g.Expect(s.Config.Invalid).To(gomega.And(gomega.HaveLen(1), gomega.HaveKey("dev-a/20")))
 	g.Expect(those(s, isAwake)).To(gomega.Equal("web"))
 }
 
@@ -271,7 +271,7 @@ func TestWhatIsNeededIsAwaitedSinceTheLatestHold(t *testing.T) {
 		"override dev-a/first {state: Awake}", "override dev-b/second {state: Awake}", "override dev-c/early {state: Asleep}",
 		nights, "local dev-a/h {"+needsDB+"}", "local dev-b/h {"+needsDB+"}", "local shared/h {needs: [{namespace: shared}]}")
 	first, second := wednesday(0), wednesday(0).Add(time.Second)
-	g, world := gomega.NewWithT(t), c.at(wednesday(22)).World
-	g.Expect(world.Awaited(wednesday(22))).To(gomega.Equal(map[string]time.Time{"dev-a": first, "dev-b": second, "shared": second}))
-	g.Expect(world.Awaited(wednesday(48))).To(gomega.BeEmpty(), "the holds have ended")
+	g, cfg := gomega.NewWithT(t), c.at(wednesday(22)).Config
+	g.Expect(cfg.Prioritized(wednesday(22))).To(gomega.Equal(map[string]time.Time{"dev-a": first, "dev-b": second, "shared": second}))
+	g.Expect(cfg.Prioritized(wednesday(48))).To(gomega.BeEmpty(), "the holds have ended")
 }

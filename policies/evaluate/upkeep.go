@@ -29,8 +29,8 @@ type clusterIn struct {
 	dryRun bool
 }
 
-// findMissedBackups notes the clusters of a section that would never be backed up if they slept.
-func (s *Survey) findMissedBackups(n *section) {
+// findMissedBackups notes the clusters of a result that would never be backed up if they slept.
+func (s *Evaluation) findMissedBackups(n *namespaceResult) {
 	for ref, w := range n.operated {
 		var backups []cron.Schedule
 		if w.Upkeep != nil {
@@ -45,8 +45,8 @@ func (s *Survey) findMissedBackups(n *section) {
 		if backups = backups[:min(len(backups), sleeprule.MaxBackups)]; len(backups) == 0 {
 			continue
 		}
-		for dryRun, world := range map[bool]*decide.World{false: s.World, true: s.World.DryRun} {
-			if world != nil && !backsUp(world, w.Object, backups, s.Time) {
+		for dryRun, cfg := range map[bool]*decide.Config{false: s.Config, true: s.Config.DryRun} {
+			if cfg != nil && !backsUp(cfg, w.Object, backups, s.Time) {
 				put(&n.missedBackups, clusterIn{ref, dryRun}, true)
 			}
 		}
@@ -54,7 +54,7 @@ func (s *Survey) findMissedBackups(n *section) {
 }
 
 // backsUp reports whether any of the next backups finds a cluster awake.
-func backsUp(world *decide.World, cluster *sleeprule.Object, backups []cron.Schedule, now time.Time) bool {
+func backsUp(cfg *decide.Config, cluster *sleeprule.Object, backups []cron.Schedule, now time.Time) bool {
 	_, sized := cluster.Size()
 	from := now
 	for runs := range maxBackupRuns {
@@ -67,7 +67,7 @@ func backsUp(world *decide.World, cluster *sleeprule.Object, backups []cron.Sche
 		}
 		missed := false
 		for _, offset := range []time.Duration{backupMargin, 0, -backupMargin} {
-			verdict := world.Workload(&cluster.Object, run.Add(offset))
+			verdict := cfg.Workload(&cluster.Object, run.Add(offset))
 			if missed = verdict.Asleep && (!sized || verdict.Size == 0); missed {
 				// No run before the end of that sleep does better.
 				from = window.Latest(run, verdict.Until.Add(backupMargin-time.Second))
@@ -84,7 +84,7 @@ func backsUp(world *decide.World, cluster *sleeprule.Object, backups []cron.Sche
 // unfinished returns a restore or an upgrade of a cluster that is under way, and that counts.
 func (r relations) unfinished(o *sleeprule.Object, counts func(*sleeprule.Object) bool) *sleeprule.Object {
 	var first *sleeprule.Object
-	for _, companion := range r.section(o.Namespace).companions[o.Ref] {
+	for _, companion := range r.namespaceResult(o.Namespace).companions[o.Ref] {
 		if companion.Upkeep.Unfinished && counts(companion) && (first == nil || companion.String() < first.String()) {
 			first = companion
 		}
@@ -93,7 +93,7 @@ func (r relations) unfinished(o *sleeprule.Object, counts func(*sleeprule.Object
 }
 
 // blockedByUpkeep says why a cluster must not start to sleep now, or nothing.
-func (s *Survey) blockedByUpkeep(o *sleeprule.Object) string {
+func (s *Evaluation) blockedByUpkeep(o *sleeprule.Object) string {
 	if len(o.Rule.Companions) == 0 {
 		return ""
 	}
@@ -111,7 +111,7 @@ func (s *Survey) blockedByUpkeep(o *sleeprule.Object) string {
 
 // waitingForUpkeep names the work that a cluster's wake would break into.
 // A kind that is refused holds no wake back: nothing started to sleep meanwhile, and the wait could be for good.
-func (s *Survey) waitingForUpkeep(o *sleeprule.Object) string {
+func (s *Evaluation) waitingForUpkeep(o *sleeprule.Object) string {
 	for _, rule := range o.Rule.Companions {
 		if !rule.Companion.Pauses {
 			continue
@@ -127,7 +127,7 @@ func (s *Survey) waitingForUpkeep(o *sleeprule.Object) string {
 }
 
 // restoring reports whether a restore may need a cluster at the sizes that it has set.
-func (s *Survey) restoring(o *sleeprule.Object, verdict decide.Verdict) bool {
+func (s *Evaluation) restoring(o *sleeprule.Object, verdict decide.Verdict) bool {
 	unknown := s.listing
 	if verdict.Asleep {
 		unknown = s.relations.unknown

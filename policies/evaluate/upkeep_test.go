@@ -25,7 +25,7 @@ const (
 func clusters(t *testing.T, texts ...string) Inputs {
 	t.Helper()
 	kinds := "Deployment, Cluster, postgresql, PerconaXtraDBCluster, PerconaServerMongoDB, PerconaServerMySQL, PerconaPGCluster"
-	in := Inputs{World: worldOfKinds(t, kinds, "", ""), Pools: &Pools{}}
+	in := Inputs{Config: configOfKinds(t, kinds, "", ""), Pools: &Pools{}}
 	for _, text := range texts {
 		obj := &unstructured.Unstructured{}
 		if err := yaml.Unmarshal([]byte("{"+text+"}"), obj); err != nil {
@@ -34,7 +34,7 @@ func clusters(t *testing.T, texts ...string) Inputs {
 		if obj.SetNamespace("dev"); obj.GetName() == "" {
 			obj.SetName("db")
 		}
-		object, err := sleeprule.Read(sleeprule.Find(sleeprule.WithCompanions(in.World.Limits.Rules), obj.GroupVersionKind().GroupKind()), obj)
+		object, err := sleeprule.Read(sleeprule.Find(sleeprule.WithCompanions(in.Config.Limits.Rules), obj.GroupVersionKind().GroupKind()), obj)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -44,7 +44,7 @@ func clusters(t *testing.T, texts ...string) Inputs {
 }
 
 // firstPlan is the plan for the first of the workloads.
-func firstPlan(in Inputs, at time.Time) Plan { return Take(in, at).Plan(in.Workloads[0], at) }
+func firstPlan(in Inputs, at time.Time) Plan { return Evaluate(in, at).Plan(in.Workloads[0], at) }
 
 func pausedByUs(t *testing.T, cluster string) string {
 	rule := clusters(t, cluster).Workloads[0].Rule
@@ -86,7 +86,7 @@ func TestWhatCannotBeListedIsNoEvidence(t *testing.T) {
 		for _, companion := range in.Workloads[0].Rule.Companions {
 			for _, absent := range []bool{false, true} {
 				in.KindProblems = []KindProblem{{Rule: companion, Absent: absent}}
-				named := strings.Contains(fmt.Sprint(Take(in, night).Tally("dev").Problems), companion.Kind.Kind)
+				named := strings.Contains(fmt.Sprint(Evaluate(in, night).ScheduleProgress("dev").Problems), companion.Kind.Kind)
 				if sleeps := firstPlan(in, night).Step.Action == sleeprule.Sleep; sleeps != absent || named == absent {
 					t.Errorf("%s is absent: %t; the cluster sleeps: %t; status names it: %t", companion.Kind, absent, sleeps, named)
 				}
@@ -154,7 +154,7 @@ func TestAnOperatorSleepsAfterItsObjects(t *testing.T) {
 		}
 	}
 	in := clusters(t, deployment("psmdb-operator"), stopping)
-	if in.Previous = Take(in, night); firstPlan(in, night.Add(stopTimeout)).Waiting != "" {
+	if in.Previous = Evaluate(in, night); firstPlan(in, night.Add(stopTimeout)).Waiting != "" {
 		t.Error("it waits for good for pods that do not stop")
 	}
 }
@@ -164,13 +164,13 @@ func TestAnOperatorDoesNotWaitForItsObjectsToWake(t *testing.T) {
 	for name, waits := range map[string]bool{"cnpg-controller-manager": false, "web": true} {
 		in := clusters(t, cnpg+", spec: {instances: 1}", fmt.Sprintf(
 			"apiVersion: apps/v1, kind: Deployment, metadata: {name: %s, annotations: {turndown.kubecost.com/saved: '%s'}}, spec: {replicas: 0}", name, saved))
-		in.World = world(t, ", wakeOrder: [{kinds: [Cluster]}]}")
-		source := in.World.Schedules[0].Source.DeepCopy()
+		in.Config = cfg(t, ", wakeOrder: [{kinds: [Cluster]}]}")
+		source := in.Config.Schedules[0].Source.DeepCopy()
 		source.Spec.Workloads.Kinds = []string{"Deployment", "Cluster"}
-		inputs := in.World.Inputs
+		inputs := in.Config.Inputs
 		inputs.Schedules = append(inputs.Schedules[:0:0], source)
-		in.World = in.World.Next(inputs)
-		if plan := Take(in, morning).Plan(in.Workloads[1], morning); (plan.Waiting != "") != waits {
+		in.Config = in.Config.Next(inputs)
+		if plan := Evaluate(in, morning).Plan(in.Workloads[1], morning); (plan.Waiting != "") != waits {
 			t.Errorf("%s waits for %q", name, plan.Waiting)
 		}
 	}

@@ -18,7 +18,7 @@ const ReasonLeftFlux decide.Reason = "LeftFluxInventory"
 const blockedByStatefulSets = "StatefulSets cannot be listed, since one behind it may delete its volumes"
 
 // Verdict returns the verdict on a workload, taking in the objects that it drives, that drive it, or that stand behind it.
-func (s *Survey) Verdict(object *sleeprule.Object, at time.Time) decide.Verdict {
+func (s *Evaluation) Verdict(object *sleeprule.Object, at time.Time) decide.Verdict {
 	if object.LeftFlux() {
 		return decide.Verdict{
 			Reason:  ReasonLeftFlux,
@@ -38,8 +38,8 @@ func (s *Survey) Verdict(object *sleeprule.Object, at time.Time) decide.Verdict 
 	if reason, why := s.harmBehind(object); reason != "" {
 		return decide.Verdict{Reason: reason, Message: why, Selecting: verdict.Selecting}
 	}
-	if keeper, _ := s.relations.keeper(object); keeper.Name != "" {
-		return decide.Verdict{Reason: ReasonDelegated, Message: "its size is left to " + keeper.String()}
+	if sizeOwner, _ := s.relations.sizeOwner(object); sizeOwner.Name != "" {
+		return decide.Verdict{Reason: ReasonDelegated, Message: "its size is left to " + sizeOwner.String()}
 	}
 	mayHaveVolumes := object.Rule.Operated || object.Target != nil && object.Target.Kind == sleeprule.StatefulSet
 	if mayHaveVolumes && verdict.Asleep && verdict.Blocked == "" && slices.Contains(s.relations.unknown, sleeprule.StatefulSet) {
@@ -54,22 +54,22 @@ func (s *Survey) Verdict(object *sleeprule.Object, at time.Time) decide.Verdict 
 	return verdict
 }
 
-// Keeper returns the object that a workload's size is left to, if it is known.
-func (s *Survey) Keeper(o *sleeprule.Object) (*sleeprule.Object, bool) {
-	if _, keeper := s.relations.keeper(o); keeper != nil {
-		return keeper.Object, true
+// SizeOwner returns the object that a workload's size is left to, if it is known.
+func (s *Evaluation) SizeOwner(o *sleeprule.Object) (*sleeprule.Object, bool) {
+	if _, sizeOwner := s.relations.sizeOwner(o); sizeOwner != nil {
+		return sizeOwner.Object, true
 	}
 	return nil, false
 }
 
-func (s *Survey) withTarget(object *sleeprule.Object, own decide.Verdict, driven *sleeprule.Object, at time.Time) decide.Verdict {
+func (s *Evaluation) withTarget(object *sleeprule.Object, own decide.Verdict, driven *sleeprule.Object, at time.Time) decide.Verdict {
 	verdict := s.wanted(driven, at)
 	switch {
 	case verdict.Protected() && driven.Owner == "":
 		return verdict
 	case !object.Rule.Follows || len(verdict.Selecting) == 0 || driven.Owner != "":
 		verdict = own
-	case s.World.Excluded(&object.Object, verdict.Selecting):
+	case s.Config.Excluded(&object.Object, verdict.Selecting):
 		return decide.Verdict{Reason: decide.ReasonNotSelected, Message: "the schedule of its target excludes it"}
 	}
 	if size, sized := driven.AwakeSize(); sized && scales(object) {
@@ -79,7 +79,7 @@ func (s *Survey) withTarget(object *sleeprule.Object, own decide.Verdict, driven
 }
 
 // harmBehind says what a sleep would destroy by way of other workloads, whether or not a schedule selects those.
-func (s *Survey) harmBehind(o *sleeprule.Object) (decide.Reason, string) {
+func (s *Evaluation) harmBehind(o *sleeprule.Object) (decide.Reason, string) {
 	if why := s.anchors[o.Ref]; why != "" {
 		return decide.ReasonVolumes, why
 	}
@@ -96,19 +96,19 @@ func (s *Survey) harmBehind(o *sleeprule.Object) (decide.Reason, string) {
 		}
 		reached = append(reached, s.relations.behind(operated)...)
 		// Not every operator sets owner references, and a wrong guess costs only a sleep.
-		if namesake := s.relations.section(o.Namespace).namesakes[operated.Name]; namesake != nil {
-			reached = append(reached, namesake)
+		if sameNameSet := s.relations.namespaceResult(o.Namespace).sameNameSets[operated.Name]; sameNameSet != nil {
+			reached = append(reached, sameNameSet)
 		}
 	}
 	for _, workload := range reached[1:] {
 		if why := s.anchors[workload.Ref]; why != "" {
 			return decide.ReasonVolumes, workload.String() + " stands behind it, and " + why
 		}
-		if reason, why := s.World.Harm(&workload.Object); reason != "" {
+		if reason, why := s.Config.Harm(&workload.Object); reason != "" {
 			return reason, workload.String() + " stands behind it, and " + why
 		}
 	}
-	if s.relations.section(o.Namespace).missedBackups[clusterIn{o.Ref, s.isDryRun}] {
+	if s.relations.namespaceResult(o.Namespace).missedBackups[clusterIn{o.Ref, s.isDryRun}] {
 		return decide.ReasonCannotSleep, missesBackups
 	}
 	if scales(o) && o.Sizing.Frozen && !takesRecord(driven) {

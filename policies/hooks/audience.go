@@ -12,7 +12,7 @@ import (
 const (
 	defaultBefore = 15 * time.Minute
 	defaultAfter  = 10 * time.Minute
-	longestDelay  = 24 * time.Hour
+	maxDelay      = 24 * time.Hour
 )
 
 // IsMessage reports whether a hook is about each of its schedule's namespaces, rather than the schedule as a whole.
@@ -45,7 +45,7 @@ func Key(hook v1alpha1.Hook) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Audience is what a survey knows of the namespaces that one hook speaks of.
+// Audience is what an evaluation knows of the namespaces that one hook speaks of.
 type Audience struct {
 	Namespaces []Namespace
 	// Unknown is true while namespaces may be missing, since their workloads are not listed.

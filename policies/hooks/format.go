@@ -11,17 +11,17 @@ import (
 )
 
 const (
-	// mostNotes keeps a message within Slack's 50 blocks, and largestMessage within the 28 KB of Teams.
-	mostNotes      = 20
+	// maxNotes keeps a message within Slack's 50 blocks, and largestMessage within the 28 KB of Teams.
+	maxNotes       = 20
 	largestMessage = 24 << 10
-	// longestSlackText is the most characters in one of Slack's blocks.
-	longestSlackText = 3000
+	// maxSlackText is the most characters in one of Slack's blocks.
+	maxSlackText = 3000
 )
 
 // Bundle returns the body of one ready-made message for the first count of the messages, which go to one channel.
 func Bundle(format v1alpha1.HookFormat, messages []Message) (body string, count int) {
 	var notes []note
-	for _, m := range messages[:min(len(messages), mostNotes)] {
+	for _, m := range messages[:min(len(messages), maxNotes)] {
 		notes = append(notes, m.note)
 	}
 	for count = len(notes); ; count-- {
@@ -35,7 +35,7 @@ func Bundle(format v1alpha1.HookFormat, messages []Message) (body string, count 
 func readyMade(format v1alpha1.HookFormat, cluster string, notes []note) string {
 	footer := "turndown"
 	if cluster != "" {
-		footer += " on cluster " + text.Cut(text.Plain(cluster), longestDetail)
+		footer += " on cluster " + text.Cut(text.Plain(cluster), maxDetail)
 	}
 	// Both are made of strings and structs, which always encode.
 	var encoded []byte
@@ -100,7 +100,7 @@ func slackHeadline(n note) slackText {
 }
 
 func slackPlain(s string) slackText {
-	return slackText{Type: "plain_text", Text: text.Cut(escapeSlack(s), longestSlackText)}
+	return slackText{Type: "plain_text", Text: text.Cut(escapeSlack(s), maxSlackText)}
 }
 
 type teamsMessage struct {

@@ -45,7 +45,7 @@ func minute(n int) time.Time { return time.Date(2027, 1, 4, 0, n, 0, 0, time.UTC
 
 // sentAt shows a hook one namespace each minute for two hours, and returns the minutes at which it sends.
 func sentAt(event v1alpha1.HookEvent, at func(now int, n *hooks.Namespace)) (sent []int) {
-	var ledger hooks.Ledger
+	var ledger hooks.SentMessages
 	for now := range 120 {
 		n := hooks.Namespace{Name: "dev", Awake: 1, Causes: func() []string { return nil }}
 		at(now, &n)
@@ -55,7 +55,7 @@ func sentAt(event v1alpha1.HookEvent, at func(now int, n *hooks.Namespace)) (sen
 			sent = append(sent, now)
 		}
 		if round.Changed {
-			ledger = round.Ledger
+			ledger = round.SentMessages
 		}
 	}
 	return sent

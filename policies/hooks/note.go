@@ -14,8 +14,8 @@ import (
 const (
 	// suggestedHold is the length of the hold in a warning's command. Without one, the hold would end where the sleep begins.
 	suggestedHold = 2 * time.Hour
-	mostDetails   = 3
-	longestDetail = 300
+	maxDetails    = 3
+	maxDetail     = 300
 )
 
 // A note is what a ready-made message says of one namespace or schedule, in no service's format.
@@ -74,10 +74,10 @@ func readyNote(n Namespace) note {
 func lateNote(n Namespace, taken time.Duration) note {
 	made := note{headline: "The wake of " + n.Name + " is late: it is not ready after " + inWords(taken)}
 	causes := n.Causes()
-	for _, cause := range causes[:min(len(causes), mostDetails)] {
+	for _, cause := range causes[:min(len(causes), maxDetails)] {
 		made.addDetail(cause)
 	}
-	if more := len(causes) - mostDetails; more > 0 {
+	if more := len(causes) - maxDetails; more > 0 {
 		made.addDetail(fmt.Sprintf("And %d more: see turndown status -n %s", more, n.Name))
 	}
 	return made
@@ -99,7 +99,7 @@ func (v Values) asNote() note {
 }
 
 func (n *note) addDetail(detail string) {
-	n.details = append(n.details, text.Cut(text.Plain(detail), longestDetail))
+	n.details = append(n.details, text.Cut(text.Plain(detail), maxDetail))
 }
 
 // plain is the note as one line of text.

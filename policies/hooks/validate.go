@@ -82,7 +82,7 @@ func validateChoices(hook v1alpha1.Hook, path *field.Path) field.ErrorList {
 	}
 	delay := func(name, value string, event v1alpha1.HookEvent) {
 		forbid(name, value != "" && hook.At != event, "goes only with at: "+string(event))
-		if d, err := time.ParseDuration(value); value != "" && (err != nil || d < time.Second || d > longestDelay) {
+		if d, err := time.ParseDuration(value); value != "" && (err != nil || d < time.Second || d > maxDelay) {
 			errs = append(errs, field.Invalid(path.Child(name), value, "must be a duration from 1s to 24h, such as 15m"))
 		}
 	}

@@ -19,9 +19,9 @@ type Database struct {
 	Backup  decide.BackupWindow
 }
 
-func (d Database) play(t *track, world *decide.World, wanted *demand.Demand, from, until time.Time) {
-	verdict := wanted.Database(world.Database(d.DatabaseRef, from))
-	// The world knows nothing of the backup window's edges.
+func (d Database) play(t *track, cfg *decide.Config, wanted *demand.Demand, from, until time.Time) {
+	verdict := wanted.Database(cfg.Database(d.DatabaseRef, from))
+	// The config knows nothing of the backup window's edges.
 	for from.Before(until) {
 		backup := d.Backup.Next(from)
 		edge := window.Soonest(until, backup.Until)

@@ -38,7 +38,7 @@ func (l *liftings) add(field, before, after, format string, args ...any) {
 }
 
 // addLifted compares all policies taken together, so an entry that moves from one to another lifts nothing.
-func (p *Plan) addLifted(path string, before, after *decide.World) {
+func (p *Plan) addLifted(path string, before, after *decide.Config) {
 	if p.Base == "" {
 		return
 	}
@@ -54,7 +54,7 @@ func (p *Plan) addLifted(path string, before, after *decide.World) {
 }
 
 // gather joins one list of all policies. It is nil only if no policy gives the list.
-func gather[T any](w *decide.World, list func(v1alpha1.PolicySpec) []T) (joined []T) {
+func gather[T any](w *decide.Config, list func(v1alpha1.PolicySpec) []T) (joined []T) {
 	for _, policy := range w.Policies {
 		if own := list(policy.Source.Spec); joined == nil {
 			joined = slices.Clone(own)
@@ -70,7 +70,7 @@ func uncovered(globs, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(globs), func(glob string) bool { return all([]string{glob}, others, globCovers) })
 }
 
-func (l *liftings) protect(before, after *decide.World) {
+func (l *liftings) protect(before, after *decide.Config) {
 	compare := func(field string, list func(*v1alpha1.Protect) []string) {
 		of := func(spec v1alpha1.PolicySpec) []string { return list(cmp.Or(spec.Protect, &v1alpha1.Protect{})) }
 		left := gather(after, of)
@@ -85,7 +85,7 @@ func (l *liftings) protect(before, after *decide.World) {
 
 func listed(globs []string) string { return cmp.Or(strings.Join(globs, ", "), "nothing") }
 
-func (l *liftings) requireAwake(before, after *decide.World, from time.Time) {
+func (l *liftings) requireAwake(before, after *decide.Config, from time.Time) {
 	of := func(spec v1alpha1.PolicySpec) []v1alpha1.RequireAwake { return spec.RequireAwake }
 	left := gather(after, of)
 	for _, entry := range gather(before, of) {
@@ -118,7 +118,7 @@ func requiredBy(from time.Time, entries ...v1alpha1.RequireAwake) window.Spans {
 		entry.Namespaces = nil
 		in.Policies = append(in.Policies, &v1alpha1.TurndownPolicy{Spec: v1alpha1.PolicySpec{RequireAwake: []v1alpha1.RequireAwake{entry}}})
 	}
-	return decide.NewWorld(in).Required(&decide.Schedule{}, from, from.AddDate(requiredYears, 0, 0))
+	return decide.NewConfig(in).Required(&decide.Schedule{}, from, from.AddDate(requiredYears, 0, 0))
 }
 
 func hoursRequired(entries ...v1alpha1.RequireAwake) string {
@@ -130,7 +130,7 @@ func hoursRequired(entries ...v1alpha1.RequireAwake) string {
 }
 
 // localSchedules looks both ways: a longer list lifts a limit, and a shorter one lets what teams keep awake sleep.
-func (l *liftings) localSchedules(before, after *decide.World) {
+func (l *liftings) localSchedules(before, after *decide.Config) {
 	compare := func(field, byDefault, ifOut, ifIn string, list func(*v1alpha1.LocalSchedules) []string) {
 		of := func(spec v1alpha1.PolicySpec) []string {
 			return list(cmp.Or(spec.LocalSchedules, &v1alpha1.LocalSchedules{}))
@@ -155,7 +155,7 @@ func (l *liftings) localSchedules(before, after *decide.World) {
 		"any team may keep it awake", func(local *v1alpha1.LocalSchedules) []string { return local.MayNeed })
 }
 
-func (l *liftings) limits(before, after *decide.World) {
+func (l *liftings) limits(before, after *decide.Config) {
 	was, is := before.Limits, after.Limits
 	if was.MaxOverride > 0 && (is.MaxOverride == 0 || is.MaxOverride > was.MaxOverride) {
 		old, limit := maxOverrideOf(before), maxOverrideOf(after)
@@ -184,10 +184,10 @@ func (l *liftings) limits(before, after *decide.World) {
 }
 
 // maxOverrideOf returns the limit that holds, as it is written.
-func maxOverrideOf(w *decide.World) string {
+func maxOverrideOf(w *decide.Config) string {
 	for _, policy := range w.Policies {
 		written := policy.Source.Spec.MaxOverride
-		if alone := decide.NewWorld(decide.Inputs{Policies: []*v1alpha1.TurndownPolicy{policy.Source}}); alone.Limits.MaxOverride == w.Limits.MaxOverride {
+		if alone := decide.NewConfig(decide.Inputs{Policies: []*v1alpha1.TurndownPolicy{policy.Source}}); alone.Limits.MaxOverride == w.Limits.MaxOverride {
 			return written
 		}
 	}

@@ -41,7 +41,7 @@ func TestWhatAChangeOfPoliciesLifts(t *testing.T) {
 		{"teamLabel: team", "teamLabel: owner, prices: {cpuHour: '1'}, protect: {namespaces: [prod]}", ""},
 	} {
 		revision := func(specs string) Revision {
-			return Revision{World: world(t, strings.Split("policy: "+strings.ReplaceAll(specs, " | ", "|policy: "), "|")...)}
+			return Revision{Config: cfg(t, strings.Split("policy: "+strings.ReplaceAll(specs, " | ", "|policy: "), "|")...)}
 		}
 		p := week(wednesdayNight)
 		p.Add(".", revision(test.before), revision(test.after))

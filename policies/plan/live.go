@@ -63,8 +63,8 @@ type Target struct {
 	KeptBy []placement.Keep `json:"keptBy,omitempty"`
 }
 
-// AddLive plays both worlds through the plan's range.
-func (p *Plan) AddLive(cluster Cluster, before, after *decide.World) {
+// AddLive plays both configs through the plan's range.
+func (p *Plan) AddLive(cluster Cluster, before, after *decide.Config) {
 	was, will := play(cluster, before, p.Span), play(cluster, after, p.Span)
 	// The same prices on both sides, so that the difference is the schedules' doing.
 	prices := cmp.Or(after.Limits.Prices, before.Limits.Prices)
@@ -179,12 +179,12 @@ func (t *track) sizes() (sizes []int32) {
 type playback struct{ workloads, pools, databases []track }
 
 // play gives the tracks of a cluster that nobody uses.
-func play(cluster Cluster, world *decide.World, span window.Span) playback {
-	played := playOnce(cluster, world, span)
-	if !world.HasOnDemand() {
+func play(cluster Cluster, cfg *decide.Config, span window.Span) playback {
+	played := playOnce(cluster, cfg, span)
+	if !cfg.HasOnDemand() {
 		return played
 	}
-	used := playOnce(cluster, world.InUse(span.Until), span)
+	used := playOnce(cluster, cfg.InUse(span.Until), span)
 	for i := range played.workloads {
 		played.workloads[i].setApart(used.workloads[i])
 	}
@@ -198,11 +198,11 @@ func play(cluster Cluster, world *decide.World, span window.Span) playback {
 }
 
 // playOnce asks the controller's evaluator at every edge in the span.
-func playOnce(cluster Cluster, world *decide.World, span window.Span) playback {
+func playOnce(cluster Cluster, cfg *decide.Config, span window.Span) playback {
 	played := playback{make([]track, len(cluster.Workloads)), make([]track, len(cluster.Pools)), make([]track, len(cluster.Databases))}
-	look := evaluate.LookWithout(world, cluster.Workloads, cluster.Forbidden, cluster.Running, span.From)
+	look := evaluate.EvaluateListed(cfg, cluster.Workloads, cluster.Forbidden, cluster.Running, span.From)
 	for from := span.From; from.Before(span.Until); {
-		until := window.Soonest(span.Until, world.NextEdge(from))
+		until := window.Soonest(span.Until, cfg.NextEdge(from))
 		wanted := demand.New()
 		for i, workload := range cluster.Workloads {
 			t := &played.workloads[i]
@@ -210,17 +210,17 @@ func playOnce(cluster Cluster, world *decide.World, span window.Span) playback {
 				t.verdict = look.Verdict(workload, from)
 			}
 			t.add(from, until, func(size int32) v1alpha1.Capacity { return podsRemoved(workload, size) })
-			if len(cluster.Pools)+len(cluster.Databases) > 0 && !workload.Deleting && !world.Terminating(workload.Namespace) {
+			if len(cluster.Pools)+len(cluster.Databases) > 0 && !workload.Deleting && !cfg.Terminating(workload.Namespace) {
 				wanted.Add(workload, t.verdict)
 			}
 		}
 		for i, pool := range cluster.Pools {
 			t := &played.pools[i]
-			t.verdict = wanted.Pool(world.Pool(pool.Provider, pool.Name, from), pool.Template)
+			t.verdict = wanted.Pool(cfg.Pool(pool.Provider, pool.Name, from), pool.Template)
 			t.add(from, until, pool.nodesRemoved)
 		}
 		for i, database := range cluster.Databases {
-			database.play(&played.databases[i], world, wanted, from, until)
+			database.play(&played.databases[i], cfg, wanted, from, until)
 		}
 		from = until
 	}

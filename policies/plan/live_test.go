@@ -60,7 +60,7 @@ func TestLiveForeseesTheGuards(t *testing.T) {
 			Workloads: []*sleeprule.Object{deployment(t, "dev", "web")},
 			Pools:     []Pool{{Name: "dev", AwakeNodes: map[string]int32{"big": 3}, Pool: placement.Pool{Nodes: nodes, Machines: 3, NodeByNode: test.nodeByNode}}},
 			Running:   placement.NewCluster(placement.Objects{Nodes: nodes, Pods: []*placement.Pod{web, test.pod}}),
-		}, world(t), world(t, "a: "+nights+", "+dev+", nodePools: [{name: dev"+test.entry+"}]"))
+		}, cfg(t), cfg(t, "a: "+nights+", "+dev+", nodePools: [{name: dev"+test.entry+"}]"))
 		var keptBy []string
 		for _, keep := range p.Live.NodePools[0].KeptBy {
 			keptBy = append(keptBy, keep.Object)
@@ -80,8 +80,8 @@ func TestLive(t *testing.T) {
 	const policy = `policy: prices: {cpuHour: "0.1", nodeHour: {big: "1"}}, requireAwake: [{from: Fri 19:00, until: Fri 23:00, namespaces: [dev]}]`
 	p := week(wednesdayNight)
 	p.AddLive(cluster,
-		world(t, "a: "+nights+", workloads: {namespaces: [qa, kube-system], replicas: 1}"),
-		world(t, "a: "+nights+", "+dev+", wakeAhead: 1h, nodePools: [{name: dev, size: 1}]", policy))
+		cfg(t, "a: "+nights+", workloads: {namespaces: [qa, kube-system], replicas: 1}"),
+		cfg(t, "a: "+nights+", "+dev+", wakeAhead: 1h, nodePools: [{name: dev, size: 1}]", policy))
 
 	// Seven nights of ten hours, less the three that the policy holds.
 	brief := func(name string, change Change, hours, before float64, sleeps, wakes bool) OmegaMatcher {

@@ -12,7 +12,7 @@ import (
 // instant is a revision at the moment of merging.
 type instant struct {
 	// limits has the policies and overrides, and one schedule that wants everything asleep.
-	limits *decide.World
+	limits *decide.Config
 	now    time.Time
 	// asleep are the schedules that ask for sleep, and keeping those with an open keepAwake.
 	asleep, keeping []*decide.Schedule
@@ -21,17 +21,17 @@ type instant struct {
 	verdicts map[*decide.Schedule]decide.Verdict
 }
 
-func at(world *decide.World, now time.Time, c *cast) *instant {
-	in := world.Inputs
+func at(cfg *decide.Config, now time.Time, c *cast) *instant {
+	in := cfg.Inputs
 	in.Schedules = []*v1alpha1.TurndownSchedule{{Spec: v1alpha1.ScheduleSpec{
 		Windows: []v1alpha1.Window{{Sleep: "00:00", Wake: "never"}}, Workloads: &v1alpha1.Workloads{Namespaces: []string{"*"}},
 	}}}
-	i := &instant{limits: decide.NewWorld(in), now: now, teams: c.teams, verdicts: map[*decide.Schedule]decide.Verdict{}}
-	for _, s := range world.Schedules {
+	i := &instant{limits: decide.NewConfig(in), now: now, teams: c.teams, verdicts: map[*decide.Schedule]decide.Verdict{}}
+	for _, s := range cfg.Schedules {
 		if s.Source.IsLocal() || s.Source.Spec.DryRun {
 			continue
 		}
-		verdict := world.Schedule(s, now)
+		verdict := cfg.Schedule(s, now)
 		if i.verdicts[s] = verdict; verdict.Asleep {
 			i.asleep = append(i.asleep, s)
 		} else if verdict.Reason == decide.ReasonKeepAwake {

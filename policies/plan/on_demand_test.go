@@ -10,10 +10,10 @@ import (
 
 func TestHoursOnDemandAreApartFromCertainSleep(t *testing.T) {
 	g, p := NewWithT(t), week(wednesdayNight)
-	before := world(t, "a: "+nights+", "+dev)
-	after := world(t, "a: onDemand: {idleAfter: 1h}, "+nights+", "+dev, "b: "+later+", workloads: {namespaces: [qa]}", "c: onDemand: {}, workloads: {namespaces: [previews]}")
+	before := cfg(t, "a: "+nights+", "+dev)
+	after := cfg(t, "a: onDemand: {idleAfter: 1h}, "+nights+", "+dev, "b: "+later+", workloads: {namespaces: [qa]}", "c: onDemand: {}, workloads: {namespaces: [previews]}")
 	cluster := Cluster{Workloads: []*sleeprule.Object{deployment(t, "dev", "web"), deployment(t, "qa", "api")}}
-	p.AddInCluster(".", Revision{World: before}, Revision{World: after}, cluster, before, after)
+	p.AddInCluster(".", Revision{Config: before}, Revision{Config: after}, cluster, before, after)
 
 	hoursOf := func(certain, onDemand float64) OmegaMatcher {
 		return And(HaveField("HoursAsleep", certain), HaveField("HoursOnDemand", onDemand))
@@ -27,8 +27,8 @@ func TestHoursOnDemandAreApartFromCertainSleep(t *testing.T) {
 // What a team on demand needs sleeps only while that team is idle.
 func TestWhatUseMayNeedSleepsOnDemand(t *testing.T) {
 	g, p := NewWithT(t), week(wednesdayNight)
-	after := teamWorld(t, everywhere, "dev/own: onDemand: {}"+needPostgres)
-	p.Add(".", Revision{World: teamWorld(t)}, Revision{World: after})
+	after := teamConfig(t, everywhere, "dev/own: onDemand: {}"+needPostgres)
+	p.Add(".", Revision{Config: teamConfig(t)}, Revision{Config: after})
 	g.Expect(p.Outcomes).To(ContainElement(And(
 		HaveField("Name", "workloads labelled app=postgres in shared"), HaveField("HoursAsleep", 0.0), HaveField("OnDemand", p.Schedules[0].Asleep),
 	)))

@@ -43,8 +43,8 @@ type Outcome struct {
 
 // side is one revision, played with the cast.
 type side struct {
-	world *decide.World
-	span  window.Span
+	cfg  *decide.Config
+	span window.Span
 	// parts has one for each workload of the cast, and givenBy those that each schedule gives hours to.
 	parts   []part
 	givenBy map[string][]*part
@@ -72,31 +72,31 @@ type part struct {
 	swayed bool
 }
 
-func (c *cast) playWithDryRuns(world *decide.World, span window.Span) *side {
-	s := c.play(world, span, false)
-	if world.DryRun != nil {
-		s.dry = c.play(world.DryRun, span, true)
+func (c *cast) playWithDryRuns(cfg *decide.Config, span window.Span) *side {
+	s := c.play(cfg, span, false)
+	if cfg.DryRun != nil {
+		s.dry = c.play(cfg.DryRun, span, true)
 	}
 	return s
 }
 
-func (c *cast) play(world *decide.World, span window.Span, dry bool) *side {
-	s := &side{world: world, span: span, parts: make([]part, len(c.Workloads)), givenBy: map[string][]*part{}, teams: c.teams}
+func (c *cast) play(cfg *decide.Config, span window.Span, dry bool) *side {
+	s := &side{cfg: cfg, span: span, parts: make([]part, len(c.Workloads)), givenBy: map[string][]*part{}, teams: c.teams}
 	if len(c.teams) == 0 {
 		return s
 	}
 	needs := map[string][]*decide.Need{}
-	for _, schedule := range world.Schedules {
+	for _, schedule := range cfg.Schedules {
 		for _, need := range schedule.Needs {
-			if spec := &schedule.Source.Spec; !spec.Disabled && (dry || !spec.DryRun) && world.Allows(need) && world.Ignored(schedule) == "" {
+			if spec := &schedule.Source.Spec; !spec.Disabled && (dry || !spec.DryRun) && cfg.Allows(need) && cfg.Ignored(schedule) == "" {
 				needs[need.Namespace] = append(needs[need.Namespace], need)
 			}
 		}
 	}
-	for _, need := range world.InvalidNeeds() {
+	for _, need := range cfg.InvalidNeeds() {
 		needs[need.Namespace] = append(needs[need.Namespace], need)
 	}
-	for i, t := range play(c.Cluster, world, span).workloads {
+	for i, t := range play(c.Cluster, cfg, span).workloads {
 		w, p := c.Workloads[i], &s.parts[i]
 		if _, team := c.teams[w.Namespace]; !team || !t.reached() || w.Rule.Follows {
 			continue
@@ -126,7 +126,7 @@ func hourGivers(selecting []*decide.Schedule) []*decide.Schedule {
 
 // asleep returns when a schedule asks for sleep, and apart from that the times at which all that it selects is needed.
 func (s *side) asleep(schedule *decide.Schedule) (asleep, needed window.Spans) {
-	if s.world.Ignored(schedule) != "" {
+	if s.cfg.Ignored(schedule) != "" {
 		return nil, nil
 	}
 	asked, parts := schedule.Asleep(s.span.From, s.span.Until), s.givenBy[schedule.Name]
@@ -257,7 +257,7 @@ func (c *cast) outcomes(was, will *side, compared bool) []Outcome {
 }
 
 func (c *cast) name(o *Outcome, members []int, whole bool) {
-	const mostNamed = 3
+	const maxNamed = 3
 	var known []string
 	for _, i := range members {
 		if w := c.Workloads[i]; c.standsFor[w] == "" {
@@ -265,8 +265,8 @@ func (c *cast) name(o *Outcome, members []int, whole bool) {
 		}
 	}
 	slices.Sort(o.Workloads)
-	if slices.Sort(known); len(known) > mostNamed {
-		known = append(known[:mostNamed], fmt.Sprint(len(known)-mostNamed, " more"))
+	if slices.Sort(known); len(known) > maxNamed {
+		known = append(known[:maxNamed], fmt.Sprint(len(known)-maxNamed, " more"))
 	}
 	which := cmp.Or(strings.Join(known, ", "), c.standsFor[c.Workloads[members[0]]])
 	if which == "workloads" && !whole {
@@ -283,7 +283,7 @@ func flips(awake, asleep *part, at time.Time) bool {
 // putToSleep names the schedules by whose doing some workload of the cast is asleep on one side and not on the other.
 func putToSleep(awake, asleep *side) map[string]bool {
 	differs := func(s *decide.Schedule) bool {
-		p := pair{awake.world.Named(s.Name), asleep.world.Named(s.Name)}
+		p := pair{awake.cfg.Named(s.Name), asleep.cfg.Named(s.Name)}
 		return p.before == nil || p.after == nil || len(changedSpec(p)) > 0
 	}
 	by := map[string]bool{}

@@ -12,8 +12,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
-// mostCompared keeps the search linear where very many schedules share a namespace.
-const mostCompared = 200
+// maxCompared keeps the search linear where very many schedules share a namespace.
+const maxCompared = 200
 
 // Overlap is two schedules that can put the same thing to sleep.
 type Overlap struct {
@@ -30,15 +30,15 @@ type claim struct {
 }
 
 // Overlaps lists, for each schedule, at most one other that selects some of the same.
-func Overlaps(world *decide.World) []Overlap {
+func Overlaps(cfg *decide.Config) []Overlap {
 	// A pattern can match only what starts with its own literal beginning.
 	byBeginning := map[string][]claim{}
 	var claims []claim
-	for _, schedule := range world.Schedules {
-		if world.Ignored(schedule) != "" {
+	for _, schedule := range cfg.Schedules {
+		if cfg.Ignored(schedule) != "" {
 			continue
 		}
-		for _, c := range claimsOf(schedule, world.Inputs.Namespaces) {
+		for _, c := range claimsOf(schedule, cfg.Inputs.Namespaces) {
 			beginning := c.pattern[:strings.IndexAny(c.pattern+"*", "*?[")]
 			byBeginning[beginning], claims = append(byBeginning[beginning], c), append(claims, c)
 		}
@@ -48,7 +48,7 @@ func Overlaps(world *decide.World) []Overlap {
 	for _, narrow := range slices.Backward(claims) {
 		for end := len(narrow.pattern); end >= 0 && with[narrow.schedule] == nil; end-- {
 			candidates := byBeginning[narrow.pattern[:end]]
-			for _, wide := range candidates[:min(len(candidates), mostCompared)] {
+			for _, wide := range candidates[:min(len(candidates), maxCompared)] {
 				if wide.schedule != narrow.schedule && with[wide.schedule] != narrow.schedule && wide.includes(narrow) {
 					with[narrow.schedule], overlaps = wide.schedule, append(overlaps, narrow.overlap(wide))
 					break

@@ -118,7 +118,7 @@ type ClockChange struct {
 
 // Revision is the content of one path.
 type Revision struct {
-	World     *decide.World
+	Config    *decide.Config
 	Manifests []Manifest
 	// Workloads are those that the path defines.
 	Workloads []*sleeprule.Object
@@ -131,33 +131,33 @@ func New(span window.Span, base string) *Plan {
 
 // Add plans one path. In a plan with no base, before is empty.
 func (p *Plan) Add(path string, before, after Revision) {
-	was, will := WithLocalsAllowed(before.World), WithLocalsAllowed(after.World)
+	was, will := WithLocalsAllowed(before.Config), WithLocalsAllowed(after.Config)
 	c := newCast(Cluster{Workloads: after.Workloads}, false, was, will)
-	p.addLifted(path, before.World, after.World)
+	p.addLifted(path, before.Config, after.Config)
 	p.add(path, before, after, c, c.settle(was), c.settle(will))
 }
 
-// AddInCluster is Add and AddLive for a path whose cluster is known. The worlds are the revisions with all else that the cluster has.
-func (p *Plan) AddInCluster(path string, before, after Revision, cluster Cluster, was, will *decide.World) {
+// AddInCluster is Add and AddLive for a path whose cluster is known. The configs are the revisions with all else that the cluster has.
+func (p *Plan) AddInCluster(path string, before, after Revision, cluster Cluster, was, will *decide.Config) {
 	p.addLifted(path, was, will)
 	p.add(path, before, after, newCast(cluster, true, was, will), was, will)
 	p.AddLive(cluster, was, will)
 }
 
-func (p *Plan) add(path string, before, after Revision, c *cast, wasWorld, willWorld *decide.World) {
-	was, will := c.playWithDryRuns(wasWorld, p.Span), c.playWithDryRuns(willWorld, p.Span)
-	merge := merge{at(before.World, p.From, c), at(after.World, p.From, c)}
+func (p *Plan) add(path string, before, after Revision, c *cast, wasConfig, willConfig *decide.Config) {
+	was, will := c.playWithDryRuns(wasConfig, p.Span), c.playWithDryRuns(willConfig, p.Span)
+	merge := merge{at(before.Config, p.From, c), at(after.Config, p.From, c)}
 	sleeps, wakes, givesWay := putToSleep(was, will), putToSleep(will, was), will.givesWay(c)
 	first := len(p.Schedules)
-	for _, pair := range pairUp(before.World, after.World) {
-		s := p.describe(pair, after.World, will)
+	for _, pair := range pairUp(before.Config, after.Config) {
+		s := p.describe(pair, after.Config, will)
 		s.Path, s.GivesWayIn = path, givesWay[s.Name]
 		s.SleepsOnMerge, s.WakesOnMerge = merge.sleeps(pair) || sleeps[s.Name], merge.wakes(pair) || wakes[s.Name]
 		if p.Base != "" {
 			p.compare(&s, pair, was)
 		}
 		if pair.after != nil && pair.after.OnDemand != nil {
-			s.setApart(pair.after.OnDemand, after.World)
+			s.setApart(pair.after.OnDemand, after.Config)
 		}
 		p.Schedules = append(p.Schedules, s)
 	}
@@ -172,16 +172,16 @@ func (p *Plan) add(path string, before, after Revision, c *cast, wasWorld, willW
 }
 
 // setApart moves the hours of a schedule with onDemand, none of which is certain.
-func (s *Schedule) setApart(own *decide.OnDemand, world *decide.World) {
+func (s *Schedule) setApart(own *decide.OnDemand, cfg *decide.Config) {
 	s.OnDemand, s.HoursOnDemand, s.Asleep, s.HoursAsleep = s.Asleep, s.HoursAsleep, window.Spans{}, 0
-	s.IdleAfter, s.WakeOn = world.IdleAfter(own).String(), decide.WakesOn(own)
+	s.IdleAfter, s.WakeOn = cfg.IdleAfter(own).String(), decide.WakesOn(own)
 }
 
 // pair is one schedule in both revisions. One side may be nil.
 type pair struct{ before, after *decide.Schedule }
 
 // pairUp goes by name, and takes a removed and an added schedule with the same targets for a rename.
-func pairUp(before, after *decide.World) []pair {
+func pairUp(before, after *decide.Config) []pair {
 	gone := map[string][]*decide.Schedule{}
 	for _, old := range before.Schedules {
 		if after.Named(old.Name) == nil {
@@ -207,12 +207,12 @@ func pairUp(before, after *decide.World) []pair {
 
 func renameKey(s *decide.Schedule) string { return s.Source.ObjectKind() + targetsOf(s).Summary }
 
-func (p *Plan) describe(pair pair, world *decide.World, will *side) Schedule {
+func (p *Plan) describe(pair pair, cfg *decide.Config, will *side) Schedule {
 	known := cmp.Or(pair.after, pair.before)
 	s := Schedule{Name: known.Name, Zone: known.Zone, TimeZone: known.Zone.String(), Targets: targetsOf(known), Asleep: window.Spans{}}
 	s.DryRun = known.Source.Spec.DryRun
 	if pair.after == nil {
-		if world.Invalid[s.Name] != nil {
+		if cfg.Invalid[s.Name] != nil {
 			s.Ignored = "it is invalid, so its namespace and its needs stay awake"
 		}
 		return s
@@ -223,14 +223,14 @@ func (p *Plan) describe(pair pair, world *decide.World, will *side) Schedule {
 	will = will.of(known)
 	will.relate(&s)
 	asleep, needed := will.asleep(known)
-	s.Ignored, s.Needed = will.world.Ignored(known), needed
+	s.Ignored, s.Needed = will.cfg.Ignored(known), needed
 	s.Disabled, s.WakeAhead = known.Source.Spec.Disabled, known.Source.Spec.WakeAhead
 	if known.LearnsLead() {
 		s.WakeAhead = v1alpha1.WakeAheadAuto
 	}
 	s.Asleep = append(s.Asleep, asleep...)
 	s.HoursAsleep = hours(s.Asleep)
-	s.RequiredAwake = s.Asleep.Intersect(world.Required(known, p.From, p.Until))
+	s.RequiredAwake = s.Asleep.Intersect(cfg.Required(known, p.From, p.Until))
 	for _, holiday := range known.Holidays(p.From, p.Until) {
 		s.Holidays = append(s.Holidays, Holiday{holiday.Name, holiday.Span})
 	}

@@ -26,8 +26,8 @@ const (
 	dev    = "workloads: {namespaces: [dev]}"
 )
 
-// world takes "NAME: FIELDS" for each schedule, and "policy: FIELDS" for a policy.
-func world(t rapid.TB, objects ...string) *decide.World {
+// cfg takes "NAME: FIELDS" for each schedule, and "policy: FIELDS" for a policy.
+func cfg(t rapid.TB, objects ...string) *decide.Config {
 	t.Helper()
 	in := decide.Inputs{SystemNamespace: "turndown", Namespaces: []target.Namespace{{Name: "dev"}, {Name: "qa"}}}
 	for _, object := range objects {
@@ -44,7 +44,7 @@ func world(t rapid.TB, objects ...string) *decide.World {
 			t.Fatal(err)
 		}
 	}
-	w := decide.NewWorld(in)
+	w := decide.NewConfig(in)
 	if len(w.Invalid) > 0 || w.Blocked != "" {
 		t.Fatal(w.Invalid, w.Blocked)
 	}
@@ -79,7 +79,7 @@ func TestChanges(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := week(wednesdayNight)
-			p.Add(".", Revision{World: world(t, test.before...)}, Revision{World: world(t, test.after...)})
+			p.Add(".", Revision{Config: cfg(t, test.before...)}, Revision{Config: cfg(t, test.after...)})
 			var got []string
 			for _, s := range p.Schedules {
 				line := fmt.Sprintf("%s %s %vh +%v -%v", s.Name, s.Change, s.HoursAsleep, s.HoursGained, s.HoursLost)
@@ -94,7 +94,7 @@ func TestHolidaysClocksAndLaterDifferences(t *testing.T) {
 	g := NewWithT(t)
 	const berlin = "a: timeZone: Europe/Berlin, " + nights + ", " + dev
 	p := week(time.Date(2027, time.March, 25, 0, 0, 0, 0, time.UTC))
-	p.Add(".", Revision{World: world(t, berlin+", holidays: {regions: [DE]}")}, Revision{World: world(t, berlin+", holidays: {regions: [DE-BY]}")})
+	p.Add(".", Revision{Config: cfg(t, berlin+", holidays: {regions: [DE]}")}, Revision{Config: cfg(t, berlin+", holidays: {regions: [DE-BY]}")})
 	s := p.Schedules[0]
 	g.Expect(s.Holidays).To(HaveExactElements(HaveField("Name", "Karfreitag"), HaveField("Name", "Ostermontag")))
 	g.Expect(s.ClockChanges).To(Equal([]ClockChange{{time.Date(2027, time.March, 28, 1, 0, 0, 0, time.UTC), 60}}))
@@ -121,7 +121,7 @@ func TestTargets(t *testing.T) {
 		{"namespaceSelector: {matchLabels: {a: b}}", "namespaceSelector: {matchExpressions: [{key: a, operator: In, values: [b, c]}]}", Widened},
 		{"namespaces: [a], exclude: [{name: web-*}]", "namespaces: [a], exclude: [{name: web-1}]", Widened},
 	} {
-		w := world(t, "a: "+nights+", workloads: {"+test.before+"}", "b: "+nights+", workloads: {"+test.after+"}")
+		w := cfg(t, "a: "+nights+", workloads: {"+test.before+"}", "b: "+nights+", workloads: {"+test.after+"}")
 		NewWithT(t).Expect(compareTargets(w.Named("a"), w.Named("b"))).To(Equal(test.want), "%s to %s", test.before, test.after)
 	}
 }
@@ -139,7 +139,7 @@ func TestCoversAgreesWithTheSelector(t *testing.T) {
 			return fmt.Sprintf("%s: %s, workloads: {namespaces: [%s], kinds: [%s], selector: %s, exclude: [%s]}",
 				name, nights, glob(), pick("", "", "Deployment", "CronJob.batch"), selector(), pick("", "{name: "+glob()+"}"))
 		}
-		w := world(t, schedule("wide"), schedule("narrow"))
+		w := cfg(t, schedule("wide"), schedule("narrow"))
 		wide, narrow := w.Named("wide"), w.Named("narrow")
 		if !covers(narrow, narrow) {
 			t.Fatal("a schedule does not cover itself")

@@ -29,7 +29,7 @@ func (p Pool) nodesRemoved(size int32) v1alpha1.Capacity {
 }
 
 // guard tries each sleep of a pool or a database on what runs now, and takes out those that would not happen.
-func (p playback) guard(cluster Cluster, look *evaluate.Survey) {
+func (p playback) guard(cluster Cluster, look *evaluate.Evaluation) {
 	if cluster.Running == nil {
 		return
 	}
@@ -49,7 +49,7 @@ func (p playback) guard(cluster Cluster, look *evaluate.Survey) {
 					available = placement.Without(available, placement.Names(other.Nodes))
 				}
 			}
-			guards := look.GuardsAt(cluster.Running, evaluate.Self{Namespace: look.World.Inputs.SystemNamespace}, pool.Provider, pool.Name, s.From)
+			guards := look.GuardsAt(cluster.Running, evaluate.Self{Namespace: look.Config.Inputs.SystemNamespace}, pool.Provider, pool.Name, s.From)
 			t.drain(cluster.Running, pool, s, available, guards)
 		}
 		slices.Sort(t.evicts)

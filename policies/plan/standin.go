@@ -18,39 +18,39 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
-// WithLocalsAllowed returns a world in which local schedules count wherever the revision cannot show that they do not.
+// WithLocalsAllowed returns a config in which local schedules count wherever the revision cannot show that they do not.
 // A team's repo lacks the cluster's schedules and policies, and few repos have the labels of every Namespace.
-func WithLocalsAllowed(world *decide.World) *decide.World {
-	in := world.Inputs
+func WithLocalsAllowed(cfg *decide.Config) *decide.Config {
+	in := cfg.Inputs
 	if slices.ContainsFunc(in.Policies, func(p *v1alpha1.TurndownPolicy) bool {
 		return p.Spec.LocalSchedules != nil && p.Spec.LocalSchedules.Namespaces != nil
 	}) {
-		return world
+		return cfg
 	}
-	cluster := slices.DeleteFunc(slices.Clone(world.Schedules), func(s *decide.Schedule) bool { return s.Source.IsLocal() })
+	cluster := slices.DeleteFunc(slices.Clone(cfg.Schedules), func(s *decide.Schedule) bool { return s.Source.IsLocal() })
 	var allowed []string
 	assumed := false
 	for _, source := range in.Schedules {
 		if !source.IsLocal() {
 			continue
 		}
-		if world.Ignored(&decide.Schedule{Source: source}) == "" {
+		if cfg.Ignored(&decide.Schedule{Source: source}) == "" {
 			allowed = append(allowed, source.Namespace)
-		} else if len(cluster) == 0 || MaySelectByLabel(world, source.Namespace) {
+		} else if len(cluster) == 0 || MaySelectByLabel(cfg, source.Namespace) {
 			allowed, assumed = append(allowed, source.Namespace), true
 		}
 	}
 	if !assumed {
-		return world
+		return cfg
 	}
 	in.Policies = append(slices.Clip(in.Policies), &v1alpha1.TurndownPolicy{Spec: v1alpha1.PolicySpec{LocalSchedules: &v1alpha1.LocalSchedules{Namespaces: allowed}}})
-	return world.Next(in)
+	return cfg.Next(in)
 }
 
-// MaySelectByLabel reports whether a cluster schedule may select a namespace by labels that the world does not have.
-func MaySelectByLabel(world *decide.World, namespace string) bool {
-	return !slices.ContainsFunc(world.Inputs.Namespaces, func(n target.Namespace) bool { return n.Name == namespace }) &&
-		slices.ContainsFunc(world.Schedules, func(s *decide.Schedule) bool {
+// MaySelectByLabel reports whether a cluster schedule may select a namespace by labels that the config does not have.
+func MaySelectByLabel(cfg *decide.Config, namespace string) bool {
+	return !slices.ContainsFunc(cfg.Inputs.Namespaces, func(n target.Namespace) bool { return n.Name == namespace }) &&
+		slices.ContainsFunc(cfg.Schedules, func(s *decide.Schedule) bool {
 			w := s.Source.Spec.Workloads
 			return w != nil && w.NamespaceSelector != nil && (len(w.Namespaces) == 0 || s.Workloads.Namespaces.Match(namespace))
 		})
@@ -75,13 +75,13 @@ type wish struct {
 }
 
 // newCast makes up a workload for each schedule and need that none of the known workloads stands for, unless those are all that there are.
-func newCast(known Cluster, complete bool, worlds ...*decide.World) *cast {
+func newCast(known Cluster, complete bool, configs ...*decide.Config) *cast {
 	c := &cast{
 		Cluster: Cluster{Workloads: slices.Clone(known.Workloads), Forbidden: known.Forbidden},
 		teams:   map[string][]wish{}, standsFor: map[*sleeprule.Object]string{}, namespaces: map[string]target.Namespace{}, in: map[string][]*sleeprule.Object{},
 	}
-	for _, world := range worlds {
-		c.findTeams(world)
+	for _, cfg := range configs {
+		c.findTeams(cfg)
 	}
 	if complete || len(c.teams) == 0 {
 		return c
@@ -89,22 +89,22 @@ func newCast(known Cluster, complete bool, worlds ...*decide.World) *cast {
 	for _, w := range c.Workloads {
 		c.in[w.Namespace] = append(c.in[w.Namespace], w)
 	}
-	for _, world := range worlds {
-		for _, namespace := range world.Inputs.Namespaces {
+	for _, cfg := range configs {
+		for _, namespace := range cfg.Inputs.Namespaces {
 			c.namespaces[namespace.Name] = namespace
 		}
 	}
-	for _, world := range worlds {
-		if world.DryRun != nil {
-			c.addStandIns(world.DryRun)
+	for _, cfg := range configs {
+		if cfg.DryRun != nil {
+			c.addStandIns(cfg.DryRun)
 		}
-		c.addStandIns(world)
+		c.addStandIns(cfg)
 	}
 	return c
 }
 
-func (c *cast) findTeams(world *decide.World) {
-	for _, source := range world.Inputs.Schedules {
+func (c *cast) findTeams(cfg *decide.Config) {
+	for _, source := range cfg.Inputs.Schedules {
 		if _, found := c.teams[source.Namespace]; source.IsLocal() && !found {
 			c.teams[source.Namespace] = nil
 		}
@@ -114,31 +114,31 @@ func (c *cast) findTeams(world *decide.World) {
 			c.teams[need.Namespace] = append(c.teams[need.Namespace], wish{need, selector})
 		}
 	}
-	for _, s := range world.Schedules {
+	for _, s := range cfg.Schedules {
 		for i, need := range s.Needs {
 			add(need, s.Source.Spec.Needs[i].Selector)
 		}
 	}
-	for _, need := range world.InvalidNeeds() {
+	for _, need := range cfg.InvalidNeeds() {
 		selector, _ := metav1.ParseToLabelSelector(need.Selector) // with none, the stand-in is only a plainer one
 		add(need, selector)
 	}
 }
 
-func (c *cast) addStandIns(world *decide.World) {
+func (c *cast) addStandIns(cfg *decide.Config) {
 	for _, name := range slices.Sorted(maps.Keys(c.teams)) {
 		if _, known := c.namespaces[name]; !known {
 			c.namespaces[name] = target.Namespace{Name: name}
 		}
-		for _, s := range world.Reaching(name) {
-			c.addStandIn(world, s, c.namespaces[name], wish{})
+		for _, s := range cfg.Reaching(name) {
+			c.addStandIn(cfg, s, c.namespaces[name], wish{})
 			for _, need := range c.teams[name] {
-				c.addStandIn(world, s, c.namespaces[name], need)
+				c.addStandIn(cfg, s, c.namespaces[name], need)
 			}
 		}
 	}
 	// A cluster schedule's needs hold while its workloads anywhere are awake.
-	for _, s := range world.Schedules {
+	for _, s := range cfg.Schedules {
 		if s.Source.IsLocal() || len(s.Needs) == 0 {
 			continue
 		}
@@ -148,13 +148,13 @@ func (c *cast) addStandIns(world *decide.World) {
 			if _, known := c.namespaces[name]; !known {
 				c.namespaces[name] = target.Namespace{Name: name, Labels: satisfying(workloads.NamespaceSelector)}
 			}
-			c.addStandIn(world, s, c.namespaces[name], wish{})
+			c.addStandIn(cfg, s, c.namespaces[name], wish{})
 		}
 	}
 }
 
 // addStandIn adds the plainest workload that both the schedule and the need take.
-func (c *cast) addStandIn(world *decide.World, s *decide.Schedule, namespace target.Namespace, need wish) {
+func (c *cast) addStandIn(cfg *decide.Config, s *decide.Schedule, namespace target.Namespace, need wish) {
 	workloads, _ := selection(s)
 	takes := func(w *sleeprule.Object) bool {
 		return s.Workloads.Matches(&w.Object, namespace) && (need.Need == nil || need.Matches(w.Labels))
@@ -166,11 +166,11 @@ func (c *cast) addStandIn(world *decide.World, s *decide.Schedule, namespace tar
 	}) {
 		return
 	}
-	rule := slices.IndexFunc(world.Limits.Rules, func(r *sleeprule.Rule) bool { return !r.Follows && s.Workloads.Kinds.Match(r.Kind) })
+	rule := slices.IndexFunc(cfg.Limits.Rules, func(r *sleeprule.Rule) bool { return !r.Follows && s.Workloads.Kinds.Match(r.Kind) })
 	if rule < 0 {
 		return
 	}
-	w := &sleeprule.Object{Rule: world.Limits.Rules[rule]}
+	w := &sleeprule.Object{Rule: cfg.Limits.Rules[rule]}
 	w.Ref = target.Ref{Kind: w.Rule.Kind, Namespace: namespace.Name, Name: instanceOf(workloads.Names[0], fmt.Sprint(len(c.Workloads)))}
 	if w.Labels = set; !takes(w) {
 		return
@@ -180,17 +180,17 @@ func (c *cast) addStandIn(world *decide.World, s *decide.Schedule, namespace tar
 	c.Workloads, c.in[namespace.Name] = append(c.Workloads, w), append(c.in[namespace.Name], w)
 }
 
-// settle returns the world with the stand-ins' namespaces, since nothing sleeps in one that is unknown.
-func (c *cast) settle(world *decide.World) *decide.World {
+// settle returns the config with the stand-ins' namespaces, since nothing sleeps in one that is unknown.
+func (c *cast) settle(cfg *decide.Config) *decide.Config {
 	if len(c.namespaces) == 0 {
-		return world
+		return cfg
 	}
-	in, all := world.Inputs, maps.Clone(c.namespaces)
+	in, all := cfg.Inputs, maps.Clone(c.namespaces)
 	for _, namespace := range in.Namespaces {
 		all[namespace.Name] = namespace
 	}
 	in.Namespaces = slices.Collect(maps.Values(all))
-	return world.Next(in)
+	return cfg.Next(in)
 }
 
 var characterClass = regexp.MustCompile(`\[([^^\]])[^\]]*\]`)

@@ -15,8 +15,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
-// teamWorld is world, in which "NAMESPACE/NAME: FIELDS" is a local schedule. It may be invalid.
-func teamWorld(t *testing.T, objects ...string) *decide.World {
+// teamConfig is config, in which "NAMESPACE/NAME: FIELDS" is a local schedule. It may be invalid.
+func teamConfig(t *testing.T, objects ...string) *decide.Config {
 	t.Helper()
 	var others []string
 	var locals []*v1alpha1.TurndownSchedule
@@ -31,9 +31,9 @@ func teamWorld(t *testing.T, objects ...string) *decide.World {
 		NewWithT(t).Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, "{metadata: {namespace: %s, name: %s}, spec: {%s}}", namespace, name, fields), &local)).To(Succeed())
 		locals = append(locals, local.AsSchedule())
 	}
-	in := world(t, others...).Inputs
+	in := cfg(t, others...).Inputs
 	in.Schedules = append(in.Schedules, locals...)
-	return decide.NewWorld(in)
+	return decide.NewConfig(in)
 }
 
 func brief(p *Plan) (lines []string) {
@@ -98,7 +98,7 @@ func TestTeamChanges(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := week(wednesdayNight)
-			p.Add(".", Revision{World: teamWorld(t, test.before...)}, Revision{World: teamWorld(t, test.after...)})
+			p.Add(".", Revision{Config: teamConfig(t, test.before...)}, Revision{Config: teamConfig(t, test.after...)})
 			NewWithT(t).Expect(brief(p)).To(Equal(test.want))
 		})
 	}
@@ -107,12 +107,12 @@ func TestTeamChanges(t *testing.T) {
 func TestStandInsAgreeWithACluster(t *testing.T) {
 	g := NewWithT(t)
 	const office = "windows: [{sleep: '18:00', wake: '09:00'}]"
-	revision := Revision{World: teamWorld(t, everywhere,
+	revision := Revision{Config: teamConfig(t, everywhere,
 		"dev-in/own: timeZone: Asia/Kolkata, "+office+needPostgres, // awake from 03:30 UTC
 		"dev-de/own: timeZone: Europe/Berlin, "+office+needPostgres,
 		"dev-us/own: timeZone: America/New_York, "+office+needPostgres, // until 23:00 UTC
 	)}
-	nothing := Revision{World: teamWorld(t)}
+	nothing := Revision{Config: teamConfig(t)}
 	offline := week(wednesdayNight)
 	offline.Add(".", nothing, revision)
 	g.Expect(offline.Outcomes).To(HaveExactElements(And(HaveField("HoursAsleep", 7*4.5), HaveField("NeededBy", []string{"dev-de/own", "dev-in/own", "dev-us/own"}))))
@@ -121,13 +121,13 @@ func TestStandInsAgreeWithACluster(t *testing.T) {
 
 	postgres := deployment(t, "shared", "db")
 	postgres.Labels = map[string]string{"app": "postgres"}
-	cluster, in := Cluster{Workloads: []*sleeprule.Object{postgres, deployment(t, "shared", "wiki")}}, revision.World.Inputs
+	cluster, in := Cluster{Workloads: []*sleeprule.Object{postgres, deployment(t, "shared", "wiki")}}, revision.Config.Inputs
 	in.Namespaces = []target.Namespace{{Name: "shared"}}
 	for _, team := range []string{"dev-in", "dev-de", "dev-us"} {
 		cluster.Workloads, in.Namespaces = append(cluster.Workloads, deployment(t, team, "web")), append(in.Namespaces, target.Namespace{Name: team})
 	}
 	live := week(wednesdayNight)
-	live.AddInCluster(".", nothing, revision, cluster, nothing.World, decide.NewWorld(in))
+	live.AddInCluster(".", nothing, revision, cluster, nothing.Config, decide.NewConfig(in))
 	g.Expect(live.Outcomes).To(HaveExactElements(And(HaveField("Name", "db in shared"), HaveField("Asleep", offline.Outcomes[0].Asleep))))
 	g.Expect(live.Live.Workloads).To(ContainElement(And(HaveField("Name", "Deployment/shared/db"), HaveField("Asleep", offline.Outcomes[0].Asleep))))
 }

@@ -22,8 +22,8 @@ type Want struct {
 	Size       int32
 	SkipMissed bool
 	// Since is when this sleep began.
-	Since    time.Time
-	Reprieve Reprieve
+	Since       time.Time
+	GracePeriod GracePeriod
 
 	// Delegated leaves the size to another controller: a sleep only saves it, and a wake never lowers it.
 	Delegated bool
@@ -35,8 +35,8 @@ type Want struct {
 	Restoring bool
 }
 
-// Reprieve says how long what is created or raised in mid-sleep may run.
-type Reprieve interface {
+// GracePeriod says how long what is created or raised in mid-sleep may run.
+type GracePeriod interface {
 	// RunsUntil returns when something that started at t sleeps, or zero for never.
 	RunsUntil(t time.Time) time.Time
 	// CountsRaises is false where raising is the normal way to wake.
@@ -217,9 +217,9 @@ func (s *Step) planSleep(want Want, now time.Time) {
 	case d.raised && s.Raises.Count >= contestedAt:
 		s.State = Contested
 	case d.raised:
-		s.reprieve(want.Reprieve.RunsUntil(s.Raises.At), now)
+		s.reprieve(want.GracePeriod.RunsUntil(s.Raises.At), now)
 	case o.Record == nil && !s.Memory.SeenAwake && !o.Created.Before(want.Since):
-		s.reprieve(want.Reprieve.RunsUntil(o.Created), now)
+		s.reprieve(want.GracePeriod.RunsUntil(o.Created), now)
 	}
 
 	if s.State == Asleep || s.State == Awake && !want.Blocked {
@@ -258,7 +258,7 @@ func (s *Step) countRaises(d difference, want Want, now time.Time) Raises {
 	if !d.raised || raises.Count > 0 && !raises.Undone {
 		return raises
 	}
-	if !want.Reprieve.CountsRaises(now) {
+	if !want.GracePeriod.CountsRaises(now) {
 		raises.Count = 0
 	}
 	return Raises{Count: raises.Count + 1, At: now.UTC().Truncate(time.Millisecond), By: d.by}

@@ -75,7 +75,7 @@ type liveField struct {
 	ownership
 }
 
-// Matters reports whether a survey needs an object. One that a controller owns is never
+// Matters reports whether an evaluation needs an object. One that a controller owns is never
 // touched, but it shows what stands behind its owner. Owned ReplicaSets, Jobs and
 // autoscalers show nothing more, and they are the most numerous.
 func Matters(rule *Rule, obj runtime.Object) bool {

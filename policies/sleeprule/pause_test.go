@@ -38,7 +38,7 @@ func (g grace) RunsUntil(t time.Time) time.Time { return t.Add(time.Duration(g))
 func (grace) CountsRaises(time.Time) bool       { return true }
 
 func asleepAt(size int32) Want {
-	return Want{Asleep: true, Scheduled: true, Size: size, Since: evening, Reprieve: grace(15 * time.Minute)}
+	return Want{Asleep: true, Scheduled: true, Size: size, Since: evening, GracePeriod: grace(15 * time.Minute)}
 }
 
 // subject is an object that takes patches, with the controller's memory of it.

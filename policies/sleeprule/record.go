@@ -88,8 +88,8 @@ func (r *Record) encode() string {
 // recentRecords lets the many workloads that have the same record share one copy of it.
 var recentRecords = lru.New(4096)
 
-// longestShared keeps the cache small, whatever users put in the annotation.
-const longestShared = 512
+// maxShared keeps the cache small, whatever users put in the annotation.
+const maxShared = 512
 
 type recordKey struct {
 	encoded string
@@ -107,7 +107,7 @@ func sharedRecord(encoded string, rule *Rule) parsedRecord {
 		return known.(parsedRecord)
 	}
 	parsed := parsedRecord{encoded: encoded}
-	if parsed.record, parsed.err = parseRecord(encoded, rule); len(encoded) <= longestShared {
+	if parsed.record, parsed.err = parseRecord(encoded, rule); len(encoded) <= maxShared {
 		recentRecords.Add(recordKey{encoded, rule}, parsed)
 		return parsed
 	}

@@ -11,13 +11,13 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// longestTypo bounds the work spent on a word that cannot be a typo.
-const longestTypo = 100
+// maxTypo bounds the work spent on a word that cannot be a typo.
+const maxTypo = 100
 
 // Suggest returns ": did you mean X?" for the candidate nearest to word, or
 // nothing if none is near.
 func Suggest(word string, candidates []string) string {
-	if len(word) > longestTypo {
+	if len(word) > maxTypo {
 		return ""
 	}
 	best, bestDistance := "", 2+len(word)/6

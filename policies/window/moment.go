@@ -12,7 +12,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/text"
 )
 
-const longestMoment = 256
+const maxMoment = 256
 
 // Moment is a point on the wall clock: one that recurs, a date and time, or an instant.
 type Moment struct {
@@ -34,8 +34,8 @@ var (
 
 // ParseMoment reads HH:MM, DAYS HH:MM, YYYY-MM-DD HH:MM, an RFC 3339 time or five-field cron.
 func ParseMoment(s string) (Moment, error) {
-	if len(s) > longestMoment {
-		return Moment{}, fmt.Errorf("longer than %d characters", longestMoment)
+	if len(s) > maxMoment {
+		return Moment{}, fmt.Errorf("longer than %d characters", maxMoment)
 	}
 	// Editors and wikis turn a hyphen into an en dash.
 	s = strings.Join(strings.Fields(strings.ReplaceAll(s, "–", "-")), " ")

@@ -12,8 +12,8 @@ import (
 
 // goal is what a database should be, and where it is listed.
 type goal struct {
-	asleep bool
-	site   *site
+	asleep   bool
+	location *location
 }
 
 // trigger holds all that could change the result of a worker's next pass.
@@ -43,17 +43,17 @@ func (e *entry) trigger(g goal, now time.Time) trigger {
 // assign gives each database that has something to do a worker for its goal.
 func (c *Controller) assign(ctx context.Context, v *view) {
 	for ref, e := range v.databases {
-		g := goal{e.verdict.Asleep && !c.untagged(e), e.site}
+		g := goal{e.verdict.Asleep && !c.untagged(e), e.location}
 		if !c.workers.Has(ref) && e.record == nil && (!g.asleep || !e.found) {
 			continue
 		}
-		if g.asleep && !e.weighed { // this may be its backup window, which the next survey knows
+		if g.asleep && !e.weighed { // this may be its backup window, which the next evaluation knows
 			continue
 		}
-		c.workers.Assign(ctx, ref, g, e.trigger(g, v.survey.Time), e.verdict.Blocked, func() external.Job[record] {
+		c.workers.Assign(ctx, ref, g, e.trigger(g, v.evaluation.Time), e.verdict.Blocked, func() external.Job[record] {
 			m := &machine{
-				ref: ref, site: e.site, records: c.records, tag: c.tag, watches: true,
-				gate: func() string { return c.options.Board.SleepBlocked(decide.Verdict{}) },
+				ref: ref, location: e.location, records: c.records, tag: c.tag, watches: true,
+				gate: func() string { return c.options.Store.SleepBlocked(decide.Verdict{}) },
 				took: func(stop bool, duration time.Duration) { c.timings.note(ref, stop, duration) },
 			}
 			// The last worker may know of a record that the watch has yet to show.

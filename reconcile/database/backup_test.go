@@ -20,7 +20,7 @@ func (f fixture) await(t *testing.T, phase v1alpha1.Phase, names ...string) {
 	f.Eventually(t, func() error {
 		f.Clock.Step(time.Second)
 		seen := map[string]evaluate.Database{}
-		for _, database := range f.Engine.Board.Survey().Databases() {
+		for _, database := range f.Engine.Store.Evaluation().Databases() {
 			seen[database.Status.Name] = database
 		}
 		for _, name := range names {

@@ -25,15 +25,15 @@ type Options struct {
 	Config *rest.Config
 	// Client must not be cached.
 	Client client.Client
-	Board  *state.Board
+	Store  *state.Store
 	// Namespace holds the records.
 	Namespace   string
 	ClusterName string
 	Clouds      Clouds
 }
 
-// Controller gives each database a worker for the goal that the latest survey
-// sets, and tells the board how far they have come.
+// Controller gives each database a worker for the goal that the latest evaluation
+// sets, and tells the store how far they have come.
 type Controller struct {
 	options Options
 	// tag is the cluster's name, or nothing if nameErr refuses that.
@@ -41,19 +41,19 @@ type Controller struct {
 	nameErr error
 
 	records     store
-	recordWatch *cache.Mirror[*record]
+	recordWatch *cache.Cache[*record]
 	changed     state.Signal
 	timings     timings
 	outcome     external.Outcome
 
 	// The rest belongs to Start's goroutine.
-	sites   map[place]*runningSite
-	workers *external.Workers[v1alpha1.DatabaseRef, goal, trigger, record]
-	running sync.WaitGroup
+	locations map[place]*runningSite
+	workers   *external.Workers[v1alpha1.DatabaseRef, goal, trigger, record]
+	running   sync.WaitGroup
 }
 
 type runningSite struct {
-	*site
+	*location
 	stop context.CancelFunc
 	// schedules are what the last refresh was about.
 	schedules []external.ScheduleState
@@ -63,7 +63,7 @@ type runningSite struct {
 func NewController(options Options) *Controller {
 	c := &Controller{
 		options: options, nameErr: CheckClusterName(options.ClusterName),
-		records: newStore(options.Client, options.Namespace), changed: state.NewSignal(), sites: map[place]*runningSite{},
+		records: newStore(options.Client, options.Namespace), changed: state.NewSignal(), locations: map[place]*runningSite{},
 	}
 	if c.nameErr == nil {
 		c.tag = options.ClusterName
@@ -75,16 +75,16 @@ func NewController(options Options) *Controller {
 
 // Start runs the controller until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
-	ctx = external.WithEngine(ctx, c.options.Board)
+	ctx = external.WithEngine(ctx, c.options.Store)
 	defer c.running.Wait()
 	defer c.workers.Wait()
 	c.running.Go(func() { c.recordWatch.Run(ctx) })
-	surveys := c.options.Board.Subscribe()
+	evaluations := c.options.Store.Subscribe()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-surveys:
+		case <-evaluations:
 		case <-c.changed:
 		}
 		c.reconcile(ctx)
@@ -93,27 +93,27 @@ func (c *Controller) Start(ctx context.Context) error {
 
 // AwaitIdle returns when no database has anything left to do or to try.
 func (c *Controller) AwaitIdle(ctx context.Context) error {
-	_, err := c.outcome.Await(ctx, "databases", c.options.Board.Survey)
+	_, err := c.outcome.Await(ctx, "databases", c.options.Store.Evaluation)
 	return err
 }
 
 // Converge is AwaitIdle, with an error for each database that is not as its schedules ask.
 func (c *Controller) Converge(ctx context.Context) error {
-	return errors.Join(c.outcome.Await(ctx, "databases", c.options.Board.Survey))
+	return errors.Join(c.outcome.Await(ctx, "databases", c.options.Store.Evaluation))
 }
 
 // view is what one round of the controller works from.
 type view struct {
-	survey    *evaluate.Survey
-	listings  map[place]external.Listing[catalog]
-	databases map[v1alpha1.DatabaseRef]*entry
-	problems  []v1alpha1.Problem
+	evaluation *evaluate.Evaluation
+	listings   map[place]external.Listing[catalog]
+	databases  map[v1alpha1.DatabaseRef]*entry
+	problems   []v1alpha1.Problem
 }
 
 // entry is a database that carries the tag, has a record, or both.
 type entry struct {
-	site   *site
-	record *record
+	location *location
+	record   *record
 	// listed is set if found is true.
 	listed  provider.Database
 	found   bool
@@ -127,8 +127,8 @@ func (c *Controller) untagged(e *entry) bool { return c.tag == "" || e.found && 
 
 func (c *Controller) reconcile(ctx context.Context) {
 	listed, err := c.recordWatch.Status()
-	v := &view{survey: c.options.Board.Survey(), listings: map[place]external.Listing[catalog]{}, databases: map[v1alpha1.DatabaseRef]*entry{}}
-	if v.survey == nil || !listed && err == nil { // a sleeping database would pass for awake
+	v := &view{evaluation: c.options.Store.Evaluation(), listings: map[place]external.Listing[catalog]{}, databases: map[v1alpha1.DatabaseRef]*entry{}}
+	if v.evaluation == nil || !listed && err == nil { // a sleeping database would pass for awake
 		return
 	}
 	if err != nil {
@@ -151,7 +151,7 @@ func (c *Controller) reconcile(ctx context.Context) {
 // tendSites lists each place that a schedule or a record names, anew when one of its schedules changes, sleeps or wakes.
 func (c *Controller) tendSites(ctx context.Context, v *view) {
 	wanted := map[place]bool{}
-	for _, schedule := range v.survey.World.Schedules {
+	for _, schedule := range v.evaluation.Config.Schedules {
 		for _, entry := range schedule.Databases() {
 			if c.tag != "" {
 				wanted[placeOf(entry)] = true
@@ -164,32 +164,32 @@ func (c *Controller) tendSites(ctx context.Context, v *view) {
 			wanted[e.record.place()] = true
 		}
 	}
-	for at, s := range c.sites {
+	for at, s := range c.locations {
 		if !wanted[at] {
 			s.stop()
-			delete(c.sites, at)
+			delete(c.locations, at)
 		}
 	}
 	for at := range wanted {
-		s, known := c.sites[at]
+		s, known := c.locations[at]
 		if !known {
 			listing, stop := context.WithCancel(ctx)
-			s = &runningSite{site: c.options.Clouds.newSite(at, c.changed), stop: stop}
-			c.sites[at] = s
+			s = &runningSite{location: c.options.Clouds.newSite(at, c.changed), stop: stop}
+			c.locations[at] = s
 			c.running.Go(func() { s.Run(listing) })
 		}
 		v.listings[at] = s.Read()
-		if schedules := external.ScheduleStates(v.survey, at.askedBy); !known || !slices.Equal(schedules, s.schedules) {
+		if schedules := external.ScheduleStates(v.evaluation, at.askedBy); !known || !slices.Equal(schedules, s.schedules) {
 			s.schedules, v.listings[at] = schedules, s.Refresh()
 		}
 	}
 }
 
 // siteOf returns the narrowest site that covers a database, since that needs the fewest rights. It may be nil.
-func (c *Controller) siteOf(ref v1alpha1.DatabaseRef) (narrowest *site) {
-	for at, s := range c.sites {
+func (c *Controller) siteOf(ref v1alpha1.DatabaseRef) (narrowest *location) {
+	for at, s := range c.locations {
 		if at.covers(ref) && (narrowest == nil || len(at.location) > len(narrowest.location)) {
-			narrowest = s.site
+			narrowest = s.location
 		}
 	}
 	return narrowest
@@ -209,20 +209,20 @@ func (c *Controller) gather(v *view) {
 		}
 	}
 	// After a restart, what status knew stays there until its cloud has answered.
-	surveyed := map[v1alpha1.DatabaseRef]decide.BackupWindow{}
-	for _, known := range v.survey.Databases() {
-		surveyed[known.Status.DatabaseRef] = known.Backup
+	evaluationed := map[v1alpha1.DatabaseRef]decide.BackupWindow{}
+	for _, known := range v.evaluation.Databases() {
+		evaluationed[known.Status.DatabaseRef] = known.Backup
 		c.timings.recall(known.Status)
 		if s := c.siteOf(known.Status.DatabaseRef); s != nil && v.listings[s.place].Found == nil {
 			add(known.Status.DatabaseRef)
 		}
 	}
 	for ref, e := range v.databases {
-		e.site, e.verdict = c.siteOf(ref), v.survey.Database(ref)
-		e.listed, e.found = v.listings[e.site.place].Found.find(ref, e.record, c.tag)
-		if e.backup = surveyed[ref]; e.found {
+		e.location, e.verdict = c.siteOf(ref), v.evaluation.Database(ref)
+		e.listed, e.found = v.listings[e.location.place].Found.find(ref, e.record, c.tag)
+		if e.backup = evaluationed[ref]; e.found {
 			e.backup = e.listed.Backup
 		}
-		e.weighed = e.backup == surveyed[ref]
+		e.weighed = e.backup == evaluationed[ref]
 	}
 }

@@ -33,7 +33,7 @@ func start(t *testing.T) fixture {
 	clouds, err := NewClouds(f.cloud.Endpoint())
 	harness.Check(t, err)
 	harness.Check(t, f.Manager.Add(NewController(Options{
-		Config: f.EngineConfig, Client: f.EngineClient, Board: f.Engine.Board, Namespace: harness.SystemNamespace, ClusterName: "dev", Clouds: clouds,
+		Config: f.EngineConfig, Client: f.EngineClient, Store: f.Engine.Store, Namespace: harness.SystemNamespace, ClusterName: "dev", Clouds: clouds,
 	})))
 	return f
 }
@@ -52,8 +52,8 @@ func (f fixture) sleep(t *testing.T, provider v1alpha1.DatabaseProvider, locatio
 	schedule := harness.Schedule(string(provider), v1alpha1.Window{Sleep: "00:00", Wake: "never"})
 	schedule.Spec.Databases = []v1alpha1.Database{{Provider: provider, Location: location, Name: "*"}}
 	f.Create(t, schedule)
-	f.AwaitSurvey(t, "all to stop", func(s *evaluate.Survey) bool {
-		return s.Tally(schedule.Name) != nil && int(s.Tally(schedule.Name).Asleep.Databases[fakecloud.DatabaseClass]) == len(names)
+	f.AwaitEvaluation(t, "all to stop", func(s *evaluate.Evaluation) bool {
+		return s.ScheduleProgress(schedule.Name) != nil && int(s.ScheduleProgress(schedule.Name).Asleep.Databases[fakecloud.DatabaseClass]) == len(names)
 	})
 }
 
@@ -107,7 +107,7 @@ func (f fixture) testRestarts(t *testing.T) {
 		f.Eventually(t, func() error {
 			f.Clock.Step(10 * time.Second)
 			var warned []string
-			for _, database := range f.Engine.Board.Survey().Databases() {
+			for _, database := range f.Engine.Store.Evaluation().Databases() {
 				name := database.Status.Name
 				if p := database.Problem; p != nil && p.Reason == reasonRaised && p.Warning && database.Stopped == nil && f.cloud.DatabaseState(name) == fakecloud.Available {
 					warned = append(warned, name)

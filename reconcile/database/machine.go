@@ -23,8 +23,8 @@ const (
 )
 
 const (
-	// longestPass has room for a stop on RDS.
-	longestPass = time.Hour
+	// maxPass has room for a stop on RDS.
+	maxPass = time.Hour
 	// excusedFailures are no problem yet, since a problem lets the workloads wake without their database.
 	excusedFailures = 2
 )
@@ -38,9 +38,9 @@ type progress = external.State[record]
 // could lose: each pass starts from the record and the database as they are.
 type machine struct {
 	external.Progress[record]
-	ref     v1alpha1.DatabaseRef
-	site    *site
-	records store
+	ref      v1alpha1.DatabaseRef
+	location *location
+	records  store
 	// took is told how long a stop or a start took that this machine asked for at askedAt.
 	took    func(stop bool, duration time.Duration)
 	askedAt time.Time
@@ -90,13 +90,13 @@ func (m *machine) job(asleep bool) external.Job[record] {
 
 // pass makes one attempt at a goal, in bounded time.
 func (m *machine) pass(ctx context.Context, asleep bool, blocked string) error {
-	timedOut, err := external.Within(ctx, longestPass, func(ctx context.Context) error {
+	timedOut, err := external.Within(ctx, maxPass, func(ctx context.Context) error {
 		r, err := m.records.Get(ctx, recordName(m.ref))
 		switch {
 		case err != nil:
 			return err
 		case r != nil && r.err != nil:
-			return &external.Obstacle{Reason: external.ReasonUnreadable, Message: "left as it is: " + r.err.Error()}
+			return &external.PermanentError{Reason: external.ReasonUnreadable, Message: "left as it is: " + r.err.Error()}
 		case asleep:
 			return m.sleep(ctx, r, blocked)
 		}
@@ -104,7 +104,7 @@ func (m *machine) pass(ctx context.Context, asleep bool, blocked string) error {
 	})
 	switch {
 	case timedOut:
-		return fmt.Errorf("not done after %s: %s", longestPass, m.Message)
+		return fmt.Errorf("not done after %s: %s", maxPass, m.Message)
 	case errors.Is(err, errGone):
 		m.show(nil, "it was deleted")
 		return nil
@@ -114,7 +114,7 @@ func (m *machine) pass(ctx context.Context, asleep bool, blocked string) error {
 
 // latest returns the database as the last list had it, which is enough to conclude that nothing is to be done.
 func (m *machine) latest(ctx context.Context, r *record) (provider.Database, error) {
-	if database, found := m.site.Read().Found.find(m.ref, r, m.tag); found {
+	if database, found := m.location.Read().Found.find(m.ref, r, m.tag); found {
 		return database, nil
 	}
 	return m.look(ctx, r)
@@ -122,7 +122,7 @@ func (m *machine) latest(ctx context.Context, r *record) (provider.Database, err
 
 // look returns the database as a new list has it. It lets go of the record of one that no longer exists.
 func (m *machine) look(ctx context.Context, r *record) (provider.Database, error) {
-	listing, err := m.site.Next(ctx)
+	listing, err := m.location.Next(ctx)
 	if err != nil {
 		return provider.Database{}, err
 	}
@@ -133,7 +133,7 @@ func (m *machine) look(ctx context.Context, r *record) (provider.Database, error
 	if r == nil {
 		return database, errGone
 	}
-	err = m.site.call(ctx, func(p provider.Provider) (err error) {
+	err = m.location.call(ctx, func(p provider.Provider) (err error) {
 		found, err = p.Exists(ctx, r.Identity)
 		return err
 	})
@@ -150,8 +150,8 @@ func (m *machine) look(ctx context.Context, r *record) (provider.Database, error
 	return database, errGone
 }
 
-// journey is the way to being stopped, or to being available.
-type journey struct {
+// transition is the way to being stopped, or to being available.
+type transition struct {
 	stop bool
 	// verb is stop or start.
 	verb string
@@ -161,8 +161,8 @@ type journey struct {
 	ask func(provider.Database) error
 }
 
-// travel acts on the state that it sees, so it waits out a stop before it starts a database, and the reverse. It asks once at most.
-func (m *machine) travel(ctx context.Context, r *record, j journey) (provider.Database, error) {
+// runTransition acts on the state that it sees, so it waits out a stop before it starts a database, and the reverse. It asks once at most.
+func (m *machine) runTransition(ctx context.Context, r *record, j transition) (provider.Database, error) {
 	asked, moved := false, false
 	for {
 		database, err := m.look(ctx, r)
@@ -216,13 +216,13 @@ func (m *machine) travel(ctx context.Context, r *record, j journey) (provider.Da
 			}
 			asked, m.askedAt = true, external.Clock(ctx).Now()
 			m.Say("waiting for it to %s", j.verb)
-			m.site.Refresh()
+			m.location.Refresh()
 		}
 	}
 }
 
 func (m *machine) operation(ctx context.Context, database provider.Database) (operation provider.Operation, err error) {
-	err = m.site.call(ctx, func(p provider.Provider) error {
+	err = m.location.call(ctx, func(p provider.Provider) error {
 		operation, err = p.Operation(ctx, database)
 		return err
 	})

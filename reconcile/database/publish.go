@@ -14,9 +14,9 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
-// publish hands the board every database. It waits for no cloud: the records say what workloads must wait for.
+// publish hands the store every database. It waits for no cloud: the records say what workloads must wait for.
 func (c *Controller) publish(v *view) {
-	idle, before, next := true, c.options.Board.Databases(), &evaluate.Databases{}
+	idle, before, next := true, c.options.Store.Databases(), &evaluate.Databases{}
 	for _, listing := range v.listings {
 		idle = idle && listing.Current
 	}
@@ -28,17 +28,17 @@ func (c *Controller) publish(v *view) {
 			failures = append(failures, *database.Problem)
 		}
 	}
-	for _, s := range v.survey.World.Schedules {
+	for _, s := range v.evaluation.Config.Schedules {
 		v.problems = append(v.problems, c.scheduleProblems(s, v)...)
 	}
 	slices.SortFunc(v.problems, evaluate.CompareProblems)
 	next.Problems = slices.Compact(v.problems)
-	next.Searched = external.Searched(v.survey, func(s *decide.Schedule) bool {
+	next.Searched = external.Searched(v.evaluation, func(s *decide.Schedule) bool {
 		unanswered := func(entry v1alpha1.Database) bool { return c.tag != "" && !v.listings[placeOf(entry)].Current }
 		return len(s.Databases()) > 0 && (!slices.ContainsFunc(s.Databases(), unanswered) || before.SearchedFor(s))
 	})
-	c.options.Board.SetDatabases(next)
-	c.outcome.Set(idle, v.survey, append(failures, next.Problems...))
+	c.options.Store.SetDatabases(next)
+	c.outcome.Set(idle, v.evaluation, append(failures, next.Problems...))
 }
 
 func sorted[T any](byRef map[v1alpha1.DatabaseRef]T) []v1alpha1.DatabaseRef {

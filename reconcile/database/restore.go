@@ -24,7 +24,7 @@ func (c Clouds) Restore(ctx context.Context, kube client.Client, namespace strin
 	defer listing.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	sites := map[place]*site{}
+	locations := map[place]*location{}
 	for _, r := range records {
 		switch {
 		case r.err != nil:
@@ -33,12 +33,12 @@ func (c Clouds) Restore(ctx context.Context, kube client.Client, namespace strin
 		case dryRun:
 			report(r.Object(), "would be started", nil)
 			continue
-		case sites[r.place()] == nil:
+		case locations[r.place()] == nil:
 			s := c.newSite(r.place(), state.NewSignal())
-			sites[r.place()] = s
+			locations[r.place()] = s
 			listing.Go(func() { s.Run(ctx) })
 		}
-		m := &machine{ref: r.DatabaseRef, site: sites[r.place()], records: newStore(kube, namespace), took: func(bool, time.Duration) {}}
+		m := &machine{ref: r.DatabaseRef, location: locations[r.place()], records: newStore(kube, namespace), took: func(bool, time.Duration) {}}
 		waking.Go(func() {
 			if err := external.Retry(ctx, func(ctx context.Context) error { return m.pass(ctx, false, "") }); err != nil {
 				report(r.Object(), "", err)

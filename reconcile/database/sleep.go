@@ -65,8 +65,8 @@ func (r *record) restartedByCloud(database provider.Database, now time.Time) boo
 func (r *record) expectRestart(database provider.Database, stopped time.Time) {
 	if !database.RestartsAt.IsZero() {
 		r.RestartsAt = database.RestartsAt.UTC()
-	} else if database.LongestStop > 0 && !stopped.IsZero() {
-		r.RestartsAt = stopped.Add(database.LongestStop).UTC().Truncate(time.Second)
+	} else if database.MaxStop > 0 && !stopped.IsZero() {
+		r.RestartsAt = stopped.Add(database.MaxStop).UTC().Truncate(time.Second)
 	}
 }
 
@@ -86,7 +86,7 @@ func (m *machine) rest(ctx context.Context, r *record, database provider.Databas
 		return err
 	}
 	if m.show(r, ""); r.Raised {
-		return &external.Obstacle{Reason: reasonRaised, Message: "something started it, so it is left up for this sleep; if that was Terraform, Crossplane or Config Connector, have it ignore whether the database runs"}
+		return &external.PermanentError{Reason: reasonRaised, Message: "something started it, so it is left up for this sleep; if that was Terraform, Crossplane or Config Connector, have it ignore whether the database runs"}
 	}
 	return nil
 }
@@ -99,7 +99,7 @@ func (m *machine) refuse(ctx context.Context, r *record, why string) error {
 		}
 	}
 	m.show(nil, "")
-	return &external.Obstacle{Reason: reasonRefused, Message: "stays up: " + why}
+	return &external.PermanentError{Reason: reasonRefused, Message: "stays up: " + why}
 }
 
 func (m *machine) stop(ctx context.Context, r *record, database provider.Database, blocked string) error {
@@ -110,7 +110,7 @@ func (m *machine) stop(ctx context.Context, r *record, database provider.Databas
 		r.Phase, r.Raised, r.WatchUntil = v1alpha1.PhaseFallingAsleep, false, time.Time{}
 		m.show(r, m.Message)
 	}
-	database, err := m.travel(ctx, r, journey{
+	database, err := m.runTransition(ctx, r, transition{
 		stop: true, verb: "stop",
 		seen: func(provider.Database) (bool, error) { return true, nil },
 		ask:  func(database provider.Database) error { return m.askToStop(ctx, r, database, blocked) },
@@ -149,7 +149,7 @@ func (m *machine) askToStop(ctx context.Context, r *record, database provider.Da
 	case database.Refusal != "":
 		return provider.Refusal(database.Refusal)
 	}
-	return m.site.call(ctx, func(p provider.Provider) error {
+	return m.location.call(ctx, func(p provider.Provider) error {
 		if now := external.Clock(ctx).Now(); now.Sub(r.StopAskedAt).Abs() > askedAtLasts {
 			r.StopAskedAt = now.UTC().Truncate(time.Second)
 		}

@@ -34,7 +34,7 @@ func (m *machine) wake(ctx context.Context, r *record) error {
 		return err
 	}
 	m.show(r, m.Message)
-	_, err := m.travel(ctx, r, journey{
+	_, err := m.runTransition(ctx, r, transition{
 		verb: "start",
 		seen: func(database provider.Database) (bool, error) {
 			if database.State.Down() {
@@ -44,7 +44,7 @@ func (m *machine) wake(ctx context.Context, r *record) error {
 			return external.Clock(ctx).Since(r.StopAskedAt).Abs() > askedAtLasts+listLag, m.records.put(ctx, r)
 		},
 		ask: func(database provider.Database) error {
-			return m.site.call(ctx, func(p provider.Provider) error { return p.Start(ctx, database) })
+			return m.location.call(ctx, func(p provider.Provider) error { return p.Start(ctx, database) })
 		},
 	})
 	if err != nil {

@@ -124,7 +124,7 @@ func (w *Watcher) backends() []target.Backend {
 			}
 		}
 	}
-	for _, definition := range w.gate.crds.List() {
+	for _, definition := range w.sleepBlocker.crds.List() {
 		if definition.converter.Name != "" {
 			add(target.Backend{Namespace: definition.converter.Namespace, Name: definition.converter.Name}, "CustomResourceDefinition/"+definition.name)
 		}

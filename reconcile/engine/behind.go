@@ -8,10 +8,10 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
-// Behind says why surveys may not show the cluster as it is, or nothing. A kind that is absent, or that no schedule needs, is no cause.
+// Behind says why evaluations may not show the cluster as it is, or nothing. A kind that is absent, or that no schedule needs, is no cause.
 func (e *Engine) Behind() error {
-	for _, source := range e.Inputs.gate.sources {
-		if _, err := source.mirror.Status(); err != nil && (!apierrors.IsNotFound(err) || source.resource == kube.Schedules) {
+	for _, source := range e.Inputs.sleepBlocker.sources {
+		if _, err := source.cache.Status(); err != nil && (!apierrors.IsNotFound(err) || source.resource == kube.Schedules) {
 			return fmt.Errorf("listing %s: %w", source.resource.Resource, err)
 		}
 	}

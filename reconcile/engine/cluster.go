@@ -21,14 +21,14 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
-// clusterView mirrors what runs: Pods, Nodes, claims, volumes and PodDisruptionBudgets.
-// It is not under the gate, and no wake waits for it. If it cannot be read, workloads sleep all the same.
+// clusterView caches what runs: Pods, Nodes, claims, volumes and PodDisruptionBudgets.
+// It is not under the sleep blocker, and no wake waits for it. If it cannot be read, workloads sleep all the same.
 type clusterView struct {
-	pods    *cache.Mirror[*placement.Pod]
-	nodes   *cache.Mirror[placement.Node]
-	claims  *cache.Mirror[placement.Claim]
-	volumes *cache.Mirror[*placement.Volume]
-	budgets *cache.Mirror[placement.Budget]
+	pods    *cache.Cache[*placement.Pod]
+	nodes   *cache.Cache[placement.Node]
+	claims  *cache.Cache[placement.Claim]
+	volumes *cache.Cache[*placement.Volume]
+	budgets *cache.Cache[placement.Budget]
 	sources []source
 
 	config   *rest.Config
@@ -53,7 +53,7 @@ func newClusterView(config *rest.Config, c clock.Clock, onChange func(types.Name
 	return v
 }
 
-func view[Object, T any](v *clusterView, resource schema.GroupVersionResource, trim func(Object) (T, bool)) *cache.Mirror[T] {
+func view[Object, T any](v *clusterView, resource schema.GroupVersionResource, trim func(Object) (T, bool)) *cache.Cache[T] {
 	m := cache.New(v.config, cache.Options[T]{
 		Resource: resource, Clock: v.clock,
 		Trim: func(obj runtime.Object) (T, bool) { return trim(obj.(Object)) },
@@ -64,14 +64,14 @@ func view[Object, T any](v *clusterView, resource schema.GroupVersionResource, t
 			v.onChange(name)
 		},
 	})
-	v.sources = append(v.sources, source{resource: resource, mirror: m})
+	v.sources = append(v.sources, source{resource: resource, cache: m})
 	return m
 }
 
 func (v *clusterView) run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, source := range v.sources {
-		running.Go(func() { source.mirror.Run(ctx) })
+		running.Go(func() { source.cache.Run(ctx) })
 	}
 	running.Wait()
 }
@@ -93,7 +93,7 @@ func (v *clusterView) current() *placement.Cluster {
 
 func (v *clusterView) unknown() (why string, listing bool) {
 	for _, source := range v.sources {
-		switch listed, err := source.mirror.Status(); {
+		switch listed, err := source.cache.Status(); {
 		case apierrors.IsForbidden(err):
 			return fmt.Sprintf("%s may not be listed and watched, which this version's ClusterRole turndown allows", source.resource.Resource), false
 		case err != nil:
@@ -110,7 +110,7 @@ func ReadCluster(ctx context.Context, config *rest.Config) *placement.Cluster {
 	v := newClusterView(config, clock.RealClock{}, func(types.NamespacedName) {})
 	var loading sync.WaitGroup
 	for _, source := range v.sources {
-		loading.Go(func() { _ = source.mirror.Load(ctx) }) // Status has the error
+		loading.Go(func() { _ = source.cache.Load(ctx) }) // Status has the error
 	}
 	loading.Wait()
 	return v.current()

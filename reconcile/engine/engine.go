@@ -1,8 +1,8 @@
 // Package engine works out what should be asleep, for all controllers at once.
 //
-// It discovers the cluster's kinds, mirrors them, and takes a survey whenever
+// It discovers the cluster's kinds, caches them, and evaluates whenever
 // an object or the clock may have changed a verdict. Controllers never look at the
-// cluster to decide: they read the latest snapshot from the Board, and act.
+// cluster to decide: they read the latest snapshot from the Store, and act.
 package engine
 
 import (
@@ -38,13 +38,13 @@ type Options struct {
 	Lease *leader.Guard
 	// SystemNamespace holds the records. PodNamespace is where the controller runs, if that is elsewhere.
 	SystemNamespace, PodNamespace string
-	// ReadOnly is for a process that shows surveys and acts on none. It needs no Client, and makes no write.
+	// ReadOnly is for a process that shows evaluations and acts on none. It needs no Client, and makes no write.
 	ReadOnly bool
 }
 
-// Engine runs the survey loop.
+// Engine runs the evaluation loop.
 type Engine struct {
-	Board  *state.Board
+	Store  *state.Store
 	Inputs *Watcher
 
 	kinds   *kinds
@@ -72,16 +72,16 @@ func New(options Options) *Engine {
 	}
 	e.Inputs.changedALittle = e.kinds.objectChanged
 	e.cluster = newClusterView(options.Config, options.Clock, e.clusterChanged)
-	e.Board = state.New(state.Options{
-		Clock: options.Clock, Lease: options.Lease, Gate: e.Inputs.gate.closedBy, Workloads: e.kinds, Cluster: e.cluster.current,
+	e.Store = state.New(state.Options{
+		Clock: options.Clock, Lease: options.Lease, SleepBlocker: e.Inputs.sleepBlocker.closedBy, Workloads: e.kinds, Cluster: e.cluster.current,
 	})
-	e.podsChanged = e.Board.SubscribeToCluster()
+	e.podsChanged = e.Store.SubscribeToCluster()
 	return e
 }
 
-// clusterChanged asks for a survey only when a list has ended or failed. Pods that come and go must cost next to nothing.
+// clusterChanged asks for an evaluation only when a list has ended or failed. Pods that come and go must cost next to nothing.
 func (e *Engine) clusterChanged(name types.NamespacedName) {
-	e.Board.ClusterChanged()
+	e.Store.ClusterChanged()
 	if name.Name == "" {
 		e.kinds.kindChanged.Raise()
 	}
@@ -97,7 +97,7 @@ func (e *Engine) Start(ctx context.Context) error {
 		// CRDs are watched before discovery is asked, so that none slips in between.
 		select {
 		case <-e.Inputs.crdsAnswered:
-			e.kinds.run(ctx, e.Inputs.World, e.Board.Subscribe())
+			e.kinds.run(ctx, e.Inputs.Config, e.Store.Subscribe())
 		case <-ctx.Done():
 		}
 	})
@@ -110,7 +110,7 @@ func (e *Engine) Start(ctx context.Context) error {
 
 // Live fails once the loop has stopped turning, so that the kubelet restarts a controller that would miss a wake.
 func (e *Engine) Live(*http.Request) error {
-	if last := e.lastTurn.Load(); last != nil && e.Board.Clock().Since(*last) > stalledAfter {
+	if last := e.lastTurn.Load(); last != nil && e.Store.Clock().Since(*last) > stalledAfter {
 		return fmt.Errorf("the survey loop last turned at %s", last.UTC().Format(time.RFC3339))
 	}
 	return nil
@@ -118,7 +118,7 @@ func (e *Engine) Live(*http.Request) error {
 
 // PauseSleeps lets no sleep start until ResumeSleeps. Wakes go on.
 func (e *Engine) PauseSleeps(why string) {
-	e.Inputs.gate.paused.Store(&why)
+	e.Inputs.sleepBlocker.paused.Store(&why)
 	e.Inputs.invalidate()
 }
 
@@ -126,8 +126,8 @@ func (e *Engine) PauseSleeps(why string) {
 func (e *Engine) ResumeSleeps(ctx context.Context) error {
 	// A watch does not say how far behind it is, so only new lists can be trusted.
 	var listing errgroup.Group
-	for _, source := range e.Inputs.gate.sources {
-		listing.Go(func() error { return source.mirror.Refresh(ctx) })
+	for _, source := range e.Inputs.sleepBlocker.sources {
+		listing.Go(func() error { return source.cache.Refresh(ctx) })
 	}
 	for _, watch := range e.kinds.all() {
 		if watch.objects != nil {
@@ -135,14 +135,14 @@ func (e *Engine) ResumeSleeps(ctx context.Context) error {
 		}
 	}
 	err := listing.Wait()
-	e.Inputs.gate.paused.Store(nil)
+	e.Inputs.sleepBlocker.paused.Store(nil)
 	e.Inputs.invalidate()
-	for published := e.Board.Subscribe(); err == nil; {
+	for published := e.Store.Subscribe(); err == nil; {
 		select {
 		case <-ctx.Done():
 			err = ctx.Err()
 		case <-published:
-			if !e.Board.Snapshot().Paused {
+			if !e.Store.Snapshot().Paused {
 				return nil
 			}
 		}

@@ -31,23 +31,25 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
-func has(s *evaluate.Survey, name string) bool {
+func has(s *evaluate.Evaluation, name string) bool {
 	return slices.ContainsFunc(s.Workloads, func(w evaluate.Workload) bool { return w.Name == name })
 }
 
-func dueToSleep(s *evaluate.Survey, name string) bool {
+func dueToSleep(s *evaluate.Evaluation, name string) bool {
 	return slices.ContainsFunc(s.Due, func(due evaluate.Due) bool { return due.Name == name && due.Action == sleeprule.Sleep })
 }
 
 func TestEngine(t *testing.T) {
 	f := enginetest.Start(t, cluster.Options{})
-	board := f.Engine.Board
+	store := f.Engine.Store
 	f.Create(t, harness.Namespace("dev"), harness.Namespace("vault"), harness.Deployment("dev", "web", 2), harness.Deployment("vault", "keys", 1))
 	protect := `{apiVersion: kubecost.com/v1alpha1, kind: TurndownPolicy, metadata: {name: vault}, spec: {protect: {namespaces: [vault]}}}`
 	f.Apply(t, protect)
-	f.AwaitSurvey(t, "the policy", func(s *evaluate.Survey) bool { return len(s.World.Policies) == 1 && has(s, "web") && has(s, "keys") })
+	f.AwaitEvaluation(t, "the policy", func(s *evaluate.Evaluation) bool {
+		return len(s.Config.Policies) == 1 && has(s, "web") && has(s, "keys")
+	})
 	f.Create(t, f.Night("nights", "dev", "vault"))
-	f.AwaitSurvey(t, "the schedule", func(s *evaluate.Survey) bool { return s.Next.Equal(f.Dusk) })
+	f.AwaitEvaluation(t, "the schedule", func(s *evaluate.Evaluation) bool { return s.Next.Equal(f.Dusk) })
 
 	t.Run("the edge alone makes a workload due", func(t *testing.T) {
 		g := gomega.NewWithT(t)
@@ -60,18 +62,18 @@ func TestEngine(t *testing.T) {
 	t.Run("a pause closes the gate at once, and its end shows what was written meanwhile", func(t *testing.T) {
 		g := gomega.NewWithT(t)
 		f.Engine.PauseSleeps("testing")
-		g.Expect(board.SleepBlocked(decide.Verdict{Asleep: true})).To(gomega.Equal("testing"))
-		f.AwaitSurvey(t, "the pause", func(s *evaluate.Survey) bool { return board.Snapshot().Paused && !dueToSleep(s, "web") })
+		g.Expect(store.SleepBlocked(decide.Verdict{Asleep: true})).To(gomega.Equal("testing"))
+		f.AwaitEvaluation(t, "the pause", func(s *evaluate.Evaluation) bool { return store.Snapshot().Paused && !dueToSleep(s, "web") })
 		f.Create(t, harness.Deployment("dev", "late", 1))
 		harness.Check(t, f.Engine.ResumeSleeps(t.Context()))
-		g.Expect(board.SleepBlocked(decide.Verdict{Asleep: true})).To(gomega.BeEmpty())
-		g.Expect(has(board.Survey(), "late")).To(gomega.BeTrue())
+		g.Expect(store.SleepBlocked(decide.Verdict{Asleep: true})).To(gomega.BeEmpty())
+		g.Expect(has(store.Evaluation(), "late")).To(gomega.BeTrue())
 	})
 
 	t.Run("policies that go with their CRD stay in force until somebody lets go of them", func(t *testing.T) {
 		g := gomega.NewWithT(t)
 		definition := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: kube.Policies.GroupResource().String()}}
-		protected := func(s *evaluate.Survey) *evaluate.Survey {
+		protected := func(s *evaluate.Evaluation) *evaluate.Evaluation {
 			g.Expect(dueToSleep(s, "keys")).To(gomega.BeFalse())
 			return s
 		}
@@ -79,14 +81,18 @@ func TestEngine(t *testing.T) {
 		f.Eventually(t, func() error { return f.Client.Get(t.Context(), client.ObjectKeyFromObject(record), record) })
 		f.Delete(t, definition)
 		f.AwaitGone(t, definition)
-		f.AwaitSurvey(t, "a closed gate", func(s *evaluate.Survey) bool { return strings.Contains(protected(s).World.Blocked, definition.Name) })
+		f.AwaitEvaluation(t, "a closed gate", func(s *evaluate.Evaluation) bool {
+			return strings.Contains(protected(s).Config.Blocked, definition.Name)
+		})
 		protected(f.StepTo(t, f.Dusk.Add(time.Hour)))
 		f.Install(t)
-		f.AwaitSurvey(t, "the loss", func(s *evaluate.Survey) bool { return strings.Contains(protected(s).World.Blocked, "policy vault") })
+		f.AwaitEvaluation(t, "the loss", func(s *evaluate.Evaluation) bool {
+			return strings.Contains(protected(s).Config.Blocked, "policy vault")
+		})
 		later := protected(f.StepTo(t, f.Dusk.Add(2*time.Hour)))
-		g.Expect(later.World.Namespace("vault", later.Time).Reason).To(gomega.Equal(decide.ReasonPolicy))
+		g.Expect(later.Config.Namespace("vault", later.Time).Reason).To(gomega.Equal(decide.ReasonPolicy))
 		f.Delete(t, record)
-		f.AwaitSurvey(t, "an open gate", func(s *evaluate.Survey) bool { return dueToSleep(s, "web") && dueToSleep(s, "keys") })
+		f.AwaitEvaluation(t, "an open gate", func(s *evaluate.Evaluation) bool { return dueToSleep(s, "web") && dueToSleep(s, "keys") })
 	})
 }
 
@@ -94,39 +100,39 @@ func TestInARushAHoldWaitsForNoOtherNamespace(t *testing.T) {
 	g := gomega.NewWithT(t)
 	f := enginetest.Start(t, cluster.Options{})
 	f.Create(t, harness.Namespace("held"), harness.Namespace("other"), f.Night("nights", "held", "other"))
-	f.AwaitSurvey(t, "the schedule", func(s *evaluate.Survey) bool { return s.Next.Equal(f.Dusk) && len(s.World.Reaching("other")) == 1 })
+	f.AwaitEvaluation(t, "the schedule", func(s *evaluate.Evaluation) bool { return s.Next.Equal(f.Dusk) && len(s.Config.Reaching("other")) == 1 })
 	f.StepTo(t, f.Dusk)
 	for range 16 {
-		defer f.Engine.Board.Resizing()()
+		defer f.Engine.Store.Resizing()()
 	}
 	// The clock stands still meanwhile, so no debounce runs out.
 	mirrored := func(namespace, name string) {
 		f.Create(t, harness.Deployment(namespace, name, 1))
 		g.Eventually(func() (found bool) {
 			ref := target.Ref{Kind: schema.GroupKind{Group: "apps", Kind: "Deployment"}, Namespace: namespace, Name: name}
-			f.Engine.Board.WithWorkload(ref, func(state.Workload) state.History {
+			f.Engine.Store.WithWorkload(ref, func(state.Workload) state.History {
 				found = true
 				return state.History{Memory: sleeprule.Memory{SeenAwake: true}} // which touches it for certain
 			})
 			return found
 		}, harness.Patience).Should(gomega.BeTrue())
 	}
-	surveyAfter := func(namespace, name string, state v1alpha1.OverrideState) *evaluate.Survey {
-		before := len(f.Engine.Board.Survey().World.Inputs.Overrides)
+	evaluationAfter := func(namespace, name string, state v1alpha1.OverrideState) *evaluate.Evaluation {
+		before := len(f.Engine.Store.Evaluation().Config.Inputs.Overrides)
 		f.Create(t, harness.Override(namespace, name, state, f.Dusk.Add(time.Hour)))
-		g.Eventually(func() int { return len(f.Engine.Board.Survey().World.Inputs.Overrides) }, harness.Patience).Should(gomega.Equal(before + 1))
-		return f.Engine.Board.Survey()
+		g.Eventually(func() int { return len(f.Engine.Store.Evaluation().Config.Inputs.Overrides) }, harness.Patience).Should(gomega.Equal(before + 1))
+		return f.Engine.Store.Evaluation()
 	}
 
 	mirrored("held", "wanted")
 	mirrored("other", "first")
-	held := surveyAfter("held", "alice", v1alpha1.OverrideAwake)
+	held := evaluationAfter("held", "alice", v1alpha1.OverrideAwake)
 	g.Expect(has(held, "wanted")).To(gomega.BeTrue())
 	g.Expect(has(held, "first")).To(gomega.BeFalse())
-	f.AwaitSurvey(t, "what was left for later", func(s *evaluate.Survey) bool { return has(s, "first") })
+	f.AwaitEvaluation(t, "what was left for later", func(s *evaluate.Evaluation) bool { return has(s, "first") })
 
 	mirrored("other", "second")
-	g.Expect(has(surveyAfter("other", "early", v1alpha1.OverrideAsleep), "second")).To(gomega.BeTrue(), "a change that concerns it shows it at once")
+	g.Expect(has(evaluationAfter("other", "early", v1alpha1.OverrideAsleep), "second")).To(gomega.BeTrue(), "a change that concerns it shows it at once")
 }
 
 func TestLivenessFailsOnceTheLoopHasStopped(t *testing.T) {

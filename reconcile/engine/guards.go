@@ -148,7 +148,7 @@ func decodeGuards(configMap *corev1.ConfigMap) storedGuards {
 type guardStore struct {
 	client client.Client
 	name   types.NamespacedName
-	stored *cache.Mirror[storedGuards]
+	stored *cache.Cache[storedGuards]
 	// due holds the latest write that is wanted.
 	due chan guardsWrite
 }
@@ -159,7 +159,7 @@ func (w *Watcher) keepGuards(c client.Client) {
 	name := types.NamespacedName{Namespace: w.base.SystemNamespace, Name: guardsConfigMap}
 	stored := cache.Records(w.config, name.Namespace, guardsRecord, decodeGuards, func(types.NamespacedName) { w.invalidate() })
 	w.guards = &guardStore{client: c, name: name, stored: stored, due: make(chan guardsWrite, 1)}
-	w.gate.sources = append(w.gate.sources, source{corev1.SchemeGroupVersion.WithResource("configmaps"), stored})
+	w.sleepBlocker.sources = append(w.sleepBlocker.sources, source{corev1.SchemeGroupVersion.WithResource("configmaps"), stored})
 }
 
 // restore puts the lost policies back into the inputs, and says what is lost. With save, it has the record brought up to date.
@@ -180,7 +180,7 @@ func (s *guardStore) restore(in *decide.Inputs, policyCRD, localCRD types.UID, s
 	return lost.describe(s.name.Namespace)
 }
 
-// run makes the writes, so that no survey waits for one. After a failure it calls retry, which asks for new inputs.
+// run makes the writes, so that no evaluation waits for one. After a failure it calls retry, which asks for new inputs.
 func (s *guardStore) run(ctx context.Context, clock state.Clock, retry func()) {
 	for failures := 0; ; {
 		select {

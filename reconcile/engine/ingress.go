@@ -43,7 +43,7 @@ type balancer struct {
 	endpointGroups bool
 }
 
-// watchIngresses makes Ingresses no source of the gate: without the right to list them, only load balancers stay awake.
+// watchIngresses makes Ingresses no source of the sleep blocker: without the right to list them, only load balancers stay awake.
 func (w *Watcher) watchIngresses() {
 	changed := func(name types.NamespacedName) {
 		if name.Name == "" { // the first survey may be waiting for this list

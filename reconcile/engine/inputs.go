@@ -25,30 +25,30 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
-// Watcher mirrors what verdicts depend on, and keeps a World current: our kinds,
+// Watcher caches what verdicts depend on, and keeps a Config current: our kinds,
 // Namespaces, and what the API server needs in order to accept a wake.
 type Watcher struct {
 	// Schedules and LocalSchedules have every schedule with its latest status, the local ones as their AsSchedule gives them.
-	Schedules, LocalSchedules *cache.Mirror[*v1alpha1.TurndownSchedule]
-	// Changed fires when World has something new, and SchedulesTouched when any part of a schedule has changed.
+	Schedules, LocalSchedules *cache.Cache[*v1alpha1.TurndownSchedule]
+	// Changed fires when Config has something new, and SchedulesTouched when any part of a schedule has changed.
 	Changed, SchedulesTouched state.Signal
 
 	use
 
-	config     *rest.Config
-	clock      state.Clock
-	gate       *gate
-	policies   *cache.Mirror[*v1alpha1.TurndownPolicy]
-	overrides  *cache.Mirror[*v1alpha1.TurndownOverride]
-	namespaces *cache.Mirror[target.Namespace]
-	services   *cache.Mirror[labels.Set]
-	extensions []*cache.Mirror[extension]
-	ingresses  *cache.Mirror[ingress]
-	balancers  *cache.Mirror[balancer]
+	config       *rest.Config
+	clock        state.Clock
+	sleepBlocker *sleepBlocker
+	policies     *cache.Cache[*v1alpha1.TurndownPolicy]
+	overrides    *cache.Cache[*v1alpha1.TurndownOverride]
+	namespaces   *cache.Cache[target.Namespace]
+	services     *cache.Cache[labels.Set]
+	extensions   []*cache.Cache[extension]
+	ingresses    *cache.Cache[ingress]
+	balancers    *cache.Cache[balancer]
 	// guards is nil in a process that only reads.
 	guards *guardStore
 
-	// changedALittle stands in for Changed where a survey may wait as it does for a workload.
+	// changedALittle stands in for Changed where an evaluation may wait as it does for a workload.
 	changedALittle state.Signal
 
 	// onCRD is told the group of each CRD that changes after crdsAnswered is closed.
@@ -57,13 +57,13 @@ type Watcher struct {
 
 	base  decide.Inputs
 	stale atomic.Bool
-	// specs holds each schedule's specVersion, so that a status write makes no new World.
+	// specs holds each schedule's specVersion, so that a status write makes no new Config.
 	specs sync.Map
 	// active holds the names of the Namespaces that exist and are not being deleted.
 	active sync.Map
 
-	mu    sync.Mutex
-	world *decide.World
+	mu  sync.Mutex
+	cfg *decide.Config
 }
 
 type specVersion struct {
@@ -82,10 +82,10 @@ func NewWatcher(config *rest.Config, systemNamespace, podNamespace string) *Watc
 func newWatcher(config *rest.Config, c state.Clock, systemNamespace, podNamespace string) *Watcher {
 	w := &Watcher{
 		Changed: state.NewSignal(), SchedulesTouched: state.NewSignal(),
-		config: config, clock: c, gate: &gate{}, onCRD: func(string) {}, crdsAnswered: make(chan struct{}),
+		config: config, clock: c, sleepBlocker: &sleepBlocker{}, onCRD: func(string) {}, crdsAnswered: make(chan struct{}),
 		base: decide.Inputs{SystemNamespace: systemNamespace, PodNamespace: podNamespace},
 	}
-	w.world, w.changedALittle = decide.NewWorld(w.base), w.Changed
+	w.cfg, w.changedALittle = decide.NewConfig(w.base), w.Changed
 	w.setUpUse()
 	w.Schedules = watch(w, cache.Options[*v1alpha1.TurndownSchedule]{Resource: kube.Schedules, Trim: trimSchedule, OnChange: w.scheduleChanged})
 	w.LocalSchedules = watch(w, cache.Options[*v1alpha1.TurndownSchedule]{Resource: kube.LocalSchedules, Trim: trimLocalSchedule, OnChange: w.scheduleChanged})
@@ -97,16 +97,16 @@ func newWatcher(config *rest.Config, c state.Clock, systemNamespace, podNamespac
 	for _, resource := range extensionResources {
 		w.extensions = append(w.extensions, watch(w, cache.Options[extension]{Resource: resource, Trim: trimExtension}))
 	}
-	w.gate.crds = watch(w, cache.Options[crd]{Resource: crds, Trim: trimCRD, OnChange: w.crdChanged})
+	w.sleepBlocker.crds = watch(w, cache.Options[crd]{Resource: crds, Trim: trimCRD, OnChange: w.crdChanged})
 	return w
 }
 
-func watch[T any](w *Watcher, options cache.Options[T]) *cache.Mirror[T] {
+func watch[T any](w *Watcher, options cache.Options[T]) *cache.Cache[T] {
 	if options.Clock = w.clock; options.OnChange == nil {
 		options.OnChange = func(types.NamespacedName) { w.invalidate() }
 	}
 	m := cache.New(w.config, options)
-	w.gate.sources = append(w.gate.sources, source{options.Resource, m})
+	w.sleepBlocker.sources = append(w.sleepBlocker.sources, source{options.Resource, m})
 	return m
 }
 
@@ -133,7 +133,7 @@ func trimNamespace(obj runtime.Object) (target.Namespace, bool) {
 	return target.NewNamespace(obj.(metav1.Object)), true
 }
 
-// namespaceChanged asks for a survey at once only for new labels, which may protect what is being put to sleep.
+// namespaceChanged asks for an evaluation at once only for new labels, which may protect what is being put to sleep.
 // Where previews come and go, namespaces do so as often as workloads.
 func (w *Watcher) namespaceChanged(name types.NamespacedName) {
 	w.namespacesChanged.Raise()
@@ -197,8 +197,8 @@ func (w *Watcher) crdChanged(name types.NamespacedName) {
 // Start watches until ctx ends.
 func (w *Watcher) Start(ctx context.Context) error {
 	var running sync.WaitGroup
-	for _, source := range w.gate.sources {
-		running.Go(func() { source.mirror.Run(ctx) })
+	for _, source := range w.sleepBlocker.sources {
+		running.Go(func() { source.cache.Run(ctx) })
 	}
 	if w.guards != nil {
 		running.Go(func() { w.guards.run(ctx, w.clock, w.invalidate) })
@@ -213,39 +213,39 @@ func (w *Watcher) Start(ctx context.Context) error {
 // other input has been too, or has been refused.
 func (w *Watcher) Listed() (schedules, all bool) {
 	all = true
-	for _, source := range w.gate.sources {
-		listed, err := source.mirror.Status()
+	for _, source := range w.sleepBlocker.sources {
+		listed, err := source.cache.Status()
 		all = all && (listed || apierrors.IsForbidden(err))
 	}
 	schedules, _ = w.Schedules.Status()
 	return schedules, all && w.leasesAnswered() && w.ingressesAnswered()
 }
 
-// World returns the latest inputs, compiled.
-func (w *Watcher) World() *decide.World {
+// Config returns the latest inputs, compiled.
+func (w *Watcher) Config() *decide.Config {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.stale.Swap(false) {
-		w.world = w.world.Next(w.inputs())
+		w.cfg = w.cfg.Next(w.inputs())
 	}
-	return w.world
+	return w.cfg
 }
 
 func (w *Watcher) inputs() decide.Inputs {
-	in, before := w.base, w.world.Inputs
-	// The gate is asked before the mirrors are read, or a first list that ended in between would count as known
+	in, before := w.base, w.cfg.Inputs
+	// The sleep blocker is asked before the caches are read, or a first list that ended in between would count as known
 	// and empty. It is asked again after, or so would a resource that ceased to be served.
 	policies, locals := source{kube.Policies, w.policies}, source{kube.LocalSchedules, w.LocalSchedules}
-	unreadBefore, policyCRD, localCRD := w.gate.unread(), w.gate.definedBy(policies), w.gate.definedBy(locals)
+	unreadBefore, policyCRD, localCRD := w.sleepBlocker.unread(), w.sleepBlocker.definedBy(policies), w.sleepBlocker.definedBy(locals)
 	in.Schedules, in.Policies, in.Overrides = w.AllSchedules(), w.policies.List(), w.overrides.List()
 	in.Namespaces, in.Backends, in.Use = w.namespaces.List(), append(w.backends(), w.ingressBackends(in.Schedules)...), w.readUse()
 	confirmDeletions(w, kube.Policies, before.Policies, in.Policies)
 	confirmDeletions(w, kube.Overrides, before.Overrides, in.Overrides)
 	confirmDeletions(w, kube.LocalSchedules, slices.DeleteFunc(slices.Clone(before.Schedules), func(s *v1alpha1.TurndownSchedule) bool { return !s.IsLocal() }), in.Schedules)
-	in.Unknown, in.Blocked = cmp.Or(unreadBefore, w.gate.unread()), w.gate.outdated()
+	in.Unknown, in.Blocked = cmp.Or(unreadBefore, w.sleepBlocker.unread()), w.sleepBlocker.outdated()
 	if w.guards != nil {
 		// Objects that were read while their CRD changed belong to neither for certain.
-		if policyCRD != w.gate.definedBy(policies) || localCRD != w.gate.definedBy(locals) {
+		if policyCRD != w.sleepBlocker.definedBy(policies) || localCRD != w.sleepBlocker.definedBy(locals) {
 			policyCRD, localCRD, in.Unknown = "", "", cmp.Or(in.Unknown, "turndown's CRDs are changing")
 		}
 		in.Blocked = cmp.Or(in.Blocked, w.guards.restore(&in, policyCRD, localCRD, in.Unknown == ""))
@@ -257,8 +257,8 @@ func (w *Watcher) inputs() decide.Inputs {
 func ReadInputs(ctx context.Context, config *rest.Config, systemNamespace string) (decide.Inputs, error) {
 	w := NewWatcher(config, systemNamespace, "")
 	var loading sync.WaitGroup
-	for _, source := range w.gate.sources {
-		loading.Go(func() { _ = source.mirror.Load(ctx) }) // Status has the error
+	for _, source := range w.sleepBlocker.sources {
+		loading.Go(func() { _ = source.cache.Load(ctx) }) // Status has the error
 	}
 	loading.Go(func() { _ = w.ingresses.Load(ctx) })
 	loading.Wait()

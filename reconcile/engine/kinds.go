@@ -41,13 +41,13 @@ type kinds struct {
 	rules  ruleStore
 	// defined reports whether a kind has a CRD.
 	defined func(schema.GroupKind) bool
-	// objectChanged and kindChanged ask for a survey, the second at once.
+	// objectChanged and kindChanged ask for an evaluation, the second at once.
 	objectChanged, kindChanged state.Signal
 
-	roster       roster
-	recheck      state.Signal
-	crdChangedAt atomic.Pointer[time.Time]
-	watches      atomic.Pointer[map[schema.GroupKind]*kindWatch]
+	workloadIndex workloadIndex
+	recheck       state.Signal
+	crdChangedAt  atomic.Pointer[time.Time]
+	watches       atomic.Pointer[map[schema.GroupKind]*kindWatch]
 }
 
 func newKinds(config *rest.Config, c state.Clock, rules ruleStore) *kinds {
@@ -61,7 +61,7 @@ func (k *kinds) all() map[schema.GroupKind]*kindWatch {
 	return nil
 }
 
-// With implements board.Workloads.
+// With implements store.Workloads.
 func (k *kinds) With(ref target.Ref, act func(*sleeprule.Object, schema.GroupVersionResource)) {
 	watch := k.all()[ref.Kind]
 	if watch == nil || watch.objects == nil {
@@ -74,9 +74,9 @@ func (k *kinds) With(ref target.Ref, act func(*sleeprule.Object, schema.GroupVer
 	}
 }
 
-// Touch implements board.Workloads.
+// Touch implements store.Workloads.
 func (k *kinds) Touch(ref target.Ref) {
-	k.roster.touch(ref)
+	k.workloadIndex.touch(ref)
 	k.objectChanged.Raise()
 }
 
@@ -110,15 +110,15 @@ func (k *kinds) problems() []evaluate.KindProblem {
 	return problems
 }
 
-// run follows the rules of the world and the cluster's CRDs until ctx ends.
-func (k *kinds) run(ctx context.Context, world func() *decide.World, surveys <-chan struct{}) {
+// run follows the rules of the config and the cluster's CRDs until ctx ends.
+func (k *kinds) run(ctx context.Context, cfg func() *decide.Config, evaluations <-chan struct{}) {
 	for failures := 0; ; {
 		var retry <-chan time.Time
-		if err := k.update(ctx, world()); err != nil && ctx.Err() == nil {
+		if err := k.update(ctx, cfg()); err != nil && ctx.Err() == nil {
 			if failures++; failures == 1 {
 				log.FromContext(ctx).Error(err, "Could not update the watched kinds, and will try again")
 			}
-			// No survey cuts the wait short: in a busy cluster that would hammer discovery.
+			// No evaluation cuts the wait short: in a busy cluster that would hammer discovery.
 			if !backoff.Sleep(ctx, k.clock, kindsRetry.After(failures)) {
 				return
 			}
@@ -132,7 +132,7 @@ func (k *kinds) run(ctx context.Context, world func() *decide.World, surveys <-c
 			return
 		case <-retry:
 		case <-k.recheck:
-		case <-surveys:
+		case <-evaluations:
 		}
 	}
 }
@@ -156,9 +156,9 @@ func (k *kinds) discoveryMayLag() bool {
 }
 
 // update returns an error for as long as something is worth another try.
-func (k *kinds) update(ctx context.Context, world *decide.World) error {
+func (k *kinds) update(ctx context.Context, cfg *decide.Config) error {
 	// A rule is saved before it is used, so that what it puts to sleep wakes even if its policy is deleted while we are down.
-	rules, saveErr := k.rules.save(ctx, world.Limits.Rules, k.mayHaveRetiredRecords)
+	rules, saveErr := k.rules.save(ctx, cfg.Limits.Rules, k.mayHaveRetiredRecords)
 	previous, next, errs := k.all(), map[schema.GroupKind]*kindWatch{}, []error{saveErr}
 	discover := sync.OnceValues(func() (*Discovery, error) { return Discover(k.config) })
 	for _, rule := range sleeprule.WithCompanions(rules) {
@@ -166,7 +166,7 @@ func (k *kinds) update(ctx context.Context, world *decide.World) error {
 		if saveErr != nil && !k.rules.has(rule) {
 			watch.rule, watch.unsaved = &sleeprule.Rule{Kind: rule.Kind, Retired: rule.Paths()}, saveErr
 		}
-		watch, err := k.renew(ctx, previous[rule.Kind], watch, needed(world, rule), discover)
+		watch, err := k.renew(ctx, previous[rule.Kind], watch, needed(cfg, rule), discover)
 		if err != nil {
 			return err // discovery is the first request, so no watch has been started
 		}
@@ -238,12 +238,12 @@ func (k *kinds) changed(kind schema.GroupKind, name types.NamespacedName) {
 }
 
 // needed reports whether being refused a kind is a fault, and so worth retrying.
-func needed(world *decide.World, rule *sleeprule.Rule) bool {
+func needed(cfg *decide.Config, rule *sleeprule.Rule) bool {
 	if rule.Companion != nil {
 		rule = &sleeprule.Rule{Kind: rule.Companion.Of}
 	}
 	return rule.Follows || len(rule.Retired) > 0 || target.DefaultKinds.Match(rule.Kind) ||
-		slices.ContainsFunc(world.Schedules, func(s *decide.Schedule) bool { return s.Workloads != nil && s.Workloads.Kinds.Match(rule.Kind) })
+		slices.ContainsFunc(cfg.Schedules, func(s *decide.Schedule) bool { return s.Workloads != nil && s.Workloads.Kinds.Match(rule.Kind) })
 }
 
 // mayHaveRetiredRecords is false only once a watch that knows of the retired fields has found no record at all.

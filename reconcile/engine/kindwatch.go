@@ -19,7 +19,7 @@ type kindWatch struct {
 	resource schema.GroupVersionResource
 	// Either objects is set, or unwatched says why not: the kind is absent,
 	// the API server does not serve it for now, or it is forbidden and no schedule needs it.
-	objects   *cache.Mirror[*sleeprule.Object]
+	objects   *cache.Cache[*sleeprule.Object]
 	unwatched error
 	// unsaved is why the rule could not be saved, and so puts nothing to sleep.
 	unsaved error

@@ -8,7 +8,7 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
-// Anyone with edit can fill these objects to the API server's limit, so the mirrors keep only what is read.
+// Anyone with edit can fill these objects to the API server's limit, so the caches keep only what is read.
 
 func trimLocalSchedule(obj runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
 	kept := obj.(*v1alpha1.TurndownLocalSchedule).AsSchedule()

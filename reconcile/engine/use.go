@@ -15,15 +15,15 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
-// Doubts are the reasons, besides use, for which an on-demand namespace stays awake.
-type Doubts struct{ Unknown, NoWayBack string }
+// StayAwakeReasons are the reasons, besides use, for which an on-demand namespace stays awake.
+type StayAwakeReasons struct{ Unknown, CannotWake string }
 
-// use is the Watcher's part for onDemand. It is no source of the gate: what it cannot read holds up no other schedule.
+// use is the Watcher's part for onDemand. It is no source of the sleep blocker: what it cannot read holds up no other schedule.
 type use struct {
 	// Leases is empty while the cluster lacks the component on-demand.
-	Leases *cache.Mirror[*coordinationv1.Lease]
+	Leases *cache.Cache[*coordinationv1.Lease]
 
-	doubts            atomic.Pointer[map[string]Doubts]
+	doubts            atomic.Pointer[map[string]StayAwakeReasons]
 	namespacesChanged state.Signal
 }
 
@@ -41,7 +41,7 @@ func (w *Watcher) HasWaker() bool {
 	return exists && !namespace.Terminating
 }
 
-// watchLeases runs their mirror while the component is installed.
+// watchLeases runs their cache while the component is installed.
 func (w *Watcher) watchLeases(ctx context.Context) {
 	await := func(installed bool) {
 		for ctx.Err() == nil && w.HasWaker() != installed {
@@ -66,8 +66,8 @@ func (w *Watcher) leasesAnswered() bool {
 	return listed || err != nil || !w.HasWaker()
 }
 
-// SetDoubts replaces the doubts that the Leases hold, by namespace: the worst of them is that no Lease can be written.
-func (w *Watcher) SetDoubts(doubts map[string]Doubts) {
+// SetStayAwakeReasons replaces the doubts that the Leases hold, by namespace: the worst of them is that no Lease can be written.
+func (w *Watcher) SetStayAwakeReasons(doubts map[string]StayAwakeReasons) {
 	if previous := w.doubts.Swap(&doubts); previous == nil && len(doubts) > 0 || previous != nil && !maps.Equal(*previous, doubts) {
 		w.invalidate()
 	}
@@ -85,7 +85,7 @@ func (w *Watcher) readUse() map[string]decide.Use {
 	if doubts := w.doubts.Load(); doubts != nil {
 		for namespace, doubt := range *doubts {
 			own := uses[namespace]
-			own.Unknown, own.NoWayBack = doubt.Unknown, doubt.NoWayBack
+			own.Unknown, own.CannotWake = doubt.Unknown, doubt.CannotWake
 			uses[namespace] = own
 		}
 	}
@@ -101,22 +101,22 @@ func (w *Watcher) loadUse(ctx context.Context) (unread string) {
 	for _, schedule := range w.AllSchedules() {
 		wanted = wanted || schedule.Spec.OnDemand != nil
 	}
-	var doubt Doubts
+	var doubt StayAwakeReasons
 	switch listed, _ := w.namespaces.Status(); {
 	case !wanted:
 		return ""
 	case listed && !w.HasWaker():
-		doubt = Doubts{NoWaker, NoWaker}
+		doubt = StayAwakeReasons{NoWaker, NoWaker}
 	case w.Leases.Load(ctx) != nil:
 		unread = "you cannot list the Leases in namespace " + v1alpha1.WakerNamespace
 		doubt.Unknown = unread
 	default:
 		return ""
 	}
-	doubts := map[string]Doubts{}
+	doubts := map[string]StayAwakeReasons{}
 	for _, namespace := range w.namespaces.List() {
 		doubts[namespace.Name] = doubt
 	}
-	w.SetDoubts(doubts)
+	w.SetStayAwakeReasons(doubts)
 	return unread
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/backoff"
 )
 
-// Engine is the part of board.Board that reaches down to the providers.
+// Engine is the part of store.Store that reaches down to the providers.
 type Engine interface {
 	Clock() clock.WithTickerAndDelayedExecution
 	AwaitLease(context.Context) error

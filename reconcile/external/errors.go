@@ -8,7 +8,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/text"
 )
 
-// A pass can end with three kinds of error. ErrBusy is waited out, an Obstacle is
+// A pass can end with three kinds of error. ErrBusy is waited out, a PermanentError is
 // reported and looked at again much later, and any other is reported and retried.
 
 // ErrBusy means that another operation has to end first.
@@ -28,8 +28,8 @@ const (
 	ReasonNotConfigured = "ProviderNotConfigured"
 )
 
-// Obstacle is an error that trying again at once would not cure.
-type Obstacle struct {
+// PermanentError is an error that trying again at once would not cure.
+type PermanentError struct {
 	Reason, Message string
 	// RetryAfter is the pause before the next pass, if the default will not do.
 	RetryAfter time.Duration
@@ -37,22 +37,22 @@ type Obstacle struct {
 	IgnorePokes bool
 }
 
-func (o *Obstacle) Error() string { return o.Message }
+func (o *PermanentError) Error() string { return o.Message }
 
-// ReasonOf returns an Obstacle's reason, and nothing for any other error.
+// ReasonOf returns a PermanentError's reason, and nothing for any other error.
 func ReasonOf(err error) string {
-	if o, ok := errors.AsType[*Obstacle](err); ok {
+	if o, ok := errors.AsType[*PermanentError](err); ok {
 		return o.Reason
 	}
 	return ""
 }
 
-const longestMessage = 500
+const maxMessage = 500
 
 // requestID is in every error of AWS. It would make each retry a change of status, and so a commit.
 var requestID = regexp.MustCompile(`RequestID: [^,]*, `)
 
 // Plain makes a cloud's or the server's words fit for status.
 func Plain(message string) string {
-	return text.Cut(text.Plain(requestID.ReplaceAllString(message, "")), longestMessage)
+	return text.Cut(text.Plain(requestID.ReplaceAllString(message, "")), maxMessage)
 }

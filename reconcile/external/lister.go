@@ -136,7 +136,7 @@ func (l *Lister[T]) Run(ctx context.Context) {
 		}
 		l.listing.Err, l.listing.Known = err, true
 		// A poke that came during the list may be about something that the list missed.
-		l.listing.Current = len(l.poke) == 0 && (!failed || tries.failures >= mostFailures)
+		l.listing.Current = len(l.poke) == 0 && (!failed || tries.failures >= maxFailures)
 		l.mu.Unlock()
 		close(done)
 		l.options.Changed.Raise()

@@ -17,12 +17,12 @@ import (
 type Outcome struct{ last atomic.Pointer[result] }
 
 type result struct {
-	survey   *evaluate.Survey
-	problems []v1alpha1.Problem
+	evaluation *evaluate.Evaluation
+	problems   []v1alpha1.Problem
 }
 
-// Set takes the end of a round. idle is true if nothing is under way for that survey.
-func (o *Outcome) Set(idle bool, s *evaluate.Survey, problems []v1alpha1.Problem) {
+// Set takes the end of a round. idle is true if nothing is under way for that evaluation.
+func (o *Outcome) Set(idle bool, s *evaluate.Evaluation, problems []v1alpha1.Problem) {
 	if idle {
 		o.last.Store(&result{s, problems})
 	} else {
@@ -30,12 +30,12 @@ func (o *Outcome) Set(idle bool, s *evaluate.Survey, problems []v1alpha1.Problem
 	}
 }
 
-// Await returns once the controller is idle for the latest survey. failures has an error for each problem that is no warning.
-func (o *Outcome) Await(ctx context.Context, what string, latest func() *evaluate.Survey) (failures, err error) {
+// Await returns once the controller is idle for the latest evaluation. failures has an error for each problem that is no warning.
+func (o *Outcome) Await(ctx context.Context, what string, latest func() *evaluate.Evaluation) (failures, err error) {
 	var last *result
 	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) {
 		last = o.last.Load()
-		return last != nil && last.survey == latest() && last.survey.Settled(), nil
+		return last != nil && last.evaluation == latest() && last.evaluation.Settled(), nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("waiting for %s: %w", what, err)

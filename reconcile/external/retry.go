@@ -11,16 +11,16 @@ import (
 const (
 	// Overdue is how long another operation may be in the way before that is a problem.
 	Overdue = 10 * time.Minute
-	// LongestRetry is the rate at which AKS lets a pool be written.
-	LongestRetry     = time.Minute
-	longestBusyRetry = 10 * time.Second
+	// MaxRetry is the rate at which AKS lets a pool be written.
+	MaxRetry     = time.Minute
+	maxBusyRetry = 10 * time.Second
 	// obstacleRetry is long, as a poke brings the next pass forward.
 	obstacleRetry = 30 * time.Minute
-	// mostFailures is how often --once and restore try a resource. A controller tries for good.
-	mostFailures = 4
+	// maxFailures is how often --once and restore try a resource. A controller tries for good.
+	maxFailures = 4
 )
 
-var retryBackoff = backoff.Exponential{First: 250 * time.Millisecond, Max: LongestRetry}
+var retryBackoff = backoff.Exponential{First: 250 * time.Millisecond, Max: MaxRetry}
 
 // attempts keeps count of the passes that have failed in a row.
 type attempts struct {
@@ -36,13 +36,13 @@ func (a *attempts) fail(err error, now time.Time) (delay time.Duration, patient 
 	}
 	delay = retryBackoff.After(a.all)
 	if errors.Is(err, ErrBusy) && now.Sub(a.since) < Overdue {
-		return min(delay, longestBusyRetry), true
+		return min(delay, maxBusyRetry), true
 	}
 	a.failures++
 	return delay, false
 }
 
-// Retry repeats a pass for a command, which has to end: until it succeeds, meets an obstacle, or has failed too often or too long.
+// Retry repeats a pass for a command, which has to end: until it succeeds, meets a permanent error, or has failed too often or too long.
 func Retry(ctx context.Context, pass func(context.Context) error) error {
 	var tries attempts
 	started := Clock(ctx).Now()
@@ -52,7 +52,7 @@ func Retry(ctx context.Context, pass func(context.Context) error) error {
 			return err
 		}
 		delay, _ := tries.fail(err, Clock(ctx).Now())
-		if tries.failures >= mostFailures || Clock(ctx).Since(started) > Overdue || !backoff.Sleep(ctx, Clock(ctx), delay) {
+		if tries.failures >= maxFailures || Clock(ctx).Since(started) > Overdue || !backoff.Sleep(ctx, Clock(ctx), delay) {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ func TestWaitingBecomesAFailure(t *testing.T) {
 	for now.Sub(start) < Overdue {
 		delay, patient := tries.fail(Waiting("upgrading"), now)
 		g.Expect(patient).To(BeTrue())
-		g.Expect(delay).To(BeNumerically("<=", longestBusyRetry))
+		g.Expect(delay).To(BeNumerically("<=", maxBusyRetry))
 		now = now.Add(delay)
 	}
 	for range 10 {

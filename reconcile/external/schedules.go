@@ -15,27 +15,27 @@ type ScheduleState struct {
 }
 
 // Searched returns the generation of each sleeping schedule for which known says that all its resources have been found.
-func Searched(s *evaluate.Survey, known func(*decide.Schedule) bool) map[types.UID]int64 {
+func Searched(s *evaluate.Evaluation, known func(*decide.Schedule) bool) map[types.UID]int64 {
 	if s == nil {
 		return nil
 	}
 	searched := map[types.UID]int64{}
-	for _, schedule := range s.World.Schedules {
-		if known(schedule) && s.World.Schedule(schedule, s.Time).Asleep {
+	for _, schedule := range s.Config.Schedules {
+		if known(schedule) && s.Config.Schedule(schedule, s.Time).Asleep {
 			searched[schedule.Source.UID] = schedule.Source.Generation
 		}
 	}
 	return searched
 }
 
-// ScheduleStates returns the states of the schedules that ask for a provider's resources. The survey may be nil.
-func ScheduleStates(s *evaluate.Survey, asks func(*decide.Schedule) bool) (states []ScheduleState) {
+// ScheduleStates returns the states of the schedules that ask for a provider's resources. The evaluation may be nil.
+func ScheduleStates(s *evaluate.Evaluation, asks func(*decide.Schedule) bool) (states []ScheduleState) {
 	if s == nil {
 		return nil
 	}
-	for _, schedule := range s.World.Schedules {
+	for _, schedule := range s.Config.Schedules {
 		if asks(schedule) {
-			states = append(states, ScheduleState{schedule.Source.UID, schedule.Source.Generation, s.World.Schedule(schedule, s.Time).Asleep})
+			states = append(states, ScheduleState{schedule.Source.UID, schedule.Source.Generation, s.Config.Schedule(schedule, s.Time).Asleep})
 		}
 	}
 	return states

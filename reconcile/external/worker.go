@@ -17,7 +17,7 @@ import (
 type Job[R any] struct {
 	// Object names the resource in problems and in the log.
 	Object string
-	// FailureReason is that of a problem that is no Obstacle.
+	// FailureReason is that of a problem that is no PermanentError.
 	FailureReason string
 	Progress      *Progress[R]
 	// Pass makes one attempt, in bounded time. It starts from the record and the resource
@@ -69,7 +69,7 @@ func (w *worker[R]) run(ctx context.Context) {
 	var tries attempts
 	for {
 		var blocked string
-		w.locked(func() { blocked, w.idle, w.ignoringPokes = w.blocked, w.idle && tries.failures >= mostFailures, false })
+		w.locked(func() { blocked, w.idle, w.ignoringPokes = w.blocked, w.idle && tries.failures >= maxFailures, false })
 		before := progress.State
 		err := w.job.Pass(ctx, blocked)
 		if ctx.Err() != nil {
@@ -84,7 +84,7 @@ func (w *worker[R]) run(ctx context.Context) {
 		// Pokes are counted under the lock, or one that came just now would leave the worker idle with work to do.
 		w.locked(func() {
 			w.state, w.ignoringPokes = progress.State, pokes == nil
-			w.idle = (err == nil || ReasonOf(err) != "" || tries.failures >= mostFailures) && len(pokes) == 0
+			w.idle = (err == nil || ReasonOf(err) != "" || tries.failures >= maxFailures) && len(pokes) == 0
 		})
 		w.changed.Raise()
 		if !pause(ctx, delay, pokes) {
@@ -100,9 +100,9 @@ func (w *worker[R]) conclude(err error, tries *attempts, now time.Time) (delay t
 		*tries, progress.Problem = attempts{}, nil
 		return 0, w.pokes
 	}
-	if obstacle, ok := errors.AsType[*Obstacle](err); ok {
-		*tries, reason, delay = attempts{}, obstacle.Reason, cmp.Or(obstacle.RetryAfter, obstacleRetry)
-		if !obstacle.IgnorePokes {
+	if permanentError, ok := errors.AsType[*PermanentError](err); ok {
+		*tries, reason, delay = attempts{}, permanentError.Reason, cmp.Or(permanentError.RetryAfter, obstacleRetry)
+		if !permanentError.IgnorePokes {
 			pokes = w.pokes
 		}
 	} else {

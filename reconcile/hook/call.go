@@ -33,8 +33,8 @@ const (
 // refusalCode matches the one-word answers of Slack's webhooks, such as channel_not_found.
 var refusalCode = regexp.MustCompile(`^[a-z]+(_[a-z]+)+$`)
 
-// longestRetryAfter bounds what a receiver can ask for.
-const longestRetryAfter = time.Hour
+// maxRetryAfter bounds what a receiver can ask for.
+const maxRetryAfter = time.Hour
 
 // busyError is a failure whose receiver asks for fewer calls, and for none during wait.
 type busyError struct {
@@ -177,7 +177,7 @@ func retryAfter(header string, now time.Time) time.Duration {
 	if date, dateErr := http.ParseTime(header); err != nil && dateErr == nil {
 		wait = date.Sub(now)
 	}
-	return min(max(wait, 0), longestRetryAfter)
+	return min(max(wait, 0), maxRetryAfter)
 }
 
 func (c call) authorize(request *http.Request) {

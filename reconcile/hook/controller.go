@@ -1,5 +1,5 @@
 // Package hook calls a schedule's hooks: those about its own sleep and wake, which follow
-// its status, and the messages about its namespaces, which follow the survey. It gates
+// its status, and the messages about its namespaces, which follow the evaluation. It gates
 // nothing, so no hook can delay a wake.
 package hook
 
@@ -33,8 +33,8 @@ import (
 const (
 	workers      = 8
 	fieldManager = "turndown-hooks"
-	// oncePatience is the longest wait for a retry that --once sits through.
-	oncePatience = 5 * time.Second
+	// onceTimeout is the longest wait for a retry that --once sits through.
+	onceTimeout = 5 * time.Second
 	// recordTimeout is how long a call's result is worth trying to record.
 	recordTimeout = 15 * time.Second
 )
@@ -51,7 +51,7 @@ var (
 type Controller struct {
 	Config          *rest.Config
 	Client          client.Client
-	Board           *state.Board
+	Store           *state.Store
 	SystemNamespace string
 	ClusterName     string
 	// PageURL is the address of turndown ui, with no slash at its end. It may be empty.
@@ -77,9 +77,9 @@ type task struct {
 // run is the controller at work.
 type run struct {
 	*Controller
-	schedules *cache.Mirror[*v1alpha1.TurndownSchedule]
-	owed      *cache.Mirror[owedRecord]
-	ledgers   *cache.Mirror[storedLedger]
+	schedules *cache.Cache[*v1alpha1.TurndownSchedule]
+	owed      *cache.Cache[owedRecord]
+	ledgers   *cache.Cache[storedLedger]
 	pacer     *pacer
 	// recorded is told of each change of a schedule's records. Those of a deleted one can be read nowhere afterwards.
 	recorded func([]v1alpha1.HookStatus)
@@ -93,7 +93,7 @@ func (c *Controller) newRun(changed func()) *run {
 		recorded:   func([]v1alpha1.HookStatus) {},
 		owed:       cache.Records(c.Config, c.SystemNamespace, owedKind, decodeOwed, onChange),
 		ledgers:    cache.Records(c.Config, c.SystemNamespace, ledgerKind, decodeLedger, onChange),
-		pacer:      newPacer(c.Board.Clock()),
+		pacer:      newPacer(c.Store.Clock()),
 		schedules: cache.New(c.Config, cache.Options[*v1alpha1.TurndownSchedule]{
 			Resource: kube.Schedules, OnChange: onChange,
 			Trim: func(obj runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
@@ -110,8 +110,8 @@ func (r *run) all() []task {
 	for _, schedule := range r.schedules.List() {
 		tasks.Insert(task{schedule: idOf(schedule)})
 	}
-	if latest := r.Board.Survey(); latest != nil {
-		for key := range latest.World.MessageHooks() {
+	if latest := r.Store.Evaluation(); latest != nil {
+		for key := range latest.Config.MessageHooks() {
 			tasks.Insert(task{messages: key})
 		}
 	}
@@ -130,7 +130,7 @@ func (r *run) all() []task {
 
 // Start calls hooks until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
-	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff.RateLimiter[task](queueRetry), workqueue.TypedRateLimitingQueueConfig[task]{Clock: c.Board.Clock()})
+	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff.RateLimiter[task](queueRetry), workqueue.TypedRateLimitingQueueConfig[task]{Clock: c.Store.Clock()})
 	changed := state.NewSignal()
 	r := c.newRun(changed.Raise)
 	var running sync.WaitGroup
@@ -145,11 +145,11 @@ func (c *Controller) Start(ctx context.Context) error {
 			}
 		})
 	}
-	for surveyed := c.Board.Subscribe(); ; {
+	for evaluationed := c.Store.Subscribe(); ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-surveyed: // a policy may have changed, or the clock jumped
+		case <-evaluationed: // a policy may have changed, or the clock jumped
 		case <-changed:
 		}
 		for _, id := range r.all() {
@@ -172,7 +172,7 @@ func (r *run) work(ctx context.Context, queue workqueue.TypedRateLimitingInterfa
 	}
 	queue.Forget(id)
 	if !retryAt.IsZero() {
-		queue.AddAfter(id, retryAt.Sub(r.Board.Clock().Now()))
+		queue.AddAfter(id, retryAt.Sub(r.Store.Clock().Now()))
 	}
 	return true
 }
@@ -189,10 +189,10 @@ func (c *Controller) Once(ctx context.Context) error {
 
 // settle does a task, and sits through the retries that come soon.
 func (r *run) settle(ctx context.Context, t task) error {
-	for clock := r.Board.Clock(); ; {
+	for clock := r.Store.Clock(); ; {
 		retryAt, err := r.do(ctx, t)
 		wait := retryAt.Sub(clock.Now())
-		if err != nil || retryAt.IsZero() || wait > oncePatience || !backoff.Sleep(ctx, clock, wait) {
+		if err != nil || retryAt.IsZero() || wait > onceTimeout || !backoff.Sleep(ctx, clock, wait) {
 			return err
 		}
 	}
@@ -211,16 +211,16 @@ func (r *run) next(schedule *v1alpha1.TurndownSchedule, hosts []string) hooks.St
 	if len(hooks.Validate(schedule.Spec.Hooks, nil)) > 0 {
 		return hooks.Step{Records: schedule.Status.Hooks}
 	}
-	return hooks.Next(r.withMessages(schedule), r.ClusterName, hosts, r.Board.Clock().Now())
+	return hooks.Next(r.withMessages(schedule), r.ClusterName, hosts, r.Store.Clock().Now())
 }
 
 // reconcile makes every call that is due, and returns when the next one is.
 func (r *run) reconcile(ctx context.Context, id scheduleID) (time.Time, error) {
-	latest := r.Board.Survey()
+	latest := r.Store.Evaluation()
 	if latest == nil {
 		return time.Time{}, nil
 	}
-	hosts := latest.World.Limits.HookHosts
+	hosts := latest.Config.Limits.HookHosts
 	if seen := r.mirrored(id); seen != nil {
 		if step := r.next(seen.schedule, hosts); step.Call == nil && r.isRecorded(seen, step.Records) {
 			return step.RetryAt, nil
@@ -253,7 +253,7 @@ func (r *run) callAndRecord(ctx context.Context, subject *subject, step hooks.St
 	if captured, err := r.call(log.IntoContext(ctx, logger), subject.schedule, step.Call, hosts); err != nil {
 		logger.Error(err, "A hook failed")
 		failure := r.failure(err)
-		step.Call.Failed(failure.Message, failure.Final, r.Board.Clock().Now())
+		step.Call.Failed(failure.Message, failure.Final, r.Store.Clock().Now())
 		step.Call.NotBefore(failure.NotBefore)
 	} else {
 		logger.Info("Called a hook")
@@ -292,10 +292,10 @@ func idempotencyKey(owner, subject string, at time.Time) string {
 func (r *run) send(ctx context.Context, try call) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if err := r.Board.AwaitLease(ctx); err != nil {
+	if err := r.Store.AwaitLease(ctx); err != nil {
 		return nil, err
 	}
-	try.now = r.Board.Clock().Now()
+	try.now = r.Store.Clock().Now()
 	captured, err := try.do(ctx)
 	r.pacer.answered(try, err)
 	return captured, err
@@ -305,7 +305,7 @@ func (r *run) send(ctx context.Context, try call) (map[string]string, error) {
 func (r *run) failure(err error) hooks.Failure {
 	var busy busyError
 	errors.As(err, &busy)
-	return hooks.Failure{Message: text.Cut(text.Plain(err.Error()), 300), Final: errors.As(err, &finalError{}), NotBefore: r.Board.Clock().Now().Add(busy.wait)}
+	return hooks.Failure{Message: text.Cut(text.Plain(err.Error()), 300), Final: errors.As(err, &finalError{}), NotBefore: r.Store.Clock().Now().Add(busy.wait)}
 }
 
 // persist repeats the write of a call's result, which nothing else remembers.
@@ -315,7 +315,7 @@ func (r *run) persist(ctx context.Context, write func(context.Context) error) er
 	for failures := 1; ; failures++ {
 		err := write(ctx)
 		settled := client.IgnoreNotFound(err) == nil || errors.Is(err, leader.ErrLost) || apierrors.IsConflict(err)
-		if settled || !backoff.Sleep(ctx, r.Board.Clock(), recordRetry.After(failures)) {
+		if settled || !backoff.Sleep(ctx, r.Store.Clock(), recordRetry.After(failures)) {
 			return err
 		}
 	}

@@ -36,6 +36,6 @@ func TestALateRequestSparesTheNextLeadersRecords(t *testing.T) {
 	ledger := storedLedger{key: "warn"}
 	g.Expect(c.storeLedger(ctx, &ledger, nil, true)).To(gomega.Succeed())
 	spent := ledger.object
-	g.Expect(c.storeLedger(ctx, &ledger, hooks.Ledger{"dev": {}}, true)).To(gomega.Succeed())
+	g.Expect(c.storeLedger(ctx, &ledger, hooks.SentMessages{"dev": {}}, true)).To(gomega.Succeed())
 	g.Expect(c.deleteAsSeen(ctx, spent)).To(conflict)
 }

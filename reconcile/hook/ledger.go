@@ -27,14 +27,14 @@ const (
 
 // ledgerFile is the stored form of one hook's ledger. It has a ConfigMap of its own, since status must not grow with the namespaces.
 type ledgerFile struct {
-	Version    int          `json:"version"`
-	Namespaces hooks.Ledger `json:"namespaces"`
+	Version    int                `json:"version"`
+	Namespaces hooks.SentMessages `json:"namespaces"`
 }
 
 // storedLedger has either a ledger or the reason why it cannot be read.
 type storedLedger struct {
 	key    string
-	ledger hooks.Ledger
+	ledger hooks.SentMessages
 	// object is nil until the ledger is first stored.
 	object *corev1.ConfigMap
 	err    error
@@ -68,7 +68,7 @@ func (c *Controller) readLedger(ctx context.Context, key string) (storedLedger, 
 }
 
 // storeLedger fails if lock is set and another has written since the ledger was read, so that two replicas cannot both claim a message.
-func (c *Controller) storeLedger(ctx context.Context, stored *storedLedger, ledger hooks.Ledger, lock bool) error {
+func (c *Controller) storeLedger(ctx context.Context, stored *storedLedger, ledger hooks.SentMessages, lock bool) error {
 	encoded, err := json.Marshal(ledgerFile{ledgerVersion, ledger})
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ var sameLedger = conversion.EqualitiesOrDie(time.Time.Equal)
 
 // wasStored reports whether a write took effect though it returned an error, as it does when its reply is lost.
 // Its claims would otherwise stand for messages that nobody sends.
-func (c *Controller) wasStored(ctx context.Context, stored *storedLedger, ledger hooks.Ledger) bool {
+func (c *Controller) wasStored(ctx context.Context, stored *storedLedger, ledger hooks.SentMessages) bool {
 	found, err := c.readLedger(ctx, stored.key)
 	if err != nil || found.object == nil || !sameLedger.DeepEqual(found.ledger, ledger) {
 		return false

@@ -30,20 +30,20 @@ type delivery struct {
 
 // tell makes one round of a hook's calls, so that other hooks get their turn, and returns when the next is due.
 func (r *run) tell(ctx context.Context, key string) (time.Time, error) {
-	latest, now := r.Board.Survey(), r.Board.Clock().Now().Round(0)
+	latest, now := r.Store.Evaluation(), r.Store.Clock().Now().Round(0)
 	if latest == nil {
 		return time.Time{}, nil
 	}
 	stored, _ := r.ledgers.Get(r.ledgerName(key))
-	hook, inForce := latest.World.MessageHooks()[key]
+	hook, inForce := latest.Config.MessageHooks()[key]
 	switch {
 	case stored.err != nil: // status names it
 		return time.Time{}, nil
 	case !inForce && stored.object != nil && stored.ledger.Spent(now):
 		return time.Time{}, r.deleteAsSeen(ctx, stored.object)
-	case !inForce, hooks.RefusedHost(latest.World.Limits.HookHosts, hook.Hook) != "": // status names the host
+	case !inForce, hooks.RefusedHost(latest.Config.Limits.HookHosts, hook.Hook) != "": // status names the host
 		return time.Time{}, nil
-	case hook.At == v1alpha1.HookAtBeforeSleep && r.Board.SleepBlocked(decide.Verdict{}) != "":
+	case hook.At == v1alpha1.HookAtBeforeSleep && r.Store.SleepBlocked(decide.Verdict{}) != "":
 		return time.Time{}, nil
 	}
 	audience := latest.Audience(hook, now)
@@ -51,13 +51,13 @@ func (r *run) tell(ctx context.Context, key string) (time.Time, error) {
 	if round := hooks.Messages(hook.Hook, stored.ledger, audience, r.ClusterName, now); !round.Changed && len(round.Due) == 0 {
 		return round.Next, nil
 	}
-	// The mirror may not show our last write yet.
+	// The cache may not show our last write yet.
 	stored, err := r.readLedger(ctx, key)
 	if err != nil || stored.err != nil {
 		return time.Time{}, err
 	}
 	round := hooks.Messages(hook.Hook, stored.ledger, audience, r.ClusterName, now)
-	deliveries, next := r.plan(ctx, hook.Hook, round.Due, latest.World.Limits.HookHosts)
+	deliveries, next := r.plan(ctx, hook.Hook, round.Due, latest.Config.Limits.HookHosts)
 	for _, d := range deliveries {
 		for _, message := range d.messages {
 			round.Claim(message)
@@ -67,15 +67,15 @@ func (r *run) tell(ctx context.Context, key string) (time.Time, error) {
 		// Messages that may be claimed are sent, even during a shutdown.
 		claim, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 		defer cancel()
-		if err := r.storeLedger(claim, &stored, round.Ledger, true); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		if err := r.storeLedger(claim, &stored, round.SentMessages, true); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 			return now, nil
-		} else if err != nil && !r.wasStored(claim, &stored, round.Ledger) {
+		} else if err != nil && !r.wasStored(claim, &stored, round.SentMessages) {
 			return time.Time{}, err
 		}
 	}
 	ctx = log.IntoContext(context.WithoutCancel(ctx), log.FromContext(ctx).WithValues("hook", hook.Name))
 	if !r.deliver(ctx, round, deliveries) {
-		err = r.persist(ctx, func(ctx context.Context) error { return r.storeLedger(ctx, &stored, round.Ledger, false) })
+		err = r.persist(ctx, func(ctx context.Context) error { return r.storeLedger(ctx, &stored, round.SentMessages, false) })
 	}
 	return window.Soonest(round.Next, next), client.IgnoreNotFound(err)
 }
@@ -96,7 +96,7 @@ func (r *run) plan(ctx context.Context, hook v1alpha1.Hook, due []hooks.Message,
 			continue
 		}
 		if calls == callsPerRound {
-			return deliveries, r.Board.Clock().Now()
+			return deliveries, r.Store.Clock().Now()
 		}
 		if at := r.pacer.take(d.call); !at.IsZero() {
 			next = window.Soonest(next, at)
@@ -105,7 +105,7 @@ func (r *run) plan(ctx context.Context, hook v1alpha1.Hook, due []hooks.Message,
 		if hook.Format != "" {
 			body, count := hooks.Bundle(hook.Format, d.messages)
 			if count < len(d.messages) {
-				next = window.Soonest(next, r.Board.Clock().Now().Add(pace))
+				next = window.Soonest(next, r.Store.Clock().Now().Add(pace))
 			}
 			d.request.Body, d.messages = body, d.messages[:count]
 		}

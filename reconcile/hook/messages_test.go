@@ -62,11 +62,11 @@ func TestManyNamespacesOnOneEdgeWithTwoReplicas(t *testing.T) {
 		{Name: "plain", At: v1alpha1.HookAtBeforeSleep, URL: plain + "/{{ .Namespace }}"},
 	}
 	f.Create(t, nights)
-	f.AwaitSurvey(t, "everything", func(s *evaluate.Survey) bool {
-		return s.Tally("nights") != nil && s.Tally("nights").Counts.Selected == namespaces
+	f.AwaitEvaluation(t, "everything", func(s *evaluate.Evaluation) bool {
+		return s.ScheduleProgress("nights") != nil && s.ScheduleProgress("nights").Counts.Selected == namespaces
 	})
 	start := func() {
-		harness.Check(t, f.Manager.Add(&Controller{Config: f.EngineConfig, Client: f.EngineClient, Board: f.Engine.Board, SystemNamespace: harness.SystemNamespace}))
+		harness.Check(t, f.Manager.Add(&Controller{Config: f.EngineConfig, Client: f.EngineClient, Store: f.Engine.Store, SystemNamespace: harness.SystemNamespace}))
 	}
 	await := func(count int) {
 		f.Eventually(t, func() error {

@@ -43,7 +43,7 @@ func (r *run) newSubject(id scheduleID, live *v1alpha1.TurndownSchedule, record 
 		return nil
 	}
 	s := &subject{schedule: record.schedule.DeepCopy(), deleted: true, saved: record.schedule, stored: record.object}
-	hooks.EndSleep(s.schedule, r.Board.Clock().Now())
+	hooks.EndSleep(s.schedule, r.Store.Clock().Now())
 	return s
 }
 
@@ -62,7 +62,7 @@ func withValidHooks(live, saved *v1alpha1.TurndownSchedule) *v1alpha1.TurndownSc
 	return &mended
 }
 
-// mirrored costs no request, and may be out of date.
+// cached costs no request, and may be out of date.
 func (r *run) mirrored(id scheduleID) *subject {
 	live, _ := r.schedules.Get(types.NamespacedName{Name: id.name})
 	record, _ := r.owed.Get(r.owedName(id))
@@ -86,7 +86,7 @@ func (r *run) read(ctx context.Context, id scheduleID) (*subject, error) {
 
 // owedAfter returns what the owed record should hold beside these records, or nil if there should be none.
 func (r *run) owedAfter(s *subject, records []v1alpha1.HookStatus) *v1alpha1.TurndownSchedule {
-	switch now := r.Board.Clock().Now(); {
+	switch now := r.Store.Clock().Now(); {
 	case s.unreadable, len(hooks.Validate(s.schedule.Spec.Hooks, nil)) > 0 && !s.deleted:
 		return s.saved
 	case s.deleted && now.Sub(hooks.EndSleep(s.schedule, now)) > owedFor:
@@ -109,7 +109,7 @@ func (r *run) record(ctx context.Context, s *subject, records []v1alpha1.HookSta
 			s.saved, s.stored = owed.DeepCopy(), stored
 		case s.deleted:
 			return err
-		default: // the next survey tries again, and no call waits for that
+		default: // the next evaluation tries again, and no call waits for that
 			log.FromContext(ctx).Error(err, "A schedule would lose its Wake hooks if it were deleted now", "schedule", s.schedule.Name)
 		}
 		for _, record := range records {

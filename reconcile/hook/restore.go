@@ -16,8 +16,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/hooks"
 )
 
-// Restore ends the sleep of each schedule that is owed Wake hooks, and calls them. It needs no controller, only a survey
-// on the board for the allowed hosts. It reports each hook, possibly several at a time.
+// Restore ends the sleep of each schedule that is owed Wake hooks, and calls them. It needs no controller, only an evaluation
+// on the store for the allowed hosts. It reports each hook, possibly several at a time.
 func (c *Controller) Restore(ctx context.Context, dryRun bool, report func(object, result string, err error)) error {
 	r := c.newRun(func() {})
 	if err := r.owed.Load(ctx); err != nil {

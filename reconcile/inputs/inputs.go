@@ -12,7 +12,7 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 )
 
-// Watcher keeps a World current.
+// Watcher keeps a Config current.
 type Watcher engine.Watcher
 
 // New returns a watcher that is empty until it starts. podNamespace may be empty.
@@ -26,8 +26,8 @@ func (w *Watcher) Start(ctx context.Context) error { return (*engine.Watcher)(w)
 // Listed reports whether the schedules have been listed, and whether every other input has been too, or has been refused.
 func (w *Watcher) Listed() (schedules, all bool) { return (*engine.Watcher)(w).Listed() }
 
-// World returns the latest inputs, compiled.
-func (w *Watcher) World() *decide.World { return (*engine.Watcher)(w).World() }
+// Config returns the latest inputs, compiled.
+func (w *Watcher) Config() *decide.Config { return (*engine.Watcher)(w).Config() }
 
 // Guarded reports whether a webhook or an admission policy could refuse an update of the resource.
 func (w *Watcher) Guarded(resource schema.GroupResource) bool {

@@ -13,7 +13,7 @@ var (
 )
 
 // addDatabases goes by records as well as schedules, since the schedule may be what was deleted.
-func (out samples) addDatabases(s *evaluate.Survey) {
+func (out samples) addDatabases(s *evaluate.Evaluation) {
 	for _, database := range s.Databases() {
 		status := database.Status
 		provider := string(status.Provider)
@@ -24,12 +24,12 @@ func (out samples) addDatabases(s *evaluate.Survey) {
 		out.addFlag(overdueDatabase, overdue, provider, status.Location, status.Name)
 		out.addFlag(failedStart, overdue && database.Problem != nil, provider, status.Location, status.Name)
 	}
-	for _, schedule := range s.World.Schedules {
+	for _, schedule := range s.Config.Schedules {
 		if len(schedule.Databases()) == 0 || schedule.Source.Spec.DryRun {
 			continue
 		}
 		var instances int32
-		for _, count := range s.Tally(schedule.Name).Asleep.Databases {
+		for _, count := range s.ScheduleProgress(schedule.Name).Asleep.Databases {
 			instances += count
 		}
 		out.add(asleepDatabases, float64(instances), schedule.Name)

@@ -1,4 +1,4 @@
-// Package metrics shows the controller's latest survey to Prometheus.
+// Package metrics shows the controller's latest evaluation to Prometheus.
 //
 // Every sample is derived at the scrape, so none outlives its schedule, and a
 // replica that does not lead has none.
@@ -21,7 +21,7 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	lastSurvey = gauge("last_survey_timestamp_seconds", "When the leader last looked at every workload. It looks at least once a minute.")
+	lastEvaluation = gauge("last_survey_timestamp_seconds", "When the leader last looked at every workload. It looks at least once a minute.")
 
 	overdueWorkloads = gauge("overdue_workloads", "Workloads that are still asleep although nothing asks for it.", "namespace")
 	overduePool      = gauge("node_pool_overdue", "1 if a node pool should be awake and is not, else 0.", "provider", "pool")
@@ -41,16 +41,16 @@ var (
 
 var phases = []v1alpha1.Phase{v1alpha1.PhaseAwake, v1alpha1.PhaseFallingAsleep, v1alpha1.PhaseAsleep, v1alpha1.PhaseWaking}
 
-// NewCollector returns a collector of what is on the board. The schedules come
-// apart from it, since a survey's copies have a stale status.
-func NewCollector(b *state.Board, schedules func() []*v1alpha1.TurndownSchedule) prometheus.Collector {
+// NewCollector returns a collector of what is on the store. The schedules come
+// apart from it, since an evaluation's copies have a stale status.
+func NewCollector(b *state.Store, schedules func() []*v1alpha1.TurndownSchedule) prometheus.Collector {
 	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		s := b.Survey()
+		s := b.Evaluation()
 		if s == nil {
 			return
 		}
 		samples := samples(out)
-		samples.add(lastSurvey, float64(s.Time.Unix()))
+		samples.add(lastEvaluation, float64(s.Time.Unix()))
 		samples.addOverdue(s)
 		samples.addSleep(s)
 		samples.addLateness(s, b.Clock().Now())
@@ -82,7 +82,7 @@ func (out samples) addFlag(desc *prometheus.Desc, set bool, labels ...string) {
 }
 
 // addOverdue goes by records, not schedules, since the schedule may be what was deleted.
-func (out samples) addOverdue(s *evaluate.Survey) {
+func (out samples) addOverdue(s *evaluate.Evaluation) {
 	byNamespace := map[string]float64{}
 	for _, due := range s.Due {
 		// A database has an alert of its own, with the patience that a start needs.
@@ -103,20 +103,20 @@ func (out samples) addOverdue(s *evaluate.Survey) {
 	}
 }
 
-func (out samples) addLateness(s *evaluate.Survey, now time.Time) {
-	for _, schedule := range s.World.Schedules {
+func (out samples) addLateness(s *evaluate.Evaluation, now time.Time) {
+	for _, schedule := range s.Config.Schedules {
 		var late time.Duration
-		if started := s.Tally(schedule.Name).WakeStartedAt; !started.IsZero() {
+		if started := s.ScheduleProgress(schedule.Name).WakeStartedAt; !started.IsZero() {
 			late = now.Sub(started)
 		}
 		out.add(wakeLateness, late.Seconds(), schedule.Name)
 	}
 }
 
-func (out samples) addOverrides(s *evaluate.Survey) {
+func (out samples) addOverrides(s *evaluate.Evaluation) {
 	byState := map[v1alpha1.OverrideState]float64{v1alpha1.OverrideAwake: 0, v1alpha1.OverrideAsleep: 0}
 	braked := false
-	for _, override := range s.World.ActiveOverrides(s.Time) {
+	for _, override := range s.Config.ActiveOverrides(s.Time) {
 		byState[override.Source.Spec.State]++
 		braked = braked || override.IsBrake()
 	}
@@ -159,7 +159,7 @@ func (out samples) addStatus(schedule string, status v1alpha1.ScheduleStatus) {
 	}
 }
 
-func (out samples) addPools(s *evaluate.Survey, pools []evaluate.Pool) {
+func (out samples) addPools(s *evaluate.Evaluation, pools []evaluate.Pool) {
 	for _, pool := range pools {
 		provider, name := pool.Status.Provider, pool.Status.Name
 		for _, phase := range phases {

@@ -36,10 +36,10 @@ func pool(name string, phase v1alpha1.Phase, removed int32) evaluate.Pool {
 }
 
 // scrape returns the samples by name and label values, as "name a b".
-func scrape(t *testing.T, b *state.Board) map[string]float64 {
+func scrape(t *testing.T, b *state.Store) map[string]float64 {
 	t.Helper()
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(metrics.NewCollector(b, func() []*v1alpha1.TurndownSchedule { return b.Survey().World.Inputs.Schedules }))
+	registry.MustRegister(metrics.NewCollector(b, func() []*v1alpha1.TurndownSchedule { return b.Evaluation().Config.Inputs.Schedules }))
 	families, err := registry.Gather()
 	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
 	samples := map[string]float64{}
@@ -58,7 +58,7 @@ func scrape(t *testing.T, b *state.Board) map[string]float64 {
 func TestANightWithThingsLeftBehind(t *testing.T) {
 	g := gomega.NewWithT(t)
 	midnight := time.Date(2027, 1, 12, 0, 0, 0, 0, time.UTC)
-	world := decide.NewWorld(decide.Inputs{
+	cfg := decide.NewConfig(decide.Inputs{
 		Namespaces: []target.Namespace{{Name: "dev"}, {Name: "unselected"}, {Name: "corrupt"}, {Name: "mended"}},
 		Policies: []*v1alpha1.TurndownPolicy{{Spec: v1alpha1.PolicySpec{
 			Prices: &v1alpha1.Prices{Currency: "EUR", CPUHour: "2", MemoryGiBHour: "1"},
@@ -81,7 +81,7 @@ func TestANightWithThingsLeftBehind(t *testing.T) {
 	b := state.New(state.Options{})
 	g.Expect(scrape(t, b)).To(gomega.BeEmpty(), "before the first survey, and on a standby")
 	b.SetPools(&evaluate.Pools{Pools: []evaluate.Pool{pool("dev", v1alpha1.PhaseAsleep, 3), pool("stuck", v1alpha1.PhaseWaking, 1), pool("up", v1alpha1.PhaseAwake, 0)}})
-	b.Publish(evaluate.Take(evaluate.Inputs{World: world, Pools: b.Pools(), Workloads: []evaluate.Workload{
+	b.Publish(evaluate.Evaluate(evaluate.Inputs{Config: cfg, Pools: b.Pools(), Workloads: []evaluate.Workload{
 		deployment(t, "dev", 0, hadFour), deployment(t, "unselected", 0, hadFour),
 		deployment(t, "corrupt", 0, corrupt), deployment(t, "mended", 2, corrupt),
 	}}, midnight))

@@ -28,15 +28,15 @@ var (
 
 func cores(c v1alpha1.Capacity) float64 { return float64(c.MilliCPU) / 1000 }
 
-func nextHour(s *evaluate.Survey, asleep v1alpha1.Capacity) savings.Period {
+func nextHour(s *evaluate.Evaluation, asleep v1alpha1.Capacity) savings.Period {
 	return savings.Period{From: s.Time, Until: s.Time.Add(time.Hour), Asleep: asleep}
 }
 
 // addSleep gives every schedule both the real and the dry-run series, of which one set is zero.
-func (out samples) addSleep(s *evaluate.Survey) {
+func (out samples) addSleep(s *evaluate.Evaluation) {
 	var actual, dry []savings.Period
-	for _, schedule := range s.World.Schedules {
-		asleep, would := s.Tally(schedule.Name).Asleep, v1alpha1.Capacity{}
+	for _, schedule := range s.Config.Schedules {
+		asleep, would := s.ScheduleProgress(schedule.Name).Asleep, v1alpha1.Capacity{}
 		if schedule.Source.Spec.DryRun {
 			asleep, would = would, asleep
 		}
@@ -53,30 +53,30 @@ func (out samples) addSleep(s *evaluate.Survey) {
 		actual, dry = append(actual, nextHour(s, asleep)), append(dry, nextHour(s, would))
 	}
 	out.addNamespaces(s, actual)
-	if prices := s.World.Limits.Prices; prices != nil {
+	if prices := s.Config.Limits.Prices; prices != nil {
 		shares := savings.NewShares(dry, prices)
-		for i, schedule := range s.World.Schedules {
+		for i, schedule := range s.Config.Schedules {
 			share := shares.OfSchedule(dry[i])
 			out.add(dryRunRate, share.Money, schedule.Name, share.Currency)
 		}
 	}
 }
 
-func (out samples) addNamespaces(s *evaluate.Survey, all []savings.Period) {
+func (out samples) addNamespaces(s *evaluate.Evaluation, all []savings.Period) {
 	byNamespace := map[string]v1alpha1.Capacity{}
-	for _, schedule := range s.World.Schedules {
+	for _, schedule := range s.Config.Schedules {
 		if schedule.Source.Spec.DryRun {
 			continue
 		}
-		for namespace, part := range s.Tally(schedule.Name).AsleepIn {
+		for namespace, part := range s.ScheduleProgress(schedule.Name).AsleepIn {
 			sum := byNamespace[namespace]
 			byNamespace[namespace] = v1alpha1.Capacity{MilliCPU: sum.MilliCPU + part.MilliCPU, MemoryBytes: sum.MemoryBytes + part.MemoryBytes}
 		}
 	}
-	total, shares := savings.Sum(all, s.World.Limits.Prices), savings.NewShares(all, s.World.Limits.Prices)
+	total, shares := savings.Sum(all, s.Config.Limits.Prices), savings.NewShares(all, s.Config.Limits.Prices)
 	rest := total.Money
 	for namespace, asleep := range byNamespace {
-		team := cmp.Or(s.World.Team(namespace), history.NoTeam)
+		team := cmp.Or(s.Config.Team(namespace), history.NoTeam)
 		out.add(namespaceCores, cores(asleep), namespace, team)
 		out.add(namespaceMemory, float64(asleep.MemoryBytes), namespace, team)
 		if total.Currency != "" {

@@ -20,7 +20,7 @@ func TestTeamsAndDryRuns(t *testing.T) {
 	local := func(namespace string, spec v1alpha1.LocalScheduleSpec, status v1alpha1.ScheduleStatus) *v1alpha1.TurndownSchedule {
 		return (&v1alpha1.TurndownLocalSchedule{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "hours"}, Spec: spec, Status: status}).AsSchedule()
 	}
-	world := decide.NewWorld(decide.Inputs{
+	cfg := decide.NewConfig(decide.Inputs{
 		Namespaces: []target.Namespace{{Name: "pay", Labels: map[string]string{"team": "payments"}}, {Name: "misc"}, {Name: "trial"}, {Name: "typo"}},
 		Policies: []*v1alpha1.TurndownPolicy{{Spec: v1alpha1.PolicySpec{
 			TeamLabel: "team", LocalSchedules: &v1alpha1.LocalSchedules{Namespaces: []string{"*"}},
@@ -44,7 +44,7 @@ func TestTeamsAndDryRuns(t *testing.T) {
 	awake.Record = nil
 	b := state.New(state.Options{})
 	b.SetPools(&evaluate.Pools{Pools: []evaluate.Pool{pool("dev", v1alpha1.PhaseAsleep, 2)}})
-	b.Publish(evaluate.Take(evaluate.Inputs{World: world, Pools: b.Pools(), Workloads: []evaluate.Workload{
+	b.Publish(evaluate.Evaluate(evaluate.Inputs{Config: cfg, Pools: b.Pools(), Workloads: []evaluate.Workload{
 		deployment(t, "pay", 0, had("6")), deployment(t, "misc", 0, had("2")), awake,
 	}}, time.Date(2027, 1, 12, 0, 0, 0, 0, time.UTC)))
 

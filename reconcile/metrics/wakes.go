@@ -12,8 +12,8 @@ var (
 	lastWakeLate = gauge("last_wake_late_seconds", "How long after its wake time the last scheduled wake was ready, or is overdue so far. 0 if it was on time.", "schedule")
 )
 
-func (out samples) addLeads(s *evaluate.Survey) {
-	for _, schedule := range s.World.Schedules {
+func (out samples) addLeads(s *evaluate.Evaluation) {
+	for _, schedule := range s.Config.Schedules {
 		out.add(wakeAhead, schedule.Lead().Seconds(), schedule.Name)
 	}
 }

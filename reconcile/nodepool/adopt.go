@@ -46,7 +46,7 @@ func Adopt(ctx context.Context, c client.Client, namespace string, source Source
 	if err != nil {
 		return nil, err
 	}
-	return adoptAll(ctx, newStore(c, namespace), source.Name, provider, refs, sizes, dryRun), nil
+	return adoptAll(ctx, newRecordStore(c, namespace), source.Name, provider, refs, sizes, dryRun), nil
 }
 
 func adoptAll(ctx context.Context, records store, name v1alpha1.Provider, provider Provider, refs []Ref, sizes map[string]int32, dryRun bool) (adoptions []Adoption) {

@@ -28,7 +28,7 @@ type Options struct {
 	Config *rest.Config
 	// Client must not be cached.
 	Client client.Client
-	Board  *state.Board
+	Store  *state.Store
 	// Namespace holds the records.
 	Namespace    string
 	Sources      []Source
@@ -40,12 +40,12 @@ type Options struct {
 	Sizes map[string]int32
 }
 
-// Controller gives each pool a worker for the goal that the latest survey
-// sets, and tells the board how far they have come.
+// Controller gives each pool a worker for the goal that the latest evaluation
+// sets, and tells the store how far they have come.
 type Controller struct {
 	*shared
 	changed     state.Signal
-	recordWatch *cache.Mirror[*Record]
+	recordWatch *cache.Cache[*Record]
 	outcome     external.Outcome
 
 	// The rest belongs to Start's goroutine.
@@ -62,7 +62,7 @@ type Controller struct {
 func NewController(options Options) (*Controller, error) {
 	c := &Controller{shared: newShared(options.Client, options.Namespace, options.Sources), changed: state.NewSignal(), listers: map[v1alpha1.Provider]*lister{}}
 	c.templates = map[key]placement.Template{}
-	c.board, c.self, c.drainTimeout, c.hostType = options.Board, options.Self, options.DrainTimeout, options.HostType
+	c.store, c.self, c.drainTimeout, c.hostType = options.Store, options.Self, options.DrainTimeout, options.HostType
 	c.workers = external.NewWorkers[key, goal, trigger, Record](c.changed)
 	for name := range c.providers {
 		c.listers[name] = c.newLister(name, options.Sizes, c.changed)
@@ -76,14 +76,14 @@ func NewController(options Options) (*Controller, error) {
 
 // Start runs the controller until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
-	ctx = external.WithEngine(ctx, c.board)
+	ctx = external.WithEngine(ctx, c.store)
 	defer c.running.Wait()
 	defer c.workers.Wait()
 	c.running.Go(func() { c.recordWatch.Run(ctx) })
 	for _, l := range c.listers {
 		c.running.Go(func() { l.Run(ctx) })
 	}
-	surveys, clusterChanged := c.board.Subscribe(), c.board.SubscribeToCluster()
+	evaluations, clusterChanged := c.store.Subscribe(), c.store.SubscribeToCluster()
 	var paused <-chan time.Time
 	for {
 		var cluster <-chan struct{}
@@ -97,8 +97,8 @@ func (c *Controller) Start(ctx context.Context) error {
 			paused = nil
 			continue
 		case <-cluster:
-			paused = c.board.Clock().After(clusterPause)
-		case <-surveys:
+			paused = c.store.Clock().After(clusterPause)
+		case <-evaluations:
 		case <-c.changed:
 		}
 		c.reconcile(ctx)
@@ -107,19 +107,19 @@ func (c *Controller) Start(ctx context.Context) error {
 
 // AwaitIdle returns when no pool has anything left to do or to try.
 func (c *Controller) AwaitIdle(ctx context.Context) error {
-	_, err := c.outcome.Await(ctx, "node pools", c.board.Survey)
+	_, err := c.outcome.Await(ctx, "node pools", c.store.Evaluation)
 	return err
 }
 
 // Converge is AwaitIdle, with an error for each pool that is not as its schedules ask.
 func (c *Controller) Converge(ctx context.Context) error {
-	return errors.Join(c.outcome.Await(ctx, "node pools", c.board.Survey))
+	return errors.Join(c.outcome.Await(ctx, "node pools", c.store.Evaluation))
 }
 
 // view is what one round of the controller works from.
 type view struct {
-	survey   *evaluate.Survey
-	listings map[v1alpha1.Provider]listing
+	evaluation *evaluate.Evaluation
+	listings   map[v1alpha1.Provider]listing
 	// cluster is empty while no pool is selected.
 	cluster  *placement.Cluster
 	pools    map[key]*entry
@@ -147,14 +147,14 @@ func (c *Controller) reconcile(ctx context.Context) {
 		v.problems = append(v.problems, v1alpha1.Problem{Object: "ConfigMap", Reason: reasonDiscovery, Message: external.Plain("the pool records cannot be listed: " + err.Error())})
 	}
 	c.relist(v)
-	if v.survey != nil {
+	if v.evaluation != nil {
 		c.assign(ctx, v)
 	}
 	c.publish(v)
 }
 
 func (c *Controller) gather() *view {
-	v := &view{survey: c.board.Survey(), listings: map[v1alpha1.Provider]listing{}, pools: map[key]*entry{}}
+	v := &view{evaluation: c.store.Evaluation(), listings: map[v1alpha1.Provider]listing{}, pools: map[key]*entry{}}
 	for name, l := range c.listers {
 		v.listings[name] = l.Read()
 		for _, ref := range v.listings[name].Found.refs {
@@ -167,7 +167,7 @@ func (c *Controller) gather() *view {
 			if adoption.Err != nil {
 				v.problems = append(v.problems, v1alpha1.Problem{Object: k.String(), Reason: reasonNotAdopted, Message: external.Plain(adoption.Err.Error()), Warning: true})
 			} else if pool := v.pools[k]; pool != nil {
-				pool.adopted = true // the mirror may not have its record yet
+				pool.adopted = true // the cache may not have its record yet
 			}
 		}
 	}
@@ -189,7 +189,7 @@ func (c *Controller) gather() *view {
 // weigh gives each pool its verdicts, and adds what runs if any pool is selected.
 func (c *Controller) weigh(v *view) {
 	v.cluster, c.watchesCluster = &placement.Cluster{}, false
-	if v.survey == nil {
+	if v.evaluation == nil {
 		return
 	}
 	for k, pool := range v.pools {
@@ -198,8 +198,8 @@ func (c *Controller) weigh(v *view) {
 		if pool.record != nil {
 			template = pool.record.template()
 		}
-		pool.verdict = v.survey.PoolWith(k.provider, k.name, template)
-		if dry := v.survey.DryRun(); dry != nil {
+		pool.verdict = v.evaluation.PoolWith(k.provider, k.name, template)
+		if dry := v.evaluation.DryRun(); dry != nil {
 			pool.dryVerdict = dry.PoolWith(k.provider, k.name, template)
 		}
 		c.watchesCluster = c.watchesCluster || len(pool.verdict.Selecting)+len(pool.dryVerdict.Selecting) > 0
@@ -207,7 +207,7 @@ func (c *Controller) weigh(v *view) {
 	if !c.watchesCluster {
 		return
 	}
-	if v.cluster = c.board.Cluster(); v.cluster.Unknown != "" && !v.cluster.Listing {
+	if v.cluster = c.store.Cluster(); v.cluster.Unknown != "" && !v.cluster.Listing {
 		message := external.Plain("no pool starts to sleep while " + v.cluster.Unknown)
 		v.problems = append(v.problems, v1alpha1.Problem{Object: "Node", Reason: reasonDiscovery, Message: message})
 	}

@@ -70,14 +70,14 @@ func TestController(t *testing.T) {
 	g, f := gomega.NewWithT(t), enginetest.Start(t, cluster.Options{}, "node-pools")
 	provider := &onePool{size: 3}
 	controller, err := nodepool.NewController(nodepool.Options{
-		Config: f.EngineConfig, Client: f.EngineClient, Board: f.Engine.Board, Namespace: harness.SystemNamespace, DrainTimeout: time.Minute,
+		Config: f.EngineConfig, Client: f.EngineClient, Store: f.Engine.Store, Namespace: harness.SystemNamespace, DrainTimeout: time.Minute,
 		Sources: []nodepool.Source{{Name: v1alpha1.ProviderGKE, Open: func(context.Context) (nodepool.Provider, error) { return provider, nil }}},
 	})
 	harness.Check(t, errors.Join(err, f.Manager.Add(controller)))
 	await := func(phase v1alpha1.Phase, message string, size int32) {
 		t.Helper()
 		f.Eventually(t, func() (err error) {
-			pools := f.Engine.Board.Pools()
+			pools := f.Engine.Store.Pools()
 			provider.with(func() {
 				if pools == nil || len(pools.Pools) != 1 || pools.Pools[0].Status.Phase != phase || pools.Pools[0].Status.Message != message || provider.size != size {
 					err = fmt.Errorf("the size is %d and the board has %+v", provider.size, pools)
@@ -89,10 +89,10 @@ func TestController(t *testing.T) {
 	nights := f.Night("nights")
 	nights.Spec.NodePools = []v1alpha1.NodePool{{Name: "dev"}}
 	f.Create(t, nights)
-	f.AwaitSurvey(t, "the schedule", func(s *evaluate.Survey) bool { return s.Next.Equal(f.Dusk) })
+	f.AwaitEvaluation(t, "the schedule", func(s *evaluate.Evaluation) bool { return s.Next.Equal(f.Dusk) })
 	await(v1alpha1.PhaseAwake, "", 3)
 
-	// The gate closes after the pass has begun.
+	// The sleep blocker closes after the pass has begun.
 	provider.with(func() {
 		provider.beforeGet = func() {
 			provider.beforeGet = nil

@@ -30,7 +30,7 @@ func (m *machine) cordon(ctx context.Context, record *Record, r removal) error {
 			return fmt.Errorf("its nodes cannot be cordoned; is the node-pools component installed? %w", err)
 		}
 	}
-	if err := m.checkGate(record); err != nil {
+	if err := m.checkSleepAllowed(record); err != nil {
 		return err
 	}
 	// A node that an earlier pass chose may have to stay after all.
@@ -44,7 +44,7 @@ func (m *machine) cordon(ctx context.Context, record *Record, r removal) error {
 		return err
 	}
 	if m.Problem != nil && m.Problem.Reason != reasonSleepFailed {
-		m.Problem = nil // the obstacle is gone, and other pools must not count on this one
+		m.Problem = nil // the permanent error is gone, and other pools must not count on this one
 	}
 	m.show(record, "stopping its autoscaling")
 	if err := setCordon(ctx, m.client, open, true); err != nil {

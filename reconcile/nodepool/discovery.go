@@ -87,7 +87,7 @@ func (c *Controller) relist(v *view) {
 		}
 	}
 	for name, l := range c.listers {
-		next := &listTrigger{schedules: external.ScheduleStates(v.survey, func(s *decide.Schedule) bool { return asks(s, name) })}
+		next := &listTrigger{schedules: external.ScheduleStates(v.evaluation, func(s *decide.Schedule) bool { return asks(s, name) })}
 		if len(next.schedules) > 0 {
 			next.unknownNodes = unknownNodes
 		}

@@ -33,12 +33,12 @@ func (s *shared) lastRead(k key, nodes []Node) (*Pool, placement.Pool) {
 
 // readDryRuns reads the pools that a dry run selects, since no worker does.
 func (s *shared) readDryRuns(ctx context.Context, name v1alpha1.Provider, provider Provider, refs []Ref) error {
-	latest := s.board.Survey()
-	if latest == nil || latest.World.DryRun == nil {
+	latest := s.store.Evaluation()
+	if latest == nil || latest.Config.DryRun == nil {
 		return nil
 	}
 	for _, ref := range refs {
-		selecting := latest.World.DryRun.Pool(name, ref.Name, latest.Time).Selecting
+		selecting := latest.Config.DryRun.Pool(name, ref.Name, latest.Time).Selecting
 		if !slices.ContainsFunc(selecting, func(schedule *decide.Schedule) bool { return schedule.Source.Spec.DryRun }) {
 			continue
 		}
@@ -66,7 +66,7 @@ func (c *Controller) keepsNow(v *view, k key) []placement.Keep {
 		return nil
 	}
 	pool, shape := c.lastRead(k, filter(v.cluster.Nodes, entry.ref.Owns))
-	guards := v.survey.Guards(v.cluster, c.self, k.provider, k.name)
+	guards := v.evaluation.Guards(v.cluster, c.self, k.provider, k.name)
 	return v.cluster.Shrink(shape, pool.reachable(entry.verdict.Size), c.available(k, v.cluster.Nodes, nil), guards).Keeps
 }
 
@@ -96,7 +96,7 @@ func (c *Controller) forecast(v *view, k key) *evaluate.Forecast {
 		available = append(available, plannedHost(shape.Nodes[0]))
 	}
 	target := pool.reachable(entry.dryVerdict.Size)
-	guards := v.survey.DryRun().GuardsAt(v.cluster, c.self, k.provider, k.name, v.survey.Time)
+	guards := v.evaluation.DryRun().GuardsAt(v.cluster, c.self, k.provider, k.name, v.evaluation.Time)
 	shrink := v.cluster.Foresee(shape, target, available, guards)
 	forecast := &evaluate.Forecast{Keeps: shrink.Keeps, StaysUp: shrink.StaysUp}
 	if shrink.StaysUp {

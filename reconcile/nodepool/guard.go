@@ -16,7 +16,7 @@ import (
 // maxNamedKeeps is how many a pool's message names. Each has a problem of its own too.
 const maxNamedKeeps = 3
 
-// keptUp is the obstacle of a pool that stays up, or keeps some nodes, for what runs on it.
+// keptUp is the permanent error of a pool that stays up, or keeps some nodes, for what runs on it.
 func keptUp(lead string, keeps []placement.Keep) error {
 	reason := reasonKept
 	if keeps[0].Reason == placement.ReasonLastPlace {
@@ -29,7 +29,7 @@ func keptUp(lead string, keeps []placement.Keep) error {
 	if messages = slices.Compact(messages); len(messages) > maxNamedKeeps {
 		messages = append(messages[:maxNamedKeeps], fmt.Sprintf("and %d more", len(messages)-maxNamedKeeps))
 	}
-	return obstacle(reason, lead+": "+strings.Join(messages, "; "))
+	return permanentError(reason, lead+": "+strings.Join(messages, "; "))
 }
 
 // available picks the nodes that could take a pool's pods: those that take any, and that no other pool is about to remove.
@@ -45,7 +45,7 @@ func (s *shared) available(k key, nodes, reserved []Node) []Node {
 
 // view returns what runs, or an error while that is unknown.
 func (m *machine) view() (*placement.Cluster, error) {
-	cluster := m.board.Cluster()
+	cluster := m.store.Cluster()
 	if cluster.Unknown != "" {
 		return nil, external.Waiting(cluster.Unknown)
 	}
@@ -53,7 +53,7 @@ func (m *machine) view() (*placement.Cluster, error) {
 }
 
 func (m *machine) guards(cluster *placement.Cluster) placement.Guards {
-	return m.board.Survey().Guards(cluster, m.self, m.key.provider, m.key.name)
+	return m.store.Evaluation().Guards(cluster, m.self, m.key.provider, m.key.name)
 }
 
 // availableNow asks the API server, since the view may not show another pool's cordons yet.

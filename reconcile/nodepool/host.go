@@ -72,7 +72,7 @@ func (m *machine) makePlace(ctx context.Context, r removal) error {
 	defer m.hostTurn.Release(1)
 	hostErr := m.awaitHost(ctx, hoster, planned)
 	if errors.Is(hostErr, ErrUnfit) {
-		return obstacle(reasonLastPlace, fmt.Sprintf("%v, and there is no host pool, as %v", keptUp("stays up", without.Keeps), hostErr))
+		return permanentError(reasonLastPlace, fmt.Sprintf("%v, and there is no host pool, as %v", keptUp("stays up", without.Keeps), hostErr))
 	}
 	return hostErr
 }

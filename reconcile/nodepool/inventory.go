@@ -30,7 +30,7 @@ type Found struct {
 // that fails adds to the error, and hides no other's pools.
 func Inventory(ctx context.Context, c client.Client, namespace string, sources []Source) (pools []Found, err error) {
 	for _, source := range sources {
-		found, sourceErr := inventory(ctx, newStore(c, namespace), source)
+		found, sourceErr := inventory(ctx, newRecordStore(c, namespace), source)
 		if pools = append(pools, found...); sourceErr != nil && !errors.Is(sourceErr, ErrNotInstalled) {
 			err = errors.Join(err, fmt.Errorf("reading the %s pools: %w", source.Name, sourceErr))
 		}

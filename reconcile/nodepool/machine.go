@@ -39,19 +39,19 @@ const (
 // drainRetry is the pause after a blocked drain.
 const drainRetry = 15 * time.Minute
 
-func obstacle(reason, message string) error {
-	o := &external.Obstacle{Reason: reason, Message: message}
+func permanentError(reason, message string) error {
+	o := &external.PermanentError{Reason: reason, Message: message}
 	switch reason {
 	case reasonDrainBlocked: // taking the cordons off changes the Nodes, which must not start the next drain
 		o.RetryAfter, o.IgnorePokes = drainRetry, true
 	case reasonStuck: // a machine can outlast its Node, and then nothing tells of its end
-		o.RetryAfter = external.LongestRetry
+		o.RetryAfter = external.MaxRetry
 	}
 	return o
 }
 
 func staysUp(reason, format string, args ...any) error {
-	return obstacle(reason, "stays up: "+fmt.Sprintf(format, args...))
+	return permanentError(reason, "stays up: "+fmt.Sprintf(format, args...))
 }
 
 // shared is what the state machines of all pools have in common.
@@ -61,7 +61,7 @@ type shared struct {
 	providers map[v1alpha1.Provider]*external.Opener[Provider]
 
 	// The rest serves only a sleep, and so is unset in a restore.
-	board        *state.Board
+	store        *state.Store
 	clientset    kubernetes.Interface
 	self         evaluate.Self
 	drainTimeout time.Duration
@@ -77,7 +77,7 @@ type shared struct {
 
 func newShared(c client.Client, namespace string, sources []Source) *shared {
 	s := &shared{
-		client: c, records: newStore(c, namespace), providers: map[v1alpha1.Provider]*external.Opener[Provider]{},
+		client: c, records: newRecordStore(c, namespace), providers: map[v1alpha1.Provider]*external.Opener[Provider]{},
 		cordons: reservations{turn: semaphore.NewWeighted(1), nodes: map[key][]Node{}}, hostTurn: semaphore.NewWeighted(1),
 	}
 	for _, source := range sources {
@@ -127,7 +127,7 @@ func (m *machine) show(record *Record, message string) {
 func (m *machine) load(ctx context.Context) (*Record, error) {
 	record, err := m.records.get(ctx, m.key)
 	if record != nil && record.Err != nil {
-		return nil, obstacle(reasonUnreadable, "left as it is: "+record.Err.Error())
+		return nil, permanentError(reasonUnreadable, "left as it is: "+record.Err.Error())
 	}
 	return record, err
 }
@@ -136,13 +136,13 @@ func (m *machine) load(ctx context.Context) (*Record, error) {
 func (m *machine) connect(ctx context.Context, record *Record) (err error) {
 	opener := m.providers[m.key.provider]
 	if opener == nil {
-		return obstacle(reasonNotConfigured, notConfigured(m.key.provider))
+		return permanentError(reasonNotConfigured, notConfigured(m.key.provider))
 	}
 	if m.provider, err = opener.Open(ctx); err != nil {
 		return err
 	}
 	if record != nil && record.Cluster != m.provider.Cluster() {
-		return obstacle(reasonNotConfigured, fmt.Sprintf("its record is for cluster %s, but --cloud-cluster names %s", record.Cluster, m.provider.Cluster()))
+		return permanentError(reasonNotConfigured, fmt.Sprintf("its record is for cluster %s, but --cloud-cluster names %s", record.Cluster, m.provider.Cluster()))
 	}
 	return nil
 }

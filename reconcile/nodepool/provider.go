@@ -153,5 +153,5 @@ func Busy(err error) error { return fmt.Errorf("%w: %w", ErrBusy, err) }
 // Refused is a provider's word, in mid-sleep, that the pool must stay up. The sleep
 // is undone, and that changes the Nodes, which must not start the next try.
 func Refused(why string) error {
-	return &external.Obstacle{Reason: reasonRefused, Message: "stays up: " + why, RetryAfter: drainRetry, IgnorePokes: true}
+	return &external.PermanentError{Reason: reasonRefused, Message: "stays up: " + why, RetryAfter: drainRetry, IgnorePokes: true}
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
-// publish hands the board every pool. The first word waits for the providers'
+// publish hands the store every pool. The first word waits for the providers'
 // lists, unless a record has something to say sooner.
 func (c *Controller) publish(v *view) {
-	idle, known, recorded := v.survey != nil, v.survey != nil, false
+	idle, known, recorded := v.evaluation != nil, v.evaluation != nil, false
 	for name, found := range v.listings {
-		if v.survey != nil && slices.ContainsFunc(v.survey.World.Schedules, func(s *decide.Schedule) bool { return asks(s, name) }) {
+		if v.evaluation != nil && slices.ContainsFunc(v.evaluation.Config.Schedules, func(s *decide.Schedule) bool { return asks(s, name) }) {
 			idle, known = idle && found.Current, known && found.Known
 		}
 	}
@@ -33,20 +33,20 @@ func (c *Controller) publish(v *view) {
 		}
 	}
 	slices.SortFunc(v.problems, evaluate.CompareProblems)
-	if v.survey != nil {
-		for _, s := range v.survey.World.Schedules {
+	if v.evaluation != nil {
+		for _, s := range v.evaluation.Config.Schedules {
 			v.problems = append(v.problems, scheduleProblems(s, v.listings)...)
 		}
 	}
-	if known || recorded || c.board.Pools() != nil {
-		c.board.SetPools(&evaluate.Pools{Pools: pools, Problems: v.problems, Searched: v.searched(c.board.Pools())})
+	if known || recorded || c.store.Pools() != nil {
+		c.store.SetPools(&evaluate.Pools{Pools: pools, Problems: v.problems, Searched: v.searched(c.store.Pools())})
 	}
-	c.outcome.Set(idle, v.survey, append(failures, v.problems...))
+	c.outcome.Set(idle, v.evaluation, append(failures, v.problems...))
 }
 
 // searched returns the sleeping schedules whose providers have all answered, now or before.
 func (v *view) searched(before *evaluate.Pools) map[types.UID]int64 {
-	return external.Searched(v.survey, func(s *decide.Schedule) bool {
+	return external.Searched(v.evaluation, func(s *decide.Schedule) bool {
 		if !evaluate.WantsPools(s) {
 			return false
 		}

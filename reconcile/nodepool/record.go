@@ -127,7 +127,7 @@ func Records(ctx context.Context, c client.Reader, namespace string) ([]*Record,
 // store keeps the pools' records.
 type store struct{ external.Store[Record] }
 
-func newStore(c client.Client, namespace string) store {
+func newRecordStore(c client.Client, namespace string) store {
 	return store{external.Store[Record]{Client: c, Namespace: namespace, Kind: recordKind, Decode: decodeRecord}}
 }
 

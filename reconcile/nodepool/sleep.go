@@ -11,8 +11,8 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
-// mostShrinks is how often a pool may grow back before it is left alone.
-const mostShrinks = 3
+// maxShrinks is how often a pool may grow back before it is left alone.
+const maxShrinks = 3
 
 // sleep takes the pool down to size nodes. While sleeps are blocked, it finishes
 // what has begun but starts nothing.
@@ -32,7 +32,7 @@ func (m *machine) sleep(ctx context.Context, size int32, blocked string) error {
 		m.show(nil, blocked)
 		return nil
 	}
-	if cluster := m.board.Cluster(); record == nil && cluster.Unknown != "" && !cluster.Listing {
+	if cluster := m.store.Cluster(); record == nil && cluster.Unknown != "" && !cluster.Listing {
 		return staysUp(reasonDiscovery, "%s", cluster.Unknown)
 	}
 	if err := m.connect(ctx, record); err != nil {
@@ -82,7 +82,7 @@ func (m *machine) rest(record *Record, pool *Pool, keeps []placement.Keep) error
 		raised := *record
 		raised.Removed = nil
 		m.show(&raised, "")
-		return obstacle(reasonRaised, fmt.Sprintf("something raised it to %d nodes, so it is left up for this sleep; if that was Flux or Argo CD, have it ignore the pool's size and limits", pool.Nodes))
+		return permanentError(reasonRaised, fmt.Sprintf("something raised it to %d nodes, so it is left up for this sleep; if that was Flux or Argo CD, have it ignore the pool's size and limits", pool.Nodes))
 	}
 	if len(keeps) > 0 {
 		m.show(record, "")
@@ -92,7 +92,7 @@ func (m *machine) rest(record *Record, pool *Pool, keeps []placement.Keep) error
 		partly := *record
 		partly.Removed = lessDepartures(record.Removed, len(pool.Departures))
 		m.show(&partly, "")
-		return obstacle(reasonStuck, pool.departures())
+		return permanentError(reasonStuck, pool.departures())
 	}
 	message := ""
 	if pool.Nodes > record.Size && record.Kept == 0 {
@@ -116,7 +116,7 @@ func (m *machine) fallAsleep(ctx context.Context, record *Record, pool *Pool, si
 	if err != nil {
 		return err
 	}
-	if err := m.checkGate(record); err != nil {
+	if err := m.checkSleepAllowed(record); err != nil {
 		return err
 	}
 	if err := m.makePlace(ctx, r); err != nil {
@@ -177,16 +177,16 @@ func (m *machine) plan(record *Record, pool *Pool, r removal, size int32) *Recor
 	}
 	record.Saved.Rebalances = record.Saved.Rebalances || pool.Settings.Rebalances
 	record.Phase, record.Size, record.Kept = v1alpha1.PhaseFallingAsleep, size, r.kept()
-	record.FluxHeld = record.FluxHeld || pool.FluxApplies && m.board.Survey().World.Limits.FluxHold
+	record.FluxHeld = record.FluxHeld || pool.FluxApplies && m.store.Evaluation().Config.Limits.FluxHold
 	return record
 }
 
-// checkGate fails if a sleep that has not begun may not. The pass may be minutes older than the latest survey.
-func (m *machine) checkGate(record *Record) error {
+// checkSleepAllowed fails if a sleep that has not begun may not. The pass may be minutes older than the latest evaluation.
+func (m *machine) checkSleepAllowed(record *Record) error {
 	if record != nil && record.object != nil {
 		return nil
 	}
-	if why := m.board.SleepBlocked(m.board.Survey().Pool(m.key.provider, m.key.name)); why != "" {
+	if why := m.store.SleepBlocked(m.store.Evaluation().Pool(m.key.provider, m.key.name)); why != "" {
 		return external.Waiting(why)
 	}
 	return nil
@@ -230,7 +230,7 @@ func (m *machine) shrink(ctx context.Context, record *Record, r removal) error {
 	if err != nil {
 		return err
 	}
-	if m.shrinks++; pool.Nodes > target && m.shrinks < mostShrinks {
+	if m.shrinks++; pool.Nodes > target && m.shrinks < maxShrinks {
 		return Busy(errors.New("new nodes arrived while the others left"))
 	}
 	// After a crash before this write, the next pass repeats the steps above, and they find nothing to do.

@@ -9,8 +9,8 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
-// mostWrites is more than any provider needs to restore a pool.
-const mostWrites = 5
+// maxWrites is more than any provider needs to restore a pool.
+const maxWrites = 5
 
 // wake undoes all that the pool's record lists, and deletes the record once
 // the nodes are back. A pool without one is awake.
@@ -75,7 +75,7 @@ func (m *machine) bringBack(ctx context.Context, record *Record) error {
 
 // restore returns when the pool reads back as saved.
 func (m *machine) restore(ctx context.Context, record *Record) error {
-	for range mostWrites {
+	for range maxWrites {
 		done, err := m.provider.Restore(ctx, m.key.name, record.toRestore())
 		if err != nil {
 			return err

@@ -23,8 +23,8 @@ const (
 	queryTimeout = 15 * time.Second
 	// pollsPerIdle is how often in each idleAfter Prometheus is asked, and so a Lease written at most.
 	pollsPerIdle = 4
-	// shortestWindow holds two samples at the usual intervals of scrapes.
-	shortestWindow = 2 * time.Minute
+	// minWindow holds two samples at the usual intervals of scrapes.
+	minWindow = 2 * time.Minute
 	// answerLife is how long silence lets a namespace sleep, and how soon a question that failed is asked again.
 	answerLife = 30 * time.Second
 )
@@ -60,10 +60,10 @@ func (p *pass) askActivity(n *namespace, record *wakerapi.Record) (silent bool, 
 	var idleAfter time.Duration
 	for _, own := range n.onDemands {
 		if own.AsksPrometheus() {
-			sources, idleAfter = append(sources, own.Source.Activity), max(idleAfter, p.survey.World.IdleAfter(own))
+			sources, idleAfter = append(sources, own.Source.Activity), max(idleAfter, p.evaluation.Config.IdleAfter(own))
 		}
 	}
-	server := p.survey.World.Limits.PrometheusURL
+	server := p.evaluation.Config.Limits.PrometheusURL
 	switch {
 	case len(sources) == 0 || n.asleep || !n.running:
 		delete(p.polls, n.name)
@@ -87,7 +87,7 @@ func (p *pass) askActivity(n *namespace, record *wakerapi.Record) (silent bool, 
 	record.Renew(last.usedAt, "traffic that Prometheus saw")
 
 	idle := slices.ContainsFunc(n.workloads, func(w evaluate.OnDemandWorkload) bool { return w.Verdict.Idle }) &&
-		record.Last.Equal(p.survey.World.Inputs.Use[n.name].Last)
+		record.Last.Equal(p.evaluation.Config.Inputs.Use[n.name].Last)
 	quiet := last.final && last.unknown == "" && last.usedAt.IsZero() && !last.askedAt.Before(record.Last)
 	due := last.askedAt.Add(idleAfter / pollsPerIdle)
 	if idle || last.unknown != "" {
@@ -114,7 +114,7 @@ func ask(ctx context.Context, server, namespace string, queries []string, idleAf
 			return seen
 		})
 	}
-	recent := min(idleAfter, max(idleAfter/(pollsPerIdle-1), shortestWindow))
+	recent := min(idleAfter, max(idleAfter/(pollsPerIdle-1), minWindow))
 	if used(recent) {
 		answer.usedAt, answer.unknown = now, ""
 	} else if final && recent < idleAfter && answer.unknown == "" && used(idleAfter) {

@@ -1,6 +1,6 @@
 // Package ondemand gives sleeping Services a way back, and keeps the record of each namespace's use.
 //
-// It never touches a workload. It tells the survey which of the idle ones may go to
+// It never touches a workload. It tells the evaluation which of the idle ones may go to
 // sleep: those whose Services lead to a waker, and of which no use is left to record.
 package ondemand
 
@@ -35,14 +35,14 @@ type Controller struct {
 	Config *rest.Config
 	Client client.Client
 	Inputs *engine.Watcher
-	Board  *state.Board
+	Store  *state.Store
 	// NamePods makes each endpoint name the waker's Pod. Cloud load balancers need that, and Istio's ambient mode fails on it.
 	NamePods bool
 
-	services *cache.Mirror[*service]
-	slices   *cache.Mirror[*wakerapi.Slice]
+	services *cache.Cache[*service]
+	slices   *cache.Cache[*wakerapi.Slice]
 	// guarded has the namespace of each NetworkPolicy.
-	guarded *cache.Mirror[string]
+	guarded *cache.Cache[string]
 	changed state.Signal
 	// stopMirrors is nil while they do not run.
 	stopMirrors context.CancelFunc
@@ -57,16 +57,16 @@ type Controller struct {
 	answers map[probeKey]probeResult
 }
 
-// Start runs a pass after each survey and each change of a Service or a slice, until ctx ends.
+// Start runs a pass after each evaluation and each change of a Service or a slice, until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("ondemand"))
 	c.changed = state.NewSignal()
 	c.writes, c.probes, c.queries = newTasks[writeKey, error](16, c.changed), newTasks[probeKey, error](256, c.changed), newTasks[string, activity](8, c.changed)
 	c.attempts, c.polls, c.answers = map[writeKey]*attempt{}, map[string]*poll{}, map[probeKey]probeResult{}
 	var next time.Time
-	for surveyed := c.Board.Subscribe(); ctx.Err() == nil; {
-		c.await(ctx, surveyed, next)
-		if latest := c.Board.Survey(); latest != nil && ctx.Err() == nil {
+	for evaluationed := c.Store.Subscribe(); ctx.Err() == nil; {
+		c.await(ctx, evaluationed, next)
+		if latest := c.Store.Evaluation(); latest != nil && ctx.Err() == nil {
 			c.followComponent(ctx)
 			next = c.pass(ctx, latest)
 		}
@@ -74,22 +74,22 @@ func (c *Controller) Start(ctx context.Context) error {
 	return nil
 }
 
-func (c *Controller) await(ctx context.Context, surveyed <-chan struct{}, next time.Time) {
+func (c *Controller) await(ctx context.Context, evaluationed <-chan struct{}, next time.Time) {
 	var due <-chan time.Time
 	if !next.IsZero() {
-		timer := c.Board.Clock().NewTimer(next.Sub(c.Board.Clock().Now()))
+		timer := c.Store.Clock().NewTimer(next.Sub(c.Store.Clock().Now()))
 		defer timer.Stop()
 		due = timer.C()
 	}
 	select {
 	case <-ctx.Done():
-	case <-surveyed:
+	case <-evaluationed:
 	case <-c.changed:
 	case <-due:
 	}
 }
 
-// followComponent runs the mirrors only while the component on-demand is there to grant the rights.
+// followComponent runs the caches only while the component on-demand is there to grant the rights.
 func (c *Controller) followComponent(ctx context.Context) {
 	switch installed := c.Inputs.HasWaker(); {
 	case !installed && c.stopMirrors != nil:
@@ -99,7 +99,7 @@ func (c *Controller) followComponent(ctx context.Context) {
 			go withdraw(ctx, c.Client)
 		}
 	case installed && c.stopMirrors == nil:
-		raise, clock := func(types.NamespacedName) { c.changed.Raise() }, c.Board.Clock()
+		raise, clock := func(types.NamespacedName) { c.changed.Raise() }, c.Store.Clock()
 		c.services = cache.New(c.Config, cache.Options[*service]{Resource: services, Trim: trimService, OnChange: raise, Clock: clock})
 		c.slices = cache.New(c.Config, cache.Options[*wakerapi.Slice]{Resource: wakerapi.Slices, Trim: wakerapi.TrimSlice, Equal: sameToUs, OnChange: raise, Clock: clock})
 		c.guarded = cache.New(c.Config, cache.Options[string]{
@@ -121,9 +121,9 @@ func sameToUs(a, b *wakerapi.Slice) bool {
 // pass is one look at all on-demand namespaces. It starts what must be done, waits for none of it, and reports.
 type pass struct {
 	*Controller
-	ctx    context.Context
-	survey *evaluate.Survey
-	now    time.Time
+	ctx        context.Context
+	evaluation *evaluate.Evaluation
+	now        time.Time
 	// next is when to look again at the latest.
 	next time.Time
 
@@ -134,20 +134,20 @@ type pass struct {
 	probed  sets.Set[probeKey]
 
 	report evaluate.Wakers
-	doubts map[string]engine.Doubts
+	doubts map[string]engine.StayAwakeReasons
 }
 
-func (c *Controller) pass(ctx context.Context, latest *evaluate.Survey) (next time.Time) {
+func (c *Controller) pass(ctx context.Context, latest *evaluate.Evaluation) (next time.Time) {
 	p := &pass{
-		Controller: c, ctx: ctx, survey: latest, now: c.Board.Clock().Now().Round(0), doubts: map[string]engine.Doubts{},
+		Controller: c, ctx: ctx, evaluation: latest, now: c.Store.Clock().Now().Round(0), doubts: map[string]engine.StayAwakeReasons{},
 		kept: sets.New[types.NamespacedName](), touched: sets.New[writeKey](), probed: sets.New[probeKey](),
 	}
 	namespaces := latest.OnDemand()
 	switch doubt, waiting := c.blind(); {
 	case waiting:
-		c.Board.SetWakers(&evaluate.Wakers{Problems: c.Board.Wakers().Problems})
+		c.Store.SetWakers(&evaluate.Wakers{Problems: c.Store.Wakers().Problems})
 		return time.Time{}
-	case doubt != engine.Doubts{}:
+	case doubt != engine.StayAwakeReasons{}:
 		for name, workloads := range namespaces {
 			p.conclude(newNamespace(name, workloads), doubt)
 		}
@@ -155,26 +155,26 @@ func (c *Controller) pass(ctx context.Context, latest *evaluate.Survey) (next ti
 		p.look(namespaces)
 	}
 
-	c.Inputs.SetDoubts(p.doubts)
-	c.Board.SetWakers(&p.report)
+	c.Inputs.SetStayAwakeReasons(p.doubts)
+	c.Store.SetWakers(&p.report)
 	return p.next
 }
 
 // blind says why the controller can do nothing for any namespace, or that its first lists have not ended.
-func (c *Controller) blind() (doubt engine.Doubts, waiting bool) {
+func (c *Controller) blind() (doubt engine.StayAwakeReasons, waiting bool) {
 	if c.stopMirrors == nil {
-		return engine.Doubts{Unknown: engine.NoWaker, NoWayBack: engine.NoWaker}, false
+		return engine.StayAwakeReasons{Unknown: engine.NoWaker, CannotWake: engine.NoWaker}, false
 	}
 	for _, m := range []interface{ Status() (bool, error) }{c.Inputs.Leases, c.services, c.slices} {
 		switch listed, err := m.Status(); {
 		case apierrors.IsForbidden(err):
 			why := "the controller lacks a right of the component on-demand: " + err.Error()
-			return engine.Doubts{Unknown: why, NoWayBack: why}, false
+			return engine.StayAwakeReasons{Unknown: why, CannotWake: why}, false
 		case err != nil || !listed: // an API server that is away for a moment is no reason to wake everything
 			waiting = true
 		}
 	}
-	return engine.Doubts{}, waiting
+	return engine.StayAwakeReasons{}, waiting
 }
 
 func (p *pass) look(namespaces map[string][]evaluate.OnDemandWorkload) {
@@ -184,7 +184,7 @@ func (p *pass) look(namespaces map[string][]evaluate.OnDemandWorkload) {
 		p.tend(newNamespace(name, namespaces[name]))
 	}
 	// While some workloads are unknown, what looks left over may be their way back.
-	if p.survey.SeesAll() {
+	if p.evaluation.SeesAll() {
 		p.tidy(namespaces)
 	}
 	maps.DeleteFunc(p.attempts, func(key writeKey, _ *attempt) bool { return !p.touched.Has(key) })
@@ -196,24 +196,24 @@ func (p *pass) tend(n *namespace) {
 	stored, _ := p.Inputs.Leases.Get(types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name: n.name})
 	before, err := readRecord(stored)
 	if err != nil {
-		p.conclude(n, engine.Doubts{Unknown: err.Error(), NoWayBack: err.Error()})
+		p.conclude(n, engine.StayAwakeReasons{Unknown: err.Error(), CannotWake: err.Error()})
 		return
 	}
 	record := before
 	p.noteDeploys(n, &record, stored == nil)
 	silent, unknown := p.askActivity(n, &record)
-	// Idle, as the survey says, holds only if it knew the last use.
-	current := record.Last.Equal(p.survey.World.Inputs.Use[n.name].Last)
-	covered, noWayBack := p.cover(n, silent && current, p.survey.World.Inputs.Use[n.name].NoWayBack)
-	record.Unknown, record.NoWayBack = unknown, noWayBack
-	doubt := engine.Doubts{Unknown: unknown, NoWayBack: noWayBack}
+	// Idle, as the evaluation says, holds only if it knew the last use.
+	current := record.Last.Equal(p.evaluation.Config.Inputs.Use[n.name].Last)
+	covered, cannotWake := p.cover(n, silent && current, p.evaluation.Config.Inputs.Use[n.name].CannotWake)
+	record.Unknown, record.CannotWake = unknown, cannotWake
+	doubt := engine.StayAwakeReasons{Unknown: unknown, CannotWake: cannotWake}
 	if stored == nil || !record.Equal(before) {
 		if err := p.write(record.Lease(n.name, stored)); err != nil {
 			doubt.Unknown = "its Lease cannot be written: " + err.Error()
 		}
 	}
 	p.conclude(n, doubt)
-	if stored == nil || !current || !silent || !covered || doubt != (engine.Doubts{}) {
+	if stored == nil || !current || !silent || !covered || doubt != (engine.StayAwakeReasons{}) {
 		return
 	}
 	for _, w := range n.workloads {
@@ -227,11 +227,11 @@ func (p *pass) tend(n *namespace) {
 }
 
 // conclude reports a namespace's doubts, to the evaluator and in status.
-func (p *pass) conclude(n *namespace, doubt engine.Doubts) {
+func (p *pass) conclude(n *namespace, doubt engine.StayAwakeReasons) {
 	p.doubts[n.name] = doubt
 	switch {
-	case doubt.NoWayBack != "" && n.onRequest:
-		p.problem(n, "Namespace/"+n.name, "NoWaker", "does not sleep for being idle, since no request could wake it: "+doubt.NoWayBack)
+	case doubt.CannotWake != "" && n.onRequest:
+		p.problem(n, "Namespace/"+n.name, "NoWaker", "does not sleep for being idle, since no request could wake it: "+doubt.CannotWake)
 	case doubt.Unknown != "":
 		p.problem(n, "Namespace/"+n.name, "UseUnknown", "does not fall asleep for being idle, since its use is unknown: "+doubt.Unknown)
 	}

@@ -14,16 +14,16 @@ import (
 )
 
 const (
-	// mostPorts is one namespace's share of the waker's ports. It is also the most that a slice can hold.
-	mostPorts = 100
+	// maxPorts is one namespace's share of the waker's ports. It is also the most that a slice can hold.
+	maxPorts = 100
 	// The waker rejoins a Service for the last of this many parts of idleAfter.
 	rejoinParts = 3
 )
 
 // cover brings a namespace's slices in line with its verdicts. With silent, nothing speaks against
 // a sleep, so the slices of what is idle go in. It reports whether all of those are as good as they can get.
-// before is the last pass's noWayBack.
-func (p *pass) cover(n *namespace, silent bool, before string) (covered bool, noWayBack string) {
+// before is the last pass's cannotWake.
+func (p *pass) cover(n *namespace, silent bool, before string) (covered bool, cannotWake string) {
 	if !n.onRequest {
 		return true, ""
 	}
@@ -46,19 +46,19 @@ func (p *pass) cover(n *namespace, silent bool, before string) (covered bool, no
 		case s.unfit != "":
 			uncovered("a request to it wakes nothing", s.unfit)
 			continue
-		case ports+len(s.ports) > mostPorts:
-			uncovered("a request to it wakes nothing", fmt.Sprintf("a namespace may have %d of the waker's ports", mostPorts))
+		case ports+len(s.ports) > maxPorts:
+			uncovered("a request to it wakes nothing", fmt.Sprintf("a namespace may have %d of the waker's ports", maxPorts))
 			continue
 		case s.partly != "":
 			uncovered("not every request to it wakes it", s.partly)
 		}
 		fit, ports = fit+1, ports+len(s.ports)
-		orders, wanted := p.orders(n, s, behind, silent)
+		serviceConfig, wanted := p.serviceConfig(n, s, behind, silent)
 		if !wanted || len(p.wakers) == 0 {
 			continue
 		}
-		switch settled, why := p.place(s, orders); {
-		case orders.State != wakerapi.Asleep:
+		switch settled, why := p.place(s, serviceConfig); {
+		case serviceConfig.State != wakerapi.Asleep:
 		case !settled:
 			pending++
 		case why == "":
@@ -72,20 +72,20 @@ func (p *pass) cover(n *namespace, silent bool, before string) (covered bool, no
 	switch {
 	case !hasPods:
 	case len(p.wakers) == 0:
-		noWayBack = "no waker is ready in namespace " + v1alpha1.WakerNamespace
+		cannotWake = "no waker is ready in namespace " + v1alpha1.WakerNamespace
 	case fit == 0:
-		noWayBack = "it has no Service that the waker can stand in for: give wakeOn: [Deploy] to let it sleep all the same"
+		cannotWake = "it has no Service that the waker can stand in for: give wakeOn: [Deploy] to let it sleep all the same"
 	case leading > 0:
 	case pending > 0: // what is being tried again is no way back yet
-		noWayBack = before
+		cannotWake = before
 	default:
-		noWayBack = failure
+		cannotWake = failure
 	}
-	return pending == 0, noWayBack
+	return pending == 0, cannotWake
 }
 
-// orders says whether a Service should lead to the waker, and what the waker should make of a request.
-func (p *pass) orders(n *namespace, s *service, behind []evaluate.OnDemandWorkload, silent bool) (wakerapi.Orders, bool) {
+// serviceConfig says whether a Service should lead to the waker, and what the waker should make of a request.
+func (p *pass) serviceConfig(n *namespace, s *service, behind []evaluate.OnDemandWorkload, silent bool) (wakerapi.ServiceConfig, bool) {
 	var idle, held, waiting, saved, closing bool
 	for _, w := range behind {
 		verdict := w.Verdict
@@ -97,32 +97,32 @@ func (p *pass) orders(n *namespace, s *service, behind []evaluate.OnDemandWorklo
 		closing = closing || p.aboutToIdle(n, w)
 	}
 	existing := p.stateOf(s)
-	orders := wakerapi.Orders{}
+	serviceConfig := wakerapi.ServiceConfig{}
 	switch {
 	case idle:
-		orders.State = wakerapi.Asleep
+		serviceConfig.State = wakerapi.Asleep
 	case held:
-		orders.State = wakerapi.Held
+		serviceConfig.State = wakerapi.Held
 	case waiting && saved && existing != "":
-		orders.State = wakerapi.Preparing
+		serviceConfig.State = wakerapi.Preparing
 	case waiting && !p.serving.Has(s.NamespacedName) && existing != "":
-		orders.State = wakerapi.Starting
+		serviceConfig.State = wakerapi.Starting
 	case closing && p.serving.Has(s.NamespacedName):
-		orders.State = wakerapi.Awake
+		serviceConfig.State = wakerapi.Awake
 	default:
-		return orders, false
+		return serviceConfig, false
 	}
 	for _, own := range n.onDemands {
 		if !own.OnRequest {
 			continue
 		}
-		idleAfter := p.survey.World.IdleAfter(own)
-		orders.IdleAfter, orders.Confirm = min(cmp.Or(orders.IdleAfter, idleAfter), idleAfter), orders.Confirm || own.Source.Confirm
+		idleAfter := p.evaluation.Config.IdleAfter(own)
+		serviceConfig.IdleAfter, serviceConfig.Confirm = min(cmp.Or(serviceConfig.IdleAfter, idleAfter), idleAfter), serviceConfig.Confirm || own.Source.Confirm
 		if ignore := own.Source.Ignore; ignore != nil {
-			orders.Ignore.UserAgents, orders.Ignore.Paths = append(orders.Ignore.UserAgents, ignore.UserAgents...), append(orders.Ignore.Paths, ignore.Paths...)
+			serviceConfig.Ignore.UserAgents, serviceConfig.Ignore.Paths = append(serviceConfig.Ignore.UserAgents, ignore.UserAgents...), append(serviceConfig.Ignore.Paths, ignore.Paths...)
 		}
 	}
-	return orders, true
+	return serviceConfig, true
 }
 
 // aboutToIdle reports whether the waker should rejoin a workload's Services, to see whether they are still in use.
@@ -136,9 +136,9 @@ func (p *pass) aboutToIdle(n *namespace, w evaluate.OnDemandWorkload) bool {
 		if own.Source.Activity != nil {
 			return false
 		}
-		lead = max(lead, p.survey.World.IdleAfter(own)/rejoinParts)
+		lead = max(lead, p.evaluation.Config.IdleAfter(own)/rejoinParts)
 	}
 	from := w.Verdict.Until.Add(-lead)
 	p.lookAgainAt(from)
-	return !p.now.Before(from) && p.survey.World.Workload(&w.Object.Object, w.Verdict.Until).Idle
+	return !p.now.Before(from) && p.evaluation.Config.Workload(&w.Object.Object, w.Verdict.Until).Idle
 }

@@ -58,7 +58,7 @@ func trimService(obj runtime.Object) (*service, bool) {
 	return s, whole.DeletionTimestamp == nil
 }
 
-// cluster is the mirrors, arranged for one pass.
+// cluster is the caches, arranged for one pass.
 type cluster struct {
 	servicesIn map[string][]*service
 	ours       map[types.NamespacedName]*wakerapi.Slice

@@ -59,14 +59,14 @@ func sliceName(s *service, family discoveryv1.AddressType) types.NamespacedName 
 func (p *pass) stateOf(s *service) wakerapi.State {
 	for _, family := range s.families {
 		if slice := p.ours[sliceName(s, family)]; slice != nil {
-			return slice.Orders.State
+			return slice.ServiceConfig.State
 		}
 	}
 	return ""
 }
 
 // place works towards a slice for each of a Service's address families. Once that has settled, why says what keeps it from leading to a waker.
-func (p *pass) place(s *service, orders wakerapi.Orders) (settled bool, why string) {
+func (p *pass) place(s *service, serviceConfig wakerapi.ServiceConfig) (settled bool, why string) {
 	if p.wakerPorts == (wakerapi.PortRange{}) {
 		return true, "no waker has written the Lease " + wakerapi.PortsLease
 	}
@@ -83,7 +83,7 @@ func (p *pass) place(s *service, orders wakerapi.Orders) (settled bool, why stri
 		if len(p.wakers[family]) == 0 {
 			continue
 		}
-		done, failure := p.placeFamily(s, family, ports, orders)
+		done, failure := p.placeFamily(s, family, ports, serviceConfig)
 		if settled = settled && done; !tried || failure == "" {
 			tried, why = true, failure
 		}
@@ -92,7 +92,7 @@ func (p *pass) place(s *service, orders wakerapi.Orders) (settled bool, why stri
 }
 
 // placeFamily first writes a slice without endpoints, from which the wakers learn to listen. Each is added when it answers there.
-func (p *pass) placeFamily(s *service, family discoveryv1.AddressType, ports []wakerapi.Port, orders wakerapi.Orders) (settled bool, why string) {
+func (p *pass) placeFamily(s *service, family discoveryv1.AddressType, ports []wakerapi.Port, serviceConfig wakerapi.ServiceConfig) (settled bool, why string) {
 	name := sliceName(s, family)
 	p.kept.Insert(name)
 	live := p.ours[name]
@@ -103,7 +103,7 @@ func (p *pass) placeFamily(s *service, family discoveryv1.AddressType, ports []w
 		for _, waker := range p.wakers[family] {
 			if slices.ContainsFunc(live.Endpoints, func(e wakerapi.Endpoint) bool { return e.Address == waker.Address }) {
 				wakers = append(wakers, waker)
-			} else if last, ended := p.probe(live, waker.Address, orders.State == wakerapi.Awake); !ended {
+			} else if last, ended := p.probe(live, waker.Address, serviceConfig.State == wakerapi.Awake); !ended {
 				probing = true
 			} else if last.err == nil {
 				wakers = append(wakers, waker)
@@ -114,7 +114,7 @@ func (p *pass) placeFamily(s *service, family discoveryv1.AddressType, ports []w
 			}
 		}
 	}
-	wanted := p.build(s, name, family, ports, wakers, orders, live)
+	wanted := p.build(s, name, family, ports, wakers, serviceConfig, live)
 	if live == nil || !equality.Semantic.DeepEqual(wanted, live.Ours) {
 		if err := p.write(wanted); err != nil {
 			return true, "its EndpointSlice cannot be written: " + err.Error()
@@ -127,7 +127,7 @@ func (p *pass) placeFamily(s *service, family discoveryv1.AddressType, ports []w
 	return len(wakers) > 0, ""
 }
 
-func (p *pass) build(s *service, name types.NamespacedName, family discoveryv1.AddressType, ports []wakerapi.Port, wakers []wakerapi.Endpoint, orders wakerapi.Orders, live *wakerapi.Slice) *discoveryv1.EndpointSlice {
+func (p *pass) build(s *service, name types.NamespacedName, family discoveryv1.AddressType, ports []wakerapi.Port, wakers []wakerapi.Endpoint, serviceConfig wakerapi.ServiceConfig, live *wakerapi.Slice) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}, AddressType: family}
 	if live != nil {
 		slice = live.Ours.DeepCopy()
@@ -135,7 +135,7 @@ func (p *pass) build(s *service, name types.NamespacedName, family discoveryv1.A
 	// None of the Service's own labels is copied, since Argo CD tracks objects by them.
 	metav1.SetMetaDataLabel(&slice.ObjectMeta, discoveryv1.LabelServiceName, s.Name)
 	metav1.SetMetaDataLabel(&slice.ObjectMeta, discoveryv1.LabelManagedBy, wakerapi.ManagedBy)
-	metav1.SetMetaDataAnnotation(&slice.ObjectMeta, wakerapi.OrdersAnnotation, orders.Encode())
+	metav1.SetMetaDataAnnotation(&slice.ObjectMeta, wakerapi.OrdersAnnotation, serviceConfig.Encode())
 	slice.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: s.Name, UID: s.uid, Controller: new(true)}}
 	slice.Ports, slice.Endpoints = nil, nil
 	for _, port := range ports {

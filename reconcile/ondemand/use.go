@@ -14,8 +14,8 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
-// mostSkew is how far a waker's clock may be ahead of ours.
-const mostSkew = time.Minute
+// maxSkew is how far a waker's clock may be ahead of ours.
+const maxSkew = time.Minute
 
 // namespace is the unit of use.
 type namespace struct {
@@ -55,7 +55,7 @@ func readRecord(stored *coordinationv1.Lease) (wakerapi.Record, error) {
 // noteDeploys adds to a record the use that the workloads and the schedules themselves show.
 // All of it follows from what is stored, so a deploy counts even if no controller was there to see it.
 func (p *pass) noteDeploys(n *namespace, record *wakerapi.Record, first bool) {
-	if record.Last.After(p.now.Add(mostSkew)) {
+	if record.Last.After(p.now.Add(maxSkew)) {
 		record.Last = p.now.UTC().Truncate(time.Microsecond)
 	}
 	// A creation's time is cut to the second, and comes from another clock.
@@ -75,7 +75,7 @@ func (p *pass) noteDeploys(n *namespace, record *wakerapi.Record, first bool) {
 		grown = true
 		for _, own := range w.OnDemands {
 			// With no record to compare with, only what is recent, and newer than its schedule, was deployed.
-			recent := w.Created.After(own.Schedule.Source.CreationTimestamp.Time) && p.now.Sub(w.Created) < p.survey.World.IdleAfter(own)
+			recent := w.Created.After(own.Schedule.Source.CreationTimestamp.Time) && p.now.Sub(w.Created) < p.evaluation.Config.IdleAfter(own)
 			if own.OnDeploy && (!first || recent) {
 				record.Renew(p.now, "a deploy of "+w.Kind.Kind+" "+w.Name)
 			} else if own.Always && !first {

@@ -16,8 +16,8 @@ import (
 
 const (
 	writeTimeout = 30 * time.Second
-	// watchPatience is how long a mirror has to show a write, before it is made again.
-	watchPatience = 5 * time.Second
+	// watchTimeout is how long a cache has to show a write, before it is made again.
+	watchTimeout = 5 * time.Second
 	// refusedAfter is the number of failures in a row that is more than a hiccup of the API server.
 	refusedAfter = 5
 )
@@ -31,7 +31,7 @@ type writeKey struct {
 
 // attempt is the last write of an object.
 type attempt struct {
-	// on is the version that it was made on. Until the mirror has another, a second write would only conflict.
+	// on is the version that it was made on. Until the cache has another, a second write would only conflict.
 	on       string
 	retryAt  time.Time
 	failures int
@@ -44,7 +44,7 @@ func (p *pass) collect() {
 		switch a := p.attempts[key]; {
 		case a == nil:
 		case err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err):
-			a.failures, a.err, a.retryAt = 0, nil, p.now.Add(watchPatience)
+			a.failures, a.err, a.retryAt = 0, nil, p.now.Add(watchTimeout)
 		default:
 			if a.failures++; a.failures == refusedAfter {
 				log.FromContext(p.ctx).Error(err, "A write fails and will be retried", "object", key.NamespacedName)

@@ -23,26 +23,26 @@ import (
 // Janitor only tidies: an override that has ended counts for nothing, deleted or not.
 type Janitor struct {
 	Client client.Client
-	Board  *state.Board
+	Store  *state.Store
 }
 
-// Start looks after each survey, until ctx ends.
+// Start looks after each evaluation, until ctx ends.
 func (j *Janitor) Start(ctx context.Context) error {
-	surveys, deleted := j.Board.Subscribe(), sets.New[types.UID]()
+	evaluations, deleted := j.Store.Subscribe(), sets.New[types.UID]()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-surveys:
-			deleted = j.sweep(ctx, j.Board.Survey(), deleted)
+		case <-evaluations:
+			deleted = j.sweep(ctx, j.Store.Evaluation(), deleted)
 		}
 	}
 }
 
-// sweep returns the ended overrides that are deleted, since the next survey may still show them.
-func (j *Janitor) sweep(ctx context.Context, latest *evaluate.Survey, before sets.Set[types.UID]) sets.Set[types.UID] {
+// sweep returns the ended overrides that are deleted, since the next evaluation may still show them.
+func (j *Janitor) sweep(ctx context.Context, latest *evaluate.Evaluation, before sets.Set[types.UID]) sets.Set[types.UID] {
 	deleted := sets.New[types.UID]()
-	for _, override := range latest.World.Overrides {
+	for _, override := range latest.Config.Overrides {
 		source := override.Source
 		if source.Annotations[v1alpha1.DefaultEndAnnotation] != "" && !kube.OwnedByGit(source) && !override.IsBrake() {
 			j.setDefaultEnd(ctx, latest, override)
@@ -65,16 +65,16 @@ func (j *Janitor) sweep(ctx context.Context, latest *evaluate.Survey, before set
 	return deleted
 }
 
-func (j *Janitor) setDefaultEnd(ctx context.Context, latest *evaluate.Survey, override *decide.Override) {
-	source, world := override.Source, latest.World
-	end := world.NextScheduledChange(override.Scope(), source.CreationTimestamp.Time)
+func (j *Janitor) setDefaultEnd(ctx context.Context, latest *evaluate.Evaluation, override *decide.Override) {
+	source, cfg := override.Source, latest.Config
+	end := cfg.NextScheduledChange(override.Scope(), source.CreationTimestamp.Time)
 	if end.IsZero() {
 		end = override.Until
 	}
-	if limit := world.Limits.MaxOverride; limit > 0 {
+	if limit := cfg.Limits.MaxOverride; limit > 0 {
 		end = window.Soonest(end, source.CreationTimestamp.Add(limit))
 	}
-	// A patch made by comparing would drop the annotations that the mirror does not keep.
+	// A patch made by comparing would drop the annotations that the cache does not keep.
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:null}},"spec":{"until":%q}}`,
 		source.ResourceVersion, v1alpha1.DefaultEndAnnotation, end.UTC().Format(time.RFC3339))
 	err := j.Client.Patch(ctx, source.DeepCopy(), client.RawPatch(types.MergePatchType, patch))

@@ -15,9 +15,9 @@ import (
 
 func TestAnOverrideGetsItsEndAndGoesThen(t *testing.T) {
 	f := enginetest.Start(t, cluster.Options{})
-	harness.Check(t, f.Manager.Add(&override.Janitor{Client: f.EngineClient, Board: f.Engine.Board}))
+	harness.Check(t, f.Manager.Add(&override.Janitor{Client: f.EngineClient, Store: f.Engine.Store}))
 	f.Create(t, harness.Namespace("dev"), f.Night("nights", "dev"))
-	f.AwaitSurvey(t, "the schedule", func(s *evaluate.Survey) bool { return len(s.World.Schedules) == 1 })
+	f.AwaitEvaluation(t, "the schedule", func(s *evaluate.Evaluation) bool { return len(s.Config.Schedules) == 1 })
 	early := harness.Override("dev", "early", v1alpha1.OverrideAsleep, f.Dawn.Add(time.Hour))
 	early.Annotations = map[string]string{v1alpha1.DefaultEndAnnotation: "true"}
 	f.Create(t, early)

@@ -33,16 +33,16 @@ type Reporter struct {
 // write is the last one to an override.
 type write struct {
 	at time.Time
-	// over is the resource version that it replaced, which the next surveys may still show.
+	// over is the resource version that it replaced, which the next evaluations may still show.
 	over string
 }
 
-// Start follows the surveys until ctx ends.
+// Start follows the evaluations until ctx ends.
 func (r *Reporter) Start(ctx context.Context) error {
-	// Each write comes back as a new input, and so costs a survey.
-	loop := pace.Loop{Name: "the status of overrides", Board: r.Engine.Board, Budget: rate.NewLimiter(5, 50)}
+	// Each write comes back as a new input, and so costs an evaluation.
+	loop := pace.Loop{Name: "the status of overrides", Store: r.Engine.Store, Budget: rate.NewLimiter(5, 50)}
 	loop.Run(ctx, func(ctx context.Context, latest *state.Snapshot) error {
-		if !latest.Complete() || len(latest.World.Inputs.Overrides) == 0 {
+		if !latest.Complete() || len(latest.Config.Inputs.Overrides) == 0 {
 			return nil
 		}
 		return r.writeAll(ctx, &loop, latest)
@@ -51,16 +51,16 @@ func (r *Reporter) Start(ctx context.Context) error {
 }
 
 func (r *Reporter) writeAll(ctx context.Context, loop *pace.Loop, latest *state.Snapshot) error {
-	describer, before := newDescriber(latest.Survey), r.writes
+	describer, before := newDescriber(latest.Evaluation), r.writes
 	r.writes = map[types.UID]write{}
 	var errs []error
-	for _, source := range latest.World.Inputs.Overrides {
+	for _, source := range latest.Config.Inputs.Overrides {
 		last := before[source.UID]
 		r.writes[source.UID] = last
 		if last.over == source.ResourceVersion || source.DeletionTimestamp != nil {
 			continue
 		}
-		status, now := describer.status(source), r.Engine.Board.Clock().Now()
+		status, now := describer.status(source), r.Engine.Store.Clock().Now()
 		switch first := source.Status.ObservedGeneration == 0; {
 		case equality.Semantic.DeepEqual(status, source.Status):
 		case status.Phase == v1alpha1.PhaseEnded && !kube.OwnedByGit(source): // the janitor deletes it

@@ -16,22 +16,22 @@ import (
 )
 
 const (
-	mostProblems   = 20
-	longestMessage = 1000
-	reasonInvalid  = "InvalidSpec"
+	maxProblems   = 20
+	maxMessage    = 1000
+	reasonInvalid = "InvalidSpec"
 )
 
-// describer works out the status of overrides from one survey.
+// describer works out the status of overrides from one evaluation.
 type describer struct {
-	survey   *evaluate.Survey
-	tracker  *evaluate.Tracker
-	problems []v1alpha1.Problem
-	compiled map[*v1alpha1.TurndownOverride]*decide.Override
+	evaluation *evaluate.Evaluation
+	tracker    *evaluate.Tracker
+	problems   []v1alpha1.Problem
+	compiled   map[*v1alpha1.TurndownOverride]*decide.Override
 }
 
-func newDescriber(s *evaluate.Survey) *describer {
+func newDescriber(s *evaluate.Evaluation) *describer {
 	d := &describer{s, s.Tracker(), s.Problems(), map[*v1alpha1.TurndownOverride]*decide.Override{}}
-	for _, o := range s.World.Overrides {
+	for _, o := range s.Config.Overrides {
 		d.compiled[o.Source] = o
 	}
 	return d
@@ -43,11 +43,11 @@ func (d *describer) status(source *v1alpha1.TurndownOverride) v1alpha1.OverrideS
 	status := v1alpha1.OverrideStatus{ObservedGeneration: source.Generation, Conditions: slices.Clone(source.Status.Conditions)}
 	set := func(kind string, holds metav1.ConditionStatus, reason, message string) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: kind, Status: holds, Reason: reason, Message: text.Cut(message, longestMessage),
-			ObservedGeneration: source.Generation, LastTransitionTime: metav1.NewTime(d.survey.Time),
+			Type: kind, Status: holds, Reason: reason, Message: text.Cut(message, maxMessage),
+			ObservedGeneration: source.Generation, LastTransitionTime: metav1.NewTime(d.evaluation.Time),
 		})
 	}
-	if refusal := d.survey.World.Refused[source]; refusal != nil {
+	if refusal := d.evaluation.Config.Refused[source]; refusal != nil {
 		message := refusal.Error()
 		if status.Phase = v1alpha1.PhaseRefused; source.Spec.State == v1alpha1.OverrideAwake && source.Spec.Schedule == "" {
 			message += "; to be safe, all of the namespace stays awake until it ends or is deleted"
@@ -73,8 +73,8 @@ func (d *describer) status(source *v1alpha1.TurndownOverride) v1alpha1.OverrideS
 
 // follow sets the phase, the counts and the problems, and returns them in a sentence.
 func (d *describer) follow(o *decide.Override, status *v1alpha1.OverrideStatus) string {
-	s := d.survey
-	if system := s.World.Inputs.SystemNamespace; o.Scope().Schedule != "" && o.Source.Namespace != system {
+	s := d.evaluation
+	if system := s.Config.Inputs.SystemNamespace; o.Scope().Schedule != "" && o.Source.Namespace != system {
 		status.Phase = v1alpha1.PhaseNoEffect
 		return "only an override in namespace " + system + " may name a schedule"
 	}
@@ -97,7 +97,9 @@ func (d *describer) follow(o *decide.Override, status *v1alpha1.OverrideStatus) 
 	for _, step := range progress.Needs {
 		count(&status.Needs, step.Cause == "")
 	}
-	pools := s.PoolsMoved(o, progress, func(schedule *decide.Schedule) []v1alpha1.NodePoolStatus { return s.Tally(schedule.Name).Pools }, d.problems)
+	pools := s.PoolsMoved(o, progress, func(schedule *decide.Schedule) []v1alpha1.NodePoolStatus {
+		return s.ScheduleProgress(schedule.Name).Pools
+	}, d.problems)
 	for _, pool := range pools {
 		count(&status.NodePools, string(pool.Phase) == string(o.Source.Spec.State))
 	}
@@ -107,7 +109,7 @@ func (d *describer) follow(o *decide.Override, status *v1alpha1.OverrideStatus) 
 	}
 	status.Problems = evaluate.Shorten(slices.DeleteFunc(slices.Clone(d.problems), func(problem v1alpha1.Problem) bool {
 		return !own.Has(problem.Object) && !slices.ContainsFunc(pools, func(pool v1alpha1.NodePoolStatus) bool { return evaluate.IsOfPool(problem, pool.Name) })
-	}), mostProblems)
+	}), maxProblems)
 
 	total := status.Workloads.Total + status.Needs.Total + status.NodePools.Total + status.Databases.Total
 	switch status.Phase = v1alpha1.Phase(o.Source.Spec.State); {

@@ -1,4 +1,4 @@
-// Package schedule writes each schedule's status and Events from the latest survey.
+// Package schedule writes each schedule's status and Events from the latest evaluation.
 package schedule
 
 import (
@@ -41,7 +41,7 @@ var writeRetry = backoff.Exponential{First: 100 * time.Millisecond, Max: 10 * ti
 type Controller struct {
 	client   client.Client
 	inputs   *engine.Watcher
-	board    *state.Board
+	store    *state.Store
 	recorder events.EventRecorder
 	// With a thousand schedules on one edge, progress and Events would cost more than the sleep itself.
 	progressBudget, eventBudget *rate.Limiter
@@ -51,13 +51,13 @@ type Controller struct {
 }
 
 // NewController is New, in the form that takes the engine's parts.
-func NewController(c client.Client, in *inputs.Watcher, b *state.Board) *Controller {
-	return New(c, &engine.Engine{Inputs: (*engine.Watcher)(in), Board: b})
+func NewController(c client.Client, in *inputs.Watcher, b *state.Store) *Controller {
+	return New(c, &engine.Engine{Inputs: (*engine.Watcher)(in), Store: b})
 }
 
-// New returns a controller that reads an engine's surveys.
+// New returns a controller that reads an engine's evaluations.
 func New(c client.Client, e *engine.Engine) *Controller {
-	return &Controller{client: c, inputs: e.Inputs, board: e.Board, progressBudget: rate.NewLimiter(0.5, 20), eventBudget: rate.NewLimiter(1, 100)}
+	return &Controller{client: c, inputs: e.Inputs, store: e.Store, progressBudget: rate.NewLimiter(0.5, 20), eventBudget: rate.NewLimiter(1, 100)}
 }
 
 // Register adds the controller to mgr.
@@ -77,14 +77,14 @@ func (c *Controller) Register(mgr manager.Manager) error {
 }
 
 func (c *Controller) enqueueAll(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
-	surveys := c.board.Subscribe()
+	evaluations := c.store.Subscribe()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-surveys:
+		case <-evaluations:
 		case <-c.inputs.SchedulesTouched:
-			backoff.Sleep(ctx, c.board.Clock(), touchPause)
+			backoff.Sleep(ctx, c.store.Clock(), touchPause)
 		}
 		c.drafts.Range(func(name, _ any) bool {
 			if _, ok := c.inputs.Schedule(name.(types.NamespacedName)); !ok {
@@ -92,7 +92,7 @@ func (c *Controller) enqueueAll(ctx context.Context, queue workqueue.TypedRateLi
 			}
 			return true
 		})
-		latest := c.board.Snapshot()
+		latest := c.store.Snapshot()
 		for _, schedule := range c.inputs.AllSchedules() {
 			name := client.ObjectKeyFromObject(schedule)
 			if s, drafted := c.drafts.Load(name); !drafted || !describes(latest, schedule) || !s.(*lastStatus).passOver(schedule, latest) {
@@ -102,7 +102,7 @@ func (c *Controller) enqueueAll(ctx context.Context, queue workqueue.TypedRateLi
 	}
 }
 
-// Reconcile brings one schedule's status up to the latest survey.
+// Reconcile brings one schedule's status up to the latest evaluation.
 func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	live, ok := c.inputs.Schedule(request.NamespacedName)
 	if !ok {
@@ -111,9 +111,9 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	if live.DeletionTimestamp != nil {
 		return reconcile.Result{}, c.removeFinalizer(ctx, live)
 	}
-	latest := c.board.Snapshot()
+	latest := c.store.Snapshot()
 	if !describes(latest, live) {
-		return reconcile.Result{}, nil // the next survey will
+		return reconcile.Result{}, nil // the next evaluation will
 	}
 	s := c.stateOf(live)
 	s.mu.Lock()
@@ -122,7 +122,7 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	if s.stored {
 		return reconcile.Result{}, nil
 	}
-	if wait := s.yieldUntil().Sub(c.board.Clock().Now()); wait > 0 {
+	if wait := s.yieldUntil().Sub(c.store.Clock().Now()); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
 	if c.putsOff(s) {
@@ -135,14 +135,14 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{}, nil
 }
 
-// describes reports whether a survey has seen this generation of a schedule, and all its targets.
+// describes reports whether an evaluation has seen this generation of a schedule, and all its targets.
 // One from a pause does not count: it would tell of a sleep that the next revision may call off.
 func describes(s *state.Snapshot, live *v1alpha1.TurndownSchedule) bool {
-	if s == nil || s.Paused || !s.World.Has(live) {
+	if s == nil || s.Paused || !s.Config.Has(live) {
 		return false
 	}
-	tally := s.Tally(live.ID())
-	return tally == nil || !tally.Incomplete
+	scheduleProgress := s.ScheduleProgress(live.ID())
+	return scheduleProgress == nil || !scheduleProgress.Incomplete
 }
 
 func (c *Controller) stateOf(live *v1alpha1.TurndownSchedule) *lastStatus {
@@ -158,11 +158,11 @@ func (c *Controller) stateOf(live *v1alpha1.TurndownSchedule) *lastStatus {
 
 // putsOff reports whether a status write is to wait, so that it does not slow the sleep or wake that it tells of.
 func (c *Controller) putsOff(s *lastStatus) bool {
-	now := c.board.Clock().Now()
+	now := c.store.Clock().Now()
 	if s.onlyProgress() && s.status.Phase == s.sent.Phase && now.Sub(s.sentAt) < progressInterval {
 		return true
 	}
-	return (s.onlyProgress() || c.board.Rushing()) && !c.progressBudget.AllowN(now, 1)
+	return (s.onlyProgress() || c.store.Busy()) && !c.progressBudget.AllowN(now, 1)
 }
 
 func (c *Controller) write(ctx context.Context, live *v1alpha1.TurndownSchedule, s *lastStatus) error {
@@ -179,7 +179,7 @@ func (c *Controller) write(ctx context.Context, live *v1alpha1.TurndownSchedule,
 			"the installed CRD is Kubecost's, which drops turndown's fields: upgrade it with `turndown manifests | kubectl apply --server-side --force-conflicts -f -`")
 	}
 	c.announce(ctx, written, s.sent, s.status)
-	s.wrote(written.GetResourceVersion(), c.board.Clock().Now())
+	s.wrote(written.GetResourceVersion(), c.store.Clock().Now())
 	return nil
 }
 

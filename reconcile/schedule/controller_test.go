@@ -22,7 +22,7 @@ import (
 
 func TestStatusByTheClock(t *testing.T) {
 	f := enginetest.Start(t, cluster.Options{})
-	f.Engine.Board.SetPools(&evaluate.Pools{})
+	f.Engine.Store.SetPools(&evaluate.Pools{})
 	harness.Check(t, New(f.EngineClient, f.Engine).Register(f.Manager))
 	nights := f.Night("nights", "dev")
 	f.Create(t, nights)
@@ -63,10 +63,10 @@ func TestTwoWritersDoNotSpin(t *testing.T) {
 			ObjectMeta: metav1.ObjectMeta{Name: "nights", UID: "1", Generation: 1, ResourceVersion: "1"},
 			Spec:       v1alpha1.ScheduleSpec{Windows: []v1alpha1.Window{{Sleep: "20:00", Wake: "07:00"}}, Workloads: &v1alpha1.Workloads{Namespaces: []string{"dev"}}},
 		}
-		world := decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}})
+		cfg := decide.NewConfig(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}})
 		writers, snapshots := []*lastStatus{{}, {}}, []*state.Snapshot{}
 		for i, at := range []time.Time{night, test.secondsTime} {
-			snapshots = append(snapshots, &state.Snapshot{Survey: evaluate.Look(world, nil, at), Number: 1, WorldNumber: 1})
+			snapshots = append(snapshots, &state.Snapshot{Evaluation: evaluate.EvaluateOnce(cfg, nil, at), Number: 1, ConfigNumber: 1})
 			writers[i].catchUp(live, snapshots[i])
 		}
 		writes := 0

@@ -17,8 +17,8 @@ import (
 
 const (
 	convergePoll = 100 * time.Millisecond
-	// failurePatience is how long a failed write is retried before a single run gives up on it.
-	failurePatience = 10 * time.Second
+	// failureTimeout is how long a failed write is retried before a single run gives up on it.
+	failureTimeout = 10 * time.Second
 	// quietTime lets the watches bring what a revision has just applied.
 	quietTime = 500 * time.Millisecond
 )
@@ -29,19 +29,19 @@ func (c *Controller) AwaitConverged(ctx context.Context) error {
 	var settledAt time.Time
 	var failure error
 	err := wait.PollUntilContextCancel(ctx, convergePoll, true, func(ctx context.Context) (bool, error) {
-		latest := c.board.Snapshot()
+		latest := c.store.Snapshot()
 		var done bool
 		if done, failure = c.stored(latest); !done {
 			settledAt = time.Time{}
 			return false, nil
 		}
 		if settledAt.IsZero() {
-			settledAt = c.board.Clock().Now()
+			settledAt = c.store.Clock().Now()
 		}
-		if quiet := c.board.Clock().Since(settledAt); quiet < quietTime || failure != nil && quiet < failurePatience {
+		if quiet := c.store.Clock().Since(settledAt); quiet < quietTime || failure != nil && quiet < failureTimeout {
 			return false, nil
 		}
-		return c.seesAll(ctx, latest.Survey), nil
+		return c.seesAll(ctx, latest.Evaluation), nil
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for workloads and node pools: %w", err)
@@ -49,7 +49,7 @@ func (c *Controller) AwaitConverged(ctx context.Context) error {
 	return failure
 }
 
-// stored reports whether a survey is settled and its results are in status, and gives its first failure.
+// stored reports whether an evaluation is settled and its results are in status, and gives its first failure.
 func (c *Controller) stored(latest *state.Snapshot) (done bool, failure error) {
 	if latest == nil || latest.Paused || !latest.Settled() {
 		return false, nil
@@ -78,13 +78,13 @@ func (c *Controller) stored(latest *state.Snapshot) (done bool, failure error) {
 	return true, failure
 }
 
-// seesAll reports whether a survey has every schedule that the server has. The watch may have started before the CRD existed.
-func (c *Controller) seesAll(ctx context.Context, latest *evaluate.Survey) bool {
+// seesAll reports whether an evaluation has every schedule that the server has. The watch may have started before the CRD existed.
+func (c *Controller) seesAll(ctx context.Context, latest *evaluate.Evaluation) bool {
 	var list v1alpha1.TurndownScheduleList
 	if err := c.client.List(ctx, &list); err != nil {
 		return meta.IsNoMatchError(err) || client.IgnoreNotFound(err) == nil
 	}
 	return !slices.ContainsFunc(list.Items, func(live v1alpha1.TurndownSchedule) bool {
-		return live.DeletionTimestamp == nil && !latest.World.Has(&live)
+		return live.DeletionTimestamp == nil && !latest.Config.Has(&live)
 	})
 }

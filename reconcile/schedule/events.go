@@ -51,7 +51,7 @@ func (c *Controller) announce(ctx context.Context, schedule client.Object, befor
 
 func (c *Controller) event(ctx context.Context, schedule client.Object, eventType, reason, message string) {
 	log.FromContext(ctx).Info(message, "reason", reason)
-	if c.eventBudget.AllowN(c.board.Clock().Now(), 1) {
+	if c.eventBudget.AllowN(c.store.Clock().Now(), 1) {
 		// An Event's note holds 1,024 bytes.
 		c.recorder.Eventf(schedule, nil, eventType, reason, "Reconcile", "%s", strings.ToValidUTF8(message[:min(len(message), 1024)], ""))
 	}

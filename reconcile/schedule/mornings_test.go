@@ -45,7 +45,7 @@ type part struct {
 
 func (p *part) ready(now time.Time) bool { return !p.readyAt.IsZero() && !now.Before(p.readyAt) }
 
-// simulation plays a cluster for the real world, survey and status. It knows nothing of how the lead is learnt.
+// simulation plays a cluster for the real config, evaluation and status. It knows nothing of how the lead is learnt.
 type simulation struct {
 	t      *testing.T
 	random *rand.Rand
@@ -56,15 +56,15 @@ type simulation struct {
 	now       time.Time
 	schedules []*v1alpha1.TurndownSchedule
 	// These are what a restart loses.
-	world   *decide.World
-	last    *evaluate.Survey
+	cfg     *decide.Config
+	last    *evaluate.Evaluation
 	outlook outlook
 }
 
 func newSimulation(t *testing.T, seed uint64, noise float64, pool, auth, queue, web time.Duration) *simulation {
 	s := &simulation{
 		t: t, random: rand.New(rand.NewPCG(seed, 0)), noise: noise, now: time.Date(2027, time.January, 4, 0, 0, 0, 0, time.UTC),
-		pool: part{usual: pool}, auth: part{usual: auth}, queue: part{usual: queue}, web: part{usual: web}, world: &decide.World{},
+		pool: part{usual: pool}, auth: part{usual: auth}, queue: part{usual: queue}, web: part{usual: web}, cfg: &decide.Config{},
 	}
 	harness.Check(t, yaml.UnmarshalStrict([]byte(simulatedSchedules), &s.schedules))
 	return s
@@ -90,21 +90,21 @@ func (s *simulation) workload(namespace, name string, p *part) evaluate.Workload
 	return evaluate.Workload{Object: object}
 }
 
-// turn takes a survey, stores the status, and starts what is due. It returns when to look again.
+// turn evaluates, stores the status, and starts what is due. It returns when to look again.
 func (s *simulation) turn() (next time.Time) {
 	pool := evaluate.Pool{Status: v1alpha1.NodePoolStatus{Name: "dev", Provider: v1alpha1.ProviderGKE, Phase: v1alpha1.PhaseAsleep}}
 	if s.pool.ready(s.now) {
 		pool.Status.Phase = v1alpha1.PhaseAwake
 	}
 	workloads := []evaluate.Workload{s.workload("shared", "auth", &s.auth), s.workload("dev", "queue", &s.queue), s.workload("dev", "web", &s.web)}
-	before := s.world.Named("nights")
-	s.world = s.world.Next(decide.Inputs{Schedules: slices.Clone(s.schedules), Namespaces: []target.Namespace{{Name: "dev"}, {Name: "shared"}}})
-	if s.world.Named("nights") != before {
+	before := s.cfg.Named("nights")
+	s.cfg = s.cfg.Next(decide.Inputs{Schedules: slices.Clone(s.schedules), Namespaces: []target.Namespace{{Name: "dev"}, {Name: "shared"}}})
+	if s.cfg.Named("nights") != before {
 		s.outlook = outlook{}
 	}
-	s.last = evaluate.Take(evaluate.Inputs{World: s.world, Workloads: workloads, Pools: &evaluate.Pools{Pools: []evaluate.Pool{pool}}, Previous: s.last}, s.now)
+	s.last = evaluate.Evaluate(evaluate.Inputs{Config: s.cfg, Workloads: workloads, Pools: &evaluate.Pools{Pools: []evaluate.Pool{pool}}, Previous: s.last}, s.now)
 
-	stored, err := json.Marshal(nextStatus(s.schedules[0], s.status(), &state.Snapshot{Survey: s.last, WorldNumber: 1}, &s.outlook))
+	stored, err := json.Marshal(nextStatus(s.schedules[0], s.status(), &state.Snapshot{Evaluation: s.last, ConfigNumber: 1}, &s.outlook))
 	harness.Check(s.t, err)
 	live := *s.schedules[0]
 	live.Status = v1alpha1.ScheduleStatus{}
@@ -146,7 +146,7 @@ func (s *simulation) morning() (early, took time.Duration) {
 			started = s.now
 		}
 		if s.random.IntN(10) == 0 {
-			s.world, s.last = &decide.World{}, nil
+			s.cfg, s.last = &decide.Config{}, nil
 			s.turn()
 		}
 		// Of the looks that the engine takes each minute, these can find something new.

@@ -11,29 +11,29 @@ import (
 )
 
 // outlook is the part of a status that looks ahead. It is dear to work out, and
-// changes only with what the stamp covers, at an edge, or slowly with the date.
+// changes only with what the config key covers, at an edge, or slowly with the date.
 type outlook struct {
 	sleep, wake time.Time
 	over        bool
-	clips       []v1alpha1.Problem
+	conflicts   []v1alpha1.Problem
 
-	stamp decide.Stamp
-	holds window.Span
+	configKey decide.ConfigKey
+	holds     window.Span
 }
 
 func (o *outlook) isCurrent(latest *state.Snapshot, schedule *decide.Schedule) bool {
-	return o.stamp == latest.World.ScheduleStamp(schedule) && window.Spans{o.holds}.Contains(latest.Time)
+	return o.configKey == latest.Config.ScheduleConfigKey(schedule) && window.Spans{o.holds}.Contains(latest.Time)
 }
 
 func (o *outlook) update(latest *state.Snapshot, schedule *decide.Schedule) {
-	world, now := latest.World, latest.Time
+	cfg, now := latest.Config, latest.Time
 	if o.isCurrent(latest, schedule) {
 		return
 	}
-	until := window.Soonest(world.Schedule(schedule, now).Until, now.Add(time.Hour))
-	*o = outlook{stamp: world.ScheduleStamp(schedule), over: schedule.Over(now), holds: window.Span{From: now, Until: until}}
-	o.sleep, o.wake = world.NextEdges(schedule, now)
-	for _, clip := range world.Clips(schedule, now) {
-		o.clips = append(o.clips, v1alpha1.Problem{Object: objectName(schedule.Source), Reason: cmp.Or(clip.Reason, "Clipped"), Message: clip.Message, Warning: true})
+	until := window.Soonest(cfg.Schedule(schedule, now).Until, now.Add(time.Hour))
+	*o = outlook{configKey: cfg.ScheduleConfigKey(schedule), over: schedule.Over(now), holds: window.Span{From: now, Until: until}}
+	o.sleep, o.wake = cfg.NextEdges(schedule, now)
+	for _, conflict := range cfg.PolicyConflicts(schedule, now) {
+		o.conflicts = append(o.conflicts, v1alpha1.Problem{Object: objectName(schedule.Source), Reason: cmp.Or(conflict.Reason, "Clipped"), Message: conflict.Message, Warning: true})
 	}
 }

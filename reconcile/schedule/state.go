@@ -30,9 +30,9 @@ type lastStatus struct {
 	// status was worked out from the snapshot of this number, and this version of the schedule.
 	snapshot uint64
 	version  string
-	// tally is that snapshot's, and draftedAt is the time of the last one for which status was really worked out.
-	tally     *evaluate.Tally
-	draftedAt time.Time
+	// scheduleProgress is that snapshot's, and draftedAt is the time of the last one for which status was really worked out.
+	scheduleProgress *evaluate.ScheduleProgress
+	draftedAt        time.Time
 	// stored is true once status needs no write.
 	stored bool
 	// overwritten is true while the stored status is another writer's, and rewrites counts how often we have replaced one.
@@ -49,24 +49,24 @@ func (s *lastStatus) passOver(live *v1alpha1.TurndownSchedule, latest *state.Sna
 		return false
 	}
 	defer s.mu.Unlock()
-	schedule, tally := latest.World.Named(live.ID()), latest.Tally(live.ID())
+	schedule, scheduleProgress := latest.Config.Named(live.ID()), latest.ScheduleProgress(live.ID())
 	if !s.stored || s.version != live.ResourceVersion || schedule == nil || s.snapshot > latest.Number || latest.Time.Sub(s.draftedAt) >= redraftAfter ||
-		!s.outlook.isCurrent(latest, schedule) || !reflect.DeepEqual(s.tally, tally) {
+		!s.outlook.isCurrent(latest, schedule) || !reflect.DeepEqual(s.scheduleProgress, scheduleProgress) {
 		return false
 	}
-	s.snapshot, s.tally = latest.Number, tally
+	s.snapshot, s.scheduleProgress = latest.Number, scheduleProgress
 	return true
 }
 
-// catchUp works out the status anew, unless neither the schedule nor the survey has changed.
+// catchUp works out the status anew, unless neither the schedule nor the evaluation has changed.
 func (s *lastStatus) catchUp(live *v1alpha1.TurndownSchedule, latest *state.Snapshot) {
 	if s.snapshot == latest.Number && s.version == live.ResourceVersion {
 		return
 	}
 	s.snapshot, s.version = latest.Number, live.ResourceVersion
-	s.tally, s.draftedAt = latest.Tally(live.ID()), latest.Time
+	s.scheduleProgress, s.draftedAt = latest.ScheduleProgress(live.ID()), latest.Time
 	theirs := withoutHooks(live.Status)
-	// The mirror may still show one of our own earlier writes. Versions that do not compare count as newer.
+	// The cache may still show one of our own earlier writes. Versions that do not compare count as newer.
 	order, err := resourceversion.CompareResourceVersion(live.ResourceVersion, s.sentVersion)
 	s.overwritten = (err != nil || order > 0) && !equality.Semantic.DeepEqual(theirs, s.sent)
 	s.status = nextStatus(live, s.status, latest, &s.outlook)

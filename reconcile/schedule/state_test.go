@@ -14,7 +14,7 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
-func TestStateKeepsNoSurveyInMemory(t *testing.T) {
+func TestStateKeepsNoEvaluationInMemory(t *testing.T) {
 	live := &v1alpha1.TurndownSchedule{
 		ObjectMeta: metav1.ObjectMeta{Name: "nights", UID: "1", Generation: 1},
 		Spec: v1alpha1.ScheduleSpec{
@@ -23,13 +23,13 @@ func TestStateKeepsNoSurveyInMemory(t *testing.T) {
 		},
 	}
 	night := time.Date(2027, time.January, 6, 22, 0, 0, 0, time.UTC)
-	taken := evaluate.Look(decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}}), nil, night)
-	oldSurvey, oldWorld := weak.Make(taken), weak.Make(taken.World)
+	taken := evaluate.EvaluateOnce(decide.NewConfig(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}}), nil, night)
+	oldEvaluation, oldConfig := weak.Make(taken), weak.Make(taken.Config)
 	s := &lastStatus{}
-	s.catchUp(live, &state.Snapshot{Survey: taken, Number: 1, WorldNumber: 1})
+	s.catchUp(live, &state.Snapshot{Evaluation: taken, Number: 1, ConfigNumber: 1})
 
 	runtime.GC()
-	if oldSurvey.Value() != nil || oldWorld.Value() != nil {
+	if oldEvaluation.Value() != nil || oldConfig.Value() != nil {
 		t.Error("the state holds on to its survey or its world")
 	}
 	if s.status.Phase != v1alpha1.PhaseAsleep || s.stored {
@@ -51,7 +51,7 @@ func TestStatusGivesWayToARush(t *testing.T) {
 
 	var underWay []func()
 	for range 16 {
-		underWay = append(underWay, c.board.Resizing())
+		underWay = append(underWay, c.store.Resizing())
 	}
 	if n := written(); n == 0 || n > 100 {
 		t.Errorf("%d of 1000 are written in a rush, want a few", n)

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	mostProblems    = 20
-	mostTransitions = 50
-	longestMessage  = 1000
+	maxProblems    = 20
+	maxTransitions = 50
+	maxMessage     = 1000
 
 	reasonInvalid = "InvalidSpec"
 	reasonBlocked = "SleepBlocked"
@@ -37,7 +37,7 @@ type draft struct {
 func (d draft) GetConditions() []metav1.Condition  { return d.Status.Conditions }
 func (d draft) SetConditions(c []metav1.Condition) { d.Status.Conditions = c }
 
-// nextStatus works out a schedule's status from its last one and a survey.
+// nextStatus works out a schedule's status from its last one and an evaluation.
 func nextStatus(live *v1alpha1.TurndownSchedule, last v1alpha1.ScheduleStatus, s *state.Snapshot, ahead *outlook) v1alpha1.ScheduleStatus {
 	d := draft{&v1alpha1.TurndownSchedule{TypeMeta: live.TypeMeta, ObjectMeta: metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, UID: live.UID, Generation: live.Generation}}, s.Time}
 	d.Status = v1alpha1.ScheduleStatus{
@@ -45,25 +45,25 @@ func nextStatus(live *v1alpha1.TurndownSchedule, last v1alpha1.ScheduleStatus, s
 		Conditions: slices.Clone(last.Conditions), Transitions: last.Transitions, DryRun: live.Spec.DryRun,
 		Wakes: last.Wakes, WakeAhead: last.WakeAhead,
 	}
-	if schedule := s.World.Named(live.ID()); schedule == nil {
-		d.setInvalid(s.World.Invalid[live.ID()])
+	if schedule := s.Config.Named(live.ID()); schedule == nil {
+		d.setInvalid(s.Config.Invalid[live.ID()])
 	} else {
-		verdict, tally := s.Schedule(schedule), s.Tally(schedule.Name)
+		verdict, scheduleProgress := s.Schedule(schedule), s.ScheduleProgress(schedule.Name)
 		ahead.update(s, schedule)
 		d.setKubecostFields(live.Spec.Repeat, verdict, ahead)
-		d.setProgress(last, verdict, tally)
-		d.Status.Wakes, d.Status.WakeAhead = schedule.Learn(last.Wakes, tally.TimedWake(), s.Time)
-		d.setProblems(slices.Concat(tally.Problems, ahead.clips, hookProblems(live), blockedProblem(live, s.World.Blocked, verdict.Asleep)))
+		d.setProgress(last, verdict, scheduleProgress)
+		d.Status.Wakes, d.Status.WakeAhead = schedule.Learn(last.Wakes, scheduleProgress.TimedWake(), s.Time)
+		d.setProblems(slices.Concat(scheduleProgress.Problems, ahead.conflicts, hookProblems(live), blockedProblem(live, s.Config.Blocked, verdict.Asleep)))
 		d.setConditions(verdict)
 	}
 	if !reflect.DeepEqual(d.Status, last) {
-		d.Status.LastUpdated = stamp(d.now)
+		d.Status.LastUpdated = configKey(d.now)
 	}
 	return d.Status
 }
 
-// stamp is a time as it reads back from the API server.
-func stamp(t time.Time) *metav1.Time {
+// configKey is a time as it reads back from the API server.
+func configKey(t time.Time) *metav1.Time {
 	if t.IsZero() {
 		return nil
 	}
@@ -71,7 +71,7 @@ func stamp(t time.Time) *metav1.Time {
 }
 
 func (d draft) setInvalid(errs field.ErrorList) {
-	message := text.Cut(errs.ToAggregate().Error(), longestMessage)
+	message := text.Cut(errs.ToAggregate().Error(), maxMessage)
 	d.Status.State, d.Status.Phase = v1alpha1.StateFailed, v1alpha1.PhaseAwake
 	d.setProblems([]v1alpha1.Problem{{Object: objectName(d.TurndownSchedule), Reason: reasonInvalid, Message: message}})
 	d.addTransition(v1alpha1.Transition{Reason: reasonInvalid})
@@ -96,38 +96,38 @@ func (d draft) setKubecostFields(repeat v1alpha1.Repeat, verdict decide.Verdict,
 		}
 		// Derived, so that a restart writes nothing.
 		id := uuid.NewSHA1(uuid.NameSpaceOID, fmt.Append(nil, d.UID, name, at.Unix()))
-		return stamp(at), id.String(), map[string]string{"type": name, "repeat": string(repeat)}
+		return configKey(at), id.String(), map[string]string{"type": name, "repeat": string(repeat)}
 	}
 	status.NextScaleDownTime, status.ScaleDownID, status.ScaleDownMetadata = action(v1alpha1.ActionScaleDown, ahead.sleep)
 	status.NextScaleUpTime, status.ScaleUpID, status.ScaleUpMetadata = action(v1alpha1.ActionScaleUp, ahead.wake)
 }
 
-func (d draft) setProgress(last v1alpha1.ScheduleStatus, verdict decide.Verdict, tally *evaluate.Tally) {
+func (d draft) setProgress(last v1alpha1.ScheduleStatus, verdict decide.Verdict, scheduleProgress *evaluate.ScheduleProgress) {
 	status := &d.Status
-	status.Workloads, status.NodePools, status.WakeStartedAt = tally.Counts, tally.Pools, stamp(tally.WakeStartedAt)
-	status.Databases = tally.Databases
-	if tally.LastWake > 0 {
-		status.LastWakeDuration = max(tally.LastWake.Round(time.Second), time.Second).String()
+	status.Workloads, status.NodePools, status.WakeStartedAt = scheduleProgress.Counts, scheduleProgress.Pools, configKey(scheduleProgress.WakeStartedAt)
+	status.Databases = scheduleProgress.Databases
+	if scheduleProgress.LastWake > 0 {
+		status.LastWakeDuration = max(scheduleProgress.LastWake.Round(time.Second), time.Second).String()
 	}
 	// One workload that goes back to sleep in the night does not start a new phase.
 	stillAsleep := last.Phase == v1alpha1.PhaseAsleep && last.ObservedGeneration == d.Generation
 	switch {
 	// What cannot be listed may still be asleep.
-	case !verdict.Asleep && tally.Unknown && last.Phase != v1alpha1.PhaseAwake && last.Phase != "" && !status.DryRun:
+	case !verdict.Asleep && scheduleProgress.Unknown && last.Phase != v1alpha1.PhaseAwake && last.Phase != "" && !status.DryRun:
 		status.Phase = v1alpha1.PhaseWaking
-	case !verdict.Asleep && tally.Waking > 0 && (last.Phase != v1alpha1.PhaseAwake || last.ObservedGeneration != d.Generation):
+	case !verdict.Asleep && scheduleProgress.Waking > 0 && (last.Phase != v1alpha1.PhaseAwake || last.ObservedGeneration != d.Generation):
 		status.Phase = v1alpha1.PhaseWaking
-	case !verdict.Asleep, verdict.Blocked != "" && tally.Asleep.Workloads == 0 && !stillAsleep:
+	case !verdict.Asleep, verdict.Blocked != "" && scheduleProgress.Asleep.Workloads == 0 && !stillAsleep:
 		status.Phase = v1alpha1.PhaseAwake
-	case (tally.Sleeping > 0 || tally.Searching) && !stillAsleep:
+	case (scheduleProgress.Sleeping > 0 || scheduleProgress.Searching) && !stillAsleep:
 		status.Phase = v1alpha1.PhaseFallingAsleep
 	default:
 		status.Phase = v1alpha1.PhaseAsleep
 	}
-	next := v1alpha1.Transition{Reason: string(verdict.Reason), Asleep: tally.Asleep, KeptAwake: verdict.Asleep && tally.KeptAwake}
+	next := v1alpha1.Transition{Reason: string(verdict.Reason), Asleep: scheduleProgress.Asleep, KeptAwake: verdict.Asleep && scheduleProgress.KeptAwake}
 	// Hooks follow KeptAwake, so its change does not wait for the workloads to settle.
 	turned := len(status.Transitions) > 0 && status.Transitions[len(status.Transitions)-1].KeptAwake != next.KeptAwake
-	if status.Phase != last.Phase || turned || tally.Sleeping == 0 && !inProgress(status.Phase) {
+	if status.Phase != last.Phase || turned || scheduleProgress.Sleeping == 0 && !inProgress(status.Phase) {
 		d.addTransition(next)
 	}
 }
@@ -139,21 +139,21 @@ func inProgress(phase v1alpha1.Phase) bool {
 // addTransition appends one, for the present phase, if it differs from the last in more than its time and reason.
 func (d draft) addTransition(next v1alpha1.Transition) {
 	past := d.Status.Transitions
-	next.Time, next.Phase, next.DryRun = *stamp(d.now), d.Status.Phase, d.Status.DryRun
+	next.Time, next.Phase, next.DryRun = *configKey(d.now), d.Status.Phase, d.Status.DryRun
 	if n := len(past); n > 0 {
 		last := past[n-1]
 		if last.Time, last.Reason = next.Time, next.Reason; reflect.DeepEqual(last, next) {
 			return
 		}
 	}
-	d.Status.Transitions = append(slices.Clone(past[max(0, len(past)+1-mostTransitions):]), next)
+	d.Status.Transitions = append(slices.Clone(past[max(0, len(past)+1-maxTransitions):]), next)
 }
 
 func (d draft) setProblems(problems []v1alpha1.Problem) {
 	slices.SortFunc(problems, evaluate.CompareProblems)
 	d.Status.ProblemCount = int32(len(problems))
-	for _, problem := range problems[:min(len(problems), mostProblems)] {
-		problem.Message = text.Cut(problem.Message, longestMessage)
+	for _, problem := range problems[:min(len(problems), maxProblems)] {
+		problem.Message = text.Cut(problem.Message, maxMessage)
 		d.Status.Problems = append(d.Status.Problems, problem)
 	}
 }

@@ -18,7 +18,7 @@ func TestAScheduleIsNotAsleepBeforeItsPoolsAreFound(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: "nights", UID: "1", Generation: 2},
 		Spec:       v1alpha1.ScheduleSpec{Windows: []v1alpha1.Window{{Sleep: "20:00", Wake: "07:00"}}, NodePools: []v1alpha1.NodePool{{Name: "dev"}}},
 	}
-	world := decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}})
+	cfg := decide.NewConfig(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{live}})
 	for _, c := range []struct {
 		name       string
 		hour       int
@@ -32,9 +32,9 @@ func TestAScheduleIsNotAsleepBeforeItsPoolsAreFound(t *testing.T) {
 		{"a restart in the night", 22, nil, v1alpha1.PhaseAsleep, v1alpha1.PhaseAsleep},
 		{"by day", 12, nil, v1alpha1.PhaseAwake, v1alpha1.PhaseAwake},
 	} {
-		taken := evaluate.Take(evaluate.Inputs{World: world, Pools: &evaluate.Pools{Searched: c.searched}}, time.Date(2027, time.January, 6, c.hour, 0, 0, 0, time.UTC))
+		taken := evaluate.Evaluate(evaluate.Inputs{Config: cfg, Pools: &evaluate.Pools{Searched: c.searched}}, time.Date(2027, time.January, 6, c.hour, 0, 0, 0, time.UTC))
 		last := v1alpha1.ScheduleStatus{Phase: c.last, ObservedGeneration: live.Generation}
-		if got := nextStatus(live, last, &state.Snapshot{Survey: taken, Number: 1, WorldNumber: 1}, &outlook{}).Phase; got != c.want {
+		if got := nextStatus(live, last, &state.Snapshot{Evaluation: taken, Number: 1, ConfigNumber: 1}, &outlook{}).Phase; got != c.want {
 			t.Errorf("%s: the phase is %s, want %s", c.name, got, c.want)
 		}
 	}

@@ -3,10 +3,10 @@ package state
 import "github.com/turndown-gitops/turndown/policies/placement"
 
 // Cluster returns what runs now. Unlike a snapshot it follows each pod, so ask for it only when it is needed.
-func (b *Board) Cluster() *placement.Cluster { return b.options.Cluster() }
+func (b *Store) Cluster() *placement.Cluster { return b.options.Cluster() }
 
 // SubscribeToCluster returns a channel that fires when Cluster has changed. That may be many times a second.
-func (b *Board) SubscribeToCluster() <-chan struct{} {
+func (b *Store) SubscribeToCluster() <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	signal := NewSignal()
@@ -15,7 +15,7 @@ func (b *Board) SubscribeToCluster() <-chan struct{} {
 }
 
 // ClusterChanged is how the engine tells those subscribers.
-func (b *Board) ClusterChanged() {
+func (b *Store) ClusterChanged() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, signal := range b.clusterSubscribers {

@@ -33,22 +33,22 @@ type Workload struct {
 	History  History
 }
 
-// Workloads are the engine's mirrors of workloads.
+// Workloads are the engine's caches of workloads.
 type Workloads interface {
 	// With calls act on the latest version of a workload, unless it is gone. Its kind's rule does not change meanwhile.
 	With(ref target.Ref, act func(*sleeprule.Object, schema.GroupVersionResource))
-	// Touch asks for a survey of a workload, as a change of it does.
+	// Touch asks for an evaluation of a workload, as a change of it does.
 	Touch(ref target.Ref)
 }
 
 // WithWorkload calls act, unless the workload is gone, and keeps the history that it returns
-// for the next survey. Calls for one workload must not overlap.
-func (b *Board) WithWorkload(ref target.Ref, act func(Workload) History) {
+// for the next evaluation. Calls for one workload must not overlap.
+func (b *Store) WithWorkload(ref target.Ref, act func(Workload) History) {
 	b.options.Workloads.With(ref, func(object *sleeprule.Object, resource schema.GroupVersionResource) {
 		before := b.histories.get(object.UID)
 		after := act(Workload{object, resource, before})
 		b.histories.set(object.UID, after)
-		// A write alone needs no survey: its watch event brings one.
+		// A write alone needs no evaluation: its watch event brings one.
 		if before.WrittenOn = after.WrittenOn; after != before {
 			b.options.Workloads.Touch(ref)
 		}
@@ -71,17 +71,17 @@ func (h *histories) set(uid types.UID, history History) {
 }
 
 // WithHistory gives one workload its history.
-func (b *Board) WithHistory(object *sleeprule.Object) evaluate.Workload {
+func (b *Store) WithHistory(object *sleeprule.Object) evaluate.Workload {
 	return b.histories.get(object.UID).of(object)
 }
 
 // Overwritten reports whether our last write replaced this version of a workload.
-func (b *Board) Overwritten(object *sleeprule.Object) bool {
+func (b *Store) Overwritten(object *sleeprule.Object) bool {
 	return b.histories.get(object.UID).WrittenOn == object.ResourceVersion
 }
 
 // Forget drops the history of a workload that is gone.
-func (b *Board) Forget(uid types.UID) {
+func (b *Store) Forget(uid types.UID) {
 	b.histories.mu.Lock()
 	defer b.histories.mu.Unlock()
 	delete(b.histories.byUID, uid)
@@ -92,7 +92,7 @@ func (h History) of(object *sleeprule.Object) evaluate.Workload {
 }
 
 // WithHistories gives each of all the cluster's workloads its history, and forgets those of objects that are gone.
-func (b *Board) WithHistories(objects []*sleeprule.Object) []evaluate.Workload {
+func (b *Store) WithHistories(objects []*sleeprule.Object) []evaluate.Workload {
 	h := &b.histories
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -30,17 +30,17 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/state/pace"
 )
 
-// oncePatience is how long a single run goes on writing summaries. The next run writes the rest.
-const oncePatience = 10 * time.Second
+// onceTimeout is how long a single run goes on writing summaries. The next run writes the rest.
+const onceTimeout = 10 * time.Second
 
 // Controller is the only writer of summaries. No sleep or wake depends on it.
 type Controller struct {
 	client  client.Client
 	engine  *engine.Engine
-	stored  *cache.Mirror[stored]
+	stored  *cache.Cache[stored]
 	changed state.Signal
 	events  *announcer
-	// unseen has the namespaces whose last write the mirror has yet to show.
+	// unseen has the namespaces whose last write the cache has yet to show.
 	unseen sync.Map
 	// written is the number of the last snapshot that left nothing to write.
 	written atomic.Uint64
@@ -72,7 +72,7 @@ func keep(summary *v1alpha1.TurndownSummary) stored {
 func NewController(config *rest.Config, c client.Client, recorder events.EventRecorder, e *engine.Engine) *Controller {
 	controller := &Controller{client: c, engine: e, changed: state.NewSignal(), events: newAnnouncer(recorder, c.RESTMapper())}
 	controller.stored = cache.New(config, cache.Options[stored]{
-		Resource: kube.Summaries, Clock: e.Board.Clock(),
+		Resource: kube.Summaries, Clock: e.Store.Clock(),
 		Trim: func(obj runtime.Object) (stored, bool) {
 			summary := obj.(*v1alpha1.TurndownSummary)
 			return keep(summary), summary.Name == v1alpha1.SummaryName
@@ -85,20 +85,20 @@ func NewController(config *rest.Config, c client.Client, recorder events.EventRe
 	return controller
 }
 
-// Start follows the surveys until ctx ends.
+// Start follows the evaluations until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() { c.stored.Run(ctx) })
 	// A change of one cluster schedule may change every summary.
-	loop := pace.Loop{Name: "summaries", Board: c.engine.Board, Also: c.changed, Budget: rate.NewLimiter(20, 100)}
+	loop := pace.Loop{Name: "summaries", Store: c.engine.Store, Also: c.changed, Budget: rate.NewLimiter(20, 100)}
 	loop.Run(ctx, func(ctx context.Context, latest *state.Snapshot) error {
 		// What is unknown for a moment, as after a start, is not worth a write to every namespace.
 		_, known := c.engine.Inputs.Listed()
 		if listed, err := c.stored.Status(); err != nil {
 			c.written.Store(latest.Number)
-			return nil // the mirror reports it, and tries again
-		} else if !listed || !known || !latest.Complete() || c.engine.Board.Pools() == nil && slices.ContainsFunc(latest.World.Schedules, evaluate.WantsPools) {
+			return nil // the cache reports it, and tries again
+		} else if !listed || !known || !latest.Complete() || c.engine.Store.Pools() == nil && slices.ContainsFunc(latest.Config.Schedules, evaluate.WantsPools) {
 			return nil
 		}
 		return c.writeAll(ctx, &loop, latest)
@@ -111,7 +111,7 @@ func (c *Controller) writeAll(ctx context.Context, loop *pace.Loop, latest *stat
 	earlier, rationed := c.made, false
 	c.made = make(map[string]made, len(earlier))
 	var errs []error
-	for _, namespace := range latest.World.Inputs.Namespaces {
+	for _, namespace := range latest.Config.Inputs.Namespaces {
 		if _, unseen := c.unseen.Load(namespace.Name); unseen || namespace.Terminating {
 			continue
 		}
@@ -124,7 +124,7 @@ func (c *Controller) writeAll(ctx context.Context, loop *pace.Loop, latest *stat
 		before, exists := c.stored.Get(types.NamespacedName{Namespace: namespace.Name, Name: v1alpha1.SummaryName})
 		switch {
 		case rationed, before.version > v1alpha1.SummaryVersion:
-		case !now.wanted && (!exists || latest.World.Inputs.Unknown != ""):
+		case !now.wanted && (!exists || latest.Config.Inputs.Unknown != ""):
 		case now.wanted && exists && before.digest == now.digest:
 		case !loop.MayWrite():
 			rationed = true
@@ -133,7 +133,7 @@ func (c *Controller) writeAll(ctx context.Context, loop *pace.Loop, latest *stat
 			if err := c.write(ctx, summary, before, wanted); err != nil {
 				errs = append(errs, err)
 			} else if wanted {
-				c.events.announce(latest.Survey, summary, before.problems)
+				c.events.announce(latest.Evaluation, summary, before.problems)
 			}
 		}
 	}
@@ -165,8 +165,8 @@ func (c *Controller) write(ctx context.Context, summary *v1alpha1.TurndownSummar
 
 // AwaitWritten lets a single run leave current summaries behind. Failing to is no failure of the run.
 func (c *Controller) AwaitWritten(ctx context.Context) error {
-	if latest := c.engine.Board.Snapshot(); latest != nil {
-		_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, oncePatience, true, func(context.Context) (bool, error) {
+	if latest := c.engine.Store.Snapshot(); latest != nil {
+		_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, onceTimeout, true, func(context.Context) (bool, error) {
 			return c.written.Load() >= latest.Number, nil
 		})
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 )
 
-// mostEventsAtOnce keeps one namespace from using up the budget of all.
-const mostEventsAtOnce = 10
+// maxEventsAtOnce keeps one namespace from using up the budget of all.
+const maxEventsAtOnce = 10
 
 // announcer puts Events where a team can read them.
 type announcer struct {
@@ -29,7 +29,7 @@ func newAnnouncer(recorder events.EventRecorder, mapper meta.RESTMapper) *announ
 }
 
 // announce records each problem that the stored summary did not have, so a restart repeats none.
-func (a *announcer) announce(s *evaluate.Survey, summary *v1alpha1.TurndownSummary, before []v1alpha1.Problem) {
+func (a *announcer) announce(s *evaluate.Evaluation, summary *v1alpha1.TurndownSummary, before []v1alpha1.Problem) {
 	sent := 0
 	for _, problem := range summary.Problems {
 		known := slices.ContainsFunc(before, func(old v1alpha1.Problem) bool {
@@ -39,7 +39,7 @@ func (a *announcer) announce(s *evaluate.Survey, summary *v1alpha1.TurndownSumma
 		if known || strings.HasPrefix(problem.Object, v1alpha1.LocalScheduleKind+"/") {
 			continue
 		}
-		if sent++; sent > mostEventsAtOnce || !a.budget.AllowN(s.Time, 1) {
+		if sent++; sent > maxEventsAtOnce || !a.budget.AllowN(s.Time, 1) {
 			return
 		}
 		note := problem.Object + ": " + problem.Message
@@ -49,7 +49,7 @@ func (a *announcer) announce(s *evaluate.Survey, summary *v1alpha1.TurndownSumma
 }
 
 // regarding is the problem's workload, where `kubectl describe` shows the Event, or else the summary.
-func (a *announcer) regarding(s *evaluate.Survey, summary *v1alpha1.TurndownSummary, problem v1alpha1.Problem) runtime.Object {
+func (a *announcer) regarding(s *evaluate.Evaluation, summary *v1alpha1.TurndownSummary, problem v1alpha1.Problem) runtime.Object {
 	for _, w := range s.Workloads {
 		if w.Namespace != summary.Namespace || w.String() != problem.Object {
 			continue

@@ -44,10 +44,10 @@ var (
 	otherRetry = backoff.Exponential{First: 100 * time.Millisecond, Max: 30 * time.Second}
 )
 
-// Controller makes the writes that the latest survey finds due.
+// Controller makes the writes that the latest evaluation finds due.
 type Controller struct {
 	inputs     *engine.Watcher
-	board      *state.Board
+	store      *state.Store
 	flux       *fluxReader
 	metadata   metadata.Interface
 	dispatcher *dispatcher
@@ -67,46 +67,46 @@ type attempt struct {
 }
 
 // NewController is New, in the form that takes the engine's parts.
-func NewController(config *rest.Config, _ client.Client, in *inputs.Watcher, b *state.Board, _ string) (*Controller, error) {
-	return New(config, &engine.Engine{Inputs: (*engine.Watcher)(in), Board: b})
+func NewController(config *rest.Config, _ client.Client, in *inputs.Watcher, b *state.Store, _ string) (*Controller, error) {
+	return New(config, &engine.Engine{Inputs: (*engine.Watcher)(in), Store: b})
 }
 
-// New returns a controller that acts on an engine's surveys.
+// New returns a controller that acts on an engine's evaluations.
 func New(config *rest.Config, e *engine.Engine) (*Controller, error) {
-	in, b := e.Inputs, e.Board
+	in, b := e.Inputs, e.Store
 	metadataClient, metadataErr := metadata.NewForConfig(throttled(config))
 	flux, fluxErr := newFluxReader(config, b.Clock())
-	return &Controller{inputs: in, board: b, metadata: metadataClient, flux: flux, attempts: map[target.Ref]attempt{}}, errors.Join(metadataErr, fluxErr)
+	return &Controller{inputs: in, store: b, metadata: metadataClient, flux: flux, attempts: map[target.Ref]attempt{}}, errors.Join(metadataErr, fluxErr)
 }
 
 // Register adds the controller to mgr.
 func (c *Controller) Register(mgr manager.Manager) error {
 	logger := mgr.GetLogger().WithName("workload")
 	queue, err := controller.NewTyped("workload", mgr, controller.TypedOptions[target.Ref]{
-		Reconciler: reconcile.TypedFunc[target.Ref](c.takeTurn), MaxConcurrentReconciles: mostWorkers + awaitedWorkers, ReconciliationTimeout: writeTimeout,
+		Reconciler: reconcile.TypedFunc[target.Ref](c.takeTurn), MaxConcurrentReconciles: maxWorkers + awaitedWorkers, ReconciliationTimeout: writeTimeout,
 		LogConstructor: func(*target.Ref) logr.Logger { return logger },
 	})
 	if err != nil {
 		return err
 	}
 	return queue.Watch(source.TypedFunc[target.Ref](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[target.Ref]) error {
-		c.dispatcher = newDispatcher(c.board.Clock(), queue.Add)
+		c.dispatcher = newDispatcher(c.store.Clock(), queue.Add)
 		go c.follow(ctx)
 		return nil
 	}))
 }
 
-// follow hands each survey's due workloads to the dispatcher.
+// follow hands each evaluation's due workloads to the dispatcher.
 func (c *Controller) follow(ctx context.Context) {
-	for surveyed := c.board.Subscribe(); ; {
+	for evaluationed := c.store.Subscribe(); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-surveyed:
+		case <-evaluationed:
 		}
-		latest := c.board.Survey()
-		awaited := latest.World.Awaited(latest.Time)
-		due := inOrder(latest.World, c.writable(latest.Due), awaited)
+		latest := c.store.Evaluation()
+		awaited := latest.Config.Prioritized(latest.Time)
+		due := inOrder(latest.Config, c.writable(latest.Due), awaited)
 		c.forgetAllBut(due)
 		c.dispatcher.prefer(sets.KeySet(awaited))
 		c.dispatcher.replace(due)
@@ -116,9 +116,9 @@ func (c *Controller) follow(ctx context.Context) {
 // writable leaves out what a turn could do nothing for.
 func (c *Controller) writable(all []evaluate.Due) []evaluate.Due {
 	return slices.DeleteFunc(slices.Clone(all), func(due evaluate.Due) bool {
-		// A survey may be behind our writes. A turn for one that is made would take its next step ahead of the others' wakes.
+		// An evaluation may be behind our writes. A turn for one that is made would take its next step ahead of the others' wakes.
 		// An earlier failure takes a turn to clear.
-		return due.HeldBack && due.Failure == nil || c.board.Overwritten(due.Object)
+		return due.HeldBack && due.Failure == nil || c.store.Overwritten(due.Object)
 	})
 }
 
@@ -144,10 +144,10 @@ func (c *Controller) takeTurn(ctx context.Context, ref target.Ref) (reconcile.Re
 	return reconcile.Result{}, err
 }
 
-// Reconcile makes the one write that an object needs next. Its result arrives through the watch, and so leads to the next survey.
+// Reconcile makes the one write that an object needs next. Its result arrives through the watch, and so leads to the next evaluation.
 func (c *Controller) Reconcile(ctx context.Context, ref target.Ref) (result reconcile.Result, _ error) {
-	c.board.WithWorkload(ref, func(w state.Workload) state.History {
-		// Until the mirror shows our last write, another would only conflict.
+	c.store.WithWorkload(ref, func(w state.Workload) state.History {
+		// Until the cache shows our last write, another would only conflict.
 		if w.History.WrittenOn == w.ResourceVersion {
 			return w.History
 		}
@@ -167,7 +167,7 @@ func (c *Controller) Reconcile(ctx context.Context, ref target.Ref) (result reco
 
 // advance updates the workload's history and the attempt, and returns how soon to come back unasked.
 func (c *Controller) advance(ctx context.Context, w *state.Workload, a *attempt) time.Duration {
-	now, latest := c.board.Clock().Now(), c.board.Survey()
+	now, latest := c.store.Clock().Now(), c.store.Evaluation()
 	plan := latest.Plan(evaluate.Workload{Object: w.Object, Memory: w.History.Memory}, now)
 	step := plan.Step
 
@@ -184,9 +184,9 @@ func (c *Controller) advance(ctx context.Context, w *state.Workload, a *attempt)
 		w.History.Memory = step.Memory
 		return 0
 	case plan.Waiting != "":
-		return 0 // the end of what it waits for leads to a survey
-	case step.Action == sleeprule.Sleep && step.State != sleeprule.Asleep && c.board.SleepBlocked(plan.Verdict) != "":
-		return 0 // so does the gate's closing
+		return 0 // the end of what it waits for leads to an evaluation
+	case step.Action == sleeprule.Sleep && step.State != sleeprule.Asleep && c.store.SleepBlocked(plan.Verdict) != "":
+		return 0 // so does the sleep blocker's closing
 	case now.Before(notBefore):
 		return notBefore.Sub(now)
 	}
@@ -195,7 +195,7 @@ func (c *Controller) advance(ctx context.Context, w *state.Workload, a *attempt)
 		step = w.LeaveAsleep()
 		plan.Step, plan.Verdict.Message = step, "Git has removed it, so it is left asleep"
 	}
-	reason, err := c.write(ctx, w, plan, latest.World.Limits.FluxHold)
+	reason, err := c.write(ctx, w, plan, latest.Config.Limits.FluxHold)
 	switch {
 	case err == nil:
 		*a, w.History = attempt{}, state.History{Memory: step.Memory, WrittenOn: w.ResourceVersion, Notice: w.History.Notice}
@@ -236,20 +236,20 @@ func (c *Controller) fail(ctx context.Context, w *state.Workload, a *attempt, st
 	}
 	a.failures++
 	delay := retry.After(a.failures)
-	a.retryAt = c.board.Clock().Now().Add(delay)
+	a.retryAt = c.store.Clock().Now().Add(delay)
 	return delay
 }
 
 // write carries out a plan. With an error, it returns the problem's reason.
 func (c *Controller) write(ctx context.Context, w *state.Workload, plan evaluate.Plan, fluxHold bool) (string, error) {
 	writer, step := newWriter(c.metadata, w.Resource, w.Object), plan.Step
-	// One namespace's slow webhook is no reason for surveys and status to give way.
+	// One namespace's slow webhook is no reason for evaluations and status to give way.
 	if (step.Action == sleeprule.Sleep || step.Action == sleeprule.Wake) && (c.dispatcher == nil || !c.dispatcher.isSlow(w.Namespace)) {
-		defer c.board.Resizing()()
+		defer c.store.Resizing()()
 	}
 	switch step.Action {
 	case sleeprule.Wake:
-		sleepEnd := c.board.Clock().Now()
+		sleepEnd := c.store.Clock().Now()
 		// A run that fell due while the CronJob waited for its turn was not missed in the sleep.
 		if plan.Verdict.Reason == decide.ReasonOutsideWindow && sleepEnd.Sub(plan.Verdict.Since) < time.Hour {
 			sleepEnd = plan.Verdict.Since

@@ -22,7 +22,7 @@ func TestANightByTheClock(t *testing.T) {
 	harness.Check(t, errors.Join(err, controller.Register(f.Manager)))
 	web, refused := harness.Deployment("dev", "web", 3), harness.Deployment("dev", "refused", 2)
 	f.Create(t, harness.Namespace("dev"), web, refused, f.Night("nights", "dev"))
-	f.AwaitSurvey(t, "the schedule", func(s *evaluate.Survey) bool { return s.Next.Equal(f.Dusk) })
+	f.AwaitEvaluation(t, "the schedule", func(s *evaluate.Evaluation) bool { return s.Next.Equal(f.Dusk) })
 
 	f.StepTo(t, f.Dusk.Add(-time.Minute))
 	harness.Check(t, f.HasReplicas(t, web, 3))
@@ -42,7 +42,7 @@ func TestANightByTheClock(t *testing.T) {
 
 	f.StepTo(t, f.Dawn)
 	f.Eventually(t, func() error { return f.HasReplicas(t, web, 3) })
-	f.AwaitSurvey(t, "the refusal", func(s *evaluate.Survey) bool {
+	f.AwaitEvaluation(t, "the refusal", func(s *evaluate.Evaluation) bool {
 		return slices.ContainsFunc(s.Workloads, func(w evaluate.Workload) bool { return w.Failure != nil && w.Failure.Reason == "WakeFailed" })
 	})
 	f.Delete(t, harness.Objects(t, binding)[0])

@@ -20,8 +20,8 @@ const (
 	slowAfter = time.Second
 	// slowWorkers is shared by the slow namespaces, none of which takes more than workers.
 	slowWorkers = 3 * workers
-	// mostWorkers bounds the load on an API server that is slow for everyone.
-	mostWorkers = 8 * workers
+	// maxWorkers bounds the load on an API server that is slow for everyone.
+	maxWorkers = 8 * workers
 	// awaitedWorkers are places beyond all those, for the namespaces that somebody is waiting for.
 	awaitedWorkers = 4
 )
@@ -53,7 +53,7 @@ type turn struct {
 	// lane is nil until the turn is slow, which overdue is to say.
 	lane    *lane
 	overdue clock.Timer
-	// again is true if the workload fell due anew after its turn began, perhaps on a newer survey.
+	// again is true if the workload fell due anew after its turn began, perhaps on a newer evaluation.
 	again bool
 	// awaited is true if the turn counts in awaitedTurns, and refused once the server has answered it with 429.
 	awaited, refused bool
@@ -169,7 +169,7 @@ func (d *dispatcher) dispatch() {
 	}
 	for len(d.waiting) > 0 {
 		ref := d.waiting[0]
-		free := len(d.running)-d.slowTurns < places && len(d.running) < mostWorkers
+		free := len(d.running)-d.slowTurns < places && len(d.running) < maxWorkers
 		if !free && (!d.awaited.Has(ref.Namespace) || d.awaitedTurns >= min(places, awaitedWorkers)) {
 			break
 		}
@@ -179,7 +179,7 @@ func (d *dispatcher) dispatch() {
 			d.begin(ref, nil)
 		}
 	}
-	for d.slowTurns < slowWorkers*places/workers && len(d.running) < mostWorkers {
+	for d.slowTurns < slowWorkers*places/workers && len(d.running) < maxWorkers {
 		var emptiest *lane
 		for _, l := range d.lanes {
 			if len(l.waiting) > 0 && l.running < places && (emptiest == nil || l.running < emptiest.running) {

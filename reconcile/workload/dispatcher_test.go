@@ -59,7 +59,7 @@ func TestSlowNamespacesHoldUpNoOther(t *testing.T) {
 			time.Sleep(time.Hour)
 			d.mu.Lock()
 			defer d.mu.Unlock()
-			if underWay.Load() != 0 || most.Load() > mostWorkers || len(d.running)+len(d.waiting)+d.slowTurns != 0 {
+			if underWay.Load() != 0 || most.Load() > maxWorkers || len(d.running)+len(d.waiting)+d.slowTurns != 0 {
 				t.Errorf("%d writes are under way, and at most %d were", underWay.Load(), most.Load())
 			}
 		})
@@ -87,10 +87,10 @@ func TestAWorkloadGetsAnotherTurn(t *testing.T) {
 }
 
 func TestSchedulesAndNamespacesTakeTurns(t *testing.T) {
-	world := decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{
+	cfg := decide.NewConfig(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{
 		harness.Schedule("large", harness.Open(), "a", "b"), harness.Schedule("small", harness.Open(), "c"),
 	}})
-	s := &evaluate.Survey{World: world}
+	s := &evaluate.Evaluation{Config: cfg}
 	add := func(action sleeprule.Action, due []target.Ref) {
 		for _, ref := range due {
 			s.Due = append(s.Due, evaluate.Due{Workload: &evaluate.Workload{Object: &sleeprule.Object{Object: target.Object{Ref: ref}, Rule: &sleeprule.Rule{}}}, Action: action})
@@ -103,7 +103,7 @@ func TestSchedulesAndNamespacesTakeTurns(t *testing.T) {
 		"acbcabad": nil, "bbacacad": {"b": dawn, "d": dawn}, "bcbcaaad": {"b": dawn, "c": dawn}, "ccaaabbd": {"a": dawn.Add(-time.Hour), "c": dawn},
 	} {
 		var got strings.Builder
-		for _, ref := range inOrder(s.World, s.Due, awaited) {
+		for _, ref := range inOrder(s.Config, s.Due, awaited) {
 			got.WriteString(ref.Namespace)
 		}
 		gomega.NewWithT(t).Expect(got.String()).To(gomega.Equal(want))

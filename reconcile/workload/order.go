@@ -55,8 +55,8 @@ func compareRanks(a, b rank) int {
 
 // inOrder lists what is due: the awaited namespaces before the rest, wakes before sleeps, and among equals the
 // schedules in turn and each one's namespaces in turn, so that a small one never waits behind a large one.
-// What is due comes by namespace, as a survey lists it.
-func inOrder(world *decide.World, all []evaluate.Due, awaited map[string]time.Time) []target.Ref {
+// What is due comes by namespace, as an evaluation lists it.
+func inOrder(cfg *decide.Config, all []evaluate.Due, awaited map[string]time.Time) []target.Ref {
 	ranks := map[rank][]*target.Ref{}
 	for _, due := range all {
 		own := rank{order: orderOf(due)}
@@ -68,7 +68,7 @@ func inOrder(world *decide.World, all []evaluate.Due, awaited map[string]time.Ti
 	refs := make([]target.Ref, 0, len(all))
 	for _, next := range slices.SortedFunc(maps.Keys(ranks), compareRanks) {
 		var schedules [][]*target.Ref
-		for _, namespaces := range bySchedule(world, ranks[next]) {
+		for _, namespaces := range bySchedule(cfg, ranks[next]) {
 			schedules = append(schedules, roundRobin(namespaces))
 		}
 		for _, ref := range roundRobin(schedules) {
@@ -79,7 +79,7 @@ func inOrder(world *decide.World, all []evaluate.Due, awaited map[string]time.Ti
 }
 
 // bySchedule cuts a list into its namespaces, and groups those by the first schedule that reaches each.
-func bySchedule(world *decide.World, refs []*target.Ref) (groups [][][]*target.Ref) {
+func bySchedule(cfg *decide.Config, refs []*target.Ref) (groups [][][]*target.Ref) {
 	places := map[*decide.Schedule]int{}
 	for len(refs) > 0 {
 		namespace, size := refs[0].Namespace, 1
@@ -87,7 +87,7 @@ func bySchedule(world *decide.World, refs []*target.Ref) (groups [][][]*target.R
 			size++
 		}
 		var schedule *decide.Schedule
-		if reaching := world.Reaching(namespace); len(reaching) > 0 {
+		if reaching := cfg.Reaching(namespace); len(reaching) > 0 {
 			schedule = reaching[0]
 		}
 		place, known := places[schedule]

@@ -92,7 +92,7 @@ func awaitAny(ctx context.Context, channels sets.Set[<-chan struct{}]) bool {
 
 // rounds wakes all that is not held back.
 func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbidden []*sleeprule.Rule, err error) {
-	var last *evaluate.Survey
+	var last *evaluate.Evaluation
 	for round := range restoreRounds {
 		var listing *engine.Listing
 		// A kind that cannot be listed does not keep the others asleep.
@@ -100,7 +100,7 @@ func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbi
 			r.awaited = nil
 			return nil, err
 		}
-		forbidden, last = listing.Forbidden, r.survey(listing, last)
+		forbidden, last = listing.Forbidden, r.evaluation(listing, last)
 		if due := r.wakeAll(ctx, client, listing, last); r.DryRun || due == 0 && err == nil {
 			break
 		}
@@ -112,9 +112,9 @@ func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbi
 	return forbidden, err
 }
 
-// survey looks at the workloads as a controller would that has no schedule, so that both wake alike.
-func (r *Restorer) survey(listing *engine.Listing, last *evaluate.Survey) *evaluate.Survey {
-	in := evaluate.Inputs{World: decide.NewWorld(decide.Inputs{}), Previous: last}
+// evaluation looks at the workloads as a controller would that has no schedule, so that both wake alike.
+func (r *Restorer) evaluation(listing *engine.Listing, last *evaluate.Evaluation) *evaluate.Evaluation {
+	in := evaluate.Inputs{Config: decide.NewConfig(decide.Inputs{}), Previous: last}
 	for _, object := range listing.Objects {
 		workload := evaluate.Workload{Object: object, Memory: r.memories[object.Ref]}
 		if err := r.failures[object.Ref]; err != nil {
@@ -122,11 +122,11 @@ func (r *Restorer) survey(listing *engine.Listing, last *evaluate.Survey) *evalu
 		}
 		in.Workloads = append(in.Workloads, workload)
 	}
-	return evaluate.Take(in, time.Now())
+	return evaluate.Evaluate(in, time.Now())
 }
 
 // wakeAll makes each object's next write, unless it must wait for another's. It returns how many are due.
-func (r *Restorer) wakeAll(ctx context.Context, client metadata.Interface, listing *engine.Listing, s *evaluate.Survey) (due int) {
+func (r *Restorer) wakeAll(ctx context.Context, client metadata.Interface, listing *engine.Listing, s *evaluate.Evaluation) (due int) {
 	r.failures, r.waiting, r.awaited = map[target.Ref]error{}, map[target.Ref]string{}, sets.New[<-chan struct{}]()
 	var writing errgroup.Group
 	writing.SetLimit(workers)

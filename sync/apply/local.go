@@ -20,7 +20,7 @@ func keepNeeds(desired, live *unstructured.Unstructured) error {
 	needs, _, _ := unstructured.NestedSlice(live.Object, "spec", "needs")
 	written, _, _ := unstructured.NestedSlice(desired.Object, "spec", "needs")
 	for _, need := range written {
-		if len(needs) < validate.MostNeeds && !slices.ContainsFunc(needs, func(other any) bool { return reflect.DeepEqual(need, other) }) {
+		if len(needs) < validate.MaxNeeds && !slices.ContainsFunc(needs, func(other any) bool { return reflect.DeepEqual(need, other) }) {
 			needs = append(needs, need)
 		}
 	}

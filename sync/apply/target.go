@@ -127,7 +127,7 @@ func (r *resolver) resolve(object *render.Object, revision string) (*target, err
 		found = r.lookUp(kind)
 		r.mappings[kind] = found
 	}
-	// Kustomize stamps its namespace on cluster-scoped custom resources too.
+	// Kustomize config keys its namespace on cluster-scoped custom resources too.
 	namespace := ""
 	if found.namespaced {
 		namespace = cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)

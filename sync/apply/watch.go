@@ -43,7 +43,7 @@ func fingerprintOf(object metav1.Object) fingerprint {
 
 // watch follows the metadata of one resource.
 type watch struct {
-	mirror *cache.Mirror[fingerprint]
+	mirror *cache.Cache[fingerprint]
 	stop   context.CancelFunc
 }
 

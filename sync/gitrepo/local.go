@@ -19,7 +19,7 @@ import (
 // go-git's file transport runs the git binary.
 type local string
 
-// newStore returns a store that keeps little in memory and streams large objects.
+// newRecordStore returns a store that keeps little in memory and streams large objects.
 func newStore(dotGit billy.Filesystem) *filesystem.Storage {
 	return filesystem.NewStorageWithOptions(dotGit, cache.NewObjectLRU(2*cache.MiByte),
 		filesystem.Options{LargeObjectThreshold: 1 << 20})

@@ -29,14 +29,14 @@ func (b *Batch) Each(ctx context.Context, checkout fs.FS, name string) []*Result
 	var overlays []string
 	var rest inventory
 	whole := true
-	survey := b.run(ctx, checkout, name, func(r *renderer) {
+	evaluation := b.run(ctx, checkout, name, func(r *renderer) {
 		if found, _ := r.scan(r.result.Path); !slices.Contains(found.kustomizations, r.result.Path) {
 			var shared bool
 			overlays, rest.files, shared = r.findOverlays(found)
 			whole, rest.charts = len(overlays) == 0 || len(rest.files) > 0 && !shared, found.charts
 		}
 	})
-	if whole || slices.ContainsFunc(survey.Findings, Finding.IsError) {
+	if whole || slices.ContainsFunc(evaluation.Findings, Finding.IsError) {
 		return []*Result{b.path(ctx, checkout, name)}
 	}
 	var results []*Result

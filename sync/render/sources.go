@@ -46,12 +46,12 @@ func (s *sources) definition(origin kustomize.Object, built *Object) *Object {
 		}
 		s.resolved[origin.File] = file
 	}
-	const longestName = 253
+	const maxName = 253
 	kind, name := built.GetKind(), built.GetName()
 	namespaces := []string{built.GetNamespace(), wildcard}
-	for length := min(len(name), longestName); length > 0; length-- {
+	for length := min(len(name), maxName); length > 0; length-- {
 		for _, namespace := range namespaces {
-			for start := 0; start+length <= min(len(name), longestName); start++ {
+			for start := 0; start+length <= min(len(name), maxName); start++ {
 				if found := s.first[sourceKey{file, kind, namespace, name[start : start+length]}]; found != nil {
 					return found
 				}

@@ -16,22 +16,22 @@ func outcomeOf(e entry) outcome { return outcome{e.Event, e.Schedule, e.Object, 
 
 // dryRunOutcomes says of each workload of a dry run whether it would sleep now, or what keeps it from that.
 // Status cannot tell it: by day, when people read the report, the night's verdicts are gone.
-func dryRunOutcomes(taken *evaluate.Survey) (found []entry) {
+func dryRunOutcomes(taken *evaluate.Evaluation) (found []entry) {
 	dry := taken.DryRun()
 	if dry == nil {
 		return nil
 	}
 	night := map[string]bool{}
-	for _, s := range taken.World.Schedules {
-		if s.Source.Spec.DryRun && !taken.Tally(s.Name).Incomplete {
-			night[s.Name] = taken.Tally(s.Name).Counts.Asleep > 0 || taken.World.Schedule(s, taken.Time).Asleep
+	for _, s := range taken.Config.Schedules {
+		if s.Source.Spec.DryRun && !taken.ScheduleProgress(s.Name).Incomplete {
+			night[s.Name] = taken.ScheduleProgress(s.Name).Counts.Asleep > 0 || taken.Config.Schedule(s, taken.Time).Asleep
 		}
 	}
 	if !slices.Contains(slices.Collect(maps.Values(night)), true) {
 		return nil
 	}
 	for _, w := range taken.Workloads {
-		if w.Deleting || w.Owner != "" || w.Rule.IdleAtZero || taken.World.Terminating(w.Namespace) {
+		if w.Deleting || w.Owner != "" || w.Rule.IdleAtZero || taken.Config.Terminating(w.Namespace) {
 			continue
 		}
 		verdict := dry.Verdict(w.Object, taken.Time)

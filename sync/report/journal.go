@@ -33,9 +33,9 @@ type recorder struct {
 	active    map[override]bool // nil before the first look
 	splitters map[string]*splitter
 	outcomes  map[outcome]bool
-	// surveyed is the number of the last snapshot that was noted, and world is that snapshot's.
-	surveyed uint64
-	world    *decide.World
+	// evaluationed is the number of the last snapshot that was noted, and config is that snapshot's.
+	evaluationed uint64
+	cfg          *decide.Config
 }
 
 func newRecorder() *recorder {
@@ -74,27 +74,27 @@ func (r *recorder) splitter(name string) *splitter {
 }
 
 func (r *recorder) settle(name string) {
-	r.pending.splits = append(r.pending.splits, r.splitter(name).settle(r.last[name], r.world.Team)...)
+	r.pending.splits = append(r.pending.splits, r.splitter(name).settle(r.last[name], r.cfg.Team)...)
 }
 
-// noteSurvey passes over nil, and over a snapshot that is no newer than the last.
-func (r *recorder) noteSurvey(latest *state.Snapshot) {
+// noteEvaluation passes over nil, and over a snapshot that is no newer than the last.
+func (r *recorder) noteEvaluation(latest *state.Snapshot) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if latest == nil || latest.Number <= r.surveyed {
+	if latest == nil || latest.Number <= r.evaluationed {
 		return
 	}
-	r.surveyed, r.world = latest.Number, latest.World
-	r.noteOverrides(latest.World.ActiveOverrides(latest.Time), latest.Time)
-	if latest.Paused { // no status tells of such a survey
+	r.evaluationed, r.cfg = latest.Number, latest.Config
+	r.noteOverrides(latest.Config.ActiveOverrides(latest.Time), latest.Time)
+	if latest.Paused { // no status tells of such an evaluation
 		return
 	}
-	for _, schedule := range latest.World.Schedules {
-		r.splitter(schedule.Name).see(latest.Survey, schedule)
+	for _, schedule := range latest.Config.Schedules {
+		r.splitter(schedule.Name).see(latest.Evaluation, schedule)
 		r.settle(schedule.Name)
 	}
-	maps.DeleteFunc(r.splitters, func(name string, s *splitter) bool { return len(s.waiting) == 0 && latest.World.Named(name) == nil })
-	r.noteOutcomes(dryRunOutcomes(latest.Survey))
+	maps.DeleteFunc(r.splitters, func(name string, s *splitter) bool { return len(s.waiting) == 0 && latest.Config.Named(name) == nil })
+	r.noteOutcomes(dryRunOutcomes(latest.Evaluation))
 }
 
 func (r *recorder) noteOutcomes(found []entry) {

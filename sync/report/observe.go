@@ -111,9 +111,9 @@ func utc(t *metav1.Time) time.Time {
 	return inUTC(t.Time)
 }
 
-func (o *observation) addSurvey(taken *evaluate.Survey) {
-	o.status.Sleeping, o.prices = taken.Sleepers(), taken.World.Limits.Prices
-	for _, active := range taken.World.ActiveOverrides(taken.Time) {
+func (o *observation) addEvaluation(taken *evaluate.Evaluation) {
+	o.status.Sleeping, o.prices = taken.Sleepers(), taken.Config.Limits.Prices
+	for _, active := range taken.Config.ActiveOverrides(taken.Time) {
 		o.status.Overrides = append(o.status.Overrides, overrideOf(active))
 	}
 }

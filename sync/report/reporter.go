@@ -42,7 +42,7 @@ const (
 	// It waits up to maxHold for a sleep or wake that stands still, and up to maxBusyHold for one that goes on.
 	maxHold     = 5 * time.Second
 	maxBusyHold = 2 * time.Minute
-	// maxStartUp is how long the first report waits for the first survey, which needs the CRDs.
+	// maxStartUp is how long the first report waits for the first evaluation, which needs the CRDs.
 	maxStartUp = 30 * time.Second
 )
 
@@ -56,7 +56,7 @@ type Options struct {
 	Config          *rest.Config
 	Client          client.Reader
 	SystemNamespace string
-	Board           *state.Board
+	Store           *state.Store
 	// Poller is nil where another tool delivers the schedules.
 	Poller *poller.Poller
 	// Clock is the real one if nil.
@@ -66,8 +66,8 @@ type Options struct {
 // Reporter commits a report whenever something in it has changed.
 type Reporter struct {
 	Options
-	schedules, localSchedules *cache.Mirror[*v1alpha1.TurndownSchedule]
-	attachments               *cache.Mirror[*corev1.ConfigMap]
+	schedules, localSchedules *cache.Cache[*v1alpha1.TurndownSchedule]
+	attachments               *cache.Cache[*corev1.ConfigMap]
 	recorder                  *recorder
 	changed                   state.Signal
 
@@ -97,13 +97,13 @@ func New(options Options) *Reporter {
 	return r
 }
 
-func (r *Reporter) mirrorSchedules(resource schema.GroupVersionResource) *cache.Mirror[*v1alpha1.TurndownSchedule] {
-	var m *cache.Mirror[*v1alpha1.TurndownSchedule]
+func (r *Reporter) mirrorSchedules(resource schema.GroupVersionResource) *cache.Cache[*v1alpha1.TurndownSchedule] {
+	var m *cache.Cache[*v1alpha1.TurndownSchedule]
 	m = cache.New(r.Config, cache.Options[*v1alpha1.TurndownSchedule]{
 		Resource: resource, Trim: trimSchedule,
 		OnChange: func(name types.NamespacedName) {
-			// First the survey, since a transition is split as the survey that it came from was.
-			r.recorder.noteSurvey(r.Board.Snapshot())
+			// First the evaluation, since a transition is split as the evaluation that it came from was.
+			r.recorder.noteEvaluation(r.Store.Snapshot())
 			live, _ := m.Get(name)
 			r.recorder.noteSchedule(strings.TrimPrefix(name.String(), "/"), live, r.Clock.Now())
 			r.changed.Raise()
@@ -122,7 +122,7 @@ func (r *Reporter) Flush(ctx context.Context) error {
 	if err := errors.Join(scheduleErr, localErr, r.attachments.Load(ctx)); err != nil {
 		return fmt.Errorf("reporting: %w", err)
 	}
-	r.recorder.noteSurvey(r.Board.Snapshot())
+	r.recorder.noteEvaluation(r.Store.Snapshot())
 	if err := r.publish(ctx); err != nil {
 		return fmt.Errorf("reporting: %w", err)
 	}
@@ -161,7 +161,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 
 // relayChanges runs beside the pushes, so that it sees every override and split while Git is slow.
 func (r *Reporter) relayChanges(ctx context.Context) {
-	surveyed := r.Board.Subscribe()
+	evaluationed := r.Store.Subscribe()
 	var polled <-chan struct{}
 	if r.Poller != nil {
 		polled = r.Poller.Changed()
@@ -170,8 +170,8 @@ func (r *Reporter) relayChanges(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-surveyed:
-			r.recorder.noteSurvey(r.Board.Snapshot())
+		case <-evaluationed:
+			r.recorder.noteEvaluation(r.Store.Snapshot())
 		case <-polled:
 		}
 		r.changed.Raise()
@@ -188,20 +188,20 @@ func (r *Reporter) ready(waited time.Duration) bool {
 	listed, missing := r.schedules.Status()
 	attached, refused := r.attachments.Status()
 	localListed, _ := r.localSchedules.Status()
-	return listed && localListed && (attached || refused != nil) && (r.Board.Survey() != nil || missing != nil || waited > maxStartUp)
+	return listed && localListed && (attached || refused != nil) && (r.Store.Evaluation() != nil || missing != nil || waited > maxStartUp)
 }
 
-// A look that finds no news is followed by a rest that is restRatio times as long, up to longestRest.
+// A look that finds no news is followed by a rest that is restRatio times as long, up to maxRest.
 const (
-	restRatio   = 200
-	longestRest = 10 * time.Second
+	restRatio = 200
+	maxRest   = 10 * time.Second
 )
 
 // awaitNews returns false when ctx has ended.
 func (r *Reporter) awaitNews(ctx context.Context) bool {
 	for looked := r.Clock.Now(); r.recorder.peek().empty() && reflect.DeepEqual(r.observe(), r.published); looked = r.Clock.Now() {
-		// A look takes in every sleeping workload, so in a large cluster it must not follow each survey.
-		if rest := min(restRatio*r.Clock.Since(looked), longestRest); rest > 0 {
+		// A look takes in every sleeping workload, so in a large cluster it must not follow each evaluation.
+		if rest := min(restRatio*r.Clock.Since(looked), maxRest); rest > 0 {
 			backoff.Sleep(ctx, r.Clock, rest)
 		}
 		select {
@@ -212,11 +212,11 @@ func (r *Reporter) awaitNews(ctx context.Context) bool {
 	}
 	started, due := r.Clock.Now(), 0
 	for deadline := started.Add(maxHold); backoff.Sleep(ctx, r.Clock, gatherTime); {
-		if r.Board.Rushing() && r.Clock.Since(started) < maxBusyHold {
+		if r.Store.Busy() && r.Clock.Since(started) < maxBusyHold {
 			deadline = r.Clock.Now().Add(maxHold)
 			continue
 		}
-		if taken := r.Board.Survey(); taken != nil && len(taken.Due) != due && r.Clock.Since(started) < maxBusyHold {
+		if taken := r.Store.Evaluation(); taken != nil && len(taken.Due) != due && r.Clock.Since(started) < maxBusyHold {
 			due, deadline = len(taken.Due), r.Clock.Now().Add(maxHold)
 		}
 		if !slices.ContainsFunc(r.allSchedules(), inTransition) || r.Clock.Now().After(deadline) {
@@ -234,8 +234,8 @@ func (r *Reporter) observe() *observation {
 		state, _ := r.Poller.State()
 		seen.addSync(state)
 	}
-	if taken := r.Board.Survey(); taken != nil {
-		seen.addSurvey(taken)
+	if taken := r.Store.Evaluation(); taken != nil {
+		seen.addEvaluation(taken)
 	}
 	return seen
 }
@@ -252,8 +252,8 @@ func (r *Reporter) publish(ctx context.Context) error {
 	news := r.recorder.peek()
 	seen := r.observe()
 	var compiled []*decide.Schedule
-	if taken := r.Board.Survey(); taken != nil {
-		compiled = taken.World.Schedules
+	if taken := r.Store.Evaluation(); taken != nil {
+		compiled = taken.Config.Schedules
 	}
 	committed, err := r.Remote.Commit(ctx, r.Branch, func(tip *gitrepo.Snapshot) (gitrepo.Change, error) {
 		change, err := compose(tip, seen, news, compiled, r.Clock.Now())
@@ -261,7 +261,7 @@ func (r *Reporter) publish(ctx context.Context) error {
 			return change, err
 		}
 		// A leader that was frozen must not write its stale view over its successor's.
-		return change, r.Board.AwaitLease(ctx)
+		return change, r.Store.AwaitLease(ctx)
 	})
 	if err != nil {
 		return err

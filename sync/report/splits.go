@@ -12,7 +12,7 @@ import (
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
-// maxSightings bounds the surveys by which a schedule's status can lag and still be split.
+// maxSightings bounds the evaluations by which a schedule's status can lag and still be split.
 const maxSightings = 32
 
 // split is how one schedule's sleep was split among namespaces from some time on.
@@ -21,7 +21,7 @@ type split struct {
 	at       time.Time
 	dryRun   bool
 	parts    history.Split
-	// inferred is true if no survey of that time was seen. It then never replaces what the history says.
+	// inferred is true if no evaluation of that time was seen. It then never replaces what the history says.
 	inferred bool
 }
 
@@ -32,22 +32,22 @@ func (s split) fits(t v1alpha1.Transition) bool {
 // splitter finds the split for each of a schedule's transitions. Status has only their
 // totals, since 50 transitions with 1,000 namespaces each would not fit in an object.
 type splitter struct {
-	// sightings are the recent surveys that showed a new split, oldest first.
+	// sightings are the recent evaluations that showed a new split, oldest first.
 	sightings []split
-	// waiting are the transitions that no survey has followed yet.
+	// waiting are the transitions that no evaluation has followed yet.
 	waiting []v1alpha1.Transition
 	// told is the last split that was handed on.
 	told split
 }
 
-func (s *splitter) see(taken *evaluate.Survey, schedule *decide.Schedule) {
-	tally := taken.Tally(schedule.Name)
-	if tally.Incomplete {
+func (s *splitter) see(taken *evaluate.Evaluation, schedule *decide.Schedule) {
+	scheduleProgress := taken.ScheduleProgress(schedule.Name)
+	if scheduleProgress.Incomplete {
 		return
 	}
 	seen := split{schedule: schedule.Name, at: taken.Time.Truncate(time.Second), dryRun: schedule.Source.Spec.DryRun, parts: history.Split{}}
-	for namespace, asleep := range tally.AsleepIn {
-		seen.parts[namespace] = history.PartOf(taken.World.Team(namespace), asleep)
+	for namespace, asleep := range scheduleProgress.AsleepIn {
+		seen.parts[namespace] = history.PartOf(taken.Config.Team(namespace), asleep)
 	}
 	if n := len(s.sightings); n == 0 || s.sightings[n-1].dryRun != seen.dryRun || !maps.Equal(s.sightings[n-1].parts, seen.parts) {
 		s.sightings = append(slices.Delete(s.sightings, 0, max(0, n+1-maxSightings)), seen)

@@ -27,8 +27,8 @@ import (
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
-// surveyOf has one schedule that keeps that many cores asleep for each owner.
-func surveyOf(t *testing.T, hour int, asleep map[history.Owner]int64) *state.Snapshot {
+// evaluationOf has one schedule that keeps that many cores asleep for each owner.
+func evaluationOf(t *testing.T, hour int, asleep map[history.Owner]int64) *state.Snapshot {
 	rule := sleeprule.Find(sleeprule.Builtin(), appsv1.SchemeGroupVersion.WithKind("Deployment").GroupKind())
 	in := decide.Inputs{
 		Schedules: []*v1alpha1.TurndownSchedule{harness.Schedule("nights", harness.Between(at(-1), at(5000)), "dev-*")},
@@ -43,7 +43,7 @@ func surveyOf(t *testing.T, hour int, asleep map[history.Owner]int64) *state.Sna
 		harness.Check(t, err)
 		object.PodCPU, object.PodMemory, objects = 1000*cores, 0, append(objects, object)
 	}
-	return &state.Snapshot{Survey: evaluate.Look(decide.NewWorld(in), objects, at(hour)), Number: uint64(hour + 1)}
+	return &state.Snapshot{Evaluation: evaluate.EvaluateOnce(decide.NewConfig(in), objects, at(hour)), Number: uint64(hour + 1)}
 }
 
 // The story runs over the end of a month, with outages and lost replies. Where nothing that was pending is lost, the
@@ -82,12 +82,12 @@ func TestAttributionIsRightOrMissing(t *testing.T) {
 					asleep[owner], truth[owner], total = cores, truth[owner]+float64(cores), total+float64(cores)
 				}
 			}
-			latest := surveyOf(t, hour, asleep)
-			next, past := transition(hour, v1alpha1.PhaseAsleep, latest.Tally("nights").Asleep), live.Status.Transitions
+			latest := evaluationOf(t, hour, asleep)
+			next, past := transition(hour, v1alpha1.PhaseAsleep, latest.ScheduleProgress("nights").Asleep), live.Status.Transitions
 			if next.KeptAwake = true; len(past) == 0 || !reflect.DeepEqual(past[len(past)-1].Asleep, next.Asleep) {
 				live.Status.Transitions = append(past, next)
 			}
-			recorder.noteSurvey(latest)
+			recorder.noteEvaluation(latest)
 			recorder.noteSchedule("nights", live, at(hour))
 			pushed := hour == last || random.IntN(3) == 0
 			if pushed {
@@ -99,7 +99,7 @@ func TestAttributionIsRightOrMissing(t *testing.T) {
 				recorder = newRecorder()
 				recorder.noteSchedule("nights", live, at(hour))
 				latest.Time = latest.Time.Add(5e9)
-				recorder.noteSurvey(latest)
+				recorder.noteEvaluation(latest)
 				g.Expect(pushed && publish(hour) > 0).To(BeFalse(), "seed %d: a restart makes no commit", seed)
 			}
 		}

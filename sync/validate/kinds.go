@@ -133,7 +133,7 @@ func describe(err *field.Error) string {
 	case err.Type == field.ErrorTypeRequired:
 		return strings.TrimSuffix(err.Field+": is required: "+err.Detail, ": ")
 	case err.Type == field.ErrorTypeInvalid && isText:
-		return fmt.Sprintf("%s: %q: %s", err.Field, text.Cut(value, longestValue), err.Detail)
+		return fmt.Sprintf("%s: %q: %s", err.Field, text.Cut(value, maxValue), err.Detail)
 	}
 	return err.Error()
 }

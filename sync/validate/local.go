@@ -16,8 +16,8 @@ import (
 	"github.com/turndown-gitops/turndown/sync/render"
 )
 
-// MostNeeds is the CRD's limit on one schedule's needs.
-const MostNeeds = 50
+// MaxNeeds is the CRD's limit on one schedule's needs.
+const MaxNeeds = 50
 
 // placeholderMark begins the time zone of a placeholder. The finding follows it, and so shows in the schedule's status.
 const placeholderMark = "invalid in Git: "
@@ -37,7 +37,7 @@ func (r *Revision) contain(object *render.Object, written *v1alpha1.TurndownLoca
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.LocalScheduleKind},
 		ObjectMeta: metav1.ObjectMeta{Namespace: written.Namespace, Name: written.Name},
 		Spec: v1alpha1.LocalScheduleSpec{
-			TimeZone: placeholderMark + text.Cut(text.Plain(errs[0].Position.String()+": "+strings.TrimPrefix(errs[0].Message, object.String()+": ")), longestMessage/4),
+			TimeZone: placeholderMark + text.Cut(text.Plain(errs[0].Position.String()+": "+strings.TrimPrefix(errs[0].Message, object.String()+": ")), maxMessage/4),
 			DryRun:   written.Spec.DryRun, Disabled: written.Spec.Disabled,
 		},
 	}
@@ -77,12 +77,12 @@ func placeInDefault(object *render.Object) bool {
 func (r *Revision) reportOverLimit() {
 	for _, source := range r.inputs.Schedules {
 		object := r.own(source.ObjectKind(), source.Namespace, source.Name)
-		if errs := r.World.Invalid[source.ID()]; len(errs) > 0 && object != nil && !IsPlaceholder(object.Unstructured) {
+		if errs := r.Config.Invalid[source.ID()]; len(errs) > 0 && object != nil && !IsPlaceholder(object.Unstructured) {
 			r.report(render.Error, object.Locate(errs[0].Field), "%s: %s", object, describe(errs[0]))
 			r.contained[r.Findings[len(r.Findings)-1]] = true
 		}
 	}
-	for source, refusal := range r.World.Refused {
+	for source, refusal := range r.Config.Refused {
 		object := r.own(v1alpha1.OverrideKind, source.Namespace, source.Name)
 		r.report(render.Error, object.Locate(refusal.Field), "%s: %s", object, describe(refusal))
 		r.contained[r.Findings[len(r.Findings)-1]] = true

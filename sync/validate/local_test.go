@@ -54,9 +54,9 @@ func TestInvalidLocalScheduleStopsNothingAndKeepsAwake(t *testing.T) {
 		g.Expect(revision.Findings).To(ContainElement(And(HaveField("Severity", render.Error), HaveField("Line", 6))), mistake)
 		g.Expect(revision.Err()).To(Succeed(), mistake)
 		g.Expect(IsPlaceholder(revision.Objects[0].Unstructured)).To(BeTrue(), mistake)
-		g.Expect(revision.World.Namespace("dev", now).Reason).To(Equal(decide.ReasonInvalidLocal), mistake)
-		g.Expect(revision.World.Namespace("qa", now).Asleep).To(BeTrue(), mistake)
-		g.Expect(revision.World.InvalidNeeds()).To(HaveLen(1), mistake)
+		g.Expect(revision.Config.Namespace("dev", now).Reason).To(Equal(decide.ReasonInvalidLocal), mistake)
+		g.Expect(revision.Config.Namespace("qa", now).Asleep).To(BeTrue(), mistake)
+		g.Expect(revision.Config.InvalidNeeds()).To(HaveLen(1), mistake)
 	}
 }
 

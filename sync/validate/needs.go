@@ -18,7 +18,7 @@ import (
 // Workloads returns those that the revision defines.
 func (r *Revision) Workloads() (workloads []*sleeprule.Object) {
 	for _, object := range r.Objects {
-		rule := sleeprule.Find(r.World.Limits.Rules, object.GroupVersionKind().GroupKind())
+		rule := sleeprule.Find(r.Config.Limits.Rules, object.GroupVersionKind().GroupKind())
 		if rule == nil {
 			continue
 		}
@@ -34,14 +34,14 @@ func (r *Revision) Workloads() (workloads []*sleeprule.Object) {
 
 // warnOfNeeds names the needs that match nothing, as far as a revision can show that.
 func (r *Revision) warnOfNeeds() {
-	if !r.World.HasNeeds() && r.World.DryRun == nil {
+	if !r.Config.HasNeeds() && r.Config.DryRun == nil {
 		return
 	}
-	world, workloads, known := cmp.Or(r.World.DryRun, r.World), map[string][]*sleeprule.Object{}, r.namedNamespaces()
+	cfg, workloads, known := cmp.Or(r.Config.DryRun, r.Config), map[string][]*sleeprule.Object{}, r.namedNamespaces()
 	for _, workload := range r.Workloads() {
 		workloads[workload.Namespace] = append(workloads[workload.Namespace], workload)
 	}
-	for _, schedule := range r.World.Schedules {
+	for _, schedule := range r.Config.Schedules {
 		for _, need := range schedule.Needs {
 			why := ""
 			// What an operator makes is not in the revision, and may have the labels.
@@ -49,7 +49,7 @@ func (r *Revision) warnOfNeeds() {
 			if there := workloads[need.Namespace]; len(there) > 0 && !slices.ContainsFunc(there, mayMatch) {
 				why = "matches none of the workloads that this revision has there"
 			} else if !known[need.Namespace] && !r.IsTeams() {
-				why = unknownNamespace(world, need.Namespace, known)
+				why = unknownNamespace(cfg, need.Namespace, known)
 			}
 			if why != "" && !schedule.Source.Spec.Disabled {
 				r.warnAt(r.ownSchedule(schedule.Name), need.Path.String(), "its need of "+need.String()+" "+why)
@@ -86,8 +86,8 @@ func (r *Revision) namedNamespaces() map[string]bool {
 	return known
 }
 
-func unknownNamespace(world *decide.World, name string, known map[string]bool) string {
-	if len(world.Reaching(name)) > 0 || plan.MaySelectByLabel(world, name) || world.Namespace(name, time.Time{}).Protected() {
+func unknownNamespace(cfg *decide.Config, name string, known map[string]bool) string {
+	if len(cfg.Reaching(name)) > 0 || plan.MaySelectByLabel(cfg, name) || cfg.Namespace(name, time.Time{}).Protected() {
 		return ""
 	}
 	return "may match nothing, since this revision neither defines nor selects that namespace" + text.Suggest(name, slices.Sorted(maps.Keys(known)))

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	mostErrorsShown = 20
-	longestValue    = 80
-	longestMessage  = 1000
+	maxErrorsShown = 20
+	maxValue       = 80
+	maxMessage     = 1000
 	// systemNamespace is the default. A revision cannot know of another, which only warnings depend on.
 	systemNamespace = "turndown"
 )
@@ -33,8 +33,8 @@ type Revision struct {
 	Objects []*render.Object
 	// Findings are by file and line. Warnings may depend on the time; errors never do.
 	Findings []render.Finding
-	// World is the valid schedules, policies and overrides, the invalid local schedules, and the Namespaces beside them.
-	World *decide.World
+	// Config is the valid schedules, policies and overrides, the invalid local schedules, and the Namespaces beside them.
+	Config *decide.Config
 
 	inputs decide.Inputs
 	byID   map[id]*render.Object
@@ -60,7 +60,7 @@ func Rendered(result *render.Result, now time.Time) *Revision {
 	for _, object := range r.Objects {
 		r.validate(object)
 	}
-	r.World = decide.NewWorld(r.inputs)
+	r.Config = decide.NewConfig(r.inputs)
 	r.reportOverLimit()
 	r.warn(now)
 	if len(r.Objects) == 0 && r.Err() == nil {
@@ -68,7 +68,7 @@ func Rendered(result *render.Result, now time.Time) *Revision {
 			"all else stays, unless the controller has --allow-empty")
 	}
 	for i, finding := range r.Findings {
-		r.Findings[i].Message = text.Cut(text.Plain(finding.Message), longestMessage)
+		r.Findings[i].Message = text.Cut(text.Plain(finding.Message), maxMessage)
 		r.contained[r.Findings[i]] = r.contained[finding]
 	}
 	r.Findings = Sorted(r.Findings)
@@ -98,8 +98,8 @@ func (r *Revision) Err() error {
 	if len(lines) == 0 {
 		return nil
 	}
-	if more := len(lines) - mostErrorsShown; more > 0 {
-		lines = append(lines[:mostErrorsShown], fmt.Sprintf("and %d more: run turndown check", more))
+	if more := len(lines) - maxErrorsShown; more > 0 {
+		lines = append(lines[:maxErrorsShown], fmt.Sprintf("and %d more: run turndown check", more))
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }

@@ -192,8 +192,8 @@ func FuzzValidate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		revision := Rendered(render.Text(t.Context(), "a.yaml", []byte(content)), now)
 		hasErrors := slices.ContainsFunc(revision.Findings, render.Finding.IsError)
-		if len(revision.World.Invalid) > 0 && !hasErrors || revision.World.Blocked != "" {
-			t.Errorf("the evaluator refuses what passed: %v %s", revision.World.Invalid, revision.World.Blocked)
+		if len(revision.Config.Invalid) > 0 && !hasErrors || revision.Config.Blocked != "" {
+			t.Errorf("the evaluator refuses what passed: %v %s", revision.Config.Invalid, revision.Config.Blocked)
 		}
 	})
 }

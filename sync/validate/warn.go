@@ -11,13 +11,13 @@ import (
 	"github.com/turndown-gitops/turndown/sync/render"
 )
 
-// own returns the object that one of the world's inputs came from.
+// own returns the object that one of the config's inputs came from.
 func (r *Revision) own(kind, namespace, name string) *render.Object {
 	return r.byID[id{v1alpha1.GroupVersion.WithKind(kind).GroupKind(), namespace, name}]
 }
 
 func (r *Revision) ownSchedule(name string) *render.Object {
-	source := r.World.Named(name).Source
+	source := r.Config.Named(name).Source
 	return r.own(source.ObjectKind(), source.Namespace, source.Name)
 }
 
@@ -27,13 +27,13 @@ func (r *Revision) warnAt(object *render.Object, field, message string) {
 
 // warn reports what is valid, but will not do all that it seems to.
 func (r *Revision) warn(now time.Time) {
-	allowed := plan.WithLocalsAllowed(r.World)
-	for _, schedule := range r.World.Schedules {
-		object, world := r.ownSchedule(schedule.Name), allowed
+	allowed := plan.WithLocalsAllowed(r.Config)
+	for _, schedule := range r.Config.Schedules {
+		object, cfg := r.ownSchedule(schedule.Name), allowed
 		if allowed.Ignored(schedule) != "" {
-			world = r.World // it gives the true reason
+			cfg = r.Config // it gives the true reason
 		}
-		for _, clip := range world.Clips(schedule, now) {
+		for _, clip := range cfg.PolicyConflicts(schedule, now) {
 			r.warnAt(object, clip.Path.String(), clip.Message)
 		}
 		if !schedule.Source.Spec.Disabled {
@@ -50,11 +50,11 @@ func (r *Revision) warn(now time.Time) {
 		r.warnAt(r.ownSchedule(overlap.Schedule), overlap.Field,
 			"overlaps with "+overlap.With+" ("+other.Position.String()+") in "+overlap.In+": "+effect)
 	}
-	for _, override := range r.World.Overrides {
+	for _, override := range r.Config.Overrides {
 		object := r.own(v1alpha1.OverrideKind, override.Source.Namespace, override.Source.Name)
 		if !now.Before(override.Until) {
 			r.warnAt(object, "spec.until", "it is over, and can be deleted")
-		} else if limit := r.World.Limits.MaxOverride; limit > 0 && override.Until.Sub(now) > limit {
+		} else if limit := r.Config.Limits.MaxOverride; limit > 0 && override.Until.Sub(now) > limit {
 			r.warnAt(object, "spec.until", "a policy's maxOverride ends it "+limit.String()+" after it is applied: for longer, use a schedule's keepAwake")
 		}
 	}

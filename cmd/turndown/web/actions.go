@@ -34,8 +34,8 @@ const (
 
 const (
 	actionTimeout = 20 * time.Second
-	// showPatience is how long an answer waits for the feed, so that the next page has the change in it.
-	showPatience = 3 * time.Second
+	// showTimeout is how long an answer waits for the feed, so that the next page has the change in it.
+	showTimeout = 3 * time.Second
 )
 
 // forPage turns the command line's advice into the page's.
@@ -129,10 +129,10 @@ func hold(ctx context.Context, v visit, request overrides.Request, action string
 		return outcome{}, err
 	}
 	if request.Until.IsZero() && action == actionExtend {
-		request.Until = cluster.View.World.NextScheduledChange(request.Scope, from)
+		request.Until = cluster.View.Config.NextScheduledChange(request.Scope, from)
 	}
-	// The feed's survey may be a minute old, and a maxOverride counts from now.
-	result, err := request.Write(ctx, inspect.View{Survey: evaluate.Look(cluster.View.World, nil, now), Access: cluster.View.Access})
+	// The feed's evaluation may be a minute old, and a maxOverride counts from now.
+	result, err := request.Write(ctx, inspect.View{Evaluation: evaluate.EvaluateOnce(cluster.View.Config, nil, now), Access: cluster.View.Access})
 	if err != nil {
 		return outcome{}, err
 	}
@@ -192,7 +192,7 @@ func retryScreen(v visit, name string, form holdForm, err error) screen {
 }
 
 func (s *server) awaitShown(ctx context.Context, done outcome) {
-	ctx, cancel := context.WithTimeout(ctx, showPatience)
+	ctx, cancel := context.WithTimeout(ctx, showTimeout)
 	defer cancel()
 	for state := s.Feed.Latest(); !done.shows(state.Cluster); state = s.Feed.Latest() {
 		select {

@@ -13,9 +13,9 @@ import (
 const (
 	defaultLength = "2h"
 	// untilChange is the length that lasts until the next scheduled change.
-	untilChange   = "change"
-	longestReason = 1024
-	longestHold   = 366 * 24 * time.Hour
+	untilChange = "change"
+	maxReason   = 1024
+	maxHold     = 366 * 24 * time.Hour
 )
 
 type length struct{ Value, Label string }
@@ -37,8 +37,8 @@ var untilLayouts = []string{"2006-01-02T15:04", "2006-01-02T15:04:05", "2006-01-
 
 // end returns when the hold ends, if it starts to count at from. Zero means at the next scheduled change.
 func (f holdForm) end(from time.Time, zone *time.Location) (time.Time, error) {
-	if utf8.RuneCountInString(f.Reason) > longestReason {
-		return time.Time{}, fmt.Errorf("the reason is longer than %d characters: shorten it", longestReason)
+	if utf8.RuneCountInString(f.Reason) > maxReason {
+		return time.Time{}, fmt.Errorf("the reason is longer than %d characters: shorten it", maxReason)
 	}
 	if typed := strings.TrimSpace(f.Until); typed != "" {
 		return parseUntil(typed, from, zone)
@@ -47,7 +47,7 @@ func (f holdForm) end(from time.Time, zone *time.Location) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	duration, err := time.ParseDuration(f.For)
-	if err != nil || duration < time.Minute || duration > longestHold {
+	if err != nil || duration < time.Minute || duration > maxHold {
 		return time.Time{}, errors.New("choose a length from the list, or give an end")
 	}
 	return from.Add(duration).Round(time.Second), nil
@@ -59,7 +59,7 @@ func parseUntil(typed string, from time.Time, zone *time.Location) (time.Time, e
 		case err != nil:
 		case !until.After(from):
 			return time.Time{}, fmt.Errorf("the end must be after %s, in the time zone %s", from.In(zone).Format("Mon 2 Jan 15:04"), zone)
-		case until.Sub(from) > longestHold:
+		case until.Sub(from) > maxHold:
 			return time.Time{}, errors.New("the end is more than a year away: check the year")
 		default:
 			return until, nil

@@ -10,7 +10,7 @@ import (
 // A notice tells the next page what an action did. It travels in a cookie, since anyone can write a link.
 const (
 	noticeCookie  = "turndown-notice"
-	longestNotice = 600
+	maxNotice     = 600
 	noticeSeconds = 30
 )
 
@@ -22,7 +22,7 @@ func (s *server) noticeCookie(value string, maxAge int) *http.Cookie {
 }
 
 func (s *server) putNotice(w http.ResponseWriter, notice string) {
-	http.SetCookie(w, s.noticeCookie(base64.RawURLEncoding.EncodeToString([]byte(text.Cut(notice, longestNotice))), noticeSeconds))
+	http.SetCookie(w, s.noticeCookie(base64.RawURLEncoding.EncodeToString([]byte(text.Cut(notice, maxNotice))), noticeSeconds))
 }
 
 func (s *server) takeNotice(w http.ResponseWriter, v visit) string {

@@ -18,7 +18,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/text"
 )
 
-const longestSearch = 100
+const maxSearch = 100
 
 // A maker makes one kind of screen, once the cluster has been read.
 type maker func(visit) screen
@@ -79,7 +79,7 @@ func (v visit) pageNumber() int {
 func (s *server) namespaces(v visit) screen {
 	asked := v.URL.Query()
 	list := v.state.Cluster.Namespaces(v.reader(), view.Filter{
-		Search: text.Cut(text.Plain(asked.Get("q")), longestSearch), Team: text.Cut(text.Plain(asked.Get("team")), longestSearch),
+		Search: text.Cut(text.Plain(asked.Get("q")), maxSearch), Team: text.Cut(text.Plain(asked.Get("team")), maxSearch),
 		State: view.State(asked.Get("state")), Page: v.pageNumber(),
 	})
 	if list.Visible == 0 && !v.rights.SeesAll() {

@@ -16,7 +16,7 @@ import (
 
 const (
 	eventStream = "text/event-stream"
-	mostStreams = 5000
+	maxStreams  = 5000
 	// streamLife makes the browser come back, and so pass the sign-in or the proxy again.
 	streamLife = 5 * time.Minute
 	// heartbeat keeps proxies from closing a quiet stream. It also moves "in 5 min" along, and applies a change of rights.
@@ -29,7 +29,7 @@ const (
 // stream sends a screen again whenever it differs. Each is made as for a visit, so it shows no more than a visit would.
 func (s *server) stream(w http.ResponseWriter, v visit, build maker) {
 	defer s.streams.Add(-1)
-	if s.streams.Add(1) > mostStreams {
+	if s.streams.Add(1) > maxStreams {
 		http.Error(w, "Too many pages are open.", http.StatusServiceUnavailable)
 		return
 	}

@@ -39,7 +39,7 @@ type node struct {
 	order, low int
 }
 
-// New joins the namespaces' parts, which are in order. It returns nil for a world without needs, and a nil Graph has no effect.
+// New joins the namespaces' parts, which are in order. It returns nil for a config without needs, and a nil Graph has no effect.
 func New(own func(*target.Object, time.Time) decide.Verdict, targets Targets, parts []*Part, now time.Time) *Graph {
 	if targets == nil {
 		return nil

@@ -27,9 +27,9 @@ func (w Workload) matches(need *decide.Need) bool {
 // Targets has one need for each distinct target, by the target's namespace.
 type Targets map[string][]*decide.Need
 
-// TargetsOf returns nil for a world without needs.
-func TargetsOf(world *decide.World) Targets {
-	if world == nil || !world.HasNeeds() {
+// TargetsOf returns nil for a config without needs.
+func TargetsOf(cfg *decide.Config) Targets {
+	if cfg == nil || !cfg.HasNeeds() {
 		return nil
 	}
 	targets := Targets{}
@@ -41,8 +41,8 @@ func TargetsOf(world *decide.World) Targets {
 			}
 		}
 	}
-	add(world.InvalidNeeds())
-	for _, schedule := range world.Schedules {
+	add(cfg.InvalidNeeds())
+	for _, schedule := range cfg.Schedules {
 		add(schedule.Needs)
 	}
 	return targets
@@ -73,16 +73,16 @@ type Class struct {
 }
 
 // NewPart sorts a namespace's workloads, which it asks for only if they matter, into classes.
-func (t Targets) NewPart(world *decide.World, namespace string, list func() []Workload, now time.Time) *Part {
+func (t Targets) NewPart(cfg *decide.Config, namespace string, list func() []Workload, now time.Time) *Part {
 	if t == nil {
 		return nil
 	}
-	invalid := world.InvalidNeedsIn(namespace)
-	needy := len(invalid) > 0 || slices.ContainsFunc(world.Reaching(namespace), func(s *decide.Schedule) bool { return len(s.Needs) > 0 })
+	invalid := cfg.InvalidNeedsIn(namespace)
+	needy := len(invalid) > 0 || slices.ContainsFunc(cfg.Reaching(namespace), func(s *decide.Schedule) bool { return len(s.Needs) > 0 })
 	if !needy && len(t[namespace]) == 0 {
 		return nil
 	}
-	workloads, partial := list(), world.PartialOverrides(namespace)
+	workloads, partial := list(), cfg.PartialOverrides(namespace)
 	slices.SortFunc(workloads, func(a, b Workload) int { return compare(a.Ref, b.Ref) })
 	p := &Part{namespace: namespace, targets: t[namespace], members: make([]member, 0, len(workloads))}
 	for _, w := range workloads {
@@ -93,13 +93,13 @@ func (t Targets) NewPart(world *decide.World, namespace string, list func() []Wo
 			}
 		}
 		// A protected or an excluded workload needs nothing.
-		if verdict := world.Workload(w.Object, now); needy && !verdict.Protected() {
+		if verdict := cfg.Workload(w.Object, now); needy && !verdict.Protected() {
 			own.selecting, own.mayNeed = verdict.Selecting, true
 		}
 		index := slices.IndexFunc(p.classes, func(c *Class) bool { return c.takes(&own, partial) })
 		if index < 0 {
 			if own.mayNeed {
-				own.needs = append(allowedNeeds(world, own.selecting), invalid...)
+				own.needs = append(allowedNeeds(cfg, own.selecting), invalid...)
 			}
 			index, p.classes = len(p.classes), append(p.classes, new(own))
 		}
@@ -114,10 +114,10 @@ func (c *Class) takes(other *Class, partial []*decide.Override) bool {
 		c.mayNeed == other.mayNeed && c.sample.Doubt == other.sample.Doubt && !slices.ContainsFunc(partial, tellsApart)
 }
 
-func allowedNeeds(world *decide.World, schedules []*decide.Schedule) (needs []*decide.Need) {
+func allowedNeeds(cfg *decide.Config, schedules []*decide.Schedule) (needs []*decide.Need) {
 	for _, schedule := range schedules {
 		for _, need := range schedule.Needs {
-			if world.Allows(need) {
+			if cfg.Allows(need) {
 				needs = append(needs, need)
 			}
 		}

@@ -19,7 +19,7 @@ func Calendar(w io.Writer, p *plan.Plan) error {
 	for _, s := range entries(p) {
 		description := s.Targets.Summary
 		if len(s.GivesWayIn) > 0 {
-			description += "; other hours apply in " + list(s.GivesWayIn, mostNames)
+			description += "; other hours apply in " + list(s.GivesWayIn, maxNames)
 		}
 		for i, span := range slices.Concat(s.Asleep, s.OnDemand) {
 			state := " is asleep"

@@ -19,7 +19,7 @@ const (
 	commentBytes = 64_000
 	// sectionBytes is the share of each of the seven lists. Pictures get what is left.
 	sectionBytes = 7_700
-	longestCell  = 300
+	maxCell      = 300
 	// openPictures is how many are shown unfolded.
 	openPictures = 3
 )
@@ -56,7 +56,7 @@ func ErrorsMarkdown(w io.Writer, errors []string) error {
 	return err
 }
 
-func cell(s string) string { return Markdown(text.Cut(s, longestCell)) }
+func cell(s string) string { return Markdown(text.Cut(s, maxCell)) }
 
 // fit joins as many of the parts as there is room for, and says how many it left out.
 func fit(count, room int, part func(int) string) string {
@@ -98,17 +98,17 @@ func table(p *plan.Plan, schedules []plan.Schedule) string {
 }
 
 func drawing(p *plan.Plan, s plan.Schedule, name string, open bool) string {
-	const mostDays = 62
+	const maxDays = 62
 	week, attribute := weekOf(p, s), ""
 	if open {
 		attribute = " open"
 	}
 	grid := "The range is too long to draw here: `-o svg` does.\n\n"
-	if len(week.days()) <= mostDays {
+	if len(week.days()) <= maxDays {
 		grid = "```diff\n" + Grid(week, Diff) + "\n  " + Legend(Diff, week) + "\n```\n\n"
 	}
 	// Markdown's escapes mean nothing inside a summary, and a code element is safe from links and mentions.
-	title := html.EscapeString(text.Cut(text.Plain(name), longestCell))
+	title := html.EscapeString(text.Cut(text.Plain(name), maxCell))
 	return fmt.Sprintf("<details%s><summary><code>%s</code></summary>\n\n%s%s%s</details>\n\n", attribute, title, factList(summary(p, s)), grid, factList(details(s)))
 }
 

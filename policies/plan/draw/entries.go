@@ -16,7 +16,7 @@ func entries(p *plan.Plan) []plan.Schedule {
 	for _, o := range p.Outcomes {
 		summary := o.Name
 		if len(o.HoursOf) > 0 {
-			summary += ", on the hours of " + list(o.HoursOf, mostNames)
+			summary += ", on the hours of " + list(o.HoursOf, maxNames)
 		}
 		name := "result for " + o.Name
 		if o.DryRun {
@@ -61,7 +61,7 @@ func once[T any](items []T, pathOf func(*T) *string) []T {
 		paths[i] = append(paths[i], path)
 	}
 	for i := range joined {
-		*pathOf(&joined[i]) = list(paths[i], mostNames)
+		*pathOf(&joined[i]) = list(paths[i], maxNames)
 	}
 	return joined
 }

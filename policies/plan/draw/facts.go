@@ -16,7 +16,7 @@ import (
 
 // The terminal and Markdown say the same things. This file has the words, not yet escaped.
 
-const mostSpans, mostNames = 10, 8
+const maxSpans, maxNames = 10, 8
 
 // fact is a labelled line, or several.
 type fact struct {
@@ -176,11 +176,11 @@ func summary(p *plan.Plan, s plan.Schedule) facts {
 		f.add("Dry run", "nothing sleeps by it; these are the hours that would result")
 	}
 	f.add("No effect", s.Ignored)
-	f.add("Stands in for", list(s.StandsInFor, mostNames))
+	f.add("Stands in for", list(s.StandsInFor, maxNames))
 	f.add("Needs", s.Needs...)
-	f.add("Needed by", list(s.NeededBy, mostNames))
+	f.add("Needed by", list(s.NeededBy, maxNames))
 	if len(s.GivesWayIn) > 0 {
-		f.add("Gives way", "to local schedules or needs in "+list(s.GivesWayIn, mostNames))
+		f.add("Gives way", "to local schedules or needs in "+list(s.GivesWayIn, maxNames))
 	}
 	f.add("Asleep", fmt.Sprintf("%s of %s; times are in %s", sleepOf(s), Hours(p.Until.Sub(p.From)), s.TimeZone))
 	if s.IdleAfter != "" {
@@ -223,7 +223,7 @@ func details(s plan.Schedule) facts {
 
 func spanLines(spans window.Spans, zone *time.Location) []string {
 	var lines []string
-	for _, span := range spans[:min(len(spans), mostSpans)] {
+	for _, span := range spans[:min(len(spans), maxSpans)] {
 		from, until := moment(span.From.In(zone)), moment(span.Until.In(zone))
 		lines = append(lines, from+" to "+strings.TrimPrefix(until, span.From.In(zone).Format(dayLayout)+" "))
 	}

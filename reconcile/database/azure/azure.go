@@ -25,7 +25,7 @@ import (
 
 type service struct {
 	namespace, version string
-	longestStop        time.Duration
+	maxStop            time.Duration
 }
 
 var services = map[v1alpha1.DatabaseProvider]service{

@@ -41,7 +41,7 @@ func (p *Provider) describe(servers []server) (found []provider.Database, err er
 		resource := "/subscriptions/" + strings.Replace(ref.Location, "/", "/resourceGroups/", 1) + "/providers/" + p.namespace + "/flexibleServers/" + ref.Name
 		database := provider.Database{
 			DatabaseRef: ref, Identity: provider.Identity{Resource: resource},
-			State: states[s.Properties.State], Status: s.Properties.State, Classes: map[string]int32{s.SKU.Name: 1}, LongestStop: p.longestStop,
+			State: states[s.Properties.State], Status: s.Properties.State, Classes: map[string]int32{s.SKU.Name: 1}, MaxStop: p.maxStop,
 		}
 		for key, value := range s.Tags {
 			if strings.EqualFold(key, v1alpha1.DatabaseTag) {

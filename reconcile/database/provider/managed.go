@@ -46,9 +46,9 @@ type Database struct {
 	Refusal string
 	// Backup is zero if its backups are off, or the cloud takes them at no set time.
 	Backup decide.BackupWindow
-	// LongestStop is when the cloud starts it again by itself, or zero. RestartsAt is set if the cloud has named the time.
-	LongestStop time.Duration
-	RestartsAt  time.Time
+	// MaxStop is when the cloud starts it again by itself, or zero. RestartsAt is set if the cloud has named the time.
+	MaxStop    time.Duration
+	RestartsAt time.Time
 }
 
 // State is what a status means to us.

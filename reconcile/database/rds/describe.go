@@ -45,7 +45,7 @@ func describe(region string, instances []types.DBInstance, clusters []types.DBCl
 	}
 	for i := range found {
 		database := &found[i]
-		database.Provider, database.Location, database.LongestStop = v1alpha1.ProviderRDS, region, provider.Week
+		database.Provider, database.Location, database.MaxStop = v1alpha1.ProviderRDS, region, provider.Week
 	}
 	return found
 }

@@ -39,9 +39,9 @@ type session struct {
 func newSession(key streamKey, subscribers []subscriber) *session {
 	s := &session{key: key, subscribers: subscribers, onListed: func() {}}
 	metadataOnly := true
-	for _, mirror := range subscribers {
+	for _, reader := range subscribers {
 		var only bool
-		only, s.clock = mirror.needs()
+		only, s.clock = reader.needs()
 		metadataOnly = metadataOnly && only
 	}
 	s.source = sync.OnceValues(func() (*cache.ListWatch, error) {
@@ -56,10 +56,10 @@ func (s *session) current() []subscriber {
 	return s.subscribers
 }
 
-func (s *session) drop(mirror subscriber) {
+func (s *session) drop(reader subscriber) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.subscribers = slices.DeleteFunc(slices.Clone(s.subscribers), func(other subscriber) bool { return other == mirror })
+	s.subscribers = slices.DeleteFunc(slices.Clone(s.subscribers), func(other subscriber) bool { return other == reader })
 }
 
 func (s *session) run(ctx context.Context) {
@@ -83,12 +83,12 @@ func (s *session) run(ctx context.Context) {
 func (*session) IsWatchListSemanticsUnSupported() bool { return true }
 
 // ListWithContext ignores the reflector's options, with which a lagging API server could answer from
-// the past. The objects go to the mirrors as they arrive, so the reflector gets only the list's version.
+// the past. The objects go to the caches as they arrive, so the reflector gets only the list's version.
 func (s *session) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	var adds []func(types.NamespacedName, runtime.Object)
 	var commits []func(error)
-	for _, mirror := range s.current() {
-		add, commit := mirror.startList()
+	for _, reader := range s.current() {
+		add, commit := reader.startList()
 		adds, commits = append(adds, add), append(commits, commit)
 	}
 	list := &metav1.List{}
@@ -112,7 +112,7 @@ func (s *session) ListWithContext(ctx context.Context, _ metav1.ListOptions) (ru
 	return list, err
 }
 
-// WatchWithContext tells the mirrors whether the watch could be opened.
+// WatchWithContext tells the caches whether the watch could be opened.
 func (s *session) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	source, err := s.source()
 	if err != nil {
@@ -122,8 +122,8 @@ func (s *session) WatchWithContext(ctx context.Context, options metav1.ListOptio
 	events, err := source.WatchWithContext(ctx, options)
 	// A version that has expired is routine, and the list that follows says if a resource is gone.
 	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && !apierrors.IsNotFound(err) {
-		for _, mirror := range s.current() {
-			mirror.watched(err)
+		for _, reader := range s.current() {
+			reader.watched(err)
 		}
 	}
 	return events, err
@@ -163,8 +163,8 @@ func (s *session) update(named any, obj runtime.Object) error {
 	if err != nil {
 		return err
 	}
-	for _, mirror := range s.current() {
-		mirror.update(name.AsNamespacedName(), obj)
+	for _, reader := range s.current() {
+		reader.update(name.AsNamespacedName(), obj)
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ type streamKey struct {
 	namespace, labelSelector string
 }
 
-// subscriber is a mirror of any type.
+// subscriber is a cache of any type.
 type subscriber interface {
 	needs() (metadataOnly bool, c clock.Clock)
 	// startList gathers a list aside, so that readers never see half of one.
@@ -30,7 +30,7 @@ type subscriber interface {
 	update(name types.NamespacedName, obj runtime.Object)
 }
 
-// stream feeds all the running mirrors of one key.
+// stream feeds all the running caches of one key.
 type stream struct {
 	key         streamKey
 	logger      logr.Logger
@@ -43,14 +43,14 @@ type stream struct {
 	ended   chan struct{}
 }
 
-// streams has an entry only while a mirror runs. Its lock guards every stream.
+// streams has an entry only while a cache runs. Its lock guards every stream.
 var streams = struct {
 	sync.Mutex
 	byKey map[streamKey]*stream
 }{byKey: map[streamKey]*stream{}}
 
-// subscribe feeds a mirror until unsubscribe is called.
-func subscribe(ctx context.Context, key streamKey, mirror subscriber) (unsubscribe func()) {
+// subscribe feeds a cache until unsubscribe is called.
+func subscribe(ctx context.Context, key streamKey, reader subscriber) (unsubscribe func()) {
 	streams.Lock()
 	defer streams.Unlock()
 	s := streams.byKey[key]
@@ -59,13 +59,13 @@ func subscribe(ctx context.Context, key streamKey, mirror subscriber) (unsubscri
 		streams.byKey[key] = s
 	}
 	// No untrimmed object is kept, so only a new list can fill the newcomer.
-	s.subscribers = append(s.subscribers, mirror)
+	s.subscribers = append(s.subscribers, reader)
 	s.restart()
 	return func() {
 		streams.Lock()
 		defer streams.Unlock()
-		s.subscribers = slices.DeleteFunc(s.subscribers, func(other subscriber) bool { return other == mirror })
-		s.session.drop(mirror)
+		s.subscribers = slices.DeleteFunc(s.subscribers, func(other subscriber) bool { return other == reader })
+		s.session.drop(reader)
 		if len(s.subscribers) == 0 {
 			s.cancel()
 			s.endRefreshes()

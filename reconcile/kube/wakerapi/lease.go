@@ -52,7 +52,7 @@ func ReadRecord(lease *coordinationv1.Lease) (Record, error) {
 	record := Record{
 		Use: decide.Use{
 			By:      plain(ptr.Deref(lease.Spec.HolderIdentity, "")),
-			Unknown: plain(lease.Annotations[unknownKey]), NoWayBack: plain(lease.Annotations[noWayBackKey]),
+			Unknown: plain(lease.Annotations[unknownKey]), CannotWake: plain(lease.Annotations[noWayBackKey]),
 		},
 		Deployed: strings.Fields(lease.Annotations[deployedKey]),
 	}
@@ -64,7 +64,7 @@ func ReadRecord(lease *coordinationv1.Lease) (Record, error) {
 
 // Equal reports whether two records would be stored alike.
 func (r Record) Equal(other Record) bool {
-	return r.Last.Equal(other.Last) && r.By == other.By && r.Unknown == other.Unknown && r.NoWayBack == other.NoWayBack &&
+	return r.Last.Equal(other.Last) && r.By == other.By && r.Unknown == other.Unknown && r.CannotWake == other.CannotWake &&
 		slices.Equal(r.Deployed, other.Deployed)
 }
 
@@ -78,7 +78,7 @@ func (r *Record) Renew(at time.Time, by string) {
 // Lease returns the record as a change of the stored Lease, or as a new one if that is nil.
 func (r Record) Lease(namespace string, stored *coordinationv1.Lease) *coordinationv1.Lease {
 	lease := annotated(namespace, stored, map[string]string{
-		deployedKey: strings.Join(r.Deployed, " "), unknownKey: r.Unknown, noWayBackKey: r.NoWayBack,
+		deployedKey: strings.Join(r.Deployed, " "), unknownKey: r.Unknown, noWayBackKey: r.CannotWake,
 	})
 	if !r.Last.IsZero() {
 		lease.Spec.RenewTime, lease.Spec.HolderIdentity = &metav1.MicroTime{Time: r.Last}, &r.By

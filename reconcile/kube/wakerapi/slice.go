@@ -42,8 +42,8 @@ const (
 	Awake State = "Awake"
 )
 
-// Orders are all that the waker knows of a Service's schedule. It may not read schedules.
-type Orders struct {
+// ServiceConfig are all that the waker knows of a Service's schedule. It may not read schedules.
+type ServiceConfig struct {
 	Version   int             `json:"version"`
 	State     State           `json:"state"`
 	IdleAfter time.Duration   `json:"idleAfter"`
@@ -52,7 +52,7 @@ type Orders struct {
 }
 
 // Encode gives the value of OrdersAnnotation.
-func (o Orders) Encode() string {
+func (o ServiceConfig) Encode() string {
 	o.Version = 1
 	encoded, _ := json.Marshal(o) // it is plain data
 	return string(encoded)
@@ -65,8 +65,8 @@ type Slice struct {
 	Ports     []Port
 	Endpoints []Endpoint
 	// Ours is the whole object, and Orders its annotation, if turndown manages it.
-	Ours   *discoveryv1.EndpointSlice
-	Orders Orders
+	Ours          *discoveryv1.EndpointSlice
+	ServiceConfig ServiceConfig
 }
 
 // Port is a TCP port of a slice.
@@ -84,7 +84,7 @@ type Endpoint struct {
 	Pod, Node string
 }
 
-// TrimSlice is a mirror's Trim.
+// TrimSlice is a cache's Trim.
 func TrimSlice(obj runtime.Object) (*Slice, bool) {
 	whole := obj.(*discoveryv1.EndpointSlice)
 	slice := &Slice{Service: types.NamespacedName{Namespace: whole.Namespace, Name: whole.Labels[discoveryv1.LabelServiceName]}, Family: whole.AddressType}
@@ -109,9 +109,9 @@ func TrimSlice(obj runtime.Object) (*Slice, bool) {
 	if whole.Labels[discoveryv1.LabelManagedBy] == ManagedBy {
 		slice.Ours = whole.DeepCopy()
 		slice.Ours.ManagedFields = nil
-		// Orders that cannot be read are the zero ones, under which a request still wakes.
-		if json.Unmarshal([]byte(whole.Annotations[OrdersAnnotation]), &slice.Orders) != nil {
-			slice.Orders = Orders{}
+		// ServiceConfig that cannot be read are the zero ones, under which a request still wakes.
+		if json.Unmarshal([]byte(whole.Annotations[OrdersAnnotation]), &slice.ServiceConfig) != nil {
+			slice.ServiceConfig = ServiceConfig{}
 		}
 	}
 	return slice, slice.Service.Name != "" && whole.AddressType != discoveryv1.AddressTypeFQDN

@@ -28,7 +28,7 @@ func TestALeaseOfVersion1IsReadAndWritten(t *testing.T) {
 	record := Record{
 		Use: decide.Use{
 			Last: time.Date(2027, time.January, 6, 21, 0, 0, 123456000, time.UTC), By: "a request to Service storefront",
-			Unknown: "there is no answer from Prometheus", NoWayBack: "no waker is ready in namespace turndown-waker",
+			Unknown: "there is no answer from Prometheus", CannotWake: "no waker is ready in namespace turndown-waker",
 		},
 		Deployed: []string{"0a1b2c3d", "9f8e7d6c"},
 	}
@@ -54,8 +54,8 @@ func TestASliceOfVersion1IsRead(t *testing.T) {
 	g := NewWithT(t)
 	stored := fixture[discoveryv1.EndpointSlice](g, "slice.yaml")
 	slice, _ := TrimSlice(stored)
-	g.Expect(slice.Orders).To(Equal(Orders{1, Asleep, 30 * time.Minute, true, v1alpha1.Ignore{UserAgents: []string{"MyMonitor/*"}, Paths: []string{"/ping"}}}))
-	g.Expect(slice.Orders.Encode()).To(Equal(stored.Annotations[OrdersAnnotation]))
+	g.Expect(slice.ServiceConfig).To(Equal(ServiceConfig{1, Asleep, 30 * time.Minute, true, v1alpha1.Ignore{UserAgents: []string{"MyMonitor/*"}, Paths: []string{"/ping"}}}))
+	g.Expect(slice.ServiceConfig.Encode()).To(Equal(stored.Annotations[OrdersAnnotation]))
 	g.Expect(slice.Ready()).To(HaveLen(1))
 
 	stored.Endpoints[0].Conditions.Terminating = new(true)

@@ -17,12 +17,12 @@ import (
 
 const adoptRetry = 10 * time.Second
 
-// Adopter adopts what the surveys show to be marked. It has no watch of its
+// Adopter adopts what the evaluations show to be marked. It has no watch of its
 // own, so it costs nothing in a cluster that never ran Kubecost's controller.
 type Adopter struct {
 	Client client.Client
-	Board  *state.Board
-	// Eager makes it sweep once even if no survey shows a mark.
+	Store  *state.Store
+	// Eager makes it sweep once even if no evaluation shows a mark.
 	Eager bool
 
 	swept bool
@@ -32,15 +32,15 @@ type Adopter struct {
 
 // Start adopts until ctx ends.
 func (a *Adopter) Start(ctx context.Context) error {
-	for surveyed := a.Board.Subscribe(); ; {
+	for evaluationed := a.Store.Subscribe(); ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-surveyed:
+		case <-evaluationed:
 		}
 		for err := a.look(ctx); err != nil; err = a.look(ctx) {
 			log.FromContext(ctx).Error(err, "Could not adopt all that Kubecost's controller left asleep")
-			if !backoff.Sleep(ctx, a.Board.Clock(), adoptRetry) {
+			if !backoff.Sleep(ctx, a.Store.Clock(), adoptRetry) {
 				return nil
 			}
 		}
@@ -49,7 +49,7 @@ func (a *Adopter) Start(ctx context.Context) error {
 
 func (a *Adopter) look(ctx context.Context) (errs error) {
 	settled := map[types.UID]string{}
-	for _, workload := range a.Board.Survey().Workloads {
+	for _, workload := range a.Store.Evaluation().Workloads {
 		if !workload.Legacy || workload.Kind != deploymentKind.GroupKind() && workload.Kind != cronJobKind.GroupKind() {
 			continue
 		}
@@ -72,7 +72,7 @@ func (a *Adopter) look(ctx context.Context) (errs error) {
 	return errs
 }
 
-// Sweep adopts every marked workload, also those that no survey covers:
+// Sweep adopts every marked workload, also those that no evaluation covers:
 // DaemonSets, and whatever another controller owns.
 func (a *Adopter) Sweep(ctx context.Context) error {
 	all, err := Marked(ctx, a.Client, "")

@@ -18,8 +18,8 @@ import (
 
 const (
 	fieldManager = "turndown-http"
-	// statusPatience is how long a POST waits for the leader to write the new schedule's status.
-	statusPatience = 10 * time.Second
+	// statusTimeout is how long a POST waits for the leader to write the new schedule's status.
+	statusTimeout = 10 * time.Second
 	// endlessCancel is how long a sleep that has no wake is cancelled for.
 	endlessCancel = 24 * time.Hour
 )
@@ -110,7 +110,7 @@ func (a *API) postSchedule(r *http.Request) (any, error) {
 	if err := a.Client.Create(r.Context(), schedule, client.FieldOwner(fieldManager)); err != nil {
 		return nil, err
 	}
-	err := wait.PollUntilContextTimeout(r.Context(), 100*time.Millisecond, statusPatience, false, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(r.Context(), 100*time.Millisecond, statusTimeout, false, func(ctx context.Context) (bool, error) {
 		return a.Client.Get(ctx, client.ObjectKeyFromObject(schedule), schedule) == nil && schedule.Status.State != "", nil
 	})
 	if err != nil {

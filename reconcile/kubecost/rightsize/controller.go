@@ -23,7 +23,7 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
-// lookEvery costs no request: a look reads only the mirrors.
+// lookEvery costs no request: a look reads only the caches.
 const lookEvery = 2 * time.Second
 
 var resizeRetry = backoff.Exponential{First: 5 * time.Second, Max: 10 * time.Minute}
@@ -38,8 +38,8 @@ type Controller struct {
 	// Clock is the real one by default.
 	Clock clock.Clock
 
-	workloads map[*kind]*cache.Mirror[workload]
-	files     *cache.Mirror[[]string]
+	workloads map[*kind]*cache.Cache[workload]
+	files     *cache.Cache[[]string]
 	memory    map[types.UID]memory
 	unlisted  map[*kind]bool
 }
@@ -91,7 +91,7 @@ func (c *Controller) makeMirrors() (all []source) {
 	if c.Clock == nil {
 		c.Clock = clock.RealClock{}
 	}
-	c.workloads, c.unlisted = map[*kind]*cache.Mirror[workload]{}, map[*kind]bool{}
+	c.workloads, c.unlisted = map[*kind]*cache.Cache[workload]{}, map[*kind]bool{}
 	for _, k := range annotatedKinds {
 		m := cache.New(c.Config, cache.Options[workload]{
 			Resource: k.resource(), MetadataOnly: true,

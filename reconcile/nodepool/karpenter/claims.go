@@ -75,8 +75,8 @@ func (p *Provider) stockOut(ctx context.Context, pool string, now time.Time) (me
 // isClaimOf goes by the name, which the API server generates from the pool's.
 func isClaimOf(pool, claim string) bool {
 	prefix := pool + "-"
-	const longestPrefix, randomLetters = 58, 5
-	prefix = prefix[:min(len(prefix), longestPrefix)]
+	const maxPrefix, randomLetters = 58, 5
+	prefix = prefix[:min(len(prefix), maxPrefix)]
 	return strings.HasPrefix(claim, prefix) && len(claim) == len(prefix)+randomLetters
 }
 

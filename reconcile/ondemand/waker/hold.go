@@ -43,15 +43,15 @@ func outcomeOf(err error) outcome {
 }
 
 // admit notes a visit as use, if it is one. It reports whether the Service is awake or on its way there.
-func (w *Waker) admit(v visit, now standing) (waking bool) {
-	orders := now.orders
-	asleep := orders.State == wakerapi.Asleep && !now.withdrawn && !w.use.recent(v.route.service.Namespace, orders.IdleAfter)
-	if orders.State == wakerapi.Held || asleep && (!v.counts || orders.Confirm && !v.clicked) {
+func (w *Waker) admit(v visit, now serviceState) (waking bool) {
+	serviceConfig := now.serviceConfig
+	asleep := serviceConfig.State == wakerapi.Asleep && !now.withdrawn && !w.use.recent(v.route.service.Namespace, serviceConfig.IdleAfter)
+	if serviceConfig.State == wakerapi.Held || asleep && (!v.counts || serviceConfig.Confirm && !v.clicked) {
 		return false
 	}
 	if v.counts {
-		w.use.note(v.route.service, orders.IdleAfter)
-		if len(now.backends) == 0 && orders.State != wakerapi.Awake {
+		w.use.note(v.route.service, serviceConfig.IdleAfter)
+		if len(now.backends) == 0 && serviceConfig.State != wakerapi.Awake {
 			w.routes.noteWake(v.route)
 		}
 	}
@@ -63,7 +63,7 @@ func (w *Waker) admit(v visit, now standing) (waking bool) {
 func (w *Waker) hold(v visit, pause func(changed context.Context, until time.Time) bool) (backends []string, err error) {
 	for holding := false; ; {
 		// A visit that waits is use all the while, or a slow wake could end in a sleep.
-		now := w.routes.standing(v.route)
+		now := w.routes.serviceState(v.route)
 		switch waking := w.admit(v, now); {
 		case len(now.backends) > 0:
 			return now.backends, nil
@@ -81,7 +81,7 @@ func (w *Waker) hold(v visit, pause func(changed context.Context, until time.Tim
 			defer w.metrics.held.Dec()
 		}
 		until := v.deadline
-		if renewal := time.Now().Add(max(now.orders.IdleAfter, time.Second) / writesPerIdle); renewal.Before(until) {
+		if renewal := time.Now().Add(max(now.serviceConfig.IdleAfter, time.Second) / writesPerIdle); renewal.Before(until) {
 			until = renewal
 		}
 		if !pause(now.changed, until) {

@@ -32,13 +32,13 @@ const (
 	click
 )
 
-func kindOf(r *http.Request, orders wakerapi.Orders) kind {
+func kindOf(r *http.Request, serviceConfig wakerapi.ServiceConfig) kind {
 	switch {
 	case r.Method == http.MethodHead && r.Header.Get(progressHeader) != "":
 		return progress
-	case isIgnored(r, orders.Ignore):
+	case isIgnored(r, serviceConfig.Ignore):
 		return check
-	case r.Method == http.MethodPost && orders.Confirm && r.ContentLength == int64(len(clickBody)) && strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded"):
+	case r.Method == http.MethodPost && serviceConfig.Confirm && r.ContentLength == int64(len(clickBody)) && strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded"):
 		return click
 	case r.Method == http.MethodGet && r.Header.Get("Upgrade") == "" && wantsPage(r.Header):
 		return navigation
@@ -53,7 +53,7 @@ func wantsPage(header http.Header) bool {
 	return (mode == "" || mode == "navigate") && strings.Contains(accept, "text/html") && !strings.HasPrefix(accept, javasDefault)
 }
 
-func (c *caller) visit(r *http.Request, deadline time.Time) visit {
+func (c *bufferedConn) visit(r *http.Request, deadline time.Time) visit {
 	// A proxy in the namespace speaks for someone outside it.
 	proxied := r.Header.Get("X-Forwarded-For") != "" || r.Header.Get("Forwarded") != ""
 	return visit{route: c.route, deadline: deadline, counts: proxied || !c.isOwnPod()}
@@ -62,8 +62,8 @@ func (c *caller) visit(r *http.Request, deadline time.Time) visit {
 type visitKey struct{}
 
 func (w *Waker) serveHTTP(rw http.ResponseWriter, r *http.Request) {
-	c := r.Context().Value(callerKey{}).(*caller)
-	now, v := w.routes.standing(c.route), c.visit(r, c.deadline)
+	c := r.Context().Value(callerKey{}).(*bufferedConn)
+	now, v := w.routes.serviceState(c.route), c.visit(r, c.deadline)
 	if r.ProtoMajor == 2 {
 		v.deadline = time.Now().Add(w.options.HoldTimeout)
 	}
@@ -72,7 +72,7 @@ func (w *Waker) serveHTTP(rw http.ResponseWriter, r *http.Request) {
 		rw.Header().Set("Connection", "close")
 	}
 	awaitBodyBriefly(rw)
-	k, ready := kindOf(r, now.orders), len(now.backends) > 0
+	k, ready := kindOf(r, now.serviceConfig), len(now.backends) > 0
 	if k == click {
 		if v.clicked = readClick(r); !v.clicked {
 			k = ordinary

@@ -38,11 +38,11 @@ const (
 	stepReady
 )
 
-func stepOf(now standing, waking bool) step {
-	switch state := now.orders.State; {
+func stepOf(now serviceState, waking bool) step {
+	switch state := now.serviceConfig.State; {
 	case len(now.backends) > 0:
 		return stepReady
-	case !waking && state == wakerapi.Asleep && now.orders.Confirm:
+	case !waking && state == wakerapi.Asleep && now.serviceConfig.Confirm:
 		return stepConfirm
 	case !waking:
 		return stepHeld

@@ -28,11 +28,11 @@ type route struct {
 	port wakerapi.Port
 }
 
-// standing is a Service at one time, as seen from one of its ports.
-type standing struct {
-	// orders are the last that there were, if withdrawn says that our slice has gone.
-	orders    wakerapi.Orders
-	withdrawn bool
+// serviceState is a Service at one time, as seen from one of its ports.
+type serviceState struct {
+	// serviceConfig are the last that there were, if withdrawn says that our slice has gone.
+	serviceConfig wakerapi.ServiceConfig
+	withdrawn     bool
 	// backends are the addresses of its own ready endpoints. starting is true if it has others that are not ready.
 	backends []string
 	starting bool
@@ -42,10 +42,10 @@ type standing struct {
 
 // service has every slice of one Service.
 type service struct {
-	slices  map[string]*wakerapi.Slice
-	orders  wakerapi.Orders
-	changed context.Context
-	change  context.CancelFunc
+	slices        map[string]*wakerapi.Slice
+	serviceConfig wakerapi.ServiceConfig
+	changed       context.Context
+	change        context.CancelFunc
 	// wokenAt is when a request asked for a wake that has not ended yet.
 	wokenAt time.Time
 }
@@ -120,10 +120,10 @@ func (r *routes) add(name types.NamespacedName, slice *wakerapi.Slice) {
 	s.notify()
 	switch {
 	case slice.Ours != nil:
-		if slice.Orders.State == wakerapi.Asleep && s.orders.State != wakerapi.Asleep {
+		if slice.ServiceConfig.State == wakerapi.Asleep && s.serviceConfig.State != wakerapi.Asleep {
 			s.wokenAt = time.Time{}
 		}
-		s.orders = slice.Orders
+		s.serviceConfig = slice.ServiceConfig
 		for _, port := range slice.Ports {
 			r.claim(route{slice.Service, port})
 		}
@@ -242,14 +242,14 @@ func (r *routes) close() {
 	}
 }
 
-func (r *routes) standing(of route) standing {
+func (r *routes) serviceState(of route) serviceState {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	s := r.service(of.service)
 	if s == nil { // it has been deleted, and nothing will bring it back
-		return standing{orders: wakerapi.Orders{State: wakerapi.Held}, withdrawn: true, changed: context.Background()}
+		return serviceState{serviceConfig: wakerapi.ServiceConfig{State: wakerapi.Held}, withdrawn: true, changed: context.Background()}
 	}
-	now := standing{orders: s.orders, withdrawn: true, changed: s.changed}
+	now := serviceState{serviceConfig: s.serviceConfig, withdrawn: true, changed: s.changed}
 	for _, slice := range s.slices {
 		index := slices.IndexFunc(slice.Ports, func(port wakerapi.Port) bool { return port.Name == of.port.Name })
 		if slice.Ours != nil {

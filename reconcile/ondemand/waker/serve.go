@@ -41,7 +41,7 @@ func (w *Waker) listen(to route) (io.Closer, error) {
 				w.metrics.count(overLimit)
 				turnAway(conn)
 			default:
-				go w.serve(&caller{Conn: conn, waker: w, route: to, deadline: time.Now().Add(w.options.HoldTimeout)})
+				go w.serve(&bufferedConn{Conn: conn, waker: w, route: to, deadline: time.Now().Add(w.options.HoldTimeout)})
 			}
 		}
 	}()
@@ -52,11 +52,11 @@ func (w *Waker) listen(to route) (io.Closer, error) {
 func turnAway(conn net.Conn) {
 	_ = conn.SetDeadline(time.Now().Add(time.Millisecond))
 	_, _ = io.WriteString(conn, "HTTP/1.1 503 Service Unavailable\r\nRetry-After: "+retryAfter+"\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
-	_, _ = io.CopyN(io.Discard, conn, mostHeaderBytes) // a close with unread bytes would reset the answer away
+	_, _ = io.CopyN(io.Discard, conn, maxHeaderBytes) // a close with unread bytes would reset the answer away
 	_ = conn.Close()
 }
 
-func (w *Waker) serve(c *caller) {
+func (w *Waker) serve(c *bufferedConn) {
 	switch speaks := c.sniff(); speaks {
 	case http1:
 		w.holdRequest(c)
@@ -85,8 +85,8 @@ func (w *Waker) serve(c *caller) {
 
 // holdRequest does the waiting for an HTTP/1 request before net/http sees it, at a third of the
 // memory. It answers nothing: the handler comes to the same decisions, with no time left to wait.
-func (w *Waker) holdRequest(c *caller) {
-	now := w.routes.standing(c.route)
+func (w *Waker) holdRequest(c *bufferedConn) {
+	now := w.routes.serviceState(c.route)
 	if len(now.backends) > 0 {
 		return
 	}
@@ -94,7 +94,7 @@ func (w *Waker) holdRequest(c *caller) {
 	parsed := make(chan *visit)
 	go func() {
 		r, err := http.ReadRequest(bufio.NewReaderSize(bytes.NewReader(c.early), firstRead))
-		if err != nil || kindOf(r, now.orders) != ordinary {
+		if err != nil || kindOf(r, now.serviceConfig) != ordinary {
 			parsed <- nil
 		} else {
 			parsed <- new(c.visit(r, c.deadline))
@@ -115,7 +115,7 @@ func (w *Waker) holdRequest(c *caller) {
 }
 
 // splice holds a connection of any protocol, and then passes its bytes on both ways.
-func (w *Waker) splice(c *caller, speaks protocol) error {
+func (w *Waker) splice(c *bufferedConn, speaks protocol) error {
 	v := visit{route: c.route, deadline: c.deadline, counts: !c.isOwnPod()}
 	if _, err := w.hold(v, c.pause(speaks)); err != nil {
 		return err
@@ -142,13 +142,13 @@ func (w *Waker) splice(c *caller, speaks protocol) error {
 	return nil
 }
 
-func (w *Waker) answerProbe(c *caller) {
+func (w *Waker) answerProbe(c *bufferedConn) {
 	slice, reach := wakerapi.ReadProbe(string(c.early))
 	if !w.routes.hasSlice(c.route, slice) || w.Ready(nil) != nil {
 		return
 	}
 	answer := wakerapi.Listening
-	if backends := w.routes.standing(c.route).backends; reach && len(backends) > 0 {
+	if backends := w.routes.serviceState(c.route).backends; reach && len(backends) > 0 {
 		if conn, err := dialAny(w.ctx, backends); err == nil {
 			answer, _ = wakerapi.Reaching, conn.Close()
 		}

@@ -48,7 +48,7 @@ var (
 func isEOF(err error) bool { return errors.Is(err, io.EOF) }
 
 // sniff reads until it knows the protocol, and for HTTP/1 until it has the whole header.
-func (c *caller) sniff() protocol {
+func (c *bufferedConn) sniff() protocol {
 	declared := strings.ToLower(c.route.port.AppProtocol)
 	isHTTP := slices.Contains(httpProtocols, declared)
 	started := time.Now()
@@ -60,7 +60,7 @@ func (c *caller) sniff() protocol {
 		_ = c.SetReadDeadline(started.Add(patience))
 		var err error
 		if !unread {
-			err = c.readAhead(mostHeaderBytes)
+			err = c.readAhead(maxHeaderBytes)
 		}
 		line, _, whole := bytes.Cut(c.early, []byte("\n"))
 		switch {

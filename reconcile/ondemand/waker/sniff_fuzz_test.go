@@ -44,9 +44,9 @@ func FuzzSniff(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sent []byte, piece, declared uint8) {
 		port := wakerapi.Port{AppProtocol: []string{"", "http", "mysql"}[declared%3]}
 		sniff := func(size int) protocol {
-			c := &caller{Conn: &dribble{rest: sent, size: size}, waker: &Waker{}, route: route{port: port}}
+			c := &bufferedConn{Conn: &dribble{rest: sent, size: size}, waker: &Waker{}, route: route{port: port}}
 			found := c.sniff()
-			if c.reserved > 2*mostHeaderBytes || int64(c.reserved) != c.waker.buffered.Load() || cap(c.early) > c.reserved {
+			if c.reserved > 2*maxHeaderBytes || int64(c.reserved) != c.waker.buffered.Load() || cap(c.early) > c.reserved {
 				t.Errorf("it holds %d bytes, has reserved %d and has counted %d", cap(c.early), c.reserved, c.waker.buffered.Load())
 			}
 			if passed, _ := io.ReadAll(c); !bytes.Equal(passed, sent) {
@@ -55,7 +55,7 @@ func FuzzSniff(f *testing.F) {
 			return found
 		}
 		whole, inPieces := sniff(len(sent)), sniff(int(piece)+1)
-		if whole != inPieces && len(sent) < mostHeaderBytes {
+		if whole != inPieces && len(sent) < maxHeaderBytes {
 			t.Errorf("%q is protocol %d, but %d in pieces of %d", sent, whole, inPieces, int(piece)+1)
 		}
 		// What the server would refuse must reach the application as it is.

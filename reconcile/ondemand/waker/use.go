@@ -35,7 +35,7 @@ var writeRetry = backoff.Exponential{First: 20 * time.Millisecond, Max: 2 * time
 type recorder struct {
 	ctx     context.Context
 	client  client.Client
-	leases  *cache.Mirror[*coordinationv1.Lease]
+	leases  *cache.Cache[*coordinationv1.Lease]
 	metrics *metrics
 	// portsChanged fires when the Lease of the ports may have gone.
 	portsChanged state.Signal
@@ -53,7 +53,7 @@ type use struct {
 	idleAfter time.Duration
 }
 
-func newRecorder(c client.Client, leases *cache.Mirror[*coordinationv1.Lease], m *metrics) *recorder {
+func newRecorder(c client.Client, leases *cache.Cache[*coordinationv1.Lease], m *metrics) *recorder {
 	return &recorder{client: c, leases: leases, metrics: m, pending: map[string]use{}, portsChanged: state.NewSignal()}
 }
 

@@ -51,8 +51,8 @@ type Waker struct {
 	options Options
 	// ctx outlasts Start's, by the time that a stop takes.
 	ctx      context.Context
-	slices   *cache.Mirror[*wakerapi.Slice]
-	leases   *cache.Mirror[*coordinationv1.Lease]
+	slices   *cache.Cache[*wakerapi.Slice]
+	leases   *cache.Cache[*coordinationv1.Lease]
 	routes   *routes
 	use      *recorder
 	metrics  *metrics
@@ -72,8 +72,8 @@ type Waker struct {
 // New returns a waker that makes no request until it starts.
 func New(options Options) *Waker {
 	w := &Waker{
-		options: options, metrics: newMetrics(options.Metrics), handoff: newHandoff(), releases: make(chan struct{}, mostReleases),
-		open: newQuota(mostOpen, mostOpenPerNamespace), held: newQuota(mostHeld, mostHeldPerNamespace),
+		options: options, metrics: newMetrics(options.Metrics), handoff: newHandoff(), releases: make(chan struct{}, maxReleases),
+		open: newQuota(maxOpen, maxOpenPerNamespace), held: newQuota(maxHeld, maxHeldPerNamespace),
 	}
 	w.routes = newRoutes(w.listen, w.metrics)
 	w.slices = cache.New(options.Config, cache.Options[*wakerapi.Slice]{
@@ -94,7 +94,7 @@ func New(options Options) *Waker {
 	protocols.SetUnencryptedHTTP2(true)
 	w.server = &http.Server{
 		Handler: http.HandlerFunc(w.serveHTTP), Protocols: &protocols, DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute, MaxHeaderBytes: mostHeaderBytes,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute, MaxHeaderBytes: maxHeaderBytes,
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerConnection: 256 << 10, MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10},
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, callerKey{}, conn)

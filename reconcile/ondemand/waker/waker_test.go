@@ -33,7 +33,7 @@ func TestSniff(t *testing.T) {
 			}
 			_ = theirs.Close()
 		}()
-		c := &caller{Conn: patient{ours}, waker: &Waker{}, route: route{port: wakerapi.Port{AppProtocol: test.appProtocol}}}
+		c := &bufferedConn{Conn: patient{ours}, waker: &Waker{}, route: route{port: wakerapi.Port{AppProtocol: test.appProtocol}}}
 		if got := c.sniff(); got != test.want {
 			t.Errorf("%s is taken for protocol %d, want %d", name, got, test.want)
 		}
@@ -61,13 +61,13 @@ func TestMatches(t *testing.T) {
 }
 
 func TestThePageShowsHowFarAWakeIs(t *testing.T) {
-	in := func(state wakerapi.State) wakerapi.Orders { return wakerapi.Orders{State: state} }
-	for want, now := range map[step]standing{
-		stepAsked:      {orders: in(wakerapi.Asleep)},
-		stepPreparing:  {orders: in(wakerapi.Preparing)},
-		stepScheduling: {orders: in(wakerapi.Starting)},
-		stepStarting:   {orders: in(wakerapi.Starting), starting: true},
-		stepReady:      {orders: in(wakerapi.Starting), backends: []string{"a"}},
+	in := func(state wakerapi.State) wakerapi.ServiceConfig { return wakerapi.ServiceConfig{State: state} }
+	for want, now := range map[step]serviceState{
+		stepAsked:      {serviceConfig: in(wakerapi.Asleep)},
+		stepPreparing:  {serviceConfig: in(wakerapi.Preparing)},
+		stepScheduling: {serviceConfig: in(wakerapi.Starting)},
+		stepStarting:   {serviceConfig: in(wakerapi.Starting), starting: true},
+		stepReady:      {serviceConfig: in(wakerapi.Starting), backends: []string{"a"}},
 	} {
 		if got := stepOf(now, true); got != want {
 			t.Errorf("%+v is step %d, want %d", now, got, want)

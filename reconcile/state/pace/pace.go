@@ -15,21 +15,21 @@ import (
 const (
 	// putOff is how long a write waits that may not be made now.
 	putOff = time.Second
-	// A pass is followed by a rest that is restRatio times as long, up to longestRest.
+	// A pass is followed by a rest that is restRatio times as long, up to maxRest.
 	restRatio   = 3
-	longestRest = 5 * time.Second
+	maxRest     = 5 * time.Second
 	passTimeout = time.Minute
 )
 
 // retry is slow in the end, since the usual lasting cause is a role that has not been upgraded.
 var retry = backoff.Exponential{First: 200 * time.Millisecond, Max: 5 * time.Minute}
 
-// Loop makes a pass over the latest snapshot after each survey.
+// Loop makes a pass over the latest snapshot after each evaluation.
 type Loop struct {
 	// Name says what is written, for the log.
 	Name  string
-	Board *state.Board
-	// Also asks for a pass without a survey. It may be nil.
+	Store *state.Store
+	// Also asks for a pass without an evaluation. It may be nil.
 	Also state.Signal
 	// Budget bounds the rate of writes.
 	Budget *rate.Limiter
@@ -39,18 +39,18 @@ type Loop struct {
 
 // Run calls pass until ctx ends. After a failure it calls it again, with a backoff.
 func (l *Loop) Run(ctx context.Context, pass func(context.Context, *state.Snapshot) error) {
-	surveys, clock, failures := l.Board.Subscribe(), l.Board.Clock(), 0
+	evaluations, clock, failures := l.Store.Subscribe(), l.Store.Clock(), 0
 	var later <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-surveys:
+		case <-evaluations:
 		case <-l.Also:
 		case <-later:
 		}
-		// A survey from a pause would tell of a sleep that the next revision may call off.
-		latest, started := l.Board.Snapshot(), clock.Now()
+		// An evaluation from a pause would tell of a sleep that the next revision may call off.
+		latest, started := l.Store.Snapshot(), clock.Now()
 		if latest == nil || latest.Paused {
 			continue
 		}
@@ -67,7 +67,7 @@ func (l *Loop) Run(ctx context.Context, pass func(context.Context, *state.Snapsh
 		if l.again {
 			later = clock.After(max(putOff, retry.After(failures)))
 		}
-		if rest := min(restRatio*clock.Since(started), longestRest); rest > 0 {
+		if rest := min(restRatio*clock.Since(started), maxRest); rest > 0 {
 			backoff.Sleep(ctx, clock, rest)
 		}
 	}
@@ -75,7 +75,7 @@ func (l *Loop) Run(ctx context.Context, pass func(context.Context, *state.Snapsh
 
 // MayWrite takes one write from the budget. It is false in a rush, and then another pass follows soon.
 func (l *Loop) MayWrite() bool {
-	if l.Board.Rushing() {
+	if l.Store.Busy() {
 		l.PutOff()
 		return false
 	}
@@ -84,7 +84,7 @@ func (l *Loop) MayWrite() bool {
 
 // MayWriteUrgently is MayWrite for what someone is waiting to read, so it does not give way to a rush.
 func (l *Loop) MayWriteUrgently() bool {
-	if !l.Budget.AllowN(l.Board.Clock().Now(), 1) {
+	if !l.Budget.AllowN(l.Store.Clock().Now(), 1) {
 		l.PutOff()
 		return false
 	}

@@ -11,12 +11,12 @@ import (
 
 // databases lists those that schedules select. As for pools, the clouds are asked only where doctor itself was given the cluster's name.
 func (e *exam) databases(ctx context.Context) ([]Result, error) {
-	world, err := e.world()
+	cfg, err := e.cfg()
 	if err != nil {
 		return nil, nil // the check of the schedules reports it
 	}
 	var entries []v1alpha1.Database
-	for _, schedule := range world.Schedules {
+	for _, schedule := range cfg.Schedules {
 		entries = append(entries, schedule.Databases()...)
 	}
 	if len(entries) == 0 {
@@ -57,7 +57,7 @@ func (e *exam) databases(ctx context.Context) ([]Result, error) {
 }
 
 // databaseRecords is the part of the check of records that concerns databases.
-func (e *exam) databaseRecords(ctx context.Context, s *evaluate.Survey) (count int, results []Result, orphans []string, err error) {
+func (e *exam) databaseRecords(ctx context.Context, s *evaluate.Evaluation) (count int, results []Result, orphans []string, err error) {
 	records, err := database.Records(ctx, e.Client, e.SystemNamespace)
 	for _, record := range records {
 		switch {

@@ -56,8 +56,8 @@ type exam struct {
 	now time.Time
 	// controller is nil where none is installed.
 	controller func() (*appsv1.Deployment, error)
-	world      func() (*decide.World, error)
-	survey     func() (*evaluate.Survey, error)
+	cfg        func() (*decide.Config, error)
+	evaluation func() (*evaluate.Evaluation, error)
 }
 
 var checks = []struct {
@@ -87,8 +87,8 @@ func Examine(ctx context.Context, options Options) []Result {
 	defer cancel()
 	e := &exam{Options: options, now: time.Now()}
 	e.controller = sync.OnceValues(func() (*appsv1.Deployment, error) { return e.findController(ctx) })
-	e.world = sync.OnceValues(func() (*decide.World, error) { return e.readWorld(ctx) })
-	e.survey = sync.OnceValues(func() (*evaluate.Survey, error) { return e.takeSurvey(ctx) })
+	e.cfg = sync.OnceValues(func() (*decide.Config, error) { return e.readConfig(ctx) })
+	e.evaluation = sync.OnceValues(func() (*evaluate.Evaluation, error) { return e.takeEvaluation(ctx) })
 
 	found := make([][]Result, len(checks))
 	var running sync.WaitGroup

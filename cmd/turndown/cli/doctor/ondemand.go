@@ -24,7 +24,7 @@ const addOnDemand = "add the component on-demand, or the chart's onDemand.enable
 // onDemand follows the path of a request: from a slice to a ready waker, and from there to the pods.
 // It says nothing of a cluster that has neither the component nor a schedule that needs it.
 func (e *exam) onDemand(ctx context.Context) ([]Result, error) {
-	world, err := e.world()
+	cfg, err := e.cfg()
 	if err != nil { // the check of the schedules says why
 		return nil, nil
 	}
@@ -35,11 +35,11 @@ func (e *exam) onDemand(ctx context.Context) ([]Result, error) {
 		if apierrors.IsForbidden(err) { // the right comes with the component
 			err = nil
 		}
-		if world.HasOnDemand() {
+		if cfg.HasOnDemand() {
 			results = append(results, Result{Status: Failure, Message: "a schedule has onDemand and there is no waker, so nothing sleeps for being idle", Cure: addOnDemand})
 		}
 		return results, err
-	case installed != nil && !world.HasOnDemand():
+	case installed != nil && !cfg.HasOnDemand():
 		return nil, nil
 	case installed != nil:
 		return nil, installed
@@ -54,7 +54,7 @@ func (e *exam) onDemand(ctx context.Context) ([]Result, error) {
 	case 1:
 		results = append(results, Result{Status: Warning, Message: "only one waker is ready, so its restart wakes every idle namespace", Cure: "run two replicas of Deployment/turndown-waker/turndown-waker"})
 	}
-	latest, err := e.survey()
+	latest, err := e.evaluation()
 	if err != nil {
 		return results, err
 	}
@@ -102,11 +102,11 @@ func (e *exam) wakerSlices(ctx context.Context) (results []Result, wakers int, e
 }
 
 // doubts repeats what the controller has found, which includes whether the wakers and Prometheus answer it.
-func doubts(latest *evaluate.Survey, namespaces map[string][]evaluate.OnDemandWorkload) (results []Result) {
+func doubts(latest *evaluate.Evaluation, namespaces map[string][]evaluate.OnDemandWorkload) (results []Result) {
 	stuck := map[string][]string{}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		use := latest.World.Inputs.Use[namespace]
-		for _, why := range slices.Compact([]string{use.NoWayBack, use.Unknown}) {
+		use := latest.Config.Inputs.Use[namespace]
+		for _, why := range slices.Compact([]string{use.CannotWake, use.Unknown}) {
 			if why != "" {
 				stuck[why] = append(stuck[why], namespace)
 			}
@@ -140,8 +140,8 @@ func (e *exam) networkPolicies(ctx context.Context, namespaces map[string][]eval
 			return nil, err
 		}
 	}
-	world, _ := e.world()
-	network := newNetwork(policies.Items, world.Inputs.Namespaces)
+	cfg, _ := e.cfg()
+	network := newNetwork(policies.Items, cfg.Inputs.Namespaces)
 	waker, ports := pod{v1alpha1.WakerNamespace, map[string]string{"app.kubernetes.io/name": "turndown-waker"}}, e.wakerPorts(ctx)
 	controller := pod{e.SystemNamespace, map[string]string{"app.kubernetes.io/name": "turndown"}}
 	if !network.allows(controller, waker, ports) {

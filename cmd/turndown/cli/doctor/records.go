@@ -12,7 +12,7 @@ import (
 
 // records looks for what is asleep with nobody asking for it, or with no way back.
 func (e *exam) records(ctx context.Context) ([]Result, error) {
-	s, err := e.survey()
+	s, err := e.evaluation()
 	if err != nil {
 		return nil, err
 	}

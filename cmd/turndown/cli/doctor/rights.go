@@ -133,7 +133,7 @@ func (e *exam) needs() ([]need, error) {
 	base, view := splitView(named("turndown"))
 	needs := []need{{"its default job", reinstall, base}, {"seeing what runs, without which no node pool or database starts to sleep", reinstall, view}}
 
-	world, err := e.world()
+	cfg, err := e.cfg()
 	if err != nil {
 		return needs, nil // the check of the schedules reports it
 	}
@@ -141,10 +141,10 @@ func (e *exam) needs() ([]need, error) {
 	if err != nil {
 		return nil, err
 	}
-	if settings["cloud"] != "" || slices.ContainsFunc(world.Schedules, func(s *decide.Schedule) bool { return len(s.Source.Spec.NodePools) > 0 }) {
+	if settings["cloud"] != "" || slices.ContainsFunc(cfg.Schedules, func(s *decide.Schedule) bool { return len(s.Source.Spec.NodePools) > 0 }) {
 		needs = append(needs, need{"node pools", "add the component node-pools (in the chart, nodePools.enabled)", named("turndown-node-pools")})
 	}
-	kinds, err := e.kindNeeds(world)
+	kinds, err := e.kindNeeds(cfg)
 	return append(needs, kinds...), err
 }
 
@@ -165,10 +165,10 @@ func splitView(roles []rbacv1.Role) (base, view []rbacv1.Role) {
 }
 
 // kindNeeds has a need for each served kind that a schedule names.
-func (e *exam) kindNeeds(world *decide.World) ([]need, error) {
+func (e *exam) kindNeeds(cfg *decide.Config) ([]need, error) {
 	var needs []need
-	for _, rule := range world.Limits.Rules {
-		if !slices.ContainsFunc(world.Schedules, func(s *decide.Schedule) bool {
+	for _, rule := range cfg.Limits.Rules {
+		if !slices.ContainsFunc(cfg.Schedules, func(s *decide.Schedule) bool {
 			workloads := s.Source.Spec.Workloads
 			return workloads != nil && len(workloads.Kinds) > 0 && s.Workloads.Kinds.Select(rule.Kind, rule.FullNameOnly)
 		}) {

@@ -22,7 +22,7 @@ import (
 )
 
 func (e *exam) schedules(context.Context) ([]Result, error) {
-	world, err := e.world()
+	cfg, err := e.cfg()
 	if err != nil {
 		return nil, err
 	}
@@ -33,20 +33,20 @@ func (e *exam) schedules(context.Context) ([]Result, error) {
 			Cure: "correct it; turndown check finds the line",
 		})
 	}
-	for _, name := range slices.Sorted(maps.Keys(world.Invalid)) {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Invalid)) {
 		if !strings.Contains(name, "/") {
-			invalid(v1alpha1.ScheduleKind, name, "it asks for nothing", world.Invalid[name])
+			invalid(v1alpha1.ScheduleKind, name, "it asks for nothing", cfg.Invalid[name])
 			continue
 		}
-		invalid(v1alpha1.LocalScheduleKind, name, "its namespace and its needs stay awake", world.Invalid[name])
+		invalid(v1alpha1.LocalScheduleKind, name, "its namespace and its needs stay awake", cfg.Invalid[name])
 		results[len(results)-1].Status = Warning // it is one team's affair
 	}
-	for _, policy := range world.Inputs.Policies {
+	for _, policy := range cfg.Inputs.Policies {
 		if _, errs := decide.CompilePolicy(policy); len(errs) > 0 {
 			invalid(v1alpha1.PolicyKind, policy.Name, "no sleep starts", errs)
 		}
 	}
-	for _, schedule := range world.Schedules {
+	for _, schedule := range cfg.Schedules {
 		if problems := schedule.Source.Status.Problems; len(problems) > 0 && !problems[0].Warning {
 			results = append(results, Result{
 				Status: Failure, Message: fmt.Sprintf("%s/%s: %s: %s", schedule.Source.ObjectKind(), schedule.Name, problems[0].Object, problems[0].Message),
@@ -54,23 +54,23 @@ func (e *exam) schedules(context.Context) ([]Result, error) {
 			})
 		}
 	}
-	return orOK(results, "%d valid, and none reports a failure", len(world.Schedules)), nil
+	return orOK(results, "%d valid, and none reports a failure", len(cfg.Schedules)), nil
 }
 
-func (e *exam) readWorld(ctx context.Context) (*decide.World, error) {
+func (e *exam) readConfig(ctx context.Context) (*decide.Config, error) {
 	in, err := inputs.Read(ctx, e.Config, e.SystemNamespace)
 	if err != nil {
 		return nil, err
 	}
-	return decide.NewWorld(in), nil
+	return decide.NewConfig(in), nil
 }
 
-func (e *exam) takeSurvey(ctx context.Context) (*evaluate.Survey, error) {
-	world, err := e.world()
+func (e *exam) takeEvaluation(ctx context.Context) (*evaluate.Evaluation, error) {
+	cfg, err := e.cfg()
 	if err != nil {
 		return nil, err
 	}
-	rules, err := workload.Rules(ctx, e.Client, e.SystemNamespace, world.Limits.Rules)
+	rules, err := workload.Rules(ctx, e.Client, e.SystemNamespace, cfg.Limits.Rules)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (e *exam) takeSurvey(ctx context.Context) (*evaluate.Survey, error) {
 			return nil, apierrors.NewForbidden(schema.GroupResource{Group: rule.Kind.Group, Resource: rule.Kind.Kind}, "", errors.New("you may not list them"))
 		}
 	}
-	return evaluate.Look(world, listing.Objects, e.now), nil
+	return evaluate.EvaluateOnce(cfg, listing.Objects, e.now), nil
 }
 
 // flux has work only where a policy has turned the hold off.
@@ -97,9 +97,9 @@ func (e *exam) flux(ctx context.Context) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if world, _ := e.world(); len(reverted) == 0 {
+	if cfg, _ := e.cfg(); len(reverted) == 0 {
 		return []Result{ok("it would revert no workload that is yet to sleep")}, nil
-	} else if world.Limits.FluxHold {
+	} else if cfg.Limits.FluxHold {
 		return []Result{ok("it will be held off %d workloads while they sleep", len(reverted))}, nil
 	}
 	return []Result{{
@@ -110,7 +110,7 @@ func (e *exam) flux(ctx context.Context) ([]Result, error) {
 
 // scheduled returns the workloads that sleep at some time.
 func (e *exam) scheduled() (map[target.Ref]*sleeprule.Object, error) {
-	s, err := e.survey()
+	s, err := e.evaluation()
 	if err != nil {
 		return nil, err
 	}

@@ -12,8 +12,8 @@ import (
 const (
 	// clockYears is how far ahead changes of the clocks are looked at.
 	clockYears = 5
-	// longestShift is more than any zone moves its clocks by.
-	longestShift = 3 * time.Hour
+	// maxShift is more than any zone moves its clocks by.
+	maxShift = 3 * time.Hour
 
 	clockWarning = "one of its times is in an hour that the clocks skip or repeat, which turndown reads in another way; " +
 		"for the next %d years its workloads stay awake on those nights wherever the two differ"
@@ -33,9 +33,9 @@ func followClockChanges(specs []v1alpha1.ScheduleSpec, source follower, now time
 	ours := evaluator(specs)
 	var extra []window.Span
 	for _, change := range changes {
-		at := change.Add(-longestShift)
+		at := change.Add(-maxShift)
 		theirs := ours(at)
-		for ; at.Before(change.Add(longestShift)) || theirs != ours(at.Add(-time.Minute)) && at.Before(change.Add(oneWeek)); at = at.Add(time.Minute) {
+		for ; at.Before(change.Add(maxShift)) || theirs != ours(at.Add(-time.Minute)) && at.Before(change.Add(oneWeek)); at = at.Add(time.Minute) {
 			if theirs = source(at, theirs); theirs != ours(at) {
 				differs = true
 				if !theirs {
@@ -78,6 +78,6 @@ func evaluator(specs []v1alpha1.ScheduleSpec) func(time.Time) bool {
 		spec.Workloads = &v1alpha1.Workloads{Namespaces: []string{namespace}}
 		inputs.Schedules = append(inputs.Schedules, &v1alpha1.TurndownSchedule{Spec: spec})
 	}
-	world := decide.NewWorld(inputs)
-	return func(at time.Time) bool { return world.Namespace(namespace, at).Asleep }
+	cfg := decide.NewConfig(inputs)
+	return func(at time.Time) bool { return cfg.Namespace(namespace, at).Asleep }
 }

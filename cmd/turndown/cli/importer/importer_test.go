@@ -41,7 +41,7 @@ func tryImport(t testing.TB, tool string, documents ...string) (*importer.Result
 // imported is a result under the controller's own evaluator.
 type imported struct {
 	*importer.Result
-	world *decide.World
+	cfg *decide.Config
 }
 
 func mustImport(t testing.TB, tool string, documents ...string) imported {
@@ -60,21 +60,21 @@ func mustImport(t testing.TB, tool string, documents ...string) imported {
 	for i := range result.Policies {
 		inputs.Policies = append(inputs.Policies, &result.Policies[i])
 	}
-	world := decide.NewWorld(inputs)
-	if len(world.Invalid) > 0 || world.Blocked != "" {
-		t.Fatalf("invalid result: %v %s", world.Invalid, world.Blocked)
+	cfg := decide.NewConfig(inputs)
+	if len(cfg.Invalid) > 0 || cfg.Blocked != "" {
+		t.Fatalf("invalid result: %v %s", cfg.Invalid, cfg.Blocked)
 	}
-	return imported{result, world}
+	return imported{result, cfg}
 }
 
 // verdict takes a workload as "Kind/namespace/name", and then perhaps a space and its labels.
 func (i imported) verdict(workload string, at time.Time) decide.Verdict {
 	ref, labelText, _ := strings.Cut(workload, " ")
 	parts := strings.Split(ref, "/")
-	rules := i.world.Limits.Rules
+	rules := i.cfg.Limits.Rules
 	kind := rules[slices.IndexFunc(rules, func(r *sleeprule.Rule) bool { return r.Kind.Kind == parts[0] })].Kind
 	set, _ := labels.ConvertSelectorToLabelsMap(labelText)
-	return i.world.Workload(&target.Object{Ref: target.Ref{Kind: kind, Namespace: parts[1], Name: parts[2]}, Labels: set}, at)
+	return i.cfg.Workload(&target.Object{Ref: target.Ref{Kind: kind, Namespace: parts[1], Name: parts[2]}, Labels: set}, at)
 }
 
 // week lists a workload's sleep from Monday to Monday in UTC, to the quarter of an hour.

@@ -10,8 +10,8 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
-// mostCells bounds the work on one namespace: each SleepInfo with a label of its own doubles the cells.
-const mostCells = 1024
+// maxCells bounds the work on one namespace: each SleepInfo with a label of its own doubles the cells.
+const maxCells = 1024
 
 var errTooManyCells = errors.New("the SleepInfos of its namespace overlap in too many ways")
 
@@ -35,7 +35,7 @@ func partition(sleepers []*sleeper) ([]cell, error) {
 		for _, name := range append([]string{""}, names...) {
 			candidates := slices.DeleteFunc(slices.Clone(sleepers), func(s *sleeper) bool { return !s.takes(kind, name) })
 			groups, err := splitByLabels(candidates)
-			if err != nil || len(cells) > mostCells {
+			if err != nil || len(cells) > maxCells {
 				return nil, errTooManyCells
 			}
 			for _, group := range groups {
@@ -98,7 +98,7 @@ func splitByLabels(candidates []*sleeper) ([]labelGroup, error) {
 		groups = slices.DeleteFunc(next, func(g labelGroup) bool {
 			return slices.ContainsFunc(g.others, func(other *sleeper) bool { return g.labels.implies(other.labels) })
 		})
-		if len(groups) > mostCells {
+		if len(groups) > maxCells {
 			return nil, errTooManyCells
 		}
 	}

@@ -32,7 +32,7 @@ func (r *Result) makeLocal() {
 			locals[i] = localOf(namespace, schedule)
 			in.Schedules = append(in.Schedules, locals[i].AsSchedule())
 		}
-		if len(decide.NewWorld(in).Invalid) > 0 {
+		if len(decide.NewConfig(in).Invalid) > 0 {
 			r.warn("Namespace/"+namespace, "it gets cluster schedules, since %d local ones are more than a namespace may have", len(locals))
 			r.Schedules = append(r.Schedules, schedules...)
 			continue

@@ -204,7 +204,7 @@ func (c trial) run(t *testing.T, tool string) (*importer.Result, evaluator) {
 			all = append(all, read[w])
 		}
 	}
-	look := evaluate.Look(decide.NewWorld(inputs), all, c.now)
+	look := evaluate.EvaluateOnce(decide.NewConfig(inputs), all, c.now)
 	return result, func(w *workload, at time.Time) decide.Verdict {
 		if w.scaler != nil {
 			w = w.scaler

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// mostGlobs bounds what one regular expression may become.
-	mostGlobs = 64
+	// maxGlobs bounds what one regular expression may become.
+	maxGlobs = 64
 	// These stand for ^ and $ while globs are put together. No name holds them.
 	startMark, endMark = "<", ">"
 
@@ -96,7 +96,7 @@ func (g *globber) expand(tree *syntax.Regexp) []string {
 		globs = []string{""}
 		for _, part := range tree.Sub {
 			next := g.expand(part)
-			if len(globs)*len(next) > mostGlobs && len(globs) > 1 {
+			if len(globs)*len(next) > maxGlobs && len(globs) > 1 {
 				g.widened, next = true, []string{"*"}
 			}
 			globs = joined(globs, next)

@@ -14,7 +14,7 @@ import (
 
 // starts are the databases that a restore is starting. As under the controller, only the workloads of a database's own schedules wait for it.
 type starts struct {
-	world   *decide.World
+	cfg     *decide.Config
 	pending map[string]start
 }
 
@@ -26,8 +26,8 @@ type start struct {
 }
 
 // startDatabases returns at once. wait returns when all starts have ended.
-func (r Request) startDatabases(ctx context.Context, world *decide.World, result *Result) (s *starts, wait func() error) {
-	s = &starts{world: world, pending: map[string]start{}}
+func (r Request) startDatabases(ctx context.Context, cfg *decide.Config, result *Result) (s *starts, wait func() error) {
+	s = &starts{cfg: cfg, pending: map[string]start{}}
 	if r.Namespace != "" {
 		return s, func() error { return nil }
 	}
@@ -36,7 +36,7 @@ func (r Request) startDatabases(ctx context.Context, world *decide.World, result
 	for _, record := range records {
 		if record.Err == nil && record.Phase != v1alpha1.PhaseAwake && !r.DryRun {
 			own, end := context.WithTimeout(all, evaluate.DatabaseTimeout)
-			s.pending[record.Object()] = start{world.Database(record.DatabaseRef, time.Now()).Selecting, own.Done(), end}
+			s.pending[record.Object()] = start{cfg.Database(record.DatabaseRef, time.Now()).Selecting, own.Done(), end}
 		}
 	}
 	ended := make(chan error, 1)
@@ -57,7 +57,7 @@ func (s *starts) awaitedBy(workload *sleeprule.Object) <-chan struct{} {
 	if len(s.pending) == 0 {
 		return nil
 	}
-	selecting := s.world.Workload(&workload.Object, time.Now()).Selecting
+	selecting := s.cfg.Workload(&workload.Object, time.Now()).Selecting
 	for _, own := range s.pending {
 		select {
 		case <-own.done:

@@ -61,14 +61,14 @@ func (r Request) Run(ctx context.Context) (*Result, error) {
 	result := &Result{DryRun: r.DryRun, Objects: []Restored{}, progress: r.Progress}
 	// The records are enough to wake by. Schedules and policies only add to that, so they need not be readable, or even exist.
 	in, _ := engine.ReadInputs(ctx, r.Config, r.SystemNamespace)
-	world := decide.NewWorld(in)
-	starts, awaitStarts := r.startDatabases(ctx, world, result)
+	cfg := decide.NewConfig(in)
+	starts, awaitStarts := r.startDatabases(ctx, cfg, result)
 	var hooks errgroup.Group
 	if r.Namespace == "" {
 		errs = append(errs, r.restorePools(ctx, result))
-		hooks.Go(func() error { return r.callHooks(ctx, world, result) })
+		hooks.Go(func() error { return r.callHooks(ctx, cfg, result) })
 	}
-	errs = append(errs, r.adoptWorkloads(ctx, result), r.restoreWorkloads(ctx, world, starts, result))
+	errs = append(errs, r.adoptWorkloads(ctx, result), r.restoreWorkloads(ctx, cfg, starts, result))
 	errs = append(errs, ondemand.Restore(ctx, r.Client, r.Namespace, r.DryRun, result.add), hooks.Wait(), awaitStarts())
 	if result.failures > 0 {
 		errs = append(errs, fmt.Errorf("%d could not be restored", result.failures))
@@ -108,10 +108,10 @@ func (r Request) checkAccess(ctx context.Context) error {
 }
 
 // callHooks calls the Wake hooks that are owed, so that what the Sleep hooks did is undone too.
-func (r Request) callHooks(ctx context.Context, world *decide.World, result *Result) error {
+func (r Request) callHooks(ctx context.Context, cfg *decide.Config, result *Result) error {
 	latest := state.New(state.Options{})
-	latest.Publish(evaluate.Take(evaluate.Inputs{World: world}, time.Now()))
-	hooks := &hook.Controller{Config: r.Config, Client: r.Client, Board: latest, SystemNamespace: r.SystemNamespace, ClusterName: r.ClusterName}
+	latest.Publish(evaluate.Evaluate(evaluate.Inputs{Config: cfg}, time.Now()))
+	hooks := &hook.Controller{Config: r.Config, Client: r.Client, Store: latest, SystemNamespace: r.SystemNamespace, ClusterName: r.ClusterName}
 	return hooks.Restore(log.IntoContext(ctx, logr.Discard()), r.DryRun, result.add)
 }
 
@@ -148,8 +148,8 @@ func (r Request) adoptWorkloads(ctx context.Context, result *Result) error {
 	return err
 }
 
-func (r Request) restoreWorkloads(ctx context.Context, world *decide.World, starts *starts, result *Result) error {
-	rules, rulesErr := engine.Rules(ctx, r.Client, r.SystemNamespace, world.Limits.Rules)
+func (r Request) restoreWorkloads(ctx context.Context, cfg *decide.Config, starts *starts, result *Result) error {
+	rules, rulesErr := engine.Rules(ctx, r.Client, r.SystemNamespace, cfg.Limits.Rules)
 	restorer := &workload.Restorer{
 		Config: r.Config, Rules: rules, Namespace: r.Namespace, DryRun: r.DryRun, Report: result.add, Awaited: starts.awaitedBy,
 	}

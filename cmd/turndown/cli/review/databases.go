@@ -10,10 +10,10 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/database"
 )
 
-func (c *Cluster) readDatabases(ctx context.Context, p *plan.Plan, worlds []*decide.World) (databases []plan.Database, err error) {
+func (c *Cluster) readDatabases(ctx context.Context, p *plan.Plan, configs []*decide.Config) (databases []plan.Database, err error) {
 	var entries []v1alpha1.Database
-	for _, world := range worlds {
-		for _, schedule := range world.Schedules {
+	for _, cfg := range configs {
+		for _, schedule := range cfg.Schedules {
 			entries = append(entries, schedule.Databases()...)
 		}
 	}

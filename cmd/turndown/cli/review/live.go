@@ -50,12 +50,12 @@ func (c *Cluster) plan(ctx context.Context, p *plan.Plan, at place, head *valida
 		source := object.GetAnnotations()[v1alpha1.SourceAnnotation]
 		return source != "" && (within(source, at.name) || files[at.label(source)])
 	}
-	before.World, after.World = withLeads(before.World, live), withLeads(after.World, live)
-	others, replaced := split(live, fromHere, before.World.Inputs, after.World.Inputs)
+	before.Config, after.Config = withLeads(before.Config, live), withLeads(after.Config, live)
+	others, replaced := split(live, fromHere, before.Config.Inputs, after.Config.Inputs)
 	if p.Base == "" {
-		p.Base, before = "the cluster", plan.Revision{World: decide.NewWorld(replaced), Manifests: after.Manifests}
+		p.Base, before = "the cluster", plan.Revision{Config: decide.NewConfig(replaced), Manifests: after.Manifests}
 	}
-	was, will := decide.NewWorld(join(others, before.World.Inputs)), decide.NewWorld(join(others, after.World.Inputs))
+	was, will := decide.NewConfig(join(others, before.Config.Inputs)), decide.NewConfig(join(others, after.Config.Inputs))
 	if will.Blocked != "" {
 		p.Warnings = append(p.Warnings, "no sleep starts while "+will.Blocked)
 	}
@@ -67,14 +67,14 @@ func (c *Cluster) plan(ctx context.Context, p *plan.Plan, at place, head *valida
 	return nil
 }
 
-func (c *Cluster) read(ctx context.Context, p *plan.Plan, worlds ...*decide.World) (cluster plan.Cluster, err error) {
+func (c *Cluster) read(ctx context.Context, p *plan.Plan, configs ...*decide.Config) (cluster plan.Cluster, err error) {
 	// The kinds that no schedule selects may still drive one that is selected, stand behind it, or have pods that keep a pool up.
 	var rules, selected []*sleeprule.Rule
 	hasPools := false
-	for _, world := range worlds {
-		for _, schedule := range world.Schedules {
+	for _, cfg := range configs {
+		for _, schedule := range cfg.Schedules {
 			hasPools = hasPools || schedule.WholeCluster || len(schedule.Source.Spec.NodePools) > 0
-			for _, rule := range world.Limits.Rules {
+			for _, rule := range cfg.Limits.Rules {
 				selects := schedule.Workloads != nil && (rule.Follows || schedule.Workloads.Kinds.Match(rule.Kind))
 				if selects && sleeprule.Find(selected, rule.Kind) == nil {
 					selected = append(selected, rule)
@@ -95,7 +95,7 @@ func (c *Cluster) read(ctx context.Context, p *plan.Plan, worlds ...*decide.Worl
 		}
 	}
 	cluster.Forbidden = listing.Forbidden
-	if cluster.Databases, err = c.readDatabases(ctx, p, worlds); err != nil {
+	if cluster.Databases, err = c.readDatabases(ctx, p, configs); err != nil {
 		return cluster, err
 	}
 	if cluster.Workloads = listing.Objects; hasPools {
@@ -128,7 +128,7 @@ func (c *Cluster) readPools(ctx context.Context, p *plan.Plan) (pools []plan.Poo
 }
 
 // withLeads gives a revision's schedules what wakeAhead: auto has learnt in the cluster, which applying them would keep.
-func withLeads(revision *decide.World, live decide.Inputs) *decide.World {
+func withLeads(revision *decide.Config, live decide.Inputs) *decide.Config {
 	learnt := map[string]string{}
 	for _, schedule := range live.Schedules {
 		learnt[schedule.ID()] = schedule.Status.WakeAhead

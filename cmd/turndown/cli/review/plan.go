@@ -97,9 +97,9 @@ func (o PlanOptions) change(base, head *validate.Revision) (before, after plan.R
 	if o.AllowEmpty || slices.ContainsFunc(head.Objects, o.Paths.applies) {
 		return before, after
 	}
-	kept := before.World.Inputs
+	kept := before.Config.Inputs
 	kept.Schedules, kept.Overrides = nil, nil
-	after.World = decide.NewWorld(kept)
+	after.Config = decide.NewConfig(kept)
 	for i, manifest := range before.Manifests {
 		kind, _, _ := strings.Cut(manifest.Name, "/")
 		before.Manifests[i].Kept = manifest.Kept || !apply.PrunedWhenEmpty(schema.GroupKind{Group: manifest.Group, Kind: kind})
@@ -110,9 +110,9 @@ func (o PlanOptions) change(base, head *validate.Revision) (before, after plan.R
 // revisionOf takes nil for an empty revision.
 func (p Paths) revisionOf(revision *validate.Revision) plan.Revision {
 	if revision == nil {
-		return plan.Revision{World: decide.NewWorld(decide.Inputs{})}
+		return plan.Revision{Config: decide.NewConfig(decide.Inputs{})}
 	}
-	planned := plan.Revision{World: revision.World, Workloads: revision.Workloads()}
+	planned := plan.Revision{Config: revision.Config, Workloads: revision.Workloads()}
 	for _, object := range revision.Objects {
 		if kind := object.GroupVersionKind().GroupKind(); kind.Kind != v1alpha1.ScheduleKind && kind.Kind != v1alpha1.LocalScheduleKind {
 			kept := apply.NeverPruned(kind) || !p.applies(object)

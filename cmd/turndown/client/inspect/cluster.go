@@ -105,25 +105,25 @@ func (c Cluster) addOwn(ctx context.Context, namespace string, r *reading) error
 	return nil
 }
 
-// Glance is Look without the workloads, so it works though one of their kinds cannot be listed.
-func (c Cluster) Glance(ctx context.Context, namespace string) (View, error) {
+// ReadConfig is Look without the workloads, so it works though one of their kinds cannot be listed.
+func (c Cluster) ReadConfig(ctx context.Context, namespace string) (View, error) {
 	r, err := c.read(ctx, namespace)
 	if err != nil {
 		return View{}, err
 	}
-	return View{Survey: evaluate.Look(decide.NewWorld(r.inputs), nil, time.Now()), Access: r.access}, nil
+	return View{Evaluation: evaluate.EvaluateOnce(decide.NewConfig(r.inputs), nil, time.Now()), Access: r.access}, nil
 }
 
-// Look surveys one namespace, or all. The view may have other namespaces' workloads too.
+// Look evaluations one namespace, or all. The view may have other namespaces' workloads too.
 func (c Cluster) Look(ctx context.Context, namespace string) (View, error) {
 	r, err := c.read(ctx, namespace)
 	if err != nil {
 		return View{}, err
 	}
-	now, world := time.Now(), decide.NewWorld(r.inputs)
-	rules, _ := workload.Rules(ctx, c.Client, c.SystemNamespace, world.Limits.Rules) // few may read the controller's namespace
+	now, cfg := time.Now(), decide.NewConfig(r.inputs)
+	rules, _ := workload.Rules(ctx, c.Client, c.SystemNamespace, cfg.Limits.Rules) // few may read the controller's namespace
 	listed := namespace
-	if r.access == Full && (world.HasNeeds() || world.DryRun != nil && world.DryRun.HasNeeds()) {
+	if r.access == Full && (cfg.HasNeeds() || cfg.DryRun != nil && cfg.DryRun.HasNeeds()) {
 		listed = "" // what it needs, and what needs it, may be anywhere
 	}
 	listing, err := workload.List(ctx, c.Config, rules, listed)
@@ -134,9 +134,9 @@ func (c Cluster) Look(ctx context.Context, namespace string) (View, error) {
 		return View{}, err
 	}
 	if r.access == Summarized {
-		assumeWaking(world, namespace, now)
+		assumeWaking(cfg, namespace, now)
 	}
-	view := View{Survey: evaluate.LookWithout(world, listing.Objects, listing.Forbidden, nil, now), Access: r.access}
+	view := View{Evaluation: evaluate.EvaluateListed(cfg, listing.Objects, listing.Forbidden, nil, now), Access: r.access}
 	if view.Access == NoSummary && len(view.Sleepers()) > 0 {
 		view.Access = RecordsOnly // some schedule did that
 	}
@@ -152,8 +152,8 @@ func (c Cluster) Look(ctx context.Context, namespace string) (View, error) {
 }
 
 // assumeWaking stands in for the phase, which a summary lacks: what is not ready soon after a wake is taken to be waking.
-func assumeWaking(world *decide.World, namespace string, now time.Time) {
-	if verdict := world.Namespace(namespace, now); !verdict.Asleep && now.Sub(verdict.Since) < decide.DefaultStepTimeout {
+func assumeWaking(cfg *decide.Config, namespace string, now time.Time) {
+	if verdict := cfg.Namespace(namespace, now); !verdict.Asleep && now.Sub(verdict.Since) < decide.DefaultStepTimeout {
 		for _, schedule := range verdict.Selecting {
 			if !schedule.Source.IsLocal() {
 				schedule.Source.Status.WakeStartedAt = &metav1.Time{Time: verdict.Since}

@@ -38,7 +38,9 @@ func (view View) ExplainDatabase(name string) (*Explanation, error) {
 func (view View) explainDatabase(status v1alpha1.DatabaseStatus) *Explanation {
 	e := &Explanation{Object: status.Object(), State: status.Phase}
 	e.addVerdict(view, func(t time.Time) decide.Verdict { return view.DatabaseAt(status.DatabaseRef, t) })
-	e.addDryRun(view, func(dry *evaluate.Survey, t time.Time) decide.Verdict { return dry.DatabaseAt(status.DatabaseRef, t) })
+	e.addDryRun(view, func(dry *evaluate.Evaluation, t time.Time) decide.Verdict {
+		return dry.DatabaseAt(status.DatabaseRef, t)
+	})
 	if status.Message != "" && status.Message != "stays up: "+e.Message && !slices.Contains(e.Notes, status.Message) {
 		e.Notes = append(e.Notes, status.Message)
 	}

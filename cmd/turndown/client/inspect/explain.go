@@ -102,7 +102,7 @@ func (view View) Explain(workload evaluate.Workload) *Explanation {
 	e.addVerdict(view, func(t time.Time) decide.Verdict { return view.Verdict(workload.Object, t) })
 	if plan.Verdict.Reason == evaluate.ReasonDelegated {
 		// It should be what the object is that it is left to.
-		if keeper, ok := view.Keeper(workload.Object); ok {
+		if keeper, ok := view.SizeOwner(workload.Object); ok {
 			keeperAt := func(t time.Time) decide.Verdict { return view.Verdict(keeper, t) }
 			e.Wanted, e.Until = phaseOf(keeperAt(view.Time).Asleep), NextChange(keeperAt, view.Time)
 		}
@@ -115,7 +115,7 @@ func (view View) Explain(workload evaluate.Workload) *Explanation {
 	e.addPods(view, workload.Object)
 	e.addNeeds(view, plan.Verdict)
 	e.Use = view.useOf(workload.Namespace, plan.Verdict.OnDemands())
-	e.addDryRun(view, func(dry *evaluate.Survey, t time.Time) decide.Verdict { return dry.Verdict(workload.Object, t) })
+	e.addDryRun(view, func(dry *evaluate.Evaluation, t time.Time) decide.Verdict { return dry.Verdict(workload.Object, t) })
 	return e
 }
 
@@ -139,7 +139,7 @@ func (e *Explanation) addNeeds(view View, verdict decide.Verdict) {
 	e.NeededBy = chain(verdict.NeededBy)
 	for _, schedule := range verdict.Selecting {
 		for _, need := range schedule.Needs {
-			if !verdict.Protected() && view.World.Allows(need) && !slices.Contains(e.Needs, need.String()) {
+			if !verdict.Protected() && view.Config.Allows(need) && !slices.Contains(e.Needs, need.String()) {
 				e.Needs = append(e.Needs, need.String())
 			}
 		}
@@ -161,7 +161,7 @@ func chain(cause *decide.Cause) (links []string) {
 	return links
 }
 
-func (e *Explanation) addDryRun(view View, verdictIn func(*evaluate.Survey, time.Time) decide.Verdict) {
+func (e *Explanation) addDryRun(view View, verdictIn func(*evaluate.Evaluation, time.Time) decide.Verdict) {
 	dry := view.DryRun()
 	if dry == nil {
 		return
@@ -195,7 +195,7 @@ func (e *Explanation) addVerdict(view View, verdictAt func(time.Time) decide.Ver
 	e.Wanted, e.Reason, e.Message = phaseOf(verdict.Asleep), verdict.Reason, verdict.Message
 	e.Until = NextChange(verdictAt, view.Time)
 	if verdict.Reason == decide.ReasonWindow || verdict.Reason == decide.ReasonHoliday || verdict.Reason == decide.ReasonOutsideWindow {
-		e.WakeAhead = leadOf(view.World.Named(verdict.Schedule))
+		e.WakeAhead = leadOf(view.Config.Named(verdict.Schedule))
 	}
 	if verdict.Blocked != "" {
 		e.Notes = append(e.Notes, "no sleep starts: "+verdict.Blocked)
@@ -227,14 +227,14 @@ func phaseOf(asleep bool) v1alpha1.Phase {
 
 // ExplainPool says why a node pool is asleep or awake.
 func (view View) ExplainPool(name string) (*Explanation, error) {
-	for _, schedule := range view.World.Schedules {
+	for _, schedule := range view.Config.Schedules {
 		for _, pool := range view.Pools(schedule) {
 			if pool.Name != name {
 				continue
 			}
 			e := &Explanation{Object: "NodePool/" + name, State: pool.Phase}
 			if isDryRun(schedule) {
-				if len(view.World.Pool(pool.Provider, name, view.Time).Selecting) > 0 {
+				if len(view.Config.Pool(pool.Provider, name, view.Time).Selecting) > 0 {
 					continue // a real schedule has its true state
 				}
 				e.State = v1alpha1.PhaseAwake
@@ -246,7 +246,7 @@ func (view View) ExplainPool(name string) (*Explanation, error) {
 				e.Notes = append(e.Notes, pool.Message)
 			}
 			e.addVerdict(view, func(t time.Time) decide.Verdict { return view.PoolAt(pool.Provider, name, t) })
-			e.addDryRun(view, func(dry *evaluate.Survey, t time.Time) decide.Verdict { return dry.PoolAt(pool.Provider, name, t) })
+			e.addDryRun(view, func(dry *evaluate.Evaluation, t time.Time) decide.Verdict { return dry.PoolAt(pool.Provider, name, t) })
 			return e, nil
 		}
 	}

@@ -109,22 +109,22 @@ func (c Cluster) Status(ctx context.Context, namespace string) (*Status, error) 
 
 // Status says what is asleep in one namespace, or in all.
 func (view View) Status(namespace string) *Status {
-	world := view.World
+	cfg := view.Config
 	status := &Status{
 		Schedules: []ScheduleStatus{}, Overrides: []OverrideStatus{}, Asleep: []evaluate.Sleeper{},
 		namespace: namespace, recordsOnly: view.Access == RecordsOnly,
 	}
 	here := func(other string) bool { return namespace == "" || other == namespace }
 	concerns := func(schedule string) bool {
-		return namespace == "" || slices.ContainsFunc(world.Concerning(namespace), func(s *decide.Schedule) bool { return s.Name == schedule })
+		return namespace == "" || slices.ContainsFunc(cfg.Concerning(namespace), func(s *decide.Schedule) bool { return s.Name == schedule })
 	}
-	for _, schedule := range world.Inputs.Schedules {
+	for _, schedule := range cfg.Inputs.Schedules {
 		if here(schedule.Namespace) || concerns(schedule.ID()) {
 			status.Schedules = append(status.Schedules, view.describe(schedule))
 		}
 	}
 	slices.SortFunc(status.Schedules, func(a, b ScheduleStatus) int { return cmp.Compare(a.Name, b.Name) })
-	for _, override := range world.ActiveOverrides(view.Time) {
+	for _, override := range cfg.ActiveOverrides(view.Time) {
 		if source := override.Source; here(source.Namespace) || override.IsBrake() || concerns(source.Spec.Schedule) {
 			status.Overrides = append(status.Overrides, DescribeOverride(source, override.Until))
 		}
@@ -200,7 +200,7 @@ func (view View) describe(source *v1alpha1.TurndownSchedule) ScheduleStatus {
 	described := ScheduleStatus{
 		Name: source.ID(), Phase: status.Phase, DryRun: source.Spec.DryRun, Workloads: status.Workloads, NodePools: status.NodePools, Databases: status.Databases,
 		LastWakeDuration: status.LastWakeDuration, Problems: status.Problems, ProblemCount: status.ProblemCount,
-		WakeAhead: leadOf(view.World.Named(source.ID())), LastWake: status.LastWake(),
+		WakeAhead: leadOf(view.Config.Named(source.ID())), LastWake: status.LastWake(),
 	}
 	if status.NextScaleDownTime != nil {
 		described.NextSleep = status.NextScaleDownTime.UTC()
@@ -208,21 +208,21 @@ func (view View) describe(source *v1alpha1.TurndownSchedule) ScheduleStatus {
 	if status.NextScaleUpTime != nil {
 		described.NextWake = status.NextScaleUpTime.UTC()
 	}
-	schedule, summarized := view.World.Named(source.ID()), view.Access == Summarized && !source.IsLocal()
+	schedule, summarized := view.Config.Named(source.ID()), view.Access == Summarized && !source.IsLocal()
 	if schedule == nil || !view.live && !summarized {
 		return described
 	}
-	tally, asleep := view.Tally(schedule.Name), view.Schedule(schedule).Asleep
+	scheduleProgress, asleep := view.ScheduleProgress(schedule.Name), view.Schedule(schedule).Asleep
 	switch described.Phase = phaseOf(asleep); {
-	case asleep && tally.Sleeping > 0:
+	case asleep && scheduleProgress.Sleeping > 0:
 		described.Phase = v1alpha1.PhaseFallingAsleep
-	case !asleep && tally.Waking > 0:
+	case !asleep && scheduleProgress.Waking > 0:
 		described.Phase = v1alpha1.PhaseWaking
 	}
-	sleep, wake := view.World.NextEdges(schedule, view.Time)
-	described.Workloads, described.NodePools, described.NextSleep, described.NextWake = tally.Counts, tally.Pools, sleep.UTC(), wake.UTC()
-	described.Databases = tally.Databases
-	if described.Problems = tally.Problems; summarized {
+	sleep, wake := view.Config.NextEdges(schedule, view.Time)
+	described.Workloads, described.NodePools, described.NextSleep, described.NextWake = scheduleProgress.Counts, scheduleProgress.Pools, sleep.UTC(), wake.UTC()
+	described.Databases = scheduleProgress.Databases
+	if described.Problems = scheduleProgress.Problems; summarized {
 		described.Problems = slices.DeleteFunc(slices.Clone(status.Problems), func(problem v1alpha1.Problem) bool { return !view.answersFor(schedule, problem) })
 	}
 	described.ProblemCount = int32(len(described.Problems))
@@ -243,7 +243,7 @@ func (view View) answersFor(schedule *decide.Schedule, problem v1alpha1.Problem)
 	if index < 0 {
 		return evaluate.NamespaceOf(problem) == ""
 	}
-	return slices.Contains(cmp.Or(view.DryRun(), view.Survey).Verdict(view.Workloads[index].Object, view.Time).Selecting, schedule)
+	return slices.Contains(cmp.Or(view.DryRun(), view.Evaluation).Verdict(view.Workloads[index].Object, view.Time).Selecting, schedule)
 }
 
 // DescribeOverride describes one that ends at until.

@@ -13,8 +13,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/text"
 )
 
-// mostRowsShown keeps a table of a whole cluster's workloads on one screen.
-const mostRowsShown = 20
+// maxRowsShown keeps a table of a whole cluster's workloads on one screen.
+const maxRowsShown = 20
 
 // WriteText writes the status as tables.
 func (s *Status) WriteText(out io.Writer) error {
@@ -76,12 +76,12 @@ func (s *Status) WriteText(out io.Writer) error {
 
 // first shortens a table of the whole cluster.
 func (s *Status) first(rows [][]string) [][]string {
-	if s.namespace != "" || len(rows) <= mostRowsShown {
+	if s.namespace != "" || len(rows) <= maxRowsShown {
 		return rows
 	}
 	more := make([]string, len(rows[0]))
-	more[0] = fmt.Sprintf("and %d more: use -n or -o json", len(rows)-mostRowsShown)
-	return append(rows[:mostRowsShown], more)
+	more[0] = fmt.Sprintf("and %d more: use -n or -o json", len(rows)-maxRowsShown)
+	return append(rows[:maxRowsShown], more)
 }
 
 func (s *Status) problemRows() (rows [][]string) {

@@ -23,11 +23,11 @@ func (view View) useOf(namespace string, onDemands []*decide.OnDemand) *Use {
 	if len(onDemands) == 0 {
 		return nil
 	}
-	known := view.World.Inputs.Use[namespace]
+	known := view.Config.Inputs.Use[namespace]
 	use := &Use{Namespace: namespace, Last: known.Last, By: known.By, WakesOn: decide.WakesOn(onDemands...)}
 	for _, own := range onDemands {
 		if !known.Last.IsZero() {
-			use.IdleAt = window.Latest(use.IdleAt, known.Last.Add(view.World.IdleAfter(own)))
+			use.IdleAt = window.Latest(use.IdleAt, known.Last.Add(view.Config.IdleAfter(own)))
 		}
 	}
 	return use

@@ -29,17 +29,17 @@ const (
 
 // View is one look at a cluster. Its methods make no request.
 type View struct {
-	*evaluate.Survey
+	*evaluate.Evaluation
 	Access Access
 
 	// problems are those that the controller knows of, sorted.
 	problems []v1alpha1.Problem
-	// live is true if the survey is an engine's, and so newer than any stored status.
+	// live is true if the evaluation is an engine's, and so newer than any stored status.
 	live bool
 }
 
-// Of returns the view of an engine's survey. It has every namespace.
-func Of(s *evaluate.Survey) View { return View{Survey: s, problems: s.Problems(), live: true} }
+// Of returns the view of an engine's evaluation. It has every namespace.
+func Of(s *evaluate.Evaluation) View { return View{Evaluation: s, problems: s.Problems(), live: true} }
 
 // Lookup finds a workload that a person has named. The first of kinds is the kind as they typed it.
 func (view View) Lookup(namespace string, kinds target.Kinds, name string) (evaluate.Workload, error) {
@@ -52,7 +52,7 @@ func (view View) Lookup(namespace string, kinds target.Kinds, name string) (eval
 			names = append(names, workload.Name)
 		}
 	}
-	rules := slices.Concat(view.World.Limits.Rules, sleeprule.Optional())
+	rules := slices.Concat(view.Config.Limits.Rules, sleeprule.Optional())
 	index := slices.IndexFunc(rules, func(rule *sleeprule.Rule) bool { return kinds.Match(rule.Kind) })
 	switch refusal, refused := sleeprule.Refused(kinds); {
 	case index >= 0 && rules[index].Optional && rules[index].Kind == target.Service:
@@ -71,7 +71,7 @@ func (view View) Problems() []v1alpha1.Problem { return view.problems }
 // Pools lists a schedule's node pools.
 func (view View) Pools(schedule *decide.Schedule) []v1alpha1.NodePoolStatus {
 	if view.live {
-		return view.Tally(schedule.Name).Pools
+		return view.ScheduleProgress(schedule.Name).Pools
 	}
 	return schedule.Source.Status.NodePools
 }

@@ -47,7 +47,7 @@ func deployments(t *testing.T, namespaces ...string) (objects []*sleeprule.Objec
 	return objects
 }
 
-func company(t *testing.T) *decide.World {
+func company(t *testing.T) *decide.Config {
 	in := decide.Inputs{SystemNamespace: "turndown"}
 	for _, name := range namespaces {
 		in.Namespaces = append(in.Namespaces, target.Namespace{Name: name, Labels: map[string]string{"frugal": map[bool]string{true: "yes"}[name != "dev-bangalore"]}})
@@ -77,9 +77,9 @@ func company(t *testing.T) *decide.World {
 	} {
 		in.Overrides = append(in.Overrides, parse[v1alpha1.TurndownOverride](t, strings.Replace(text, "name: off", `name: "off"`, 1)))
 	}
-	world := decide.NewWorld(in)
-	NewWithT(t).Expect(world.Invalid).To(BeEmpty())
-	return world
+	cfg := decide.NewConfig(in)
+	NewWithT(t).Expect(cfg.Invalid).To(BeEmpty())
+	return cfg
 }
 
 func explain(t *testing.T, view inspect.View, namespace, name string) *inspect.Explanation {
@@ -90,10 +90,10 @@ func explain(t *testing.T, view inspect.View, namespace, name string) *inspect.E
 }
 
 func TestATeamGetsAnAdministratorsAnswersAndNothingOfOthers(t *testing.T) {
-	g, world, objects := NewWithT(t), company(t), deployments(t, namespaces...)
+	g, cfg, objects := NewWithT(t), company(t), deployments(t, namespaces...)
 	reasons := map[decide.Reason]bool{}
 	for now := monday; now.Before(monday.AddDate(0, 0, 7)); now = now.Add(277 * time.Minute) {
-		s := evaluate.Look(world, objects, now)
+		s := evaluate.EvaluateOnce(cfg, objects, now)
 		for _, namespace := range namespaces {
 			admin, team := inspect.Of(s), inspect.Confine(s, namespace)
 			full, own := admin.Status(namespace), team.Status(namespace)
@@ -121,14 +121,14 @@ func TestATeamGetsAnAdministratorsAnswersAndNothingOfOthers(t *testing.T) {
 }
 
 func TestASummaryStaysTheSameOverAnEdge(t *testing.T) {
-	world, objects := company(t), deployments(t, namespaces...)
-	day, _ := evaluate.Look(world, objects, monday.Add(60*time.Hour)).Summarizer().Of("dev-berlin")
-	night, _ := evaluate.Look(world, objects, monday.Add(70*time.Hour)).Summarizer().Of("dev-berlin")
+	cfg, objects := company(t), deployments(t, namespaces...)
+	day, _ := evaluate.EvaluateOnce(cfg, objects, monday.Add(60*time.Hour)).Summarizer().Of("dev-berlin")
+	night, _ := evaluate.EvaluateOnce(cfg, objects, monday.Add(70*time.Hour)).Summarizer().Of("dev-berlin")
 	NewWithT(t).Expect(night).To(Equal(day))
 }
 
 func TestExplainShowsTheChainAndTheDryRun(t *testing.T) {
-	g, view := NewWithT(t), inspect.Of(evaluate.Look(company(t), deployments(t, namespaces...), monday.Add(52*time.Hour)))
+	g, view := NewWithT(t), inspect.Of(evaluate.EvaluateOnce(company(t), deployments(t, namespaces...), monday.Add(52*time.Hour)))
 	var page strings.Builder
 	g.Expect(explain(t, view, "commons", "cache").NeededBy).To(HaveExactElements(
 		"schedule commons/chain in namespace commons, which is needed in turn",
@@ -144,16 +144,16 @@ func TestExplainShowsTheChainAndTheDryRun(t *testing.T) {
 
 func TestTheBrakeWakesAPoolAndTheWakeWaitsForIt(t *testing.T) {
 	g := NewWithT(t)
-	world := decide.NewWorld(decide.Inputs{
+	cfg := decide.NewConfig(decide.Inputs{
 		SystemNamespace: "turndown",
 		Schedules:       []*v1alpha1.TurndownSchedule{parse[v1alpha1.TurndownSchedule](t, `{metadata: {name: pools}, spec: {windows: [{sleep: "20:00", wake: "07:00"}], nodePools: [{name: gpu}]}}`)},
 		Overrides:       []*v1alpha1.TurndownOverride{parse[v1alpha1.TurndownOverride](t, `{metadata: {namespace: turndown, name: brake}, spec: {state: Awake, schedule: "*", until: "2027-01-04T02:00:00Z"}}`)},
 	})
 	pool := evaluate.Pool{Status: v1alpha1.NodePoolStatus{Name: "gpu", Provider: v1alpha1.ProviderGKE, Phase: v1alpha1.PhaseWaking}}
-	view := inspect.Of(evaluate.Take(evaluate.Inputs{World: world, Pools: &evaluate.Pools{Pools: []evaluate.Pool{pool}}}, monday))
+	view := inspect.Of(evaluate.Evaluate(evaluate.Inputs{Config: cfg, Pools: &evaluate.Pools{Pools: []evaluate.Pool{pool}}}, monday))
 	explained, err := view.ExplainPool("gpu")
 	g.Expect(explained, err).To(And(HaveField("Reason", decide.ReasonBrake), HaveField("Wanted", v1alpha1.PhaseAwake), HaveField("Until", BeTemporally("==", monday.Add(2*time.Hour)))))
-	progress, err := overrides.ProgressOf(view, world.Overrides[0])
+	progress, err := overrides.ProgressOf(view, cfg.Overrides[0])
 	g.Expect(progress.String(), err).To(Equal("0 of 1 ready; waiting for NodePool/gpu (it is Waking)"))
 }
 
@@ -161,12 +161,12 @@ func TestASummaryOfVersionOneStillOpens(t *testing.T) {
 	stored, err := os.ReadFile("testdata/v1/summary.yaml")
 	g := NewWithT(t)
 	g.Expect(err).NotTo(HaveOccurred())
-	world := decide.NewWorld(decide.InputsOf(parse[v1alpha1.TurndownSummary](t, string(stored))))
-	g.Expect(world.Limits.MaxOverride).To(Equal(12 * time.Hour))
+	cfg := decide.NewConfig(decide.InputsOf(parse[v1alpha1.TurndownSummary](t, string(stored))))
+	g.Expect(cfg.Limits.MaxOverride).To(Equal(12 * time.Hour))
 	for hour, want := range map[int]decide.Reason{
 		1: decide.ReasonBrake, 2: decide.ReasonWindow, 4: decide.ReasonNeeded, 12: decide.ReasonOutsideWindow, 22: decide.ReasonRequireAwake,
 	} {
-		view := inspect.Of(evaluate.Look(world, deployments(t, "commons"), monday.Add(time.Duration(hour)*time.Hour)))
+		view := inspect.Of(evaluate.EvaluateOnce(cfg, deployments(t, "commons"), monday.Add(time.Duration(hour)*time.Hour)))
 		g.Expect(explain(t, view, "commons", "db").Reason).To(Equal(want))
 		g.Expect(explain(t, view, "commons", "cache").Reason).To(Equal(decide.ReasonNotSelected))
 	}

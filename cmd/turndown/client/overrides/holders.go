@@ -54,7 +54,7 @@ func (r Request) create(ctx context.Context, wanted *v1alpha1.TurndownOverride, 
 	var replaced []*v1alpha1.TurndownOverride
 	var newestAwake time.Time
 	for _, other := range earlier {
-		switch active := inForce(other, view.World.Limits.MaxOverride); {
+		switch active := inForce(other, view.Config.Limits.MaxOverride); {
 		case r.replaces(other):
 			replaced = append(replaced, other)
 		case active == nil || !r.overlaps(view, active):

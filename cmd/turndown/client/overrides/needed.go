@@ -15,7 +15,7 @@ func (r Request) mayMeetNeeds() bool {
 
 // withNeeds adds the workloads to a view, if needNotes could have anything to say. A sleep does not fail for want of a note.
 func (r Request) withNeeds(ctx context.Context, glance inspect.View) inspect.View {
-	if !r.mayMeetNeeds() || !glance.World.HasNeeds() && len(glance.World.Inputs.NeededElsewhere) == 0 {
+	if !r.mayMeetNeeds() || !glance.Config.HasNeeds() && len(glance.Config.Inputs.NeededElsewhere) == 0 {
 		return glance
 	}
 	view, err := r.Look(ctx, r.namespace())

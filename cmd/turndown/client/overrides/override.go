@@ -94,7 +94,7 @@ func (r Request) View(ctx context.Context) (inspect.View, error) {
 	if r.Workloads != nil {
 		return r.Look(ctx, r.namespace())
 	}
-	view, err := r.Glance(ctx, r.namespace())
+	view, err := r.ReadConfig(ctx, r.namespace())
 	if err != nil {
 		return view, err
 	}
@@ -137,7 +137,7 @@ func (r Request) Write(ctx context.Context, view inspect.View) (*Result, error) 
 	if err := r.create(ctx, wanted, view, result); err != nil {
 		return nil, err
 	}
-	if maxOverride := view.World.Limits.MaxOverride; maxOverride > 0 && !r.isBrake() {
+	if maxOverride := view.Config.Limits.MaxOverride; maxOverride > 0 && !r.isBrake() {
 		result.limit = result.written.CreationTimestamp.Add(maxOverride)
 	}
 	until := r.Until.UTC().Truncate(time.Second)

@@ -17,7 +17,7 @@ import (
 // an operator's object, they name that object, since that is what sleeps.
 func Only(view inspect.View, workload evaluate.Workload) *v1alpha1.OverrideWorkloads {
 	object := workload.Object
-	if keeper, ok := view.Keeper(object); ok && !keeper.Rule.Follows {
+	if keeper, ok := view.SizeOwner(object); ok && !keeper.Rule.Follows {
 		object = keeper
 	}
 	return &v1alpha1.OverrideWorkloads{Kinds: []string{object.Kind.String()}, Names: []string{object.Name}}
@@ -25,9 +25,9 @@ func Only(view inspect.View, workload evaluate.Workload) *v1alpha1.OverrideWorkl
 
 // plan checks the request against the schedules and policies, and settles its end.
 func (r *Request) plan(view inspect.View) (notes []string, err error) {
-	world, now := view.World, view.Time
-	if r.Scope.Schedule != "" && world.Named(r.Scope.Schedule) == nil {
-		return nil, unknownSchedule(world, r.Scope.Schedule)
+	cfg, now := view.Config, view.Time
+	if r.Scope.Schedule != "" && cfg.Named(r.Scope.Schedule) == nil {
+		return nil, unknownSchedule(cfg, r.Scope.Schedule)
 	}
 	verdict := r.verdict(view)
 	switch {
@@ -38,14 +38,14 @@ func (r *Request) plan(view inspect.View) (notes []string, err error) {
 	}
 	notes = append(notes, r.needNotes(view)...)
 	if r.Until.IsZero() {
-		if r.Until = world.NextScheduledChange(r.Scope, now); r.Until.IsZero() {
+		if r.Until = cfg.NextScheduledChange(r.Scope, now); r.Until.IsZero() {
 			return nil, fmt.Errorf("%s has no scheduled change ahead: give --for or --until", r)
 		}
 		if verdict.Override == nil && verdict.Asleep == (r.State == v1alpha1.OverrideAsleep) {
 			notes = append(notes, "that is as scheduled anyway: give --for or --until to go beyond it")
 		}
 	}
-	if limit := world.Limits.MaxOverride; limit > 0 && r.Until.After(now.Add(limit)) {
+	if limit := cfg.Limits.MaxOverride; limit > 0 && r.Until.After(now.Add(limit)) {
 		r.Until = now.Add(limit)
 		notes = append(notes, capped(limit))
 	}
@@ -63,7 +63,7 @@ func canSleep(verdict decide.Verdict) bool {
 // verdict is that on the scope as a whole or, for some workloads, on one of them that can sleep.
 func (r Request) verdict(view inspect.View) decide.Verdict {
 	if r.Workloads == nil {
-		return view.World.In(r.Scope, view.Time)
+		return view.Config.In(r.Scope, view.Time)
 	}
 	verdict := decide.Verdict{Reason: decide.ReasonNotSelected, Message: "no workload matches"}
 	for _, workload := range r.reached(view, r.Workloads) {
@@ -88,12 +88,12 @@ func (r Request) overlaps(view inspect.View, other *decide.Override) bool {
 		slices.ContainsFunc(r.reached(view, r.Workloads), func(w evaluate.Workload) bool { return other.Reaches(&w.Object.Object) })
 }
 
-func unknownSchedule(world *decide.World, name string) error {
-	if errs := world.Invalid[name]; errs != nil {
+func unknownSchedule(cfg *decide.Config, name string) error {
+	if errs := cfg.Invalid[name]; errs != nil {
 		return fmt.Errorf("schedule %s is invalid, so its targets are awake: %w", name, errs.ToAggregate())
 	}
 	var names []string
-	for _, schedule := range world.Schedules {
+	for _, schedule := range cfg.Schedules {
 		names = append(names, schedule.Name)
 	}
 	return fmt.Errorf("there is no schedule %s%s", name, text.Suggest(name, names))

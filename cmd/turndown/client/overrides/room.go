@@ -17,7 +17,7 @@ func (r Request) checkRoom(wanted *v1alpha1.TurndownOverride, earlier []*v1alpha
 	newest := wanted.DeepCopy()
 	newest.CreationTimestamp = metav1.NewTime(time.Now().AddDate(1, 0, 0)) // whatever the server's clock says
 	all := append(slices.DeleteFunc(slices.Clone(earlier), r.replaces), newest)
-	if refusal := decide.RefusedOverrides(all, view.World.Inputs.SystemNamespace)[newest]; refusal != nil && r.Scope.Schedule == "" {
+	if refusal := decide.RefusedOverrides(all, view.Config.Inputs.SystemNamespace)[newest]; refusal != nil && r.Scope.Schedule == "" {
 		return fmt.Errorf("%s: end some of those in namespace %s first", refusal.Detail, r.Scope.Namespace)
 	}
 	return nil

@@ -21,8 +21,8 @@ import (
 // blindQuiet is how long nothing more must fall asleep before a user who has only records to go by takes a sleep for done.
 const blindQuiet = 2 * time.Second
 
-// longestProgress has room for a few workloads, each with its cause.
-const longestProgress = 500
+// maxProgress has room for a few workloads, each with its cause.
+const maxProgress = 500
 
 // ErrTimedOut is the error of a Wait that ran out of time.
 var ErrTimedOut = errors.New("timed out")
@@ -38,7 +38,7 @@ type Progress struct {
 func (p Progress) String() string {
 	line := fmt.Sprintf("%d of %d %s", p.Done, p.Total, map[v1alpha1.OverrideState]string{v1alpha1.OverrideAwake: "ready", v1alpha1.OverrideAsleep: "asleep"}[p.State])
 	if len(p.Pending) > 0 {
-		line += "; waiting for " + text.Cut(text.Plain(strings.Join(p.Pending, ", ")), longestProgress)
+		line += "; waiting for " + text.Cut(text.Plain(strings.Join(p.Pending, ", ")), maxProgress)
 	}
 	return line
 }
@@ -88,7 +88,7 @@ func ProgressOf(view inspect.View, o *decide.Override) (Progress, error) {
 	return p, nil
 }
 
-// causeOf puts the controller's word on a write that failed before what a survey can tell.
+// causeOf puts the controller's word on a write that failed before what an evaluation can tell.
 func causeOf(view inspect.View, step evaluate.Step) string {
 	for _, problem := range view.Problems() {
 		if step.Unwritten && !problem.Warning && problem.Object == step.String() {
@@ -138,13 +138,13 @@ func (w *waiter) look(ctx context.Context) (Progress, error) {
 	}
 	blind := view.Access == inspect.NoSummary || view.Access == inspect.RecordsOnly
 	// It goes by name, since Renew may have made the override anew.
-	index := slices.IndexFunc(view.World.Overrides, func(o *decide.Override) bool {
+	index := slices.IndexFunc(view.Config.Overrides, func(o *decide.Override) bool {
 		return o.Source.Namespace == w.written.Namespace && o.Source.Name == w.written.Name
 	})
-	if index < 0 || !view.Time.Before(view.World.Overrides[index].Until) {
+	if index < 0 || !view.Time.Before(view.Config.Overrides[index].Until) {
 		return Progress{}, errors.New("the override has ended, or someone cancelled it")
 	}
-	o := view.World.Overrides[index]
+	o := view.Config.Overrides[index]
 	if blind {
 		return w.byRecords(view, o), nil
 	}

@@ -29,7 +29,7 @@ const (
 	reviewTimeout = 5 * time.Second
 	reviewsAtOnce = 16
 	forgetAfter   = 30 * time.Minute
-	mostAnswers   = 50_000
+	maxAnswers    = 50_000
 )
 
 // Cache remembers answers, for viewing only.
@@ -189,7 +189,7 @@ func (c *Cache) ask(u *user, q Question) (bool, error) {
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if len(u.answers) >= mostAnswers {
+	if len(u.answers) >= maxAnswers {
 		clear(u.answers)
 	}
 	u.answers[q] = answer{allowed, asked}

@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	// shortestRest comes between two states, so that a mass wake leaves time to serve them.
-	shortestRest = 100 * time.Millisecond
+	// minRest comes between two states, so that a mass wake leaves time to serve them.
+	minRest      = 100 * time.Millisecond
 	pollInterval = 2 * time.Second
 )
 
@@ -36,25 +36,25 @@ func (f *Feed) Watch(ctx context.Context, cluster inspect.Cluster) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	e := engine.New(engine.Options{Config: cluster.Config, SystemNamespace: cluster.SystemNamespace, ReadOnly: true})
-	e.Board.SetPools(&evaluate.Pools{})     // only the controller asks the clouds, and tells of them in status
+	e.Store.SetPools(&evaluate.Pools{})     // only the controller asks the clouds, and tells of them in status
 	running.Go(func() { _ = e.Start(ctx) }) // it ends only with ctx
-	surveyed, more := e.Board.Subscribe(), watchExtras(ctx, &running, cluster.Config, "")
+	evaluationed, more := e.Store.Subscribe(), watchExtras(ctx, &running, cluster.Config, "")
 	for rest := time.Duration(0); backoff.Sleep(ctx, clock.RealClock{}, rest); {
 		select {
 		case <-ctx.Done():
 			return
-		case <-surveyed:
+		case <-evaluationed:
 		case <-e.Inputs.SchedulesTouched:
 		case <-more.changed:
 		}
 		started := time.Now()
 		schedules := e.Inputs.AllSchedules()
-		e.Board.SetDatabases(evaluate.DatabasesInStatus(schedules)) // a world keeps the status that it was compiled with
-		if latest := e.Board.Survey(); latest != nil {
+		e.Store.SetDatabases(evaluate.DatabasesInStatus(schedules)) // a config keeps the status that it was compiled with
+		if latest := e.Store.Evaluation(); latest != nil {
 			f.show(more.inputs(inspect.Of(latest), schedules))
 		}
 		f.setBehind(ctx, e.Behind())
-		rest = max(shortestRest, time.Since(started))
+		rest = max(minRest, time.Since(started))
 	}
 }
 
@@ -78,7 +78,7 @@ func (f *Feed) Poll(ctx context.Context, cluster inspect.Cluster, namespace stri
 		started := time.Now()
 		look, err := cluster.Look(ctx, namespace)
 		if err == nil {
-			in := more.inputs(look, look.World.Inputs.Schedules)
+			in := more.inputs(look, look.Config.Inputs.Schedules)
 			in.Only = namespace
 			f.show(in)
 		}
@@ -106,8 +106,8 @@ func (f *Feed) setBehind(ctx context.Context, cause error) {
 // extras are what the page shows and no verdict depends on. One that cannot be listed is left out.
 type extras struct {
 	changed   state.Signal
-	summaries *cache.Mirror[*v1alpha1.TurndownSummary]
-	links     []*cache.Mirror[links]
+	summaries *cache.Cache[*v1alpha1.TurndownSummary]
+	links     []*cache.Cache[links]
 }
 
 func watchExtras(ctx context.Context, running *sync.WaitGroup, config *rest.Config, namespace string) *extras {

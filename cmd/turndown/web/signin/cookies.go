@@ -18,8 +18,8 @@ import (
 
 const (
 	// A browser keeps about 4 KB in a cookie, so a long list of groups takes several.
-	longestChunk = 3800
-	mostChunks   = 4
+	maxChunk  = 3800
+	maxChunks = 4
 )
 
 var errTooLarge = errors.New("it does not fit in the browser's cookies")
@@ -66,12 +66,12 @@ func put[T any](j *jar, w http.ResponseWriter, r *http.Request, name string, val
 		return err
 	}
 	sealed := base64.RawURLEncoding.EncodeToString(j.aead.Seal(nil, nil, packed.Bytes(), []byte(name)))
-	if len(sealed) > longestChunk*mostChunks {
+	if len(sealed) > maxChunk*maxChunks {
 		return errTooLarge
 	}
 	chunk := 0
 	for ; sealed != ""; chunk++ {
-		end := min(len(sealed), longestChunk)
+		end := min(len(sealed), maxChunk)
 		http.SetCookie(w, j.cookie(name, chunk, sealed[:end], int(life.Seconds())))
 		sealed = sealed[end:]
 	}
@@ -81,7 +81,7 @@ func put[T any](j *jar, w http.ResponseWriter, r *http.Request, name string, val
 
 func get[T any](j *jar, r *http.Request, name string) (value T, ok bool) {
 	var sealed string
-	for chunk := range mostChunks {
+	for chunk := range maxChunks {
 		if cookie, err := r.Cookie(j.chunkName(name, chunk)); err == nil {
 			sealed += cookie.Value
 		}
@@ -100,7 +100,7 @@ func get[T any](j *jar, r *http.Request, name string) (value T, ok bool) {
 
 // drop deletes a value's chunks, from the given one on.
 func (j *jar) drop(w http.ResponseWriter, r *http.Request, name string, from int) {
-	for chunk := from; chunk < mostChunks; chunk++ {
+	for chunk := from; chunk < maxChunks; chunk++ {
 		if _, err := r.Cookie(j.chunkName(name, chunk)); err == nil {
 			http.SetCookie(w, j.cookie(name, chunk, "", -1))
 		}

@@ -25,8 +25,8 @@ const (
 const (
 	sessionCookie = "session"
 	attemptLife   = 10 * time.Minute
-	// mostAttempts leaves room for several tabs, and keeps their cookies from outgrowing a proxy's limit on headers.
-	mostAttempts = 6
+	// maxAttempts leaves room for several tabs, and keeps their cookies from outgrowing a proxy's limit on headers.
+	maxAttempts = 6
 )
 
 // OIDCOptions configure the OIDC method.
@@ -127,7 +127,7 @@ func (o *OIDC) begin(w http.ResponseWriter, r *http.Request) *Refusal {
 		return failed(r, err, back)
 	}
 	earlier := slices.DeleteFunc(r.Cookies(), func(c *http.Cookie) bool { return !strings.HasPrefix(c.Name, o.jar.prefix+attemptCookie("")) })
-	for _, oldest := range earlier[:max(0, len(earlier)+1-mostAttempts)] {
+	for _, oldest := range earlier[:max(0, len(earlier)+1-maxAttempts)] {
 		gone := o.jar.cookie("", 0, "", -1)
 		gone.Name = oldest.Name
 		http.SetCookie(w, gone)

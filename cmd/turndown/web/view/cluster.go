@@ -1,4 +1,4 @@
-// Package view turns a survey into what one reader is shown. It makes no request and writes no HTML.
+// Package view turns an evaluation into what one reader is shown. It makes no request and writes no HTML.
 //
 // A Cluster is made once for each change, and holds everything. Its methods make the pages,
 // and they alone decide what a Reader may learn: a page has no pointer back to the cluster.
@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// controllerPatience is how long wakes may be due, with none made, before the page says that nobody makes them.
-	controllerPatience = 45 * time.Second
+	// controllerTimeout is how long wakes may be due, with none made, before the page says that nobody makes them.
+	controllerTimeout = 45 * time.Second
 	// horizon is how far ahead a change is worth telling of.
 	horizon = 366 * 24 * time.Hour
 )
@@ -59,8 +59,8 @@ type namespace struct {
 	name, team string
 	state      State
 	workloads  []workload
-	// kin has one of each kind of scheduled workload, the most numerous of the awake ones first.
-	kin                    []kin
+	// verdictGroup has one of each kind of scheduled workload, the most numerous of the awake ones first.
+	verdictGroup           []verdictGroup
 	scheduled, asleep      int
 	wantedAwake, ready     int
 	nextSleep, nextWake    time.Time
@@ -79,21 +79,21 @@ type workload struct {
 	state State
 }
 
-type kin struct {
+type verdictGroup struct {
 	*evaluate.Standing
 	count int
 }
 
 // NewCluster sums up every namespace. previous may be nil.
 func NewCluster(in Inputs, previous *Cluster) *Cluster {
-	world := in.View.World
+	cfg := in.View.Config
 	c := &Cluster{View: in.View, Only: in.Only, byName: map[string]*namespace{}, reach: map[string][]*namespace{}}
 	c.schedules = slices.SortedFunc(slices.Values(in.Schedules), func(a, b *v1alpha1.TurndownSchedule) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	for _, known := range world.Inputs.Namespaces {
+	for _, known := range cfg.Inputs.Namespaces {
 		if !known.Terminating && (in.Only == "" || in.Only == known.Name) {
-			c.byName[known.Name] = &namespace{name: known.Name, team: world.Team(known.Name), links: in.Links[known.Name]}
+			c.byName[known.Name] = &namespace{name: known.Name, team: cfg.Team(known.Name), links: in.Links[known.Name]}
 		}
 	}
 	c.addProblems(in)
@@ -103,7 +103,7 @@ func NewCluster(in Inputs, previous *Cluster) *Cluster {
 	tracker := in.View.Tracker()
 	for name, n := range c.byName {
 		c.sumUp(n, tracker.Standings(name))
-		if n.scheduled > 0 || len(n.problems) > 0 || len(world.Concerning(name)) > 0 && !world.Namespace(name, in.View.Time).Protected() {
+		if n.scheduled > 0 || len(n.problems) > 0 || len(cfg.Concerning(name)) > 0 && !cfg.Namespace(name, in.View.Time).Protected() {
 			c.listed = append(c.listed, n)
 		}
 	}
@@ -144,7 +144,7 @@ func (c *Cluster) addReach() {
 		}
 	}
 	for name, n := range c.byName {
-		for _, schedule := range c.View.World.Concerning(name) {
+		for _, schedule := range c.View.Config.Concerning(name) {
 			if !schedule.Source.IsLocal() {
 				c.reach[schedule.Name] = append(c.reach[schedule.Name], n)
 			}
@@ -156,7 +156,7 @@ func (c *Cluster) addReach() {
 }
 
 func (c *Cluster) addHolds() {
-	for _, o := range c.View.World.ActiveOverrides(c.View.Time) {
+	for _, o := range c.View.Config.ActiveOverrides(c.View.Time) {
 		for _, n := range c.reach[o.Scope().Schedule] {
 			n.holds = append(n.holds, o)
 		}
@@ -172,10 +172,10 @@ func (c *Cluster) addHolds() {
 }
 
 func (c *Cluster) addNeeds(n *namespace) {
-	for _, k := range n.kin {
+	for _, k := range n.verdictGroup {
 		for _, schedule := range k.Plan.Verdict.Selecting {
 			for _, need := range schedule.Needs {
-				if need.Namespace == n.name || !c.View.World.Allows(need) || slices.Contains(n.needs, need.Namespace) {
+				if need.Namespace == n.name || !c.View.Config.Allows(need) || slices.Contains(n.needs, need.Namespace) {
 					continue
 				}
 				if n.needs = append(n.needs, need.Namespace); c.byName[need.Namespace] != nil {
@@ -208,7 +208,7 @@ func (c *Cluster) sumUp(n *namespace, standings []evaluate.Standing) {
 	}
 	c.due += n.due
 	slices.SortFunc(n.problems, evaluate.CompareProblems)
-	slices.SortStableFunc(n.kin, func(a, b kin) int {
+	slices.SortStableFunc(n.verdictGroup, func(a, b verdictGroup) int {
 		return cmp.Or(compareBool(a.Plan.Verdict.Asleep, b.Plan.Verdict.Asleep), cmp.Compare(b.count, a.count))
 	})
 	switch {
@@ -223,7 +223,7 @@ func (c *Cluster) sumUp(n *namespace, standings []evaluate.Standing) {
 	default:
 		n.state = Asleep
 	}
-	for _, k := range n.kin {
+	for _, k := range n.verdictGroup {
 		switch next := c.nextChange(c.verdictsOn(k.Workload)); {
 		case k.Plan.Verdict.Asleep:
 			n.nextWake = window.Soonest(n.nextWake, next)
@@ -243,10 +243,10 @@ func (n *namespace) count(w workload) {
 			n.ready++
 		}
 	}
-	if index := slices.IndexFunc(n.kin, func(k kin) bool { return k.Kin == w.Kin }); index >= 0 {
-		n.kin[index].count++
+	if index := slices.IndexFunc(n.verdictGroup, func(k verdictGroup) bool { return k.Kin == w.Kin }); index >= 0 {
+		n.verdictGroup[index].count++
 	} else {
-		n.kin = append(n.kin, kin{w.Standing, 1})
+		n.verdictGroup = append(n.verdictGroup, verdictGroup{w.Standing, 1})
 	}
 }
 
@@ -255,7 +255,7 @@ func (c *Cluster) noteSilence(previous *Cluster) {
 	if c.dueSince = c.View.Time; previous != nil && previous.due > 0 && c.due >= previous.due {
 		c.dueSince = previous.dueSince
 	}
-	if c.View.Time.Sub(c.dueSince) <= controllerPatience {
+	if c.View.Time.Sub(c.dueSince) <= controllerTimeout {
 		return
 	}
 	for _, n := range c.listed {

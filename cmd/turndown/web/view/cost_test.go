@@ -24,22 +24,22 @@ const (
 	crowding = 2
 )
 
-func (c *company) survey() *evaluate.Survey {
-	return evaluate.Look(decide.NewWorld(c.inputs), c.objects, now)
+func (c *company) evaluation() *evaluate.Evaluation {
+	return evaluate.EvaluateOnce(decide.NewConfig(c.inputs), c.objects, now)
 }
 
 // evaluations each start from nothing, which is the dearest case.
 var evaluations = map[string]func(testing.TB, *company){
 	"controller": func(_ testing.TB, c *company) {
-		s := c.survey()
-		for _, schedule := range s.World.Schedules { // the status of schedules
+		s := c.evaluation()
+		for _, schedule := range s.Config.Schedules { // the status of schedules
 			s.Schedule(schedule)
 			schedule.Over(now)
-			s.World.NextEdges(schedule, now)
-			s.World.Clips(schedule, now)
+			s.Config.NextEdges(schedule, now)
+			s.Config.PolicyConflicts(schedule, now)
 		}
 		tracker, summarizer := s.Tracker(), s.Summarizer()
-		for _, o := range s.World.Overrides {
+		for _, o := range s.Config.Overrides {
 			tracker.Progress(o)
 		}
 		for _, namespace := range c.inputs.Namespaces {
@@ -47,12 +47,12 @@ var evaluations = map[string]func(testing.TB, *company){
 		}
 	},
 	"status": func(t testing.TB, c *company) {
-		if _, err := json.Marshal(inspect.View{Survey: c.survey()}.Status("team")); err != nil {
+		if _, err := json.Marshal(inspect.View{Evaluation: c.evaluation()}.Status("team")); err != nil {
 			t.Fatal(err)
 		}
 	},
 	"page": func(t testing.TB, c *company) {
-		cluster := view.NewCluster(view.Inputs{View: inspect.Of(c.survey()), Schedules: c.inputs.Schedules}, nil)
+		cluster := view.NewCluster(view.Inputs{View: inspect.Of(c.evaluation()), Schedules: c.inputs.Schedules}, nil)
 		if _, found := cluster.Namespace(cluster.Reader(admin{}, "admin", now), "team"); !found {
 			t.Fatal("the page has no such namespace")
 		}
@@ -118,7 +118,7 @@ func TestOneTeamCostsLittle(t *testing.T) {
 
 func TestOthersAreUntouched(t *testing.T) {
 	statusOf := func(c *company) string {
-		status := inspect.Of(c.survey()).Status("other")
+		status := inspect.Of(c.evaluation()).Status("other")
 		status.Schedules[0].Workloads.Pending = 0 // it counts the team's workloads too
 		encoded, err := json.Marshal(status)
 		return fmt.Sprint(string(encoded), err)
@@ -157,12 +157,12 @@ func BenchmarkOneTeamAtTheLimits(b *testing.B) {
 func TestPassingOverHiddenEdgesMissesNoChange(t *testing.T) {
 	for seed := range uint64(seeds) {
 		c := atTheLimits(t, seed)
-		world := decide.NewWorld(c.inputs)
+		cfg := decide.NewConfig(c.inputs)
 		for _, object := range c.objects {
-			first := world.Workload(&object.Object, now)
+			first := cfg.Workload(&object.Object, now)
 			steady := first.SteadyUntil() // zero says only that no change is in sight
 			for at, edges := first.Until, 0; edges < 30 && !at.IsZero() && at.Before(steady); edges++ {
-				verdict := world.Workload(&object.Object, at)
+				verdict := cfg.Workload(&object.Object, at)
 				if verdict.Asleep != first.Asleep {
 					t.Fatalf("seed %d: %s is %s until %s, but %s at %s", seed, object, first.Reason, steady, verdict.Reason, at)
 				}

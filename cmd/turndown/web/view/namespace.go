@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	mostWorkloads = 200
-	mostProblems  = 20
-	mostHolds     = 50
-	mostLinks     = 20
+	maxWorkloads = 200
+	maxProblems  = 20
+	maxHolds     = 50
+	maxLinks     = 20
 )
 
 // Namespace is the page of one namespace.
@@ -79,27 +79,27 @@ func (c *Cluster) Namespace(r Reader, name string) (Namespace, bool) {
 		return Namespace{}, false
 	}
 	page := Namespace{
-		Summary: c.summary(r, n), Notes: c.notes(n), Problems: r.problems(n.problems[:min(len(n.problems), mostProblems)], name),
+		Summary: c.summary(r, n), Notes: c.notes(n), Problems: r.problems(n.problems[:min(len(n.problems), maxProblems)], name),
 		Needs: c.related(r, n.needs), NeededBy: c.related(r, n.neededBy), Use: c.use(r, n),
 	}
 	page.Links = slices.Compact(slices.Sorted(slices.Values(n.links)))
-	page.Links = page.Links[:min(len(page.Links), mostLinks)]
-	for _, o := range n.holds[:min(len(n.holds), mostHolds)] {
+	page.Links = page.Links[:min(len(page.Links), maxLinks)]
+	for _, o := range n.holds[:min(len(n.holds), maxHolds)] {
 		page.Holds = append(page.Holds, r.hold(o, name))
 	}
 	shown := n.workloads
-	if len(shown) > mostWorkloads {
+	if len(shown) > maxWorkloads {
 		// What is on its way, or stuck, is what the reader came for.
-		shown = slices.SortedStableFunc(slices.Values(shown), func(a, b workload) int { return compareBool(a.settled(), b.settled()) })[:mostWorkloads]
-		page.MoreWorkloads = len(n.workloads) - mostWorkloads
+		shown = slices.SortedStableFunc(slices.Values(shown), func(a, b workload) int { return compareBool(a.settled(), b.settled()) })[:maxWorkloads]
+		page.MoreWorkloads = len(n.workloads) - maxWorkloads
 	}
 	for _, w := range shown {
 		page.Workloads = append(page.Workloads, Workload{w.Workload.Kind.Kind, plain(w.Workload.Name), w.state, podsOf(w), c.noteOn(r, n, w)})
 	}
 	var holidays []window.Holiday
-	for _, schedule := range c.View.World.Concerning(name) {
+	for _, schedule := range c.View.Config.Concerning(name) {
 		page.Schedules = append(page.Schedules, sourceOf(schedule.Source))
-		if slices.ContainsFunc(n.kin, func(k kin) bool { return k.Plan.Verdict.Schedule == schedule.Name }) {
+		if slices.ContainsFunc(n.verdictGroup, func(k verdictGroup) bool { return k.Plan.Verdict.Schedule == schedule.Name }) {
 			holidays = append(holidays, schedule.Holidays(r.Now, r.Now.Add(outlookLength))...)
 		}
 	}
@@ -200,7 +200,7 @@ func (c *Cluster) noteOn(r Reader, n *namespace, w workload) string {
 		return "It was started during the sleep, and is left running."
 	case verdict.Asleep && w.state == Awake:
 		return "It stays awake while no sleep may start."
-	case verdict.Message != n.kin[0].Plan.Verdict.Message:
+	case verdict.Message != n.verdictGroup[0].Plan.Verdict.Message:
 		return c.why(r, n, verdict)
 	}
 	return ""

@@ -98,7 +98,7 @@ func (c *Cluster) summary(r Reader, n *namespace) Summary {
 		CanSleep: n.scheduled > 0, MayHold: r.MayHold(n.name), Sleeping: n.wantedAwake < n.scheduled, Extendable: !n.nextSleep.IsZero(),
 		Held: slices.ContainsFunc(n.holds, func(o *decide.Override) bool { return endable(o) && o.Source.Holder() == r.Name }),
 	}
-	if s.Next.Verb == "" && slices.ContainsFunc(n.kin, func(k kin) bool { return k.Plan.Verdict.Idle }) {
+	if s.Next.Verb == "" && slices.ContainsFunc(n.verdictGroup, func(k verdictGroup) bool { return k.Plan.Verdict.Idle }) {
 		s.Next.Verb = wakesOnUse
 	}
 	if n.state == Waking {
@@ -107,13 +107,13 @@ func (c *Cluster) summary(r Reader, n *namespace) Summary {
 	if n.state == Trouble {
 		s.Trouble = cmp.Or(r.problems(n.problems[:1], n.name)...)
 	}
-	switch world := c.View.World; {
-	case len(n.kin) > 0:
-		s.Why = c.why(r, n, n.kin[0].Plan.Verdict)
-	case len(world.Reaching(n.name)) == 0 && len(world.Concerning(n.name)) > 0:
+	switch cfg := c.View.Config; {
+	case len(n.verdictGroup) > 0:
+		s.Why = c.why(r, n, n.verdictGroup[0].Plan.Verdict)
+	case len(cfg.Reaching(n.name)) == 0 && len(cfg.Concerning(n.name)) > 0:
 		s.Why = "Only a dry run selects it, so nothing here sleeps."
-	case len(world.Reaching(n.name)) == 0 || world.Namespace(n.name, c.View.Time).Protected():
-		s.Why = c.why(r, n, world.Namespace(n.name, c.View.Time))
+	case len(cfg.Reaching(n.name)) == 0 || cfg.Namespace(n.name, c.View.Time).Protected():
+		s.Why = c.why(r, n, cfg.Namespace(n.name, c.View.Time))
 	default:
 		s.Why = "It has no workload that could sleep."
 	}
@@ -127,16 +127,16 @@ func endable(o *decide.Override) bool {
 
 // Alerts are what concerns every page.
 func (c *Cluster) Alerts(r Reader) (alerts []string) {
-	for _, o := range c.View.World.Overrides {
-		if o.IsBrake() && r.Now.Before(o.Until) && o.Source.Namespace == c.View.World.Inputs.SystemNamespace {
+	for _, o := range c.View.Config.Overrides {
+		if o.IsBrake() && r.Now.Before(o.Until) && o.Source.Namespace == c.View.Config.Inputs.SystemNamespace {
 			alerts = append(alerts, r.held(o)+" Nothing sleeps until "+r.At(o.Until).Text+".")
 			break
 		}
 	}
 	// What this process cannot read says nothing of what the controller can.
-	if world := c.View.World; world.Blocked != "" && world.Inputs.Unknown == "" {
+	if cfg := c.View.Config; cfg.Blocked != "" && cfg.Inputs.Unknown == "" {
 		alert := "No sleep starts while a policy is invalid. Ask the platform team to run turndown check."
-		if world.Inputs.Blocked != "" {
+		if cfg.Inputs.Blocked != "" {
 			alert = "No sleep starts until turndown's CRDs are upgraded. Ask the platform team to run turndown doctor."
 		}
 		alerts = append(alerts, alert)

@@ -15,7 +15,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/text"
 )
 
-const longestMessage = 600
+const maxMessage = 600
 
 // Rights say what a reader may see and do.
 type Rights interface {
@@ -87,7 +87,7 @@ func (r Reader) problems(all []v1alpha1.Problem, here string) (shown []Problem) 
 	return slices.Compact(shown)
 }
 
-func plain(s string) string { return text.Cut(text.Plain(s), longestMessage) }
+func plain(s string) string { return text.Cut(text.Plain(s), maxMessage) }
 
 // Sentence gives a message a capital and a full stop.
 func Sentence(message string) string {

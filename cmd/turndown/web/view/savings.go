@@ -17,7 +17,7 @@ const (
 	chartMonths = 12
 	// chartTeams have a colour each. The others share one.
 	chartTeams = 6
-	mostTeams  = 500
+	maxTeams   = 500
 )
 
 // Savings is the page of savings.
@@ -107,7 +107,7 @@ func NewSavings(r Reader, account *history.Account, month string) Savings {
 	}
 	page.draw(SavingsTable(r, account, history.Query{Monthly: true}).Rows, colours)
 	chosen := SavingsTable(r, account, history.Query{Month: month})
-	for _, row := range chosen.Rows[:min(len(chosen.Rows), mostTeams)] {
+	for _, row := range chosen.Rows[:min(len(chosen.Rows), maxTeams)] {
 		page.Rows = append(page.Rows, saved(row.Name, colours[row.Name], row.Total))
 	}
 	var total savings.Total

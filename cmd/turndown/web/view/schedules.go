@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	mostHistory   = 15
-	mostHours     = 8
-	mostHolidays  = 8
+	maxHistory    = 15
+	maxHours      = 8
+	maxHolidays   = 8
 	holidaysAhead = 120 * 24 * time.Hour
 )
 
@@ -120,9 +120,9 @@ func (c *Cluster) scheduleSummary(r Reader, source *v1alpha1.TurndownSchedule) S
 		problems = slices.DeleteFunc(slices.Clone(problems), func(p v1alpha1.Problem) bool { return evaluate.NamespaceOf(p) == "" })
 	}
 	s.Problems = r.problems(problems, "")
-	schedule := c.View.World.Named(source.ID())
+	schedule := c.View.Config.Named(source.ID())
 	if schedule != nil {
-		asleep := c.View.World.Schedule(schedule, c.View.Time).Asleep
+		asleep := c.View.Config.Schedule(schedule, c.View.Time).Asleep
 		if next := c.nextChange(c.verdictsOnSchedule(schedule)); asleep {
 			s.Next = r.next(time.Time{}, next)
 		} else {
@@ -145,7 +145,7 @@ func (c *Cluster) scheduleSummary(r Reader, source *v1alpha1.TurndownSchedule) S
 }
 
 func (c *Cluster) verdictsOnSchedule(schedule *decide.Schedule) verdicts {
-	return func(t time.Time) decide.Verdict { return c.View.World.Schedule(schedule, t) }
+	return func(t time.Time) decide.Verdict { return c.View.Config.Schedule(schedule, t) }
 }
 
 func hoursOf(spec *v1alpha1.ScheduleSpec) (hours []string) {
@@ -164,8 +164,8 @@ func hoursOf(spec *v1alpha1.ScheduleSpec) (hours []string) {
 	for _, keep := range spec.KeepAwake {
 		hours = append(hours, "Stays awake from "+keep.From+" until "+keep.Until)
 	}
-	if more := len(hours) - mostHours; more > 0 {
-		hours = append(hours[:mostHours], fmt.Sprintf("And %d more", more))
+	if more := len(hours) - maxHours; more > 0 {
+		hours = append(hours[:maxHours], fmt.Sprintf("And %d more", more))
 	}
 	for i := range hours {
 		hours[i] = plain(hours[i])
@@ -191,11 +191,11 @@ func (c *Cluster) Schedule(r Reader, name string) (Schedule, bool) {
 	}
 	slices.Sort(needed)
 	page.Namespaces, page.Needs = c.related(r, reached), c.related(r, slices.Compact(needed))
-	if schedule := c.View.World.Named(name); schedule != nil {
+	if schedule := c.View.Config.Named(name); schedule != nil {
 		page.WakeAhead = wakeAhead(schedule)
 		holidays := schedule.Holidays(r.Now, r.Now.Add(holidaysAhead))
 		page.Week = r.week(c.forecast(c.verdictsOnSchedule(schedule)), holidays)
-		for _, holiday := range holidays[:min(len(holidays), mostHolidays)] {
+		for _, holiday := range holidays[:min(len(holidays), maxHolidays)] {
 			page.Holidays = append(page.Holidays, Holiday{holiday.Span.From.In(schedule.Zone).Format("Mon 2 Jan"), holidayName(holiday)})
 		}
 	}
@@ -231,7 +231,7 @@ func (page *Schedule) addStatus(r Reader, status *v1alpha1.ScheduleStatus) {
 		}
 		page.Databases = append(page.Databases, Resource{plain(database.Name), string(database.Provider) + ", " + plain(database.Location), note, stateOfPhase(database.Phase)})
 	}
-	for _, t := range slices.Backward(status.Transitions[max(0, len(status.Transitions)-mostHistory):]) {
+	for _, t := range slices.Backward(status.Transitions[max(0, len(status.Transitions)-maxHistory):]) {
 		page.History = append(page.History, Change{r.At(t.Time.Time), stateOfPhase(t.Phase), cmp.Or(causes[decide.Reason(t.Reason)], plain(t.Reason)), capacity(t.Asleep), t.DryRun})
 	}
 }

@@ -65,7 +65,7 @@ func (c *Cluster) why(r Reader, n *namespace, v decide.Verdict) string {
 	case v.Reason == decide.ReasonOutsideWindow:
 		return "Schedule " + v.Schedule + " has it awake at this hour."
 	case v.Reason == decide.ReasonHoliday:
-		if schedule := c.View.World.Named(v.Schedule); schedule != nil {
+		if schedule := c.View.Config.Named(v.Schedule); schedule != nil {
 			for _, holiday := range schedule.Holidays(c.View.Time, c.View.Time.Add(time.Second)) {
 				return "It is a holiday in schedule " + v.Schedule + ": " + plain(holiday.Name) + "."
 			}

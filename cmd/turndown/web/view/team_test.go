@@ -170,8 +170,8 @@ func atTheLimits(t testing.TB, seed uint64) *company {
 	c, f := newCompany(t), filler{rand.New(rand.NewPCG(seed, 0))}
 	f.addSchedules(c)
 	f.addOverrides(c)
-	if world := decide.NewWorld(c.inputs); len(world.Invalid)+len(world.Refused) > 0 {
-		t.Fatalf("seed %d is past the limits: %v %v", seed, world.Invalid, world.Refused)
+	if cfg := decide.NewConfig(c.inputs); len(cfg.Invalid)+len(cfg.Refused) > 0 {
+		t.Fatalf("seed %d is past the limits: %v %v", seed, cfg.Invalid, cfg.Refused)
 	}
 	return c
 }

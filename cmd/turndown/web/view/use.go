@@ -16,22 +16,22 @@ type Use struct {
 
 func (c *Cluster) use(r Reader, n *namespace) Use {
 	var all []*decide.OnDemand
-	for _, k := range n.kin {
+	for _, k := range n.verdictGroup {
 		all = append(all, k.Plan.Verdict.OnDemands()...)
 	}
 	if len(all) == 0 {
 		return Use{}
 	}
-	idleAfter := c.View.World.IdleAfter(all[0])
+	idleAfter := c.View.Config.IdleAfter(all[0])
 	for _, own := range all {
-		idleAfter = max(idleAfter, c.View.World.IdleAfter(own))
+		idleAfter = max(idleAfter, c.View.Config.IdleAfter(own))
 	}
-	known := c.View.World.Inputs.Use[n.name]
+	known := c.View.Config.Inputs.Use[n.name]
 	return Use{r.At(known.Last), plain(known.By), length(idleAfter), wakers(all...)}
 }
 
 func (c *Cluster) lastUse(r Reader, n *namespace) string {
-	known := c.View.World.Inputs.Use[n.name]
+	known := c.View.Config.Inputs.Use[n.name]
 	return "there was " + plain(known.By) + " " + r.At(known.Last).Text
 }
 

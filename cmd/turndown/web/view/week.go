@@ -14,12 +14,12 @@ import (
 
 const (
 	weekDays = 7
-	// outlookLength covers seven days in any zone, and the age of a survey.
+	// outlookLength covers seven days in any zone, and the age of an evaluation.
 	outlookLength = (weekDays + 1) * 24 * time.Hour
 	// These bound the work of one picture. Past maxCost, which counts each verdict's, it shows no further kin.
-	maxCost   = 1000
-	mostEdges = 400
-	mostKin   = 20
+	maxCost  = 1000
+	maxEdges = 400
+	maxKin   = 20
 )
 
 // outlook is when things will be asleep, by the schedules and holds of this moment:
@@ -28,7 +28,7 @@ type outlook struct{ all, some, onDemand window.Spans }
 
 func (c *Cluster) outlookOf(n *namespace) (o outlook) {
 	cost := 0
-	for i, k := range n.kin[:min(len(n.kin), mostKin)] {
+	for i, k := range n.verdictGroup[:min(len(n.verdictGroup), maxKin)] {
 		if cost > maxCost {
 			break
 		}
@@ -47,7 +47,7 @@ func (c *Cluster) outlookOf(n *namespace) (o outlook) {
 func (c *Cluster) forecast(verdictAt verdicts) outlook {
 	var asleep, onDemand []window.Span
 	at, end := c.View.Time, c.View.Time.Add(outlookLength)
-	for edges := 0; edges < mostEdges && at.Before(end); edges++ {
+	for edges := 0; edges < maxEdges && at.Before(end); edges++ {
 		verdict := verdictAt(at)
 		span := window.Span{From: at, Until: window.Soonest(verdict.SteadyUntil(), end)}
 		if verdict.Asleep && verdict.Idle {

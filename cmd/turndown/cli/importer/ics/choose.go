@@ -45,7 +45,7 @@ var headings = map[reason]string{
 	optional:      "as optional days off or working days (take one with --include)",
 	unknownKind:   "because the description is not known to mean a public holiday (give the one that does to --include, or export the calendar in English)",
 	doubtfulKind:  "because their kind is not known to be a day off (take a kind with --kind, or one event with --include)",
-	tooLong:       fmt.Sprintf("because they last more than %d days (take one with --include)", longestHoliday/day),
+	tooLong:       fmt.Sprintf("because they last more than %d days (take one with --include)", maxHoliday/day),
 }
 
 // marks are what a calendar says about the kind of a day.
@@ -164,7 +164,7 @@ func (o Options) doubt(e *event, first days) reason {
 		return ""
 	case e.marks.regions != nil && !slices.ContainsFunc(o.Regions, e.holdsIn):
 		return regional
-	case e.marks.doubt == "" && first.last.Sub(first.first) >= longestHoliday:
+	case e.marks.doubt == "" && first.last.Sub(first.first) >= maxHoliday:
 		return tooLong
 	case e.marks.doubt == "" && o.kindInDoubt(e):
 		return doubtfulKind

@@ -14,7 +14,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-// A stamp is a date or a time as the file writes it.
+// A config key is a date or a time as the file writes it.
 type stamp struct {
 	// wall is the clock's reading, as a time in UTC, where every day has 24 hours.
 	wall time.Time
@@ -49,7 +49,7 @@ func parseStamp(value string, zones []string) (stamp, error) {
 	return stamp{}, fmt.Errorf("%q is not a date such as 20271224, or a time such as 20271224T000000", oneLine(value, 40))
 }
 
-// stamps returns every value of a property that may repeat and may hold a list.
+// config keys returns every value of a property that may repeat and may hold a list.
 func (e *event) stamps(name string) (all []stamp, err error) {
 	for _, property := range e.properties[name] {
 		for value := range strings.SplitSeq(property.Value, ",") {
@@ -78,7 +78,7 @@ func isMidnight(wall time.Time) bool { return wall.Equal(wall.Truncate(day)) }
 
 func isLastMinute(wall time.Time) bool { return wall.Hour() == 23 && wall.Minute() == 59 }
 
-// in returns what a clock in zone shows at the stamp. The edge of a day stays as it is written:
+// in returns what a clock in zone shows at the config key. The edge of a day stays as it is written:
 // a holiday is the same date everywhere.
 func (s stamp) in(zone *time.Location) time.Time {
 	w := s.wall
@@ -92,7 +92,7 @@ func (s stamp) in(zone *time.Location) time.Time {
 
 var errWhichDay = errors.New("its times could mean either of two days: give the zone in which they are midnights as --time-zone")
 
-// midnight returns the start of a day that the stamp is known to stand for, in whatever zone it was written.
+// midnight returns the start of a day that the config key is known to stand for, in whatever zone it was written.
 func (s stamp) midnight(zone *time.Location) (time.Time, error) {
 	wall := s.in(zone)
 	if !isMidnight(wall) { // it was made in some other zone, and UTC is the nearest to them all

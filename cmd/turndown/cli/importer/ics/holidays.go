@@ -16,11 +16,11 @@ import (
 
 // The limits that docs/holidays.md states.
 const (
-	mostBytes       = 10 << 20
-	mostEvents      = 20_000
-	mostOccurrences = 500_000
-	mostEntries     = 2_000
-	longestHoliday  = 31 * day
+	maxBytes       = 10 << 20
+	maxEvents      = 20_000
+	maxOccurrences = 500_000
+	maxEntries     = 2_000
+	maxHoliday     = 31 * day
 )
 
 const day = 24 * time.Hour
@@ -49,14 +49,14 @@ func Import(r io.Reader, options Options) (*Result, error) {
 	if err := options.checkUsed(events); err != nil {
 		return nil, err
 	}
-	c := collector{Options: options, names: map[days][]string{}, leftOut: map[omission][]string{}, budget: mostOccurrences}
+	c := collector{Options: options, names: map[days][]string{}, leftOut: map[omission][]string{}, budget: maxOccurrences}
 	c.result.Kinds = kinds
 	for _, e := range events {
 		if err := c.add(e); err != nil {
 			return nil, fmt.Errorf("event %q: %w", e.name, err)
 		}
-		if len(c.names) > mostEntries {
-			return nil, fmt.Errorf("there are more than %d holidays: choose fewer with --from, --until or --only", mostEntries)
+		if len(c.names) > maxEntries {
+			return nil, fmt.Errorf("there are more than %d holidays: choose fewer with --from, --until or --only", maxEntries)
 		}
 	}
 	return c.finish(), nil
@@ -139,7 +139,7 @@ func (c *collector) omitUnread(e *event, why reason) {
 	switch {
 	case err != nil:
 		c.omit(e, why, "")
-	case date.After(c.Until) || date.Before(c.From.Add(-longestHoliday)) && len(e.properties["RRULE"]) == 0:
+	case date.After(c.Until) || date.Before(c.From.Add(-maxHoliday)) && len(e.properties["RRULE"]) == 0:
 		c.result.OutOfRange++
 	default:
 		c.omit(e, why, date.Format(time.DateOnly))

@@ -196,8 +196,8 @@ func TestRefusals(t *testing.T) {
 		"more often than daily":    calendar("", may3+"|RRULE:FREQ=SECONDLY"),
 		"is not supported":         calendar("", may3+"|RRULE:FREQ=MONTHLY;BYDAY=53MO"),
 		"no day matches":           many(1000, may3+"|RRULE:FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30"),
-		"larger than 10 MiB":       whole + strings.Repeat("\n", mostBytes),
-		"more than 20000 events":   many(mostEvents+1, may3),
+		"larger than 10 MiB":       whole + strings.Repeat("\n", maxBytes),
+		"more than 20000 events":   many(maxEvents+1, may3),
 		"more than 500000 times":   many(4, "DTSTART:16010101|RRULE:FREQ=DAILY"),
 		"more than 2000 holidays":  calendar("", "DTSTART:20270101|RRULE:FREQ=DAILY", "DTSTART:20270101|DURATION:P2D|RRULE:FREQ=DAILY", "DTSTART:20270101|DURATION:P3D|RRULE:FREQ=DAILY"),
 	} {

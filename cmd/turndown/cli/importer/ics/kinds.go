@@ -48,9 +48,9 @@ func (e *event) label(field string) string {
 	}
 	value := strings.TrimSpace(strings.Join(values, ", "))
 	if field == "DESCRIPTION" {
-		const longestPhrase, opening = 4, 2
+		const maxPhrase, opening = 4, 2
 		begins := strings.Fields(phraseEnd.Split(value, 2)[0])
-		if len(begins) > longestPhrase || e.marks.regions != nil {
+		if len(begins) > maxPhrase || e.marks.regions != nil {
 			begins = begins[:min(opening, len(begins))]
 		}
 		value = strings.Join(begins, " ")

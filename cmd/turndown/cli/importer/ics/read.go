@@ -76,12 +76,12 @@ func readEvents(r io.Reader, zone *time.Location) ([]*event, error) {
 var cancelledName = regexp.MustCompile(`(?i)^cancell?ed:`)
 
 func parse(r io.Reader) (*ics.Calendar, error) {
-	content, err := io.ReadAll(io.LimitReader(r, mostBytes+1))
+	content, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(content) > mostBytes:
-		return nil, fmt.Errorf("it is larger than %d MiB: export only the holidays, or fewer years", mostBytes>>20)
+	case len(content) > maxBytes:
+		return nil, fmt.Errorf("it is larger than %d MiB: export only the holidays, or fewer years", maxBytes>>20)
 	case bytes.HasPrefix(content, []byte("PK\x03\x04")):
 		return nil, errors.New("it is a ZIP archive: unpack it, and name the .ics file in it")
 	}
@@ -97,8 +97,8 @@ func parse(r io.Reader) (*ics.Calendar, error) {
 		return nil, errors.New("it is not an iCalendar (.ics) file in UTF-8 or UTF-16: it does not start with BEGIN:VCALENDAR")
 	case !strings.HasSuffix(upper, "END:VCALENDAR"):
 		return nil, errors.New("it does not end with END:VCALENDAR, so it may be cut short: export it again")
-	case strings.Count(upper, "\nBEGIN:VEVENT") > mostEvents:
-		return nil, fmt.Errorf("it has more than %d events: export only the holidays, or fewer years", mostEvents)
+	case strings.Count(upper, "\nBEGIN:VEVENT") > maxEvents:
+		return nil, fmt.Errorf("it has more than %d events: export only the holidays, or fewer years", maxEvents)
 	case strings.Contains(upper, "\nBEGIN:VCALENDAR"):
 		return nil, errors.New("it holds several calendars: import each from a file of its own")
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
-// mostListed is how many events the notes name for each reason.
-const mostListed = 100
+// maxListed is how many events the notes name for each reason.
+const maxListed = 100
 
 // Result is a calendar's days off, and what was left out.
 type Result struct {
@@ -53,7 +53,7 @@ func (r *Result) Notes() string {
 	if len(r.Kinds) > 0 {
 		out.WriteString("The calendar has events of several kinds:\n")
 	}
-	for _, kind := range r.Kinds[:min(len(r.Kinds), mostListed)] {
+	for _, kind := range r.Kinds[:min(len(r.Kinds), maxListed)] {
 		fmt.Fprintf(&out, "  %s %q: %s", kind.Field, kind.Label, countEvents(kind.Events))
 		if kind.DayOff {
 			out.WriteString(", days off")
@@ -66,9 +66,9 @@ func (r *Result) Notes() string {
 			fmt.Fprintf(&out, "Left out %s:\n", headings[reason(event.Reason)])
 		}
 		switch n := listed[event.Reason]; {
-		case n == mostListed+1:
+		case n == maxListed+1:
 			out.WriteString("  and more, which -o json lists\n")
-		case n > mostListed:
+		case n > maxListed:
 		case len(event.Dates) == 0:
 			fmt.Fprintf(&out, "  %s\n", event.Name)
 		case len(event.Dates) > 4:

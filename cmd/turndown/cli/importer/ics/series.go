@@ -19,7 +19,7 @@ type series struct {
 	cut bool
 }
 
-var errTooManyOccurrences = fmt.Errorf("the calendar's events recur more than %d times: choose fewer with --until, --only or --exclude", mostOccurrences)
+var errTooManyOccurrences = fmt.Errorf("the calendar's events recur more than %d times: choose fewer with --until, --only or --exclude", maxOccurrences)
 
 // expand lists the occurrences up to until, of which first is the first, and takes their number off budget.
 func (e *event) expand(first days, until time.Time, budget *int) (series, error) {

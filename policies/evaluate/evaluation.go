@@ -1,4 +1,4 @@
-// Package evaluate takes one look at every workload and node pool. It adds what
+// Package evaluate looks once at every workload and node pool. It adds what
 // no single object can tell: who follows whom, whose turn it is to wake, and how
 // far each schedule has come.
 package evaluate
@@ -30,9 +30,9 @@ type Workload struct {
 	Notice *v1alpha1.Problem
 }
 
-// Inputs are all that a survey looks at.
+// Inputs are all that an evaluation looks at.
 type Inputs struct {
-	World *decide.World
+	Config *decide.Config
 	// Workloads that come in the order of their namespaces, and as they did for Previous, cost the least.
 	Workloads []Workload
 	// KindProblems are the kinds that cannot be listed.
@@ -47,8 +47,8 @@ type Inputs struct {
 	Databases *Databases
 	// Cluster is what runs. It is nil where that was not read.
 	Cluster *placement.Cluster
-	// Previous is the last survey, if there was one.
-	Previous *Survey
+	// Previous is the last evaluation, if there was one.
+	Previous *Evaluation
 }
 
 // KindProblem says why the objects of a kind are unknown.
@@ -61,10 +61,10 @@ type KindProblem struct {
 	Failed bool
 }
 
-// Survey is the state of everything at one time. It never changes.
-type Survey struct {
-	World *decide.World
-	Time  time.Time
+// Evaluation is the state of everything at one time. It never changes.
+type Evaluation struct {
+	Config *decide.Config
+	Time   time.Time
 	// Workloads are all that were looked at, by namespace.
 	Workloads []Workload
 	// Due lists the workloads that need a write, or whose Memory has changed.
@@ -72,21 +72,21 @@ type Survey struct {
 	// Next is when to look again at the latest, or zero.
 	Next time.Time
 
-	listing  []schema.GroupKind
-	sections []section
-	pools    *Pools
-	cluster  *placement.Cluster
-	// anchors are the cluster's. They are part of the verdicts, so no section outlasts a change of them.
+	listing []schema.GroupKind
+	results []namespaceResult
+	pools   *Pools
+	cluster *placement.Cluster
+	// anchors are the cluster's. They are part of the verdicts, so no result outlasts a change of them.
 	anchors      map[target.Ref]string
 	databases    databases
 	demand       *demand.Demand
 	dependencies *dependencies
-	dryRun       *Survey
-	tallies      map[string]*Tally
+	dryRun       *Evaluation
+	bySchedule   map[string]*ScheduleProgress
 	relations    relations
 	// namespaces is nil unless some hook sends messages about namespaces.
 	namespaces map[string]*namespaceState
-	// isDryRun is true for the survey that DryRun returns.
+	// isDryRun is true for the evaluation that DryRun returns.
 	isDryRun bool
 	// busy counts the workloads that have a write ahead.
 	busy int
@@ -108,27 +108,27 @@ type Plan struct {
 	Waiting string
 }
 
-// Take surveys the inputs.
-func Take(in Inputs, now time.Time) *Survey {
+// Evaluate evaluations the inputs.
+func Evaluate(in Inputs, now time.Time) *Evaluation {
 	if in.Cluster != nil && in.Cluster.Listing {
 		in.Listing = append(slices.Clip(in.Listing), placement.PodKind)
 	}
-	s := &Survey{
-		World: in.World, Time: now, Workloads: in.Workloads, Next: in.World.NextEdge(now),
+	s := &Evaluation{
+		Config: in.Config, Time: now, Workloads: in.Workloads, Next: in.Config.NextEdge(now),
 		listing: sortedKinds(in.Listing), busy: len(in.Listing), databases: knownDatabases(in), pools: in.Pools, cluster: in.Cluster,
-		demand: demand.New(), tallies: make(map[string]*Tally, len(in.World.Schedules)), relations: relations{unknown: unknownKinds(in)},
+		demand: demand.New(), bySchedule: make(map[string]*ScheduleProgress, len(in.Config.Schedules)), relations: relations{unknown: unknownKinds(in)},
 	}
 	if in.Cluster != nil {
 		s.anchors = in.Cluster.Anchors()
 	}
-	previous := cmp.Or(in.Previous, &Survey{})
+	previous := cmp.Or(in.Previous, &Evaluation{})
 	s.split(previous)
-	s.layOut(in.Wakers, previous)
+	s.linkNamespaces(in.Wakers, previous)
 	s.startNamespaces()
-	for _, schedule := range in.World.Schedules {
-		tally := newTally(schedule, in)
-		tally.startWake(in, now)
-		s.tallies[schedule.Name] = tally
+	for _, schedule := range in.Config.Schedules {
+		scheduleProgress := newScheduleProgress(schedule, in)
+		scheduleProgress.startWake(in, now)
+		s.bySchedule[schedule.Name] = scheduleProgress
 	}
 	s.findAll(previous)
 	s.finishNamespaces(in.Previous)
@@ -138,45 +138,45 @@ func Take(in Inputs, now time.Time) *Survey {
 	s.countOnDemand(in.Wakers)
 	s.finishDryRuns()
 	s.finishDependencies()
-	for _, tally := range s.tallies {
-		s.finish(tally)
-		s.timeWake(tally, in.Previous)
-		s.Next = window.Soonest(s.Next, tally.nextTimeout(now))
+	for _, scheduleProgress := range s.bySchedule {
+		s.finish(scheduleProgress)
+		s.timeWake(scheduleProgress, in.Previous)
+		s.Next = window.Soonest(s.Next, scheduleProgress.nextTimeout(now))
 	}
 	s.listDue()
 	return s
 }
 
 // isCounted is false for a workload that is going, and for an owned one, which is only looked at for its owner's sake.
-func (s *Survey) isCounted(w Workload) bool {
-	return !w.Deleting && w.Owner == "" && w.Rule.Companion == nil && !s.World.Terminating(w.Namespace)
+func (s *Evaluation) isCounted(w Workload) bool {
+	return !w.Deleting && w.Owner == "" && w.Rule.Companion == nil && !s.Config.Terminating(w.Namespace)
 }
 
 // Plan returns what to do with a workload, which may have changed since the
-// survey. The verdict is that of the survey's time, so that it agrees with the gates.
-func (s *Survey) Plan(workload Workload, now time.Time) Plan {
+// evaluation. The verdict is that of the evaluation's time, so that it agrees with the gates.
+func (s *Evaluation) Plan(workload Workload, now time.Time) Plan {
 	d := s.decide(workload, now)
 	verdict, step := d.verdict, d.step
 	plan := Plan{Verdict: verdict, Step: step}
 	if step.Action == sleeprule.Sleep || step.Action == sleeprule.Wake {
 		plan.Waiting = s.waitingForRelation(workload, step.Action, now)
 	}
-	switch tally, scaled := s.tallies[verdict.Schedule], s.relations.scaled(workload.Object); {
+	switch scheduleProgress, scaled := s.bySchedule[verdict.Schedule], s.relations.scaled(workload.Object); {
 	case plan.Waiting != "" || workload.Rule.IdleAtZero: // an autoscaler's bounds start and stop no pod
 	case step.Action == sleeprule.Sleep:
 		plan.Waiting = s.waitingForNeedy(s.classOf(workload.Object))
 	case verdict.Reason == decide.ReasonBrake: // the way out must not depend on anything else working
-	case step.Action == sleeprule.Wake && tally != nil:
+	case step.Action == sleeprule.Wake && scheduleProgress != nil:
 		support := s.waitingForSupport(s.classOf(workload.Object), verdict)
-		plan.Waiting = cmp.Or(s.waitingForPool(scaled, verdict), support, tally.waiting(workload.Object, scaled, s.Time))
+		plan.Waiting = cmp.Or(s.waitingForPool(scaled, verdict), support, scheduleProgress.waiting(workload.Object, scaled, s.Time))
 	}
 	return plan
 }
 
 // waitingForSupport names the database, or else the need, that a wake waits for.
 // A wake without a schedule, or by the brake, waits for neither.
-func (s *Survey) waitingForSupport(class *needs.Class, verdict decide.Verdict) string {
-	if s.tallies[verdict.Schedule] == nil || verdict.Reason == decide.ReasonBrake {
+func (s *Evaluation) waitingForSupport(class *needs.Class, verdict decide.Verdict) string {
+	if s.bySchedule[verdict.Schedule] == nil || verdict.Reason == decide.ReasonBrake {
 		return ""
 	}
 	need, _ := s.waitingForNeed(class, verdict)
@@ -191,9 +191,9 @@ type decision struct {
 	asleep bool
 }
 
-func (s *Survey) decide(workload Workload, now time.Time) decision {
+func (s *Evaluation) decide(workload Workload, now time.Time) decision {
 	verdict := s.Verdict(workload.Object, s.Time)
-	if s.World.Terminating(workload.Namespace) || workload.Target != nil && slices.Contains(s.listing, workload.Target.Kind) {
+	if s.Config.Terminating(workload.Namespace) || workload.Target != nil && slices.Contains(s.listing, workload.Target.Kind) {
 		return decision{verdict, sleeprule.Step{Memory: workload.Memory}, verdict.Asleep}
 	}
 	want := s.want(workload.Object, verdict, now)
@@ -202,8 +202,8 @@ func (s *Survey) decide(workload Workload, now time.Time) decision {
 
 // Schedule returns the verdict on a schedule as a whole. One whose own
 // hours ask for sleep is still awake if every one of its workloads is kept so.
-func (s *Survey) Schedule(schedule *decide.Schedule) decide.Verdict {
-	verdict, t := s.World.Schedule(schedule, s.Time), s.tallies[schedule.Name]
+func (s *Evaluation) Schedule(schedule *decide.Schedule) decide.Verdict {
+	verdict, t := s.Config.Schedule(schedule, s.Time), s.bySchedule[schedule.Name]
 	if !verdict.Asleep || t.wantedAsleep > 0 || t.keptBy == nil {
 		return verdict
 	}
@@ -213,11 +213,13 @@ func (s *Survey) Schedule(schedule *decide.Schedule) decide.Verdict {
 	return verdict
 }
 
-// Tally returns how far a valid schedule has come, or nil.
-func (s *Survey) Tally(schedule string) *Tally { return s.tallies[schedule] }
+// ScheduleProgress returns how far a valid schedule has come, or nil.
+func (s *Evaluation) ScheduleProgress(schedule string) *ScheduleProgress {
+	return s.bySchedule[schedule]
+}
 
 // Settled reports whether everything that can be done now has been done.
-func (s *Survey) Settled() bool {
+func (s *Evaluation) Settled() bool {
 	if s.busy > 0 || s.pools == nil || !s.databasesSettled() {
 		return false
 	}
@@ -240,7 +242,7 @@ type Sleeper struct {
 }
 
 // Sleepers lists the workloads that have a saved record, in order.
-func (s *Survey) Sleepers() []Sleeper {
+func (s *Evaluation) Sleepers() []Sleeper {
 	var sleepers []Sleeper
 	for _, workload := range s.Workloads {
 		sleeper := Sleeper{Kind: workload.Kind.Kind, Namespace: workload.Namespace, Name: workload.Name}
@@ -268,22 +270,22 @@ func (s *Survey) Sleepers() []Sleeper {
 }
 
 // Find returns the workload that a reference names.
-func (s *Survey) Find(ref target.Ref) (Workload, bool) {
-	workloads := s.relations.section(ref.Namespace).workloads
+func (s *Evaluation) Find(ref target.Ref) (Workload, bool) {
+	workloads := s.relations.namespaceResult(ref.Namespace).workloads
 	if index := slices.IndexFunc(workloads, func(w Workload) bool { return w.Ref == ref }); index >= 0 {
 		return workloads[index], true
 	}
 	return Workload{}, false
 }
 
-// Look surveys objects that were just listed, outside the controller.
-func Look(world *decide.World, objects []*sleeprule.Object, now time.Time) *Survey {
-	return LookWithout(world, objects, nil, nil, now)
+// EvaluateOnce evaluations objects that were just listed, outside the controller.
+func EvaluateOnce(cfg *decide.Config, objects []*sleeprule.Object, now time.Time) *Evaluation {
+	return EvaluateListed(cfg, objects, nil, nil, now)
 }
 
-// LookWithout is Look for a caller who may not list some kinds, or who has read what runs.
-func LookWithout(world *decide.World, objects []*sleeprule.Object, forbidden []*sleeprule.Rule, cluster *placement.Cluster, now time.Time) *Survey {
-	in := Inputs{World: world, Workloads: make([]Workload, len(objects)), Cluster: cluster, Pools: &Pools{}, Databases: DatabasesInStatus(world.Inputs.Schedules)}
+// EvaluateListed is Look for a caller who may not list some kinds, or who has read what runs.
+func EvaluateListed(cfg *decide.Config, objects []*sleeprule.Object, forbidden []*sleeprule.Rule, cluster *placement.Cluster, now time.Time) *Evaluation {
+	in := Inputs{Config: cfg, Workloads: make([]Workload, len(objects)), Cluster: cluster, Pools: &Pools{}, Databases: DatabasesInStatus(cfg.Inputs.Schedules)}
 	for i, object := range objects {
 		in.Workloads[i].Object = object
 	}
@@ -293,5 +295,5 @@ func LookWithout(world *decide.World, objects []*sleeprule.Object, forbidden []*
 			in.KindProblems = append(in.KindProblems, KindProblem{Rule: rule, Message: "you may not list it"})
 		}
 	}
-	return Take(in, now)
+	return Evaluate(in, now)
 }

@@ -19,12 +19,12 @@ const (
 	readyFor = time.Hour
 	// renewalStep is the most that a hold's end can move and still count as renewed, not as extended.
 	renewalStep = 2 * time.Minute
-	// mostErrors bounds the errors that a ledger keeps, however many messages fail.
-	mostErrors = 20
+	// maxErrors bounds the errors that a ledger keeps, however many messages fail.
+	maxErrors = 20
 )
 
-// Ledger has, by namespace, the sleeps or wakes that one hook follows or has told of, oldest first. It is stored.
-type Ledger map[string][]Entry
+// SentMessages has, by namespace, the sleeps or wakes that one hook follows or has told of, oldest first. It is stored.
+type SentMessages map[string][]Entry
 
 // Entry is one sleep or wake of one namespace.
 type Entry struct {
@@ -53,9 +53,9 @@ type Message struct {
 
 // Round is what to do next for one hook that sends messages.
 type Round struct {
-	// Ledger is what to store if Changed is true. That comes before any call.
-	Ledger  Ledger
-	Changed bool
+	// SentMessages is what to store if Changed is true. That comes before any call.
+	SentMessages SentMessages
+	Changed      bool
 	// Due has first those that have been tried least.
 	Due []Message
 	// Next is when another message can be due, or zero.
@@ -65,10 +65,10 @@ type Round struct {
 }
 
 // Messages brings a hook's ledger up to date with its audience, and finds the messages that are due.
-func Messages(hook v1alpha1.Hook, ledger Ledger, audience Audience, cluster string, now time.Time) *Round {
-	r := &Round{Ledger: Ledger{}, Next: audience.Next, now: now.UTC()}
+func Messages(hook v1alpha1.Hook, ledger SentMessages, audience Audience, cluster string, now time.Time) *Round {
+	r := &Round{SentMessages: SentMessages{}, Next: audience.Next, now: now.UTC()}
 	for name, entries := range ledger {
-		r.Ledger[name] = slices.Clone(entries)
+		r.SentMessages[name] = slices.Clone(entries)
 	}
 	present := map[string]bool{}
 	for _, n := range audience.Namespaces {
@@ -80,7 +80,7 @@ func Messages(hook v1alpha1.Hook, ledger Ledger, audience Audience, cluster stri
 			r.followWake(hook, n, values)
 		}
 	}
-	for name := range r.Ledger {
+	for name := range r.SentMessages {
 		if last := r.last(name); !present[name] && !audience.Unknown && last != nil && last.Waking {
 			last.Waking, last.Ended, last.Done, r.Changed = false, r.now, true, true
 		}
@@ -111,8 +111,8 @@ func (r *Round) warn(hook v1alpha1.Hook, n Namespace, values Values, audience Au
 
 // renew moves a warning along with a hold whose end creeps forward, and reports whether there was one.
 func (r *Round) renew(namespace string, sleep Sleep, step time.Duration) bool {
-	for i := range r.Ledger[namespace] {
-		entry := &r.Ledger[namespace][i]
+	for i := range r.SentMessages[namespace] {
+		entry := &r.SentMessages[namespace][i]
 		if moved := sleep.At.Sub(entry.For); entry.Done && entry.Hold != "" && entry.Hold == sleep.Hold.Name && moved > 0 && moved <= step {
 			entry.For, r.Changed = sleep.At.UTC(), true
 			return true
@@ -126,7 +126,7 @@ func (r *Round) followWake(hook v1alpha1.Hook, n Namespace, values Values) {
 	// After a restart, a workload that is not ready passes for one that is still waking.
 	known := entry != nil && (entry.Waking || !wake.Started.After(entry.Ended) || wake.Resumed && r.now.Sub(entry.Ended) < ledgerMemory/2)
 	if !wake.Started.IsZero() && !known && (wake.UnderWay() || !late) {
-		r.Ledger[n.Name], r.Changed = []Entry{{For: wake.Started.UTC(), Waking: true}}, true
+		r.SentMessages[n.Name], r.Changed = []Entry{{For: wake.Started.UTC(), Waking: true}}, true
 		entry = r.last(n.Name)
 	}
 	if entry == nil {
@@ -163,14 +163,14 @@ func (r *Round) isDue(entry *Entry) bool {
 }
 
 func (r *Round) find(namespace string, at time.Time) *Entry {
-	if i := slices.IndexFunc(r.Ledger[namespace], func(e Entry) bool { return e.For.Equal(at) }); i >= 0 {
-		return &r.Ledger[namespace][i]
+	if i := slices.IndexFunc(r.SentMessages[namespace], func(e Entry) bool { return e.For.Equal(at) }); i >= 0 {
+		return &r.SentMessages[namespace][i]
 	}
 	return nil
 }
 
 func (r *Round) last(namespace string) *Entry {
-	if entries := r.Ledger[namespace]; len(entries) > 0 {
+	if entries := r.SentMessages[namespace]; len(entries) > 0 {
 		return &entries[len(entries)-1]
 	}
 	return nil
@@ -178,10 +178,10 @@ func (r *Round) last(namespace string) *Entry {
 
 // forget drops old entries. That alone is worth no write.
 func (r *Round) forget() {
-	for name, entries := range r.Ledger {
+	for name, entries := range r.SentMessages {
 		entries = slices.DeleteFunc(entries, func(e Entry) bool { return !e.Waking && r.now.Sub(window.Latest(e.For, e.Ended)) > ledgerMemory })
-		if r.Ledger[name] = entries; len(entries) == 0 {
-			delete(r.Ledger, name)
+		if r.SentMessages[name] = entries; len(entries) == 0 {
+			delete(r.SentMessages, name)
 		}
 	}
 }
@@ -190,8 +190,8 @@ func (r *Round) forget() {
 // key, so a crash in between must lose the message rather than repeat it.
 func (r *Round) Claim(m Message) {
 	if r.find(m.Namespace, m.Time) == nil {
-		ahead := slices.DeleteFunc(r.Ledger[m.Namespace], func(e Entry) bool { return !e.For.After(r.now) })
-		r.Ledger[m.Namespace] = append(ahead, Entry{For: m.Time.UTC(), Hold: m.hold})
+		ahead := slices.DeleteFunc(r.SentMessages[m.Namespace], func(e Entry) bool { return !e.For.After(r.now) })
+		r.SentMessages[m.Namespace] = append(ahead, Entry{For: m.Time.UTC(), Hold: m.hold})
 	}
 	entry := r.find(m.Namespace, m.Time)
 	entry.Done, entry.Attempts, entry.RetryAt, entry.Error, r.Changed = true, entry.Attempts+1, time.Time{}, "", true
@@ -209,14 +209,14 @@ type Failure struct {
 // Failed takes back the claim on messages, unless the failure is final or their tries are used up.
 func (r *Round) Failed(messages []Message, failure Failure) {
 	kept := 0
-	for _, entries := range r.Ledger {
+	for _, entries := range r.SentMessages {
 		if slices.ContainsFunc(entries, func(e Entry) bool { return e.Error != "" }) {
 			kept++
 		}
 	}
 	for _, m := range messages {
 		entry := r.find(m.Namespace, m.Time)
-		if kept++; kept <= mostErrors {
+		if kept++; kept <= maxErrors {
 			entry.Error = failure.Message
 		}
 		if !failure.Final && entry.Attempts < maxAttempts {
@@ -227,7 +227,7 @@ func (r *Round) Failed(messages []Message, failure Failure) {
 }
 
 // Status sums a ledger up for the hook of that name, in a size that does not grow with the namespaces. It is false if nothing was ever tried.
-func (l Ledger) Status(name string) (v1alpha1.HookStatus, bool) {
+func (l SentMessages) Status(name string) (v1alpha1.HookStatus, bool) {
 	status := v1alpha1.HookStatus{Name: name, Done: true}
 	for _, namespace := range slices.Sorted(maps.Keys(l)) {
 		for _, entry := range l[namespace] {
@@ -243,7 +243,7 @@ func (l Ledger) Status(name string) (v1alpha1.HookStatus, bool) {
 }
 
 // Spent reports whether a ledger holds nothing that could still be told twice.
-func (l Ledger) Spent(now time.Time) bool {
+func (l SentMessages) Spent(now time.Time) bool {
 	for _, entries := range l {
 		if slices.ContainsFunc(entries, func(e Entry) bool { return now.Sub(e.For) <= ledgerMemory }) {
 			return false

@@ -11,8 +11,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 )
 
-// Tally is how far one schedule has come.
-type Tally struct {
+// ScheduleProgress is how far one schedule has come.
+type ScheduleProgress struct {
 	Counts v1alpha1.WorkloadCounts
 	// Asleep is what sleeps on this schedule's account.
 	Asleep v1alpha1.Capacity
@@ -62,8 +62,8 @@ type Tally struct {
 	heldBackUntil time.Time
 }
 
-func newTally(schedule *decide.Schedule, in Inputs) *Tally {
-	t := &Tally{schedule: schedule, unready: make([]*sleeprule.Object, len(schedule.Order)+levelsAfterOrder)}
+func newScheduleProgress(schedule *decide.Schedule, in Inputs) *ScheduleProgress {
+	t := &ScheduleProgress{schedule: schedule, unready: make([]*sleeprule.Object, len(schedule.Order)+levelsAfterOrder)}
 	if schedule.Workloads == nil || schedule.Source.Spec.Disabled {
 		return t
 	}
@@ -81,7 +81,7 @@ func newTally(schedule *decide.Schedule, in Inputs) *Tally {
 }
 
 // add takes in one namespace's share.
-func (t *Tally) add(namespace string, own *share) {
+func (t *ScheduleProgress) add(namespace string, own *share) {
 	t.Counts.Selected += own.counts.Selected
 	t.Counts.Protected += own.counts.Protected
 	t.Counts.Asleep += own.counts.Asleep
@@ -109,7 +109,7 @@ func (t *Tally) add(namespace string, own *share) {
 func comesFirst(a, b *decide.Verdict) bool { return b == nil || a.Message < b.Message }
 
 // finish adds what depends on the wake's start.
-func (s *Survey) finish(t *Tally) {
+func (s *Evaluation) finish(t *ScheduleProgress) {
 	now := s.Time
 	// A restart may have come between the last write of a wake and the first word of it in status.
 	resumed := t.resumed != nil && t.resumed.waking && len(t.recovering) > 0

@@ -38,8 +38,8 @@ type Inputs struct {
 	Blocked string
 }
 
-// World is the inputs, compiled. It is safe for concurrent use.
-type World struct {
+// Config is the inputs, compiled. It is safe for concurrent use.
+type Config struct {
 	// Schedules are the valid ones, whether or not they are in force, by name.
 	Schedules []*Schedule
 	// Invalid has the errors of the other schedules, by name.
@@ -51,10 +51,10 @@ type World struct {
 	Limits  Limits
 	// Blocked says why no sleep may start, if none may.
 	Blocked string
-	// Inputs are what the world was made from.
+	// Inputs are what the config was made from.
 	Inputs Inputs
-	// DryRun is the world in which the dry runs are real. It is nil if there is none.
-	DryRun *World
+	// DryRun is the config in which the dry runs are real. It is nil if there is none.
+	DryRun *Config
 
 	// clusterSchedules and localSchedules, which go by namespace, are those in force. standIns take the place of invalid local ones.
 	clusterSchedules         []*Schedule
@@ -65,7 +65,7 @@ type World struct {
 	clusterScope scope
 
 	byName map[string]*Schedule
-	// failures has the errors of the schedules that did not compile, so that the next world need not try again.
+	// failures has the errors of the schedules that did not compile, so that the next config need not try again.
 	failures          map[string]field.ErrorList
 	sources           map[string]*v1alpha1.TurndownSchedule
 	protections       target.Protections
@@ -74,7 +74,7 @@ type World struct {
 	scheduleOverride  map[string][]*Override
 	// namingSchedules are the overrides that name a schedule, misplaced or not.
 	namingSchedules []*Override
-	edition         *edition
+	clusterKey      *clusterKey
 	// scopes holds a *scope for each namespace that has been asked about.
 	scopes sync.Map
 }
@@ -99,11 +99,11 @@ type scope struct {
 	requirements []*requirement
 }
 
-// NewWorld compiles the inputs.
-func NewWorld(in Inputs) *World { return (&World{}).Next(in) }
+// NewConfig compiles the inputs.
+func NewConfig(in Inputs) *Config { return (&Config{}).Next(in) }
 
 // Next compiles new inputs, reusing all that has not changed.
-func (w *World) Next(in Inputs) *World {
+func (w *Config) Next(in Inputs) *Config {
 	next := w.next(in, false)
 	next.inherit(w)
 	if slices.ContainsFunc(next.Schedules, func(s *Schedule) bool { return s.Source.Spec.DryRun && !s.Source.Spec.Disabled }) {
@@ -113,9 +113,9 @@ func (w *World) Next(in Inputs) *World {
 	return next
 }
 
-func (w *World) next(in Inputs, withDryRuns bool) *World {
-	next := &World{
-		Inputs: in, Blocked: cmp.Or(in.Unknown, in.Blocked), withDryRuns: withDryRuns, edition: &edition{},
+func (w *Config) next(in Inputs, withDryRuns bool) *Config {
+	next := &Config{
+		Inputs: in, Blocked: cmp.Or(in.Unknown, in.Blocked), withDryRuns: withDryRuns, clusterKey: &clusterKey{},
 		Invalid: map[string]field.ErrorList{}, failures: map[string]field.ErrorList{},
 		sources: make(map[string]*v1alpha1.TurndownSchedule, len(in.Schedules)), byName: make(map[string]*Schedule, len(in.Schedules)),
 		namespaces:     make(map[string]target.Namespace, len(in.Namespaces)),
@@ -166,7 +166,7 @@ func byID(sources []*v1alpha1.TurndownSchedule) []namedSource {
 	return named
 }
 
-func (w *World) compile(source *v1alpha1.TurndownSchedule, old *World) compiled {
+func (w *Config) compile(source *v1alpha1.TurndownSchedule, old *Config) compiled {
 	id := source.ID()
 	same := old.sources[id] == source || old.Has(source)
 	result := compiled{old.byName[id], old.failures[id]}
@@ -179,7 +179,7 @@ func (w *World) compile(source *v1alpha1.TurndownSchedule, old *World) compiled 
 	return result
 }
 
-func (w *World) addSchedule(source *v1alpha1.TurndownSchedule, schedule *Schedule, errs field.ErrorList, inForce bool) {
+func (w *Config) addSchedule(source *v1alpha1.TurndownSchedule, schedule *Schedule, errs field.ErrorList, inForce bool) {
 	if schedule == nil {
 		w.Invalid[source.ID()] = errs
 	} else {
@@ -197,15 +197,15 @@ func (w *World) addSchedule(source *v1alpha1.TurndownSchedule, schedule *Schedul
 	w.hasOnDemand = w.hasOnDemand || schedule != nil && schedule.OnDemand != nil
 }
 
-// of returns the world in which a schedule is in force.
-func (w *World) of(s *Schedule) *World {
+// of returns the config in which a schedule is in force.
+func (w *Config) of(s *Schedule) *Config {
 	if s.Source.Spec.DryRun && w.DryRun != nil {
 		return w.DryRun
 	}
 	return w
 }
 
-func (w *World) addPolicies(sources []*v1alpha1.TurndownPolicy, old *World) {
+func (w *Config) addPolicies(sources []*v1alpha1.TurndownPolicy, old *Config) {
 	byName := func(a, b *v1alpha1.TurndownPolicy) int { return cmp.Compare(a.Name, b.Name) }
 	for _, source := range slices.SortedFunc(slices.Values(sources), byName) {
 		var policy *Policy
@@ -228,7 +228,7 @@ func (w *World) addPolicies(sources []*v1alpha1.TurndownPolicy, old *World) {
 	w.addOptionalRules()
 }
 
-func (w *World) addOverrides(sources []*v1alpha1.TurndownOverride, old *World) {
+func (w *Config) addOverrides(sources []*v1alpha1.TurndownOverride, old *Config) {
 	known := make(map[*v1alpha1.TurndownOverride]*Override, len(old.Overrides))
 	for _, override := range old.Overrides {
 		known[override.Source] = override
@@ -260,27 +260,27 @@ func (w *World) addOverrides(sources []*v1alpha1.TurndownOverride, old *World) {
 	}
 }
 
-// Has reports whether the world was made from this very generation of a stored schedule.
-func (w *World) Has(schedule *v1alpha1.TurndownSchedule) bool {
+// Has reports whether the config was made from this very generation of a stored schedule.
+func (w *Config) Has(schedule *v1alpha1.TurndownSchedule) bool {
 	source := w.sources[schedule.ID()]
 	return source != nil && source.UID != "" && source.UID == schedule.UID && source.Generation == schedule.Generation
 }
 
 // Named returns the valid schedule of that name, or nil.
-func (w *World) Named(name string) *Schedule { return w.byName[name] }
+func (w *Config) Named(name string) *Schedule { return w.byName[name] }
 
 // Terminating reports whether a namespace is being deleted.
-func (w *World) Terminating(namespace string) bool { return w.namespaces[namespace].Terminating }
+func (w *Config) Terminating(namespace string) bool { return w.namespaces[namespace].Terminating }
 
 // Team returns the value of the policies' teamLabel on a namespace, or nothing.
-func (w *World) Team(namespace string) string {
+func (w *Config) Team(namespace string) string {
 	return w.namespaces[namespace].Labels[w.Limits.TeamLabel]
 }
 
 // Reaching lists the schedules in force that reach into a namespace.
-func (w *World) Reaching(namespace string) []*Schedule { return w.scope(namespace).schedules }
+func (w *Config) Reaching(namespace string) []*Schedule { return w.scope(namespace).schedules }
 
-func (w *World) scope(name string) *scope {
+func (w *Config) scope(name string) *scope {
 	if cached, ok := w.scopes.Load(name); ok {
 		return cached.(*scope)
 	}
@@ -322,7 +322,7 @@ func (w *World) scope(name string) *scope {
 }
 
 // NextEdge returns the first time after now at which any verdict can change by the clock alone, or zero.
-func (w *World) NextEdge(now time.Time) time.Time {
+func (w *Config) NextEdge(now time.Time) time.Time {
 	var next time.Time
 	for _, schedule := range w.Schedules {
 		next = window.Soonest(next, schedule.nextEdge(now))

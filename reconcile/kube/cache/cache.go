@@ -4,7 +4,7 @@
 // informer holds the whole list first. And it reports why it is not current, so
 // that a caller can tell an empty resource from an unknown one.
 //
-// Mirrors that are made from the same *rest.Config, for the same objects, share one list and watch.
+// Caches that are made from the same *rest.Config, for the same objects, share one list and watch.
 package cache
 
 import (
@@ -26,7 +26,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
-// Options say what to mirror.
+// Options say what to cache.
 type Options[T any] struct {
 	Resource      schema.GroupVersionResource
 	Namespace     string
@@ -34,7 +34,7 @@ type Options[T any] struct {
 	// MetadataOnly says that Trim reads objects only as a metav1.Object. Otherwise Kubernetes'
 	// kinds and ours arrive typed, and others as *unstructured.Unstructured.
 	MetadataOnly bool
-	// Trim returns what to keep of an object, or false to drop it. Other mirrors see the same object, so it must not change it.
+	// Trim returns what to keep of an object, or false to drop it. Other caches see the same object, so it must not change it.
 	Trim func(runtime.Object) (T, bool)
 	// Equal, if set, spares OnChange the updates that leave what is kept as it was.
 	Equal func(a, b T) bool
@@ -50,8 +50,8 @@ func Keep[T runtime.Object](obj runtime.Object) (T, bool) {
 	return kept, ok
 }
 
-// Mirror is a copy of one resource. What it returns must not be changed.
-type Mirror[T any] struct {
+// Cache is a copy of one resource. What it returns must not be changed.
+type Cache[T any] struct {
 	key     streamKey
 	options Options[T]
 
@@ -62,8 +62,8 @@ type Mirror[T any] struct {
 	listErr, watchErr error
 }
 
-// New returns a mirror that is empty until it runs.
-func New[T any](config *rest.Config, options Options[T]) *Mirror[T] {
+// New returns a cache that is empty until it runs.
+func New[T any](config *rest.Config, options Options[T]) *Cache[T] {
 	if options.OnChange == nil {
 		options.OnChange = func(types.NamespacedName) {}
 	}
@@ -73,11 +73,11 @@ func New[T any](config *rest.Config, options Options[T]) *Mirror[T] {
 	if options.Clock == nil {
 		options.Clock = clock.RealClock{}
 	}
-	return &Mirror[T]{key: streamKey{config, options.Resource, options.Namespace, options.LabelSelector}, options: options}
+	return &Cache[T]{key: streamKey{config, options.Resource, options.Namespace, options.LabelSelector}, options: options}
 }
 
-// Records mirrors the ConfigMaps in which the controller keeps one kind of record.
-func Records[T any](config *rest.Config, namespace, kind string, decode func(*corev1.ConfigMap) T, onChange func(types.NamespacedName)) *Mirror[T] {
+// Records caches the ConfigMaps in which the controller keeps one kind of record.
+func Records[T any](config *rest.Config, namespace, kind string, decode func(*corev1.ConfigMap) T, onChange func(types.NamespacedName)) *Cache[T] {
 	return New(config, Options[T]{
 		// The selector is the same for every kind of record, so that all share one watch.
 		Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Namespace: namespace, LabelSelector: v1alpha1.RecordLabel,
@@ -92,7 +92,7 @@ func Records[T any](config *rest.Config, namespace, kind string, decode func(*co
 }
 
 // Get returns one object.
-func (m *Mirror[T]) Get(name types.NamespacedName) (T, bool) {
+func (m *Cache[T]) Get(name types.NamespacedName) (T, bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	object, ok := m.objects[name]
@@ -100,22 +100,22 @@ func (m *Mirror[T]) Get(name types.NamespacedName) (T, bool) {
 }
 
 // List returns all objects, in no order.
-func (m *Mirror[T]) List() []T {
+func (m *Cache[T]) List() []T {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return slices.AppendSeq(make([]T, 0, len(m.objects)), maps.Values(m.objects))
 }
 
-// Status reports whether the mirror has ever been filled, and why its latest list or
+// Status reports whether the cache has ever been filled, and why its latest list or
 // watch failed. A resource that is not served counts as listed and empty, with a NotFound error.
-func (m *Mirror[T]) Status() (listed bool, err error) {
+func (m *Cache[T]) Status() (listed bool, err error) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.listed, cmp.Or(m.listErr, m.watchErr)
 }
 
-// Load fills the mirror once.
-func (m *Mirror[T]) Load(ctx context.Context) error {
+// Load fills the cache once.
+func (m *Cache[T]) Load(ctx context.Context) error {
 	s := newSession(m.key, []subscriber{m})
 	if _, err := s.ListWithContext(ctx, metav1.ListOptions{}); err != nil {
 		return err
@@ -123,15 +123,15 @@ func (m *Mirror[T]) Load(ctx context.Context) error {
 	return s.Replace(nil, "")
 }
 
-// Run keeps the mirror current until ctx ends.
-func (m *Mirror[T]) Run(ctx context.Context) {
+// Run keeps the cache current until ctx ends.
+func (m *Cache[T]) Run(ctx context.Context) {
 	defer subscribe(ctx, m.key, m)()
 	<-ctx.Done()
 }
 
-// Refresh makes a running mirror list again, and returns when that list has ended. The
-// mirror then has every write that was made before the call, or Status has an error.
-func (m *Mirror[T]) Refresh(ctx context.Context) error {
+// Refresh makes a running cache list again, and returns when that list has ended. The
+// cache then has every write that was made before the call, or Status has an error.
+func (m *Cache[T]) Refresh(ctx context.Context) error {
 	select {
 	case <-relist(m.key):
 		return nil
@@ -140,11 +140,11 @@ func (m *Mirror[T]) Refresh(ctx context.Context) error {
 	}
 }
 
-func (m *Mirror[T]) needs() (metadataOnly bool, c clock.Clock) {
+func (m *Cache[T]) needs() (metadataOnly bool, c clock.Clock) {
 	return m.options.MetadataOnly, m.options.Clock
 }
 
-func (m *Mirror[T]) startList() (add func(types.NamespacedName, runtime.Object), commit func(error)) {
+func (m *Cache[T]) startList() (add func(types.NamespacedName, runtime.Object), commit func(error)) {
 	objects := map[types.NamespacedName]T{}
 	add = func(name types.NamespacedName, obj runtime.Object) {
 		if trimmed, keep := m.options.Trim(obj); keep {
@@ -155,7 +155,7 @@ func (m *Mirror[T]) startList() (add func(types.NamespacedName, runtime.Object),
 }
 
 // replace takes the result of a list. After a failure the old objects stay.
-func (m *Mirror[T]) replace(objects map[types.NamespacedName]T, err error) {
+func (m *Cache[T]) replace(objects map[types.NamespacedName]T, err error) {
 	var changed []types.NamespacedName
 	m.mu.Lock()
 	repeated := err != nil && sameError(err, m.listErr)
@@ -182,7 +182,7 @@ func (m *Mirror[T]) replace(objects map[types.NamespacedName]T, err error) {
 	}
 }
 
-func (m *Mirror[T]) watched(err error) {
+func (m *Cache[T]) watched(err error) {
 	m.mu.Lock()
 	repeated := sameError(err, m.watchErr)
 	m.watchErr = err
@@ -193,7 +193,7 @@ func (m *Mirror[T]) watched(err error) {
 }
 
 // update takes an event of the watch. obj is nil for a deletion.
-func (m *Mirror[T]) update(name types.NamespacedName, obj runtime.Object) {
+func (m *Cache[T]) update(name types.NamespacedName, obj runtime.Object) {
 	var trimmed T
 	keep := false
 	if obj != nil {

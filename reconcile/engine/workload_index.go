@@ -17,16 +17,16 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
-// rosterAge is how often the roster is made anew, which drops a history that was written just after its workload had gone.
+// rosterAge is how often the workload index is made anew, which drops a history that was written just after its workload had gone.
 const rosterAge = 10 * time.Minute
 
-// roster lists every workload with its history. It keeps them in one order, by namespace
-// first, so that a survey can tell at a glance which namespaces are as they were.
-type roster struct {
+// workloadIndex lists every workload with its history. It keeps them in one order, by namespace
+// first, so that an evaluation can tell at a glance which namespaces are as they were.
+type workloadIndex struct {
 	mu      sync.Mutex
 	touched sets.Set[target.Ref]
 
-	// Only the survey loop uses these. Surveys share workloads, so it is replaced and never changed.
+	// Only the evaluation loop uses these. Evaluations share workloads, so it is replaced and never changed.
 	workloads []evaluate.Workload
 	madeAt    time.Time
 	madeFrom  map[*kindWatch]listState
@@ -36,7 +36,7 @@ type roster struct {
 
 type listState struct{ listed, failing bool }
 
-func (r *roster) touch(ref target.Ref) {
+func (r *workloadIndex) touch(ref target.Ref) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.touched == nil {
@@ -45,17 +45,17 @@ func (r *roster) touch(ref target.Ref) {
 	r.touched.Insert(ref)
 }
 
-// update returns the workloads as the mirrors have them now. If urgent names any namespaces,
+// update returns the workloads as the caches have them now. If urgent names any namespaces,
 // it may leave the workloads of the others as they were, and then reports that it is behind.
-func (r *roster) update(watches map[schema.GroupKind]*kindWatch, b *state.Board, now time.Time, urgent sets.Set[string]) (_ []evaluate.Workload, behind bool) {
-	// A mirror says that its list has ended before it names the objects, so a new state calls for all of them.
+func (r *workloadIndex) update(watches map[schema.GroupKind]*kindWatch, b *state.Store, now time.Time, urgent sets.Set[string]) (_ []evaluate.Workload, behind bool) {
+	// A cache says that its list has ended before it names the objects, so a new state calls for all of them.
 	states := map[*kindWatch]listState{}
 	for _, watch := range watches {
 		listed, err := watch.status()
 		states[watch] = listState{listed, err != nil}
 	}
 	anew := !maps.Equal(states, r.madeFrom) || now.Sub(r.madeAt) > rosterAge
-	if anew || now.Sub(r.caughtUpAt) > longestRushDebounce {
+	if anew || now.Sub(r.caughtUpAt) > maxRushDebounce {
 		urgent = nil
 	}
 	touched, behind := r.takeTouched(urgent)
@@ -72,7 +72,7 @@ func (r *roster) update(watches map[schema.GroupKind]*kindWatch, b *state.Board,
 }
 
 // takeTouched takes the touched workloads of some namespaces, or of all if none is named, and reports whether any are left.
-func (r *roster) takeTouched(namespaces sets.Set[string]) (taken []target.Ref, left bool) {
+func (r *workloadIndex) takeTouched(namespaces sets.Set[string]) (taken []target.Ref, left bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(namespaces) == 0 {
@@ -98,7 +98,7 @@ func allInOrder(watches map[schema.GroupKind]*kindWatch) (objects []*sleeprule.O
 }
 
 // merge replaces, adds or drops the touched workloads, which are in order.
-func (r *roster) merge(touched []target.Ref, watches map[schema.GroupKind]*kindWatch, b *state.Board) []evaluate.Workload {
+func (r *workloadIndex) merge(touched []target.Ref, watches map[schema.GroupKind]*kindWatch, b *state.Store) []evaluate.Workload {
 	rest := r.workloads
 	merged := make([]evaluate.Workload, 0, len(rest)+min(len(touched), len(rest)/16+16))
 	for _, ref := range touched {

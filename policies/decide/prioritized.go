@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// Awaited has the namespaces that somebody is waiting for, each with the time at which it was last asked for.
+// Prioritized has the namespaces that somebody is waiting for, each with the time at which it was last asked for.
 // They are those that are held awake or in use, and all that they need.
-func (w *World) Awaited(now time.Time) map[string]time.Time {
+func (w *Config) Prioritized(now time.Time) map[string]time.Time {
 	awaited := map[string]time.Time{}
 	var add func(namespace string, asked time.Time)
 	add = func(namespace string, asked time.Time) {

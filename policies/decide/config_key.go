@@ -11,42 +11,42 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-// Stamp lets a caller keep what it has worked out from an earlier world. Two
-// stamps are equal only if their worlds give the same answers about the thing stamped.
-type Stamp struct {
+// ConfigKey lets a caller keep what it has worked out from an earlier config. Two
+// config keys are equal only if their configs give the same answers about the thing stamped.
+type ConfigKey struct {
 	real, dry *scope
 	schedule  *Schedule
-	whole     *edition
+	whole     *clusterKey
 }
 
-// edition stands for what concerns schedules as a whole. It has a size, so that each has an address of its own.
-type edition struct{ _ byte }
+// clusterKey stands for what concerns schedules as a whole. It has a size, so that each has an address of its own.
+type clusterKey struct{ _ byte }
 
-// NamespaceStamp covers the verdicts in a namespace, dry runs included and needs aside.
-func (w *World) NamespaceStamp(name string) Stamp {
-	stamp := Stamp{real: w.scope(name)}
+// NamespaceConfigKey covers the verdicts in a namespace, dry runs included and needs aside.
+func (w *Config) NamespaceConfigKey(name string) ConfigKey {
+	configKey := ConfigKey{real: w.scope(name)}
 	if w.DryRun != nil {
-		stamp.dry = w.DryRun.scope(name)
+		configKey.dry = w.DryRun.scope(name)
 	}
-	return stamp
+	return configKey
 }
 
-// ScheduleStamp covers the verdicts on a schedule as a whole, and its Clips.
-func (w *World) ScheduleStamp(s *Schedule) (stamp Stamp) {
+// ScheduleConfigKey covers the verdicts on a schedule as a whole, and its Clips.
+func (w *Config) ScheduleConfigKey(s *Schedule) (configKey ConfigKey) {
 	if s.Namespace() != "" {
-		stamp = w.NamespaceStamp(s.Namespace())
+		configKey = w.NamespaceConfigKey(s.Namespace())
 	}
-	stamp.schedule, stamp.whole = s, w.edition
-	return stamp
+	configKey.schedule, configKey.whole = s, w.clusterKey
+	return configKey
 }
 
-// inherit takes over from an earlier world the scopes that no change has touched.
-func (w *World) inherit(old *World) {
+// inherit takes over from an earlier config the scopes that no change has touched.
+func (w *Config) inherit(old *Config) {
 	if old == nil || !w.sameEverywhere(old) {
 		return
 	}
 	if slices.Equal(w.namingSchedules, old.namingSchedules) && !w.policiesSeeNewNamespaces(old) {
-		w.edition = old.edition
+		w.clusterKey = old.clusterKey
 	}
 	changed := slices.Concat(w.changedSince(old), old.changedSince(w))
 	old.scopes.Range(func(key, value any) bool {
@@ -65,7 +65,7 @@ func (w *World) inherit(old *World) {
 }
 
 // sameEverywhere compares what has a say in every namespace.
-func (w *World) sameEverywhere(old *World) bool {
+func (w *Config) sameEverywhere(old *Config) bool {
 	// What is not named here is compared whole, so a new input is safe before anyone has thought of this.
 	shared := func(in Inputs) Inputs {
 		in.Schedules, in.Policies, in.Overrides, in.Namespaces, in.Use = nil, nil, nil, nil, nil
@@ -77,8 +77,8 @@ func (w *World) sameEverywhere(old *World) bool {
 		w.hasOnDemand == old.hasOnDemand && reflect.DeepEqual(shared(w.Inputs), shared(old.Inputs))
 }
 
-// changedSince lists the schedules whose overrides differ in the other world, and the cluster schedules that it lacks.
-func (w *World) changedSince(other *World) (changed []*Schedule) {
+// changedSince lists the schedules whose overrides differ in the other config, and the cluster schedules that it lacks.
+func (w *Config) changedSince(other *Config) (changed []*Schedule) {
 	for _, schedule := range w.clusterSchedules {
 		if other.byName[schedule.Name] != schedule {
 			changed = append(changed, schedule)
@@ -93,7 +93,7 @@ func (w *World) changedSince(other *World) (changed []*Schedule) {
 }
 
 // policiesSeeNewNamespaces reports whether a namespace that a policy protects or requires awake has come, gone or changed.
-func (w *World) policiesSeeNewNamespaces(old *World) bool {
+func (w *Config) policiesSeeNewNamespaces(old *Config) bool {
 	var globs target.Globs
 	for _, policy := range w.Policies {
 		globs = append(globs, policy.namespaces...)
@@ -101,7 +101,7 @@ func (w *World) policiesSeeNewNamespaces(old *World) bool {
 			globs = append(globs, required.namespaces...)
 		}
 	}
-	differs := func(in *World) func(target.Namespace) bool {
+	differs := func(in *Config) func(target.Namespace) bool {
 		return func(namespace target.Namespace) bool {
 			return globs.Match(namespace.Name) && !namespace.Equal(in.namespaces[namespace.Name])
 		}
@@ -110,7 +110,7 @@ func (w *World) policiesSeeNewNamespaces(old *World) bool {
 }
 
 // NextEdgeIn is NextEdge for the verdicts of one namespace, dry runs included and needs aside.
-func (w *World) NextEdgeIn(namespace string, now time.Time) (next time.Time) {
+func (w *Config) NextEdgeIn(namespace string, now time.Time) (next time.Time) {
 	if w.DryRun != nil {
 		next = w.DryRun.NextEdgeIn(namespace, now)
 	}
@@ -147,7 +147,7 @@ func (s *Schedule) nextEdge(now time.Time) time.Time {
 }
 
 // overridesIn lists the overrides that may reach into a namespace, ended or not.
-func (w *World) overridesIn(namespace string) []*Override {
+func (w *Config) overridesIn(namespace string) []*Override {
 	found := slices.Concat(w.namespaceOverride[namespace], w.scheduleOverride[v1alpha1.AllSchedules])
 	for _, schedule := range w.Reaching(namespace) {
 		found = append(found, w.scheduleOverride[schedule.Name]...)
@@ -156,6 +156,6 @@ func (w *World) overridesIn(namespace string) []*Override {
 }
 
 // PartialOverrides lists the overrides that tell some of a namespace's workloads from the others.
-func (w *World) PartialOverrides(namespace string) []*Override {
+func (w *Config) PartialOverrides(namespace string) []*Override {
 	return slices.DeleteFunc(w.overridesIn(namespace), func(o *Override) bool { return o.Reaches(nil) })
 }

@@ -12,14 +12,14 @@ import (
 
 const (
 	firstRead = 512
-	// mostEarlyBytes is how much is read beyond the header, only in order to notice a client that leaves.
-	mostEarlyBytes = 4 << 10
+	// maxEarlyBytes is how much is read beyond the header, only in order to notice a client that leaves.
+	maxEarlyBytes = 4 << 10
 )
 
 var errFull = errors.New("no room for more of the connection's first bytes")
 
-// caller is a connection from which some bytes have been read ahead. Read gives those first.
-type caller struct {
+// bufferedConn is a connection from which some bytes have been read ahead. Read gives those first.
+type bufferedConn struct {
 	net.Conn
 	waker *Waker
 	route route
@@ -35,7 +35,7 @@ type caller struct {
 
 type callerKey struct{}
 
-func (c *caller) Read(p []byte) (int, error) {
+func (c *bufferedConn) Read(p []byte) (int, error) {
 	if len(c.early) == 0 {
 		return c.Conn.Read(p)
 	}
@@ -47,9 +47,9 @@ func (c *caller) Read(p []byte) (int, error) {
 }
 
 // CloseWrite lets net/http end an answer without a reset, and an upgraded connection close one way.
-func (c *caller) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+func (c *bufferedConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
-func (c *caller) Close() error {
+func (c *bufferedConn) Close() error {
 	c.closing.Do(func() {
 		c.waker.buffered.Add(-int64(c.reserved))
 		c.waker.open.give(c.route.service.Namespace)
@@ -61,14 +61,14 @@ func (c *caller) Close() error {
 }
 
 // readAhead reads once, unless it has the most bytes already.
-func (c *caller) readAhead(most int) error {
+func (c *bufferedConn) readAhead(most int) error {
 	if len(c.early) >= most {
 		return errFull
 	}
 	if len(c.early) == cap(c.early) {
 		c.early = slices.Grow(c.early, max(firstRead, len(c.early)/2))
 		grown := cap(c.early) - c.reserved
-		if c.reserved += grown; c.waker.buffered.Add(int64(grown)) > mostBuffered && c.reserved > mostEarlyBytes {
+		if c.reserved += grown; c.waker.buffered.Add(int64(grown)) > maxBuffered && c.reserved > maxEarlyBytes {
 			return errFull
 		}
 	}
@@ -79,8 +79,8 @@ func (c *caller) readAhead(most int) error {
 
 // pause returns hold's pause. It waits in a read, so a held connection costs one goroutine and no buffer
 // of net/http. An opaque client that has finished sending still waits for its answer, and a silent one's hold ends when it speaks.
-func (c *caller) pause(speaks protocol) func(context.Context, time.Time) bool {
-	most := len(c.early) + mostEarlyBytes
+func (c *bufferedConn) pause(speaks protocol) func(context.Context, time.Time) bool {
+	most := len(c.early) + maxEarlyBytes
 	return func(changed context.Context, until time.Time) bool {
 		_ = c.SetReadDeadline(until)
 		interrupted := make(chan struct{})
@@ -104,7 +104,7 @@ func (c *caller) pause(speaks protocol) func(context.Context, time.Time) bool {
 }
 
 // isOwnPod reports whether the connection comes from the Service's own namespace.
-func (c *caller) isOwnPod() bool {
+func (c *bufferedConn) isOwnPod() bool {
 	from, to := c.RemoteAddr().(*net.TCPAddr).IP, c.LocalAddr().(*net.TCPAddr).IP
 	// An address that is also the waker's is a node's, and could be anyone's.
 	return !from.Equal(to) && c.waker.routes.isPodIn(c.route.service.Namespace, from.String())

@@ -13,8 +13,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-// findings is what a survey finds in one namespace. It never changes, since surveys share it.
-type findings struct {
+// namespaceCounts is what an evaluation finds in one namespace. It never changes, since evaluations share it.
+type namespaceCounts struct {
 	due    []dueAt
 	shares []*share
 	// wakes has one of each kind of wake that is due.
@@ -28,11 +28,11 @@ type findings struct {
 	// state is nil unless some hook sends messages, and the namespace has scheduled workloads.
 	state *namespaceState
 	busy  int
-	// next is when a timeout runs out, or zero. From expiry on, the findings must be made anew.
+	// next is when a timeout runs out, or zero. From expiry on, the counts must be made anew.
 	next, expiry time.Time
 }
 
-// dueAt is a Due by its place in the section. A pointer would keep an old survey's workloads in memory.
+// dueAt is a Due by its place in the result. A pointer would keep an old evaluation's workloads in memory.
 type dueAt struct {
 	index  int
 	action sleeprule.Action
@@ -48,18 +48,18 @@ type dueWake struct {
 	verdict decide.Verdict
 }
 
-// finder makes one section's findings.
+// finder makes one result's counts.
 type finder struct {
-	*Survey
-	*findings
-	// earlier has the last survey's lags, and earlierAt is its time.
+	*Evaluation
+	*namespaceCounts
+	// earlier has the last evaluation's lags, and earlierAt is its time.
 	earlier   map[target.Ref]lag
 	earlierAt time.Time
 }
 
-func (s *Survey) find(n *section, previous time.Time) {
-	n.findings = &findings{demand: demand.New(), next: n.freeAt}
-	f := finder{s, n.findings, n.before.lags, previous}
+func (s *Evaluation) find(n *namespaceResult, previous time.Time) {
+	n.namespaceCounts = &namespaceCounts{demand: demand.New(), next: n.freeAt}
+	f := finder{s, n.namespaceCounts, n.before.lags, previous}
 	for i, workload := range n.workloads {
 		if !s.isCounted(workload) {
 			continue
@@ -86,8 +86,8 @@ func (s *Survey) find(n *section, previous time.Time) {
 	n.expiry = window.Soonest(window.Soonest(n.holds.Until, n.next), window.Soonest(n.expiry, s.needsEdge(n)))
 }
 
-// needsEdge is the next time at which the clock can change what is needed in a section, or zero.
-func (s *Survey) needsEdge(n *section) (edge time.Time) {
+// needsEdge is the next time at which the clock can change what is needed in a result, or zero.
+func (s *Evaluation) needsEdge(n *namespaceResult) (edge time.Time) {
 	if n.needs.IsNeeded() {
 		edge = s.dependencies.now.Until()
 	}
@@ -110,7 +110,7 @@ func (f finder) noteWake(w Workload, verdict decide.Verdict) int {
 	return place
 }
 
-// shareOf returns the namespace's share in a schedule's tally.
+// shareOf returns the namespace's share in a schedule's progress.
 func (f finder) shareOf(schedule *decide.Schedule) *share {
 	for _, known := range f.shares {
 		if known.schedule == schedule {
@@ -126,14 +126,14 @@ func (f finder) report(schedule *decide.Schedule, problem v1alpha1.Problem) {
 	own.problems = append(own.problems, problem)
 }
 
-// add takes a section's findings into the survey.
-func (s *Survey) add(n *section) {
+// add takes a result's counts into the evaluation.
+func (s *Evaluation) add(n *namespaceResult) {
 	for _, own := range n.shares {
-		s.tallies[own.schedule.Name].add(n.namespace, own)
+		s.bySchedule[own.schedule.Name].add(n.namespace, own)
 	}
 	s.dependencies.add(n.progress)
 	s.busy, s.Next = s.busy+n.busy, window.Soonest(s.Next, n.next)
-	// A hold elsewhere may have brought an earlier edge since the findings were made.
+	// A hold elsewhere may have brought an earlier edge since the counts were made.
 	edge := s.needsEdge(n)
 	s.demand.Merge(n.demand, edge)
 	if s.dryRun != nil {
@@ -148,16 +148,16 @@ func (s *Survey) add(n *section) {
 	}
 }
 
-// listDue fills Due. It comes last, since what holds a wake back may be in any section.
-func (s *Survey) listDue() {
+// listDue fills Due. It comes last, since what holds a wake back may be in any result.
+func (s *Evaluation) listDue() {
 	size := 0
-	for i := range s.sections {
-		size += len(s.sections[i].due)
+	for i := range s.results {
+		size += len(s.results[i].due)
 	}
 	s.Due = slices.Grow(s.Due, size)
 	var heldBack []bool
-	for i := range s.sections {
-		n := &s.sections[i]
+	for i := range s.results {
+		n := &s.results[i]
 		heldBack = heldBack[:0]
 		for _, wake := range n.wakes {
 			heldBack = append(heldBack, s.waitingForSupport(wake.class, wake.verdict) != "")

@@ -20,8 +20,8 @@ import (
 // days hold every weekly overlap, so that the warning does not come and go.
 const clipHorizon = 8 * 24 * time.Hour
 
-// Clip is something that a schedule asks for and does not get.
-type Clip struct {
+// PolicyConflict is something that a schedule asks for and does not get.
+type PolicyConflict struct {
 	// Policy names the one that refuses it. It is empty where no policy allows it, or a protection refuses it.
 	Policy string
 	// Path is the schedule's field.
@@ -31,54 +31,54 @@ type Clip struct {
 	Reason string
 }
 
-// Clips lists where policies and protections cut a schedule short.
-func (w *World) Clips(s *Schedule, now time.Time) []Clip {
+// PolicyConflicts lists where policies and protections cut a schedule short.
+func (w *Config) PolicyConflicts(s *Schedule, now time.Time) []PolicyConflict {
 	spec, at := &s.Source.Spec, field.NewPath("spec")
 	if spec.Disabled {
 		return nil
 	}
 	if why := w.Ignored(s); why != "" {
-		return []Clip{{Path: field.NewPath("metadata", "namespace"), Message: "it counts for nothing: " + why}}
+		return []PolicyConflict{{Path: field.NewPath("metadata", "namespace"), Message: "it counts for nothing: " + why}}
 	}
-	var clips []Clip
+	var conflicts []PolicyConflict
 	for _, need := range s.Needs {
 		if !w.Allows(need) {
-			clips = append(clips, Clip{Path: need.Path, Message: "its need of " + need.String() + " counts for nothing: no policy has that namespace in localSchedules.mayNeed"})
+			conflicts = append(conflicts, PolicyConflict{Path: need.Path, Message: "its need of " + need.String() + " counts for nothing: no policy has that namespace in localSchedules.mayNeed"})
 		}
 	}
 	for _, policy := range w.Policies {
-		clips = append(clips, w.policyClips(s, policy, now)...)
+		conflicts = append(conflicts, w.policyClips(s, policy, now)...)
 	}
 	if spec.Workloads != nil {
-		clips = append(clips, w.selectedKinds(spec.Workloads.Kinds, at.Child("workloads", "kinds"))...)
+		conflicts = append(conflicts, w.selectedKinds(spec.Workloads.Kinds, at.Child("workloads", "kinds"))...)
 		for i, name := range spec.Workloads.Namespaces {
 			if name == "kube-system" || name == w.Inputs.SystemNamespace {
-				clips = append(clips, Clip{Path: at.Child("workloads", "namespaces").Index(i), Message: "namespace " + name + " never sleeps"})
+				conflicts = append(conflicts, PolicyConflict{Path: at.Child("workloads", "namespaces").Index(i), Message: "namespace " + name + " never sleeps"})
 			}
 		}
 	}
-	clips = append(clips, w.onDemandClips(s, at)...)
+	conflicts = append(conflicts, w.onDemandClips(s, at)...)
 	for i, step := range spec.WakeOrder {
-		clips = append(clips, w.unknownKinds(step.Kinds, at.Child("wakeOrder").Index(i).Child("kinds"))...)
+		conflicts = append(conflicts, w.unknownKinds(step.Kinds, at.Child("wakeOrder").Index(i).Child("kinds"))...)
 	}
 	for _, override := range w.namingSchedules {
 		if source := override.Source; source.Spec.Schedule == s.Name && w.misplaced(override) && now.Before(override.Until) {
-			clips = append(clips, Clip{Path: at, Message: fmt.Sprintf("override %s/%s counts for nothing: only one in namespace %s may name a schedule", source.Namespace, source.Name, w.Inputs.SystemNamespace)})
+			conflicts = append(conflicts, PolicyConflict{Path: at, Message: fmt.Sprintf("override %s/%s counts for nothing: only one in namespace %s may name a schedule", source.Namespace, source.Name, w.Inputs.SystemNamespace)})
 		}
 	}
 	for i, hook := range spec.Hooks {
 		if host := hooks.RefusedHost(w.Limits.HookHosts, hook); host != "" {
-			clips = append(clips, Clip{Path: at.Child("hooks").Index(i).Child("url"), Message: fmt.Sprintf("hook %s is not called: no policy has %s in hookHosts", hook.Name, host)})
+			conflicts = append(conflicts, PolicyConflict{Path: at.Child("hooks").Index(i).Child("url"), Message: fmt.Sprintf("hook %s is not called: no policy has %s in hookHosts", hook.Name, host)})
 		}
 	}
-	return clips
+	return conflicts
 }
 
-func (w *World) policyClips(s *Schedule, policy *Policy, now time.Time) []Clip {
+func (w *Config) policyClips(s *Schedule, policy *Policy, now time.Time) []PolicyConflict {
 	at := field.NewPath("spec")
-	var clips []Clip
+	var conflicts []PolicyConflict
 	add := func(path *field.Path, format string, args ...any) {
-		clips = append(clips, Clip{Policy: policy.Name, Path: path, Message: fmt.Sprintf(format, args...)})
+		conflicts = append(conflicts, PolicyConflict{Policy: policy.Name, Path: path, Message: fmt.Sprintf(format, args...)})
 	}
 	if shared := w.reached(s, policy.namespaces); len(shared) > 0 {
 		add(at.Child("workloads", "namespaces"), "policy %s protects the namespaces %s, so they never sleep", policy.Name, strings.Join(shared, ", "))
@@ -105,11 +105,11 @@ func (w *World) policyClips(s *Schedule, policy *Policy, now time.Time) []Clip {
 			add(at.Child("windows"), "%s keeps %s awake for part of the sleep", required.message, held)
 		}
 	}
-	return clips
+	return conflicts
 }
 
 // Required returns when requireAwake holds at least some of a schedule's targets awake.
-func (w *World) Required(s *Schedule, from, until time.Time) window.Spans {
+func (w *Config) Required(s *Schedule, from, until time.Time) window.Spans {
 	var spans []window.Span
 	for _, policy := range w.Policies {
 		for _, required := range policy.requireAwake {
@@ -122,7 +122,7 @@ func (w *World) Required(s *Schedule, from, until time.Time) window.Spans {
 }
 
 // reached returns the globs that share a namespace with the schedule, by its own globs or by a known Namespace.
-func (w *World) reached(s *Schedule, globs target.Globs) []string {
+func (w *Config) reached(s *Schedule, globs target.Globs) []string {
 	if own := s.Namespace(); s.Workloads == nil || own != "" && !globs.Match(own) {
 		return nil
 	} else if own != "" {
@@ -143,19 +143,19 @@ func overlap(globs, others target.Globs) []string {
 	})
 }
 
-func (w *World) unknownKinds(kinds []string, at *field.Path) []Clip {
-	var clips []Clip
+func (w *Config) unknownKinds(kinds []string, at *field.Path) []PolicyConflict {
+	var conflicts []PolicyConflict
 	for i, entry := range kinds {
 		if slices.ContainsFunc(slices.Concat(w.Limits.Rules, sleeprule.Optional()), func(rule *sleeprule.Rule) bool { return target.Kinds{entry}.Match(rule.Kind) }) {
 			continue
 		}
-		clips = append(clips, Clip{Path: at.Index(i), Message: w.noRule(entry)})
+		conflicts = append(conflicts, PolicyConflict{Path: at.Index(i), Message: w.noRule(entry)})
 	}
-	return clips
+	return conflicts
 }
 
 // noRule says why an entry of kinds selects nothing, and what to do about it.
-func (w *World) noRule(entry string) string {
+func (w *Config) noRule(entry string) string {
 	message := "there is no rule for the kind " + entry
 	if strings.EqualFold(entry, target.Service.Kind) {
 		return message + ": to release load balancers, write " + target.LoadBalancers

@@ -16,20 +16,20 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
-// gate is the one place that says whether any sleep may start. It is closed while
+// sleepBlocker is the one place that says whether any sleep may start. It is closed while
 // something that could forbid a sleep is unknown. It never holds up a wake.
-type gate struct {
-	// sources are the mirrors of all inputs.
+type sleepBlocker struct {
+	// sources are the caches of all inputs.
 	sources []source
-	crds    *cache.Mirror[crd]
+	crds    *cache.Cache[crd]
 	// paused is the reason of a pause that was asked for.
 	paused atomic.Pointer[string]
 }
 
-// source is a mirror of any type.
+// source is a cache of any type.
 type source struct {
 	resource schema.GroupVersionResource
-	mirror   interface {
+	cache    interface {
 		Run(context.Context)
 		Load(context.Context) error
 		Refresh(context.Context) error
@@ -42,10 +42,10 @@ type source struct {
 var protective = []schema.GroupVersionResource{kube.Policies, kube.Overrides, kube.LocalSchedules}
 
 // closedBy says why no sleep may start, or nothing.
-func (g *gate) closedBy() string { return cmp.Or(g.unread(), g.outdated()) }
+func (g *sleepBlocker) closedBy() string { return cmp.Or(g.unread(), g.outdated()) }
 
 // unread says which input is unknown, or nothing.
-func (g *gate) unread() string {
+func (g *sleepBlocker) unread() string {
 	if why := g.paused.Load(); why != nil {
 		return *why
 	}
@@ -57,8 +57,8 @@ func (g *gate) unread() string {
 	return ""
 }
 
-func (g *gate) unknown(s source) string {
-	switch listed, err := s.mirror.Status(); {
+func (g *sleepBlocker) unknown(s source) string {
+	switch listed, err := s.cache.Status(); {
 	case s.resource == admissionPolicies: // those only decide on dry runs
 	case slices.Contains(protective, s.resource) && (apierrors.IsNotFound(err) || g.deleted(s.resource)):
 		return fmt.Sprintf("the CRD %s is missing or not served: run `%s`", s.resource.GroupResource(), manifests.ApplyCRDs)
@@ -72,7 +72,7 @@ func (g *gate) unknown(s source) string {
 
 // outdated names a CRD that is older than this version, or nothing. The API server drops the
 // fields that it lacks, and one of those may have forbidden a sleep.
-func (g *gate) outdated() string {
+func (g *sleepBlocker) outdated() string {
 	if listed, _ := g.crds.Status(); !listed {
 		return ""
 	}
@@ -88,7 +88,7 @@ func (g *gate) outdated() string {
 }
 
 // definedBy returns the UID of a source's CRD, or nothing while its objects are unknown.
-func (g *gate) definedBy(s source) types.UID {
+func (g *sleepBlocker) definedBy(s source) types.UID {
 	definition, _ := g.crds.Get(types.NamespacedName{Name: s.resource.GroupResource().String()})
 	if g.unknown(s) != "" {
 		return ""
@@ -97,7 +97,7 @@ func (g *gate) definedBy(s source) types.UID {
 }
 
 // deleted reports whether a resource's CRD is going or gone. While it goes, the API server deletes its objects and still serves it.
-func (g *gate) deleted(resource schema.GroupVersionResource) bool {
+func (g *sleepBlocker) deleted(resource schema.GroupVersionResource) bool {
 	listed, _ := g.crds.Status()
 	definition, exists := g.crds.Get(types.NamespacedName{Name: resource.GroupResource().String()})
 	return listed && (!exists || definition.deleting)

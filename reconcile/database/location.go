@@ -16,8 +16,8 @@ import (
 const (
 	// lookInterval is how soon a new database, or a restart by the cloud, is noticed at rest.
 	lookInterval = 5 * time.Minute
-	// mostRequests is how many requests about single databases one site has under way.
-	mostRequests = 8
+	// maxRequests is how many requests about single databases one site has under way.
+	maxRequests = 8
 )
 
 // catalog is a list by name. Only on RDS can a name have two entries: an instance and a cluster.
@@ -48,22 +48,22 @@ func (c catalog) find(ref v1alpha1.DatabaseRef, r *record, tag string) (provider
 	return found[0], true
 }
 
-// site is a place with the one lister that all its databases share.
-type site struct {
+// location is a place with the one lister that all its databases share.
+type location struct {
 	place
 	*external.Lister[catalog]
 	provider *external.Opener[provider.Provider]
 	requests *semaphore.Weighted
 }
 
-func (c Clouds) newSite(at place, changed state.Signal) *site {
-	s := &site{place: at, requests: semaphore.NewWeighted(mostRequests)}
+func (c Clouds) newSite(at place, changed state.Signal) *location {
+	s := &location{place: at, requests: semaphore.NewWeighted(maxRequests)}
 	s.provider = external.NewOpener(func(ctx context.Context) (provider.Provider, error) { return c.open(ctx, at) })
 	s.Lister = external.NewLister(external.ListerOptions[catalog]{Interval: lookInterval, Changed: changed, List: s.list})
 	return s
 }
 
-func (s *site) list(ctx context.Context) (catalog, error) {
+func (s *location) list(ctx context.Context) (catalog, error) {
 	provider, err := s.provider.Open(ctx)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (s *site) list(ctx context.Context) (catalog, error) {
 }
 
 // call makes a request about one database, in its turn.
-func (s *site) call(ctx context.Context, request func(provider.Provider) error) error {
+func (s *location) call(ctx context.Context, request func(provider.Provider) error) error {
 	provider, err := s.provider.Open(ctx)
 	if err != nil {
 		return err

@@ -40,7 +40,7 @@ func TestMirror(t *testing.T) {
 		})
 	}
 	configMaps := corev1.SchemeGroupVersion.WithResource("configmaps")
-	run := func(t *testing.T, options cache.Options[string]) *cache.Mirror[string] {
+	run := func(t *testing.T, options cache.Options[string]) *cache.Cache[string] {
 		options.Namespace, options.Clock = harness.SystemNamespace, stepped
 		m := cache.New(config, options)
 		go m.Run(t.Context())
@@ -51,13 +51,13 @@ func TestMirror(t *testing.T) {
 	put := func(t *testing.T, name, value string) {
 		env.ApplyIn(t, harness.SystemNamespace, fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {v: %q}}`, name, value))
 	}
-	has := func(m *cache.Mirror[string], name, want string) func() bool {
+	has := func(m *cache.Cache[string], name, want string) func() bool {
 		return func() bool {
 			got, _ := m.Get(types.NamespacedName{Namespace: harness.SystemNamespace, Name: name})
 			return got == want
 		}
 	}
-	fails := func(m *cache.Mirror[string], is func(error) bool) func() bool {
+	fails := func(m *cache.Cache[string], is func(error) bool) func() bool {
 		return func() bool { _, err := m.Status(); return is(err) }
 	}
 	noError := func(err error) bool { return err == nil }

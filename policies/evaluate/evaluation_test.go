@@ -21,13 +21,13 @@ var (
 	morning = time.Date(2027, 1, 5, 7, 0, 0, 0, time.UTC)
 )
 
-func world(t testing.TB, schedule string, overrides ...*v1alpha1.TurndownOverride) *decide.World {
+func cfg(t testing.TB, schedule string, overrides ...*v1alpha1.TurndownOverride) *decide.Config {
 	source := &v1alpha1.TurndownSchedule{}
 	text := `{metadata: {name: nights}, spec: {windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: [dev]}, nodePools: [{name: "*"}]` + schedule + "}"
 	if err := yaml.UnmarshalStrict([]byte(text), source); err != nil {
 		t.Fatal(err)
 	}
-	return decide.NewWorld(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{source}, Overrides: overrides, Namespaces: []target.Namespace{{Name: "dev"}}})
+	return decide.NewConfig(decide.Inputs{Schedules: []*v1alpha1.TurndownSchedule{source}, Overrides: overrides, Namespaces: []target.Namespace{{Name: "dev"}}})
 }
 
 // workload is at one replica that is not ready, or asleep.
@@ -70,23 +70,23 @@ func TestAWorkloadWaitsOnlyForAPoolThatItNeeds(t *testing.T) {
 		{"the time is up", "", []Pool{slow}, poolTimeout, ""},
 	} {
 		web := workload(t, "Deployment", true, c.nodeSelector)
-		in := Inputs{World: world(t, "}"), Workloads: []Workload{web}, Pools: &Pools{Pools: c.pools}}
-		in.Previous = Take(in, morning)
-		if got := Take(in, morning.Add(c.after)).Plan(web, morning).Waiting; got != c.want {
+		in := Inputs{Config: cfg(t, "}"), Workloads: []Workload{web}, Pools: &Pools{Pools: c.pools}}
+		in.Previous = Evaluate(in, morning)
+		if got := Evaluate(in, morning.Add(c.after)).Plan(web, morning).Waiting; got != c.want {
 			t.Errorf("%s: it waits for %q, want %q", c.name, got, c.want)
 		}
 	}
 }
 
 func TestARestartDoesNotRenewATimeout(t *testing.T) {
-	w := world(t, `, wakeOrder: [{kinds: [StatefulSet], timeout: 2m}]}, status: {wakeStartedAt: "2027-01-05T07:00:00Z"}`)
+	w := cfg(t, `, wakeOrder: [{kinds: [StatefulSet], timeout: 2m}]}, status: {wakeStartedAt: "2027-01-05T07:00:00Z"}`)
 	web := workload(t, "Deployment", true, "")
-	in := Inputs{World: w, Workloads: []Workload{workload(t, "StatefulSet", false, ""), web}}
-	early := Take(in, morning.Add(time.Minute))
+	in := Inputs{Config: w, Workloads: []Workload{workload(t, "StatefulSet", false, ""), web}}
+	early := Evaluate(in, morning.Add(time.Minute))
 	if early.Plan(web, morning).Waiting == "" || !early.Next.Equal(morning.Add(2*time.Minute)) {
 		t.Errorf("after a minute, the gate is open or the next look is at %s", early.Next)
 	}
-	if waiting := Take(in, morning.Add(2*time.Minute)).Plan(web, morning).Waiting; waiting != "" {
+	if waiting := Evaluate(in, morning.Add(2*time.Minute)).Plan(web, morning).Waiting; waiting != "" {
 		t.Errorf("after the timeout, it waits for %s", waiting)
 	}
 }
@@ -98,25 +98,25 @@ func TestPoolsSleepLastAndStayUpForHeldWorkloads(t *testing.T) {
 	failing.Failure = &v1alpha1.Problem{}
 	for _, c := range []struct {
 		name            string
-		world           *decide.World
+		cfg             *decide.Config
 		workload        Workload
 		asleep, blocked bool
 	}{
-		{"workloads are asleep", world(t, "}"), workload(t, "Deployment", true, ""), true, false},
-		{"one is on its way", world(t, "}"), workload(t, "Deployment", false, ""), true, true},
-		{"one cannot sleep", world(t, "}"), failing, true, false},
-		{"one is held awake", world(t, "}", late), workload(t, "Deployment", false, ""), false, false},
+		{"workloads are asleep", cfg(t, "}"), workload(t, "Deployment", true, ""), true, false},
+		{"one is on its way", cfg(t, "}"), workload(t, "Deployment", false, ""), true, true},
+		{"one cannot sleep", cfg(t, "}"), failing, true, false},
+		{"one is held awake", cfg(t, "}", late), workload(t, "Deployment", false, ""), false, false},
 	} {
-		got := Take(Inputs{World: c.world, Workloads: []Workload{c.workload}}, night).Pool("gke", "general")
+		got := Evaluate(Inputs{Config: c.cfg, Workloads: []Workload{c.workload}}, night).Pool("gke", "general")
 		if got.Asleep != c.asleep || (got.Blocked != "") != c.blocked {
 			t.Errorf("%s: got %+v", c.name, got)
 		}
 	}
 }
 
-func BenchmarkTake20000(b *testing.B) {
-	in := Inputs{World: world(b, "}"), Workloads: slices.Repeat([]Workload{workload(b, "Deployment", true, "")}, 20_000)}
+func BenchmarkEvaluate20000(b *testing.B) {
+	in := Inputs{Config: cfg(b, "}"), Workloads: slices.Repeat([]Workload{workload(b, "Deployment", true, "")}, 20_000)}
 	for b.Loop() {
-		Take(in, night)
+		Evaluate(in, night)
 	}
 }

@@ -1,0 +1,180 @@
+// Package state is all that a controller sees of the engine. It reads snapshots from the
+// store, asks it whether it may act, and reports to it what the next evaluation must know.
+package state
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/utils/clock"
+
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/reconcile/kube/leader"
+)
+
+// Clock is real in the controller and stepped in tests.
+type Clock = clock.WithTickerAndDelayedExecution
+
+// Options connect a store with its engine. A test may leave any of them out.
+type Options struct {
+	Clock Clock
+	// Lease says whether this replica may act. Nil means that it always may.
+	Lease *leader.Guard
+	// SleepBlocker says why no sleep may start, or nothing.
+	SleepBlocker func() string
+	Workloads    Workloads
+	// Cluster returns what runs.
+	Cluster func() *placement.Cluster
+}
+
+// Store holds the latest snapshot, and what the controllers have reported since.
+type Store struct {
+	options Options
+
+	snapshot  atomic.Pointer[Snapshot]
+	pools     atomic.Pointer[evaluate.Pools]
+	databases atomic.Pointer[evaluate.Databases]
+	// poolsChanged asks for a new evaluation.
+	poolsChanged  Signal
+	wakers        atomic.Pointer[evaluate.Wakers]
+	wakersChanged Signal
+	resizes       atomic.Int32
+	histories     histories
+
+	mu                              sync.Mutex
+	subscribers, clusterSubscribers []Signal
+}
+
+// Snapshot is an evaluation with its place in the series. The numbers let a controller
+// tell whether it has seen this one, without keeping an old one in memory.
+type Snapshot struct {
+	*evaluate.Evaluation
+	// Number rises with each evaluation, and ConfigNumber with each that has a new Config.
+	Number, ConfigNumber uint64
+	// Paused is true if sleeps were paused on purpose, which is nobody's problem.
+	Paused bool
+}
+
+// New returns an empty store.
+func New(options Options) *Store {
+	if options.Clock == nil {
+		options.Clock = clock.RealClock{}
+	}
+	if options.SleepBlocker == nil {
+		options.SleepBlocker = func() string { return "" }
+	}
+	b := &Store{options: options, poolsChanged: NewSignal(), wakersChanged: NewSignal()}
+	b.wakers.Store(&evaluate.Wakers{})
+	return b
+}
+
+// Clock returns the clock that every controller goes by.
+func (b *Store) Clock() Clock { return b.options.Clock }
+
+// Snapshot returns the latest snapshot, or nil before the first.
+func (b *Store) Snapshot() *Snapshot { return b.snapshot.Load() }
+
+// Evaluation returns the latest snapshot's evaluation, or nil before the first.
+func (b *Store) Evaluation() *evaluate.Evaluation {
+	if latest := b.Snapshot(); latest != nil {
+		return latest.Evaluation
+	}
+	return nil
+}
+
+// Subscribe returns a channel that fires after each evaluation, and at once if there is one already.
+func (b *Store) Subscribe() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	signal := NewSignal()
+	if b.Snapshot() != nil {
+		signal.Raise()
+	}
+	b.subscribers = append(b.subscribers, signal)
+	return signal
+}
+
+// Publish makes an evaluation the latest snapshot.
+func (b *Store) Publish(s *evaluate.Evaluation) { b.publish(s, false) }
+
+// PublishPaused is Publish for an evaluation that was taken while sleeps were paused.
+func (b *Store) PublishPaused(s *evaluate.Evaluation) { b.publish(s, true) }
+
+func (b *Store) publish(s *evaluate.Evaluation, paused bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	next := &Snapshot{Evaluation: s, Number: 1, ConfigNumber: 1, Paused: paused}
+	if last := b.Snapshot(); last != nil {
+		next.Number, next.ConfigNumber = last.Number+1, last.ConfigNumber
+		if last.Config != s.Config {
+			next.ConfigNumber++
+		}
+	}
+	b.snapshot.Store(next)
+	for _, signal := range b.subscribers {
+		signal.Raise()
+	}
+}
+
+// SleepBlocked says why a sleep that a verdict asks for may not start, or nothing if it may.
+// Every controller asks just before it starts one, since the sleep blocker may have closed after the evaluation.
+func (b *Store) SleepBlocked(verdict decide.Verdict) string {
+	return cmp.Or(verdict.Blocked, b.options.SleepBlocker())
+}
+
+// AwaitLease returns once this replica is sure to hold the lease. Writes to the API
+// server wait for that by themselves; a controller calls it before it writes to anything else.
+func (b *Store) AwaitLease(ctx context.Context) error { return b.options.Lease.Await(ctx) }
+
+// SetPools reports the state of all node pools. The caller must not change it afterwards.
+func (b *Store) SetPools(next *evaluate.Pools) {
+	if !reflect.DeepEqual(b.pools.Swap(next), next) {
+		b.poolsChanged.Raise()
+	}
+}
+
+// Pools returns the last state of the node pools that was reported, or nil before the first.
+func (b *Store) Pools() *evaluate.Pools { return b.pools.Load() }
+
+// SetDatabases reports the state of all databases. The caller must not change it afterwards.
+func (b *Store) SetDatabases(next *evaluate.Databases) {
+	if !reflect.DeepEqual(b.databases.Swap(next), next) {
+		b.poolsChanged.Raise()
+	}
+}
+
+// Databases returns the last state of the databases that was reported, or nil before the first.
+func (b *Store) Databases() *evaluate.Databases { return b.databases.Load() }
+
+// PoolsChanged fires when Pools or Databases has changed. The evaluation loop is its one reader.
+func (b *Store) PoolsChanged() <-chan struct{} { return b.poolsChanged }
+
+// SetWakers reports what may sleep for being idle. Until the first report nothing may. The caller must not change it afterwards.
+func (b *Store) SetWakers(next *evaluate.Wakers) {
+	if !reflect.DeepEqual(b.wakers.Swap(next), next) {
+		b.wakersChanged.Raise()
+	}
+}
+
+// Wakers returns the last report of SetWakers.
+func (b *Store) Wakers() *evaluate.Wakers { return b.wakers.Load() }
+
+// WakersChanged fires when Wakers has changed. The evaluation loop is its one reader.
+func (b *Store) WakersChanged() <-chan struct{} { return b.wakersChanged }
+
+// busyThreshold is how many sleeps and wakes under way at once make a rush.
+const busyThreshold = 8
+
+// Resizing counts a write that puts a workload to sleep or wakes it, until done is called.
+func (b *Store) Resizing() (done func()) {
+	b.resizes.Add(1)
+	return func() { b.resizes.Add(-1) }
+}
+
+// Busy reports whether sleeps or wakes are waiting for the API server. Work that only tells of them should give way.
+func (b *Store) Busy() bool { return b.resizes.Load() >= busyThreshold }
