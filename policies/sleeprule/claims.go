@@ -28,6 +28,8 @@ type claims struct {
 	// owned are the rule's fields that we own, or their atomic parents.
 	owned    []Pointer
 	appliers []applier
+	// underArgo has every entry but the memo, for an object of Argo CD's that has a wake ahead.
+	underArgo []metav1.ManagedFieldsEntry
 }
 
 func readClaims(managed []metav1.ManagedFieldsEntry) claims {
@@ -41,7 +43,7 @@ func readClaims(managed []metav1.ManagedFieldsEntry) claims {
 		}
 	}
 	// Argo CD needs our claim to tell a sleep from drift, whoever else has applied the object.
-	c.obstructs = c.obstructs && !slices.ContainsFunc(managed, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == argoManager })
+	c.obstructs = c.obstructs && !slices.ContainsFunc(managed, isArgos)
 	return c
 }
 

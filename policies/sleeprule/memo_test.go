@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
 )
 
 func TestVersion1MemosAreReadAndNoOtherStopsAWake(t *testing.T) {
@@ -71,5 +73,23 @@ func TestASleepThatIsNotSeenYetIsNoRaise(t *testing.T) {
 	s.obj.SetResourceVersion("9")
 	if step := Next(s.read(), asleepAt(0), written, evening); step.State != Reprieved {
 		t.Errorf("an object that was replaced after the write leads to %+v", step)
+	}
+}
+
+func TestUnderArgoCDTheHandBackChangesOnlyManagedFields(t *testing.T) {
+	stored := subjectOf(object(string(must(os.ReadFile("testdata/memo/v1/woken-argocd.yaml")))))
+	written := newDeployment(3)
+	written.settle(t, asleepAt(0))
+	written.set(annotation(memoAnnotation), stored.read().memo.encode())
+	written.obj.SetManagedFields(stored.obj.GetManagedFields()[:2])
+	wake := Next(written.read(), Want{}, Memory{}, evening).Patch("1")
+	written.obj = object(string(must(jsonpatch.MergePatch(must(written.obj.MarshalJSON()), wake))))
+
+	for _, s := range []*subject{stored, written} {
+		patch := string(Next(s.read(), Want{}, Memory{}, evening).ReleasePatch())
+		handsBack := strings.Contains(patch, "/0/fieldsV1/f:spec/f:replicas") && strings.Contains(patch, `"/metadata/managedFields/2"`)
+		if !handsBack || strings.Contains(patch, "annotations") || len(s.obj.GetAnnotations()) > 0 {
+			t.Errorf("with the annotations %v, the second write is %s", s.obj.GetAnnotations(), patch)
+		}
 	}
 }

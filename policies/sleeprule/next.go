@@ -45,7 +45,7 @@ type GracePeriod interface {
 
 // Next returns the one write that brings an object nearer to what is wanted.
 func Next(o *Object, want Want, memory Memory, now time.Time) Step {
-	step := Step{object: o, Memory: memory}
+	step := Step{object: o, Memory: memory, plannedAt: now}
 	if o.Deleting || o.RecordErr != nil {
 		return step
 	}

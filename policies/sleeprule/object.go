@@ -110,6 +110,7 @@ func Read(rule *Rule, obj runtime.Object) (*Object, error) {
 		claims:          readClaims(managed),
 	}
 	o.readAnnotations(metadata.GetAnnotations())
+	o.readMemoEntry(managed)
 	paths := rule.Paths()
 	o.claims.readAppliers(managed, paths, rule.Dropped)
 	for _, path := range paths {

@@ -56,6 +56,7 @@ type Step struct {
 	taken   []taken
 	// nodePorts are those that the wake of a Service asks for.
 	nodePorts []nodePort
+	plannedAt time.Time
 }
 
 // Memory is what a running controller has seen of an object. It refines
@@ -97,12 +98,7 @@ func (s Step) Patch(resourceVersion string) []byte {
 	if len(s.nodePorts) > 0 {
 		changes = append(slices.Clone(changes), change{servicePorts, s.object.withNodePorts(s.nodePorts)})
 	}
-	if text := s.memo.encode(); text != "" {
-		changes = append(slices.Clone(changes), change{annotation(memoAnnotation), valueOf(text)})
-	} else if s.object != nil && s.object.memoText != "" {
-		changes = append(slices.Clone(changes), change{annotation(memoAnnotation), Absent})
-	}
-	return mergePatch(resourceVersion, changes, saved)
+	return mergePatch(resourceVersion, slices.Concat(changes, s.memoChanges()), saved)
 }
 
 // TrialPatch is the wake that would follow this sleep, for a dry run.
