@@ -21,34 +21,112 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      rules: # a folder is one layer, and imports run one way: see docs/architecture.md
-        below-the-commands:
-          files: ["${base-path}/sync/**", "${base-path}/reconcile/**", "${base-path}/internal/**", "!${base-path}/internal/cli/**", "!${base-path}/internal/web/**"]
-          deny:
-            - {pkg: github.com/turndown-gitops/turndown/internal/cli, desc: only cmd and the page may use the commands}
+      # Imports run one way: see docs/architecture.md. Each rule lists all of ours that its files may import. Tests may import any.
+      rules:
+        cmd:
+          files: ["${base-path}/cmd/**", "!$test"]
+          list-mode: lax
+          deny: &ours [{pkg: github.com/turndown-gitops/turndown/, desc: this layer may not import it}]
+          allow:
+            - github.com/turndown-gitops/turndown/cmd/
+            - github.com/turndown-gitops/turndown/sync/
+            - github.com/turndown-gitops/turndown/reconcile/
+            - github.com/turndown-gitops/turndown/manifests
+            - github.com/turndown-gitops/turndown/policies/
+            - github.com/turndown-gitops/turndown/api/
+        page:
+          files: ["${base-path}/cmd/turndown/web/**", "${base-path}/cmd/turndown/client/**", "!$test"]
+          deny: [{pkg: github.com/turndown-gitops/turndown/cmd/turndown/cli/, desc: what the page shares with the command line belongs in client}]
         sync:
-          files: ["${base-path}/sync/**"]
-          deny:
-            - {pkg: github.com/turndown-gitops/turndown/reconcile, desc: sync and reconcile never import each other}
-            - {pkg: github.com/turndown-gitops/turndown/internal/reconcile, desc: sync and reconcile never import each other}
-        reconcile:
-          files: ["${base-path}/reconcile/**"]
-          deny:
-            - {pkg: github.com/turndown-gitops/turndown/sync, desc: sync and reconcile never import each other}
-        below-the-controllers:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/cli/**", "!${base-path}/internal/web/**"]
-          deny:
-            - {pkg: github.com/turndown-gitops/turndown/sync, desc: what the controllers share cannot use them}
-            - {pkg: github.com/turndown-gitops/turndown/reconcile, desc: what the controllers share cannot use them}
+          files: ["${base-path}/sync/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/turndown-gitops/turndown/sync/
+            - github.com/turndown-gitops/turndown/reconcile/state
+            - github.com/turndown-gitops/turndown/reconcile/kube
+            - github.com/turndown-gitops/turndown/manifests
+            - github.com/turndown-gitops/turndown/policies/
+            - github.com/turndown-gitops/turndown/api/
+        controllers:
+          files: ["${base-path}/reconcile/**", "!${base-path}/reconcile/nodepool/**", "!${base-path}/reconcile/database/**", "!${base-path}/reconcile/kubecost/**", "!${base-path}/reconcile/external/sdk/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/turndown-gitops/turndown/reconcile/state
+            - github.com/turndown-gitops/turndown/reconcile/kube
+            - github.com/turndown-gitops/turndown/manifests
+            - github.com/turndown-gitops/turndown/policies/
+            - github.com/turndown-gitops/turndown/api/
+        nodepool:
+          files: ["${base-path}/reconcile/nodepool/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/turndown-gitops/turndown/reconcile/nodepool
+            - github.com/turndown-gitops/turndown/reconcile/external
+            - github.com/turndown-gitops/turndown/reconcile/state
+            - github.com/turndown-gitops/turndown/reconcile/kube
+            - github.com/turndown-gitops/turndown/manifests
+            - github.com/turndown-gitops/turndown/policies/
+            - github.com/turndown-gitops/turndown/api/
+        database:
+          files: ["${base-path}/reconcile/database/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/turndown-gitops/turndown/reconcile/database
+            - github.com/turndown-gitops/turndown/reconcile/external
+            - github.com/turndown-gitops/turndown/reconcile/state
+            - github.com/turndown-gitops/turndown/reconcile/kube
+            - github.com/turndown-gitops/turndown/manifests
+            - github.com/turndown-gitops/turndown/policies/
+            - github.com/turndown-gitops/turndown/api/
+        cloud-sdks:
+          files: ["${base-path}/reconcile/external/sdk/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow: [github.com/turndown-gitops/turndown/reconcile/external]
+        kubecost:
+          files: ["${base-path}/reconcile/kubecost/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/turndown-gitops/turndown/reconcile/kubecost/
+            - github.com/turndown-gitops/turndown/reconcile/state
+            - github.com/turndown-gitops/turndown/reconcile/kube
+            - github.com/turndown-gitops/turndown/manifests
+            - github.com/turndown-gitops/turndown/policies/
+            - github.com/turndown-gitops/turndown/api/
+        kube-and-waker:
+          files: ["${base-path}/reconcile/kube/**", "${base-path}/reconcile/ondemand/waker/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/turndown-gitops/turndown/reconcile/kube
+            - github.com/turndown-gitops/turndown/policies/
+            - github.com/turndown-gitops/turndown/api/
+        manifests:
+          files: ["${base-path}/manifests/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/turndown-gitops/turndown/manifests
+            - github.com/turndown-gitops/turndown/api/
         policies:
-          files: ["${base-path}/policies/**", "${base-path}/api/**"]
+          files: ["${base-path}/policies/**", "!$test"]
+          list-mode: lax
           deny:
-            - {pkg: github.com/turndown-gitops/turndown/sync, desc: decisions do no I/O}
-            - {pkg: github.com/turndown-gitops/turndown/reconcile, desc: decisions do no I/O}
-            - {pkg: github.com/turndown-gitops/turndown/internal/cli, desc: decisions do no I/O}
-            - {pkg: github.com/turndown-gitops/turndown/internal/engine, desc: decisions do no I/O}
-            - {pkg: github.com/turndown-gitops/turndown/internal/board, desc: decisions do no I/O}
+            - {pkg: github.com/turndown-gitops/turndown/, desc: this layer may not import it}
             - {pkg: sigs.k8s.io/controller-runtime/pkg/client, desc: decisions do no I/O}
+            - {pkg: k8s.io/client-go/rest, desc: decisions do no I/O}
+          allow:
+            - github.com/turndown-gitops/turndown/policies/
+            - github.com/turndown-gitops/turndown/api/
+        api:
+          files: ["${base-path}/api/**", "!$test"]
+          list-mode: lax
+          deny: *ours
 formatters:
   enable: [gofmt]
 issues:

@@ -179,6 +179,9 @@ func (s *Evaluation) waitingForSupport(class *needs.Class, verdict decide.Verdic
 	if s.bySchedule[verdict.Schedule] == nil || verdict.Reason == decide.ReasonBrake {
 		return ""
 	}
+	if verdict.Reason == decide.ReasonInvalidLocal { // its needs are only a guess, which keeps them awake and must hold up nothing
+		return s.WaitingForDatabase(verdict)
+	}
 	need, _ := s.waitingForNeed(class, verdict)
 	return cmp.Or(s.WaitingForDatabase(verdict), need)
 }
