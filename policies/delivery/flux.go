@@ -1,4 +1,4 @@
-// Package delivery knows how Flux marks what it applies, and how it is told to leave an object alone.
+// Package delivery knows who delivers an object from Git, and how Flux is told to leave one alone.
 package delivery
 
 import "k8s.io/apimachinery/pkg/types"

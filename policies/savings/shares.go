@@ -9,6 +9,12 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
+// The names of what has none. No namespace or label value can have brackets.
+const (
+	Unattributed = "(unattributed)"
+	NoTeam       = "(no team)"
+)
+
 // Shares splits a cluster's Sum among its schedules or its namespaces. Pods count at their own
 // price. What the removed nodes save beyond all removed pods is the surplus, which is shared out.
 type Shares struct {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/reconcile/state"
-	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -58,7 +58,7 @@ func NewCollector(b *state.Store, schedules func() []*v1alpha1.TurndownSchedule)
 		samples.addOverrides(s)
 		samples.addDatabases(s)
 		for _, schedule := range schedules() {
-			samples.addStatus(schedule.ID(), history.RealStatus(schedule))
+			samples.addStatus(schedule.ID(), savings.RealStatus(schedule))
 			samples.addLastWake(schedule.ID(), schedule.Status.LastWake(), b.Clock().Now())
 		}
 		if pools := b.Pools(); pools != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/savings"
-	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 var (
@@ -76,7 +75,7 @@ func (out samples) addNamespaces(s *evaluate.Evaluation, all []savings.Period) {
 	total, shares := savings.Sum(all, s.Config.Limits.Prices), savings.NewShares(all, s.Config.Limits.Prices)
 	rest := total.Money
 	for namespace, asleep := range byNamespace {
-		team := cmp.Or(s.Config.Team(namespace), history.NoTeam)
+		team := cmp.Or(s.Config.Team(namespace), savings.NoTeam)
 		out.add(namespaceCores, cores(asleep), namespace, team)
 		out.add(namespaceMemory, float64(asleep.MemoryBytes), namespace, team)
 		if total.Currency != "" {
@@ -96,5 +95,5 @@ func (out samples) addNamespaces(s *evaluate.Evaluation, all []savings.Period) {
 		}
 	}
 	out.add(savingsRate, total.Money, total.Currency)
-	out.add(namespaceRate, max(0, rest), history.Unattributed, history.Unattributed, total.Currency)
+	out.add(namespaceRate, max(0, rest), savings.Unattributed, savings.Unattributed, total.Currency)
 }

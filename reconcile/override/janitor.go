@@ -14,9 +14,9 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/delivery"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/window"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
@@ -44,10 +44,10 @@ func (j *Janitor) sweep(ctx context.Context, latest *evaluate.Evaluation, before
 	deleted := sets.New[types.UID]()
 	for _, override := range latest.Config.Overrides {
 		source := override.Source
-		if source.Annotations[v1alpha1.DefaultEndAnnotation] != "" && !kube.OwnedByGit(source) && !override.IsBrake() {
+		if source.Annotations[v1alpha1.DefaultEndAnnotation] != "" && !delivery.OwnedByGit(source) && !override.IsBrake() {
 			j.setDefaultEnd(ctx, latest, override)
 		}
-		if latest.Time.Before(override.Until) || kube.OwnedByGit(source) {
+		if latest.Time.Before(override.Until) || delivery.OwnedByGit(source) {
 			continue
 		}
 		if !before.Has(source.UID) {

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/delivery"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 	"github.com/turndown-gitops/turndown/reconcile/state/pace"
 )
@@ -63,7 +63,7 @@ func (r *Reporter) writeAll(ctx context.Context, loop *pace.Loop, latest *state.
 		status, now := describer.status(source), r.Engine.Store.Clock().Now()
 		switch first := source.Status.ObservedGeneration == 0; {
 		case equality.Semantic.DeepEqual(status, source.Status):
-		case status.Phase == v1alpha1.PhaseEnded && !kube.OwnedByGit(source): // the janitor deletes it
+		case status.Phase == v1alpha1.PhaseEnded && !delivery.OwnedByGit(source): // the janitor deletes it
 		case status.Phase == source.Status.Phase && status.ObservedGeneration == source.Status.ObservedGeneration && now.Sub(last.at) < progressInterval:
 			loop.PutOff()
 		case first && loop.MayWriteUrgently(), !first && loop.MayWrite():

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/delivery"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
@@ -34,7 +35,7 @@ func deliveredByOthers(live, desired metav1.Object) bool {
 		maps.DeleteFunc(marks.Annotations, func(key, value string) bool { return annotations[key] == value })
 	}
 	delete(marks.Annotations, v1alpha1.SourceAnnotation)
-	return kube.OwnedByGit(marks)
+	return delivery.OwnedByGit(marks)
 }
 
 // whyNotApply says why an object is left alone, or nothing. live may be nil.

@@ -15,8 +15,9 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/delivery"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/sync/poller"
 	"github.com/turndown-gitops/turndown/sync/render"
 	"github.com/turndown-gitops/turndown/sync/report/history"
@@ -56,7 +57,7 @@ func findingsOf(stage string, all []render.Finding) []finding {
 func trimSchedule(object runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
 	if local, ok := object.(*v1alpha1.TurndownLocalSchedule); ok {
 		trimmed := local.AsSchedule()
-		trimmed.ObjectMeta = kube.TrimMeta(trimmed.ObjectMeta)
+		trimmed.ObjectMeta = delivery.TrimMeta(trimmed.ObjectMeta)
 		decide.TrimLocal(trimmed)
 		object = trimmed
 	}
@@ -78,7 +79,7 @@ func trimSchedule(object runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
 func (o *observation) addSchedules(live []*v1alpha1.TurndownSchedule) {
 	o.status.Schedules = []schedule{}
 	for _, s := range live {
-		actual := history.RealStatus(s)
+		actual := savings.RealStatus(s)
 		reported := schedule{
 			Name: s.ID(), Generation: s.Generation, File: s.Annotations[v1alpha1.SourceAnnotation],
 			Phase: actual.Phase, Disabled: s.Spec.Disabled, TimeZone: s.Spec.TimeZone, DryRun: actual.DryRun,

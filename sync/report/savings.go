@@ -46,7 +46,7 @@ func rowsBy(by history.Grouping, account *history.Account) []history.Row {
 // teamRows has all of a cluster's savings, also if its controller is too old to know of teams.
 func (s *status) teamRows() []history.Row {
 	if len(s.Teams) == 0 && s.Savings != nil && !s.Savings.Total.Empty() {
-		return []history.Row{{Name: history.Unattributed, Total: s.Savings.Total}}
+		return []history.Row{{Name: savings.Unattributed, Total: s.Savings.Total}}
 	}
 	return s.Teams
 }
@@ -70,7 +70,7 @@ func viewSavings(heading string, rows []history.Row) *savingsView {
 	table, count := history.NewTable(history.Query{}, rows), map[string]int{}
 	var listed, others []history.Row
 	for _, row := range table.Rows {
-		if count[row.Currency]++; count[row.Currency] <= maxSavingsRows || row.Name == history.Unattributed {
+		if count[row.Currency]++; count[row.Currency] <= maxSavingsRows || row.Name == savings.Unattributed {
 			listed = append(listed, row)
 		} else {
 			others = append(others, history.Row{Name: othersRow, Total: row.Total})
@@ -82,7 +82,7 @@ func viewSavings(heading string, rows []history.Row) *savingsView {
 
 // viewTeams returns nil where no namespace has a team.
 func viewTeams(rows []history.Row) *savingsView {
-	if !slices.ContainsFunc(rows, func(r history.Row) bool { return r.Name != history.NoTeam && r.Name != history.Unattributed }) {
+	if !slices.ContainsFunc(rows, func(r history.Row) bool { return r.Name != savings.NoTeam && r.Name != savings.Unattributed }) {
 		return nil
 	}
 	return viewSavings("Team", rows)

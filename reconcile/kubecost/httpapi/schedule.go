@@ -13,7 +13,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/policies/delivery"
 )
 
 const (
@@ -129,7 +129,7 @@ func (a *API) cancel(r *http.Request) (any, error) {
 		return nil, err
 	case active == nil:
 		return nil, refuse(http.StatusNotFound, "there is no schedule to cancel")
-	case active.WholeCluster && !kube.OwnedByGit(active.Source):
+	case active.WholeCluster && !delivery.OwnedByGit(active.Source):
 		return success(""), a.Client.Delete(r.Context(), active.Source, client.Preconditions{UID: &active.Source.UID})
 	}
 	until := active.from.Add(endlessCancel)

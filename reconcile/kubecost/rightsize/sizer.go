@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/policies/delivery"
 )
 
 const (
@@ -44,7 +44,7 @@ type resized struct {
 func keptByGitOps(obj metav1.Object) bool {
 	annotations := maps.Clone(obj.GetAnnotations())
 	delete(annotations, "meta.helm.sh/release-name")
-	return kube.OwnedByGit(&metav1.ObjectMeta{Labels: obj.GetLabels(), Annotations: annotations, ManagedFields: obj.GetManagedFields()})
+	return delivery.OwnedByGit(&metav1.ObjectMeta{Labels: obj.GetLabels(), Annotations: annotations, ManagedFields: obj.GetManagedFields()})
 }
 
 // isAsleep counts what was off already, which has no record, as asleep too.

@@ -11,12 +11,6 @@ import (
 	"github.com/turndown-gitops/turndown/policies/savings"
 )
 
-// The names of what has none. No namespace or label value can have brackets.
-const (
-	Unattributed = "(unattributed)"
-	NoTeam       = "(no team)"
-)
-
 // Account is what one cluster has saved, or would have. It is counted up to the
 // last transition and not up to now, so that it stands still while nothing happens.
 type Account struct {
@@ -69,7 +63,7 @@ func (l *Log) Account(cluster string, prices *v1alpha1.Prices) *Account {
 			ofSchedules.add(Owner{Name: schedule}, period, shares.OfSchedule)
 		}
 		l.splits[schedule].walk(bySchedule[schedule], func(namespace, team string, period savings.Period) {
-			ofNamespaces.add(Owner{namespace, cmp.Or(team, NoTeam)}, period, shares.OfNamespace)
+			ofNamespaces.add(Owner{namespace, cmp.Or(team, savings.NoTeam)}, period, shares.OfNamespace)
 		})
 	}
 	a.From = slices.MinFunc(all, func(a, b savings.Period) int { return a.From.Compare(b.From) }).From.UTC()
@@ -118,7 +112,7 @@ func apportion(whole savings.Total, exact map[Owner]savings.Total) []Share {
 	for i, part := range parts {
 		shares = append(shares, Share{owners[i], part})
 	}
-	shares = append(shares, Share{Owner{Unattributed, Unattributed}, rest})
+	shares = append(shares, Share{Owner{savings.Unattributed, savings.Unattributed}, rest})
 	return slices.DeleteFunc(shares, func(s Share) bool { return s.Empty() })
 }
 
@@ -133,7 +127,7 @@ func (m *Month) takeMoney(reported savings.Total) {
 		if len(*shares) == 1 {
 			(*shares)[0].Money = reported.Money
 		} else if !money.Empty() {
-			*shares = append(*shares, Share{Owner{Unattributed, Unattributed}, money})
+			*shares = append(*shares, Share{Owner{savings.Unattributed, savings.Unattributed}, money})
 		}
 	}
 }

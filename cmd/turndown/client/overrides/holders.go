@@ -21,8 +21,8 @@ import (
 	"github.com/turndown-gitops/turndown/manifests"
 	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/delivery"
 	"github.com/turndown-gitops/turndown/policies/window"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 // WhoAmI returns the caller's user name in the cluster. Where the server will not say, it is the one on this machine.
@@ -101,7 +101,7 @@ func (r Request) createStrictly(ctx context.Context, o *v1alpha1.TurndownOverrid
 
 // replaces is false for an override of a release that named no holder, since that may be anyone's.
 func (r Request) replaces(other *v1alpha1.TurndownOverride) bool {
-	return !r.Beside && other.Labels[managedByLabel] == managedByCLI && !kube.OwnedByGit(other) &&
+	return !r.Beside && other.Labels[managedByLabel] == managedByCLI && !delivery.OwnedByGit(other) &&
 		other.Holder() == r.holder() && equality.Semantic.DeepEqual(other.Spec.Workloads, r.Workloads)
 }
 
@@ -158,7 +158,7 @@ func (r Request) Cancel(ctx context.Context) (Cancelled, error) {
 		}
 		switch {
 		case r.Holder != "" && o.Holder() != r.holder(), r.Workloads != nil && !equality.Semantic.DeepEqual(o.Spec.Workloads, r.Workloads):
-		case !kube.OwnedByGit(o):
+		case !delivery.OwnedByGit(o):
 			if err := client.IgnoreNotFound(r.Client.Delete(ctx, o)); err != nil {
 				return result, err
 			}

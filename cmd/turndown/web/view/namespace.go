@@ -8,10 +8,10 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/delivery"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/window"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 const (
@@ -124,7 +124,7 @@ func (r Reader) hold(o *decide.Override, namespace string) Hold {
 		hold.Scope = "the whole cluster"
 	case o.Scope().Schedule != "":
 		hold.Scope = "schedule " + o.Scope().Schedule
-	case kube.OwnedByGit(source):
+	case delivery.OwnedByGit(source):
 		hold.Who += " (from Git)"
 	}
 	if endable(o) && (hold.Mine && r.MayHold(namespace) || !hold.Mine && r.MayEnd(namespace)) {

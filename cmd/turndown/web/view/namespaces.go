@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/policies/delivery"
 )
 
 // Filter narrows the list of namespaces. The zero value takes all.
@@ -122,7 +122,7 @@ func (c *Cluster) summary(r Reader, n *namespace) Summary {
 
 // endable is false for a hold that reaches other namespaces too, that Git would bring back, or that has no holder to end it by.
 func endable(o *decide.Override) bool {
-	return o.Scope().Schedule == "" && o.Source.Holder() != "" && !kube.OwnedByGit(o.Source)
+	return o.Scope().Schedule == "" && o.Source.Holder() != "" && !delivery.OwnedByGit(o.Source)
 }
 
 // Alerts are what concerns every page.

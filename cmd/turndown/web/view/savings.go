@@ -74,7 +74,7 @@ func SavingsTable(r Rights, account *history.Account, query history.Query) *hist
 			names[share.Name] = true
 		}
 	}
-	delete(names, history.Unattributed)
+	delete(names, savings.Unattributed)
 	r.Load(slices.Collect(maps.Keys(names)))
 	own := &history.Account{}
 	for _, month := range account.Months {

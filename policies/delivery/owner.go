@@ -1,4 +1,4 @@
-package kube
+package delivery
 
 import (
 	"slices"
@@ -6,7 +6,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/policies/delivery"
 	"github.com/turndown-gitops/turndown/policies/text"
 )
 
@@ -15,7 +14,7 @@ const argoManager = "argocd-controller"
 // These say who delivers an object.
 var (
 	ownerAnnotations = []string{v1alpha1.SourceAnnotation, "argocd.argoproj.io/tracking-id", "meta.helm.sh/release-name"}
-	ownerLabels      = []string{"argocd.argoproj.io/instance", delivery.Kustomize.Group + "/name", delivery.Helm.Group + "/name"}
+	ownerLabels      = []string{"argocd.argoproj.io/instance", Kustomize.Group + "/name", Helm.Group + "/name"}
 )
 
 // OwnedByGit reports whether turndown, Flux, Argo CD or Helm delivers the
