@@ -26,7 +26,7 @@ import (
 
 // corrections is where turndown departs from the library. A day is off only if it is a whole day off for the
 // whole region, and a second source says so. TestServicesRegionsAgainstASecondSource compares the result with one,
-// and docs/holidays.md lists the days.
+// and docs/holiday-sources.md lists the days.
 var corrections = map[string][]correction{
 	"AR": {
 		// The library's Good Friday is the Thursday, on which employers choose.

@@ -17,7 +17,7 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/tools"
 )
 
-// The years that docs/holidays.md vouches for. Move them on together with the second source's version.
+// The years that docs/holiday-sources.md vouches for. Move them on together with the second source's version.
 const firstCheckedYear, lastCheckedYear = 2026, 2029
 
 // secondSource prints the names of each region's public holidays by date. It leaves out the source's other
