@@ -14,8 +14,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
-// This file has the limits on what anyone with edit can write, which docs/teams.md states.
-// internal/web/view has the test that holds a namespace at these limits to its cost.
+// This file has the limits on what anyone with edit can write, which docs/limits.md states.
+// cmd/turndown/web/view has the test that holds a namespace at these limits to its cost.
 
 // A resource is something that a namespace's local schedules, or its overrides, have only so much of in all.
 type resource int

@@ -17,7 +17,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
-// teamSize is how many workloads the team has, in the figures that docs/teams.md gives.
+// teamSize is how many workloads the team has, in the figures that docs/limits.md gives.
 const teamSize = 20
 
 var now = time.Date(2027, time.March, 24, 22, 10, 0, 0, time.UTC)
@@ -62,7 +62,7 @@ func teamMeta(kind string, i int) metav1.ObjectMeta {
 	}
 }
 
-// filler writes what is dear to evaluate, up to the limits in docs/teams.md.
+// filler writes what is dear to evaluate, up to the limits in docs/limits.md.
 type filler struct{ *rand.Rand }
 
 func pick[T any](f filler, choices ...T) T { return choices[f.IntN(len(choices))] }
