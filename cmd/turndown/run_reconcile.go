@@ -11,20 +11,21 @@ import (
 
 // setUpReconcilers adds the part of the controller that is always on.
 func setUpReconcilers(app *app) error {
-	workloads, err := workload.New(app.config, app.engine)
+	store := app.engine.Store
+	workloads, err := workload.New(app.config, store)
 	if err != nil {
 		return err
 	}
-	schedules := schedule.New(app.client, app.engine)
+	schedules := schedule.New(app.client, store)
 	app.await(stageConverge, schedules.AwaitConverged)
-	summaries := summary.NewController(app.config, app.client, app.manager.GetEventRecorder("turndown"), app.engine)
+	summaries := summary.NewController(app.config, app.client, app.manager.GetEventRecorder("turndown"), store)
 	app.await(stageReport, summaries.AwaitWritten)
 	return errors.Join(
 		app.manager.Add(app.engine),
 		workloads.Register(app.manager),
 		schedules.Register(app.manager),
-		app.manager.Add(&override.Janitor{Client: app.client, Store: app.engine.Store}),
-		app.manager.Add(&override.Reporter{Client: app.client, Engine: app.engine}),
+		app.manager.Add(&override.Janitor{Client: app.client, Store: store}),
+		app.manager.Add(&override.Reporter{Client: app.client, Store: store}),
 		app.manager.Add(summaries),
 	)
 }

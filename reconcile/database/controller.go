@@ -16,6 +16,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/reconcile/database/provider"
 	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
@@ -42,7 +43,7 @@ type Controller struct {
 
 	records     store
 	recordWatch *cache.Cache[*record]
-	changed     state.Signal
+	changed     kube.Signal
 	timings     timings
 	outcome     external.Outcome
 
@@ -63,7 +64,7 @@ type runningSite struct {
 func NewController(options Options) *Controller {
 	c := &Controller{
 		options: options, nameErr: CheckClusterName(options.ClusterName),
-		records: newStore(options.Client, options.Namespace), changed: state.NewSignal(), locations: map[place]*runningSite{},
+		records: newStore(options.Client, options.Namespace), changed: kube.NewSignal(), locations: map[place]*runningSite{},
 	}
 	if c.nameErr == nil {
 		c.tag = options.ClusterName

@@ -10,7 +10,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/reconcile/database/provider"
 	"github.com/turndown-gitops/turndown/reconcile/external"
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 const (
@@ -56,7 +56,7 @@ type location struct {
 	requests *semaphore.Weighted
 }
 
-func (c Clouds) newSite(at place, changed state.Signal) *location {
+func (c Clouds) newSite(at place, changed kube.Signal) *location {
 	s := &location{place: at, requests: semaphore.NewWeighted(maxRequests)}
 	s.provider = external.NewOpener(func(ctx context.Context) (provider.Provider, error) { return c.open(ctx, at) })
 	s.Lister = external.NewLister(external.ListerOptions[catalog]{Interval: lookInterval, Changed: changed, List: s.list})

@@ -10,13 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/reconcile/external"
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 // Restore starts every database that has a record, all at once and with no
 // controller. It reports each database as it ends, possibly several at a time.
-func (c Clouds) Restore(ctx context.Context, kube client.Client, namespace string, dryRun bool, report func(object, result string, err error)) error {
-	records, err := external.ListRecords(ctx, kube, namespace, recordKind, decodeRecord)
+func (c Clouds) Restore(ctx context.Context, cluster client.Client, namespace string, dryRun bool, report func(object, result string, err error)) error {
+	records, err := external.ListRecords(ctx, cluster, namespace, recordKind, decodeRecord)
 	if err != nil {
 		return fmt.Errorf("listing the database records: %w", err)
 	}
@@ -34,11 +34,11 @@ func (c Clouds) Restore(ctx context.Context, kube client.Client, namespace strin
 			report(r.Object(), "would be started", nil)
 			continue
 		case locations[r.place()] == nil:
-			s := c.newSite(r.place(), state.NewSignal())
+			s := c.newSite(r.place(), kube.NewSignal())
 			locations[r.place()] = s
 			listing.Go(func() { s.Run(ctx) })
 		}
-		m := &machine{ref: r.DatabaseRef, location: locations[r.place()], records: newStore(kube, namespace), took: func(bool, time.Duration) {}}
+		m := &machine{ref: r.DatabaseRef, location: locations[r.place()], records: newStore(cluster, namespace), took: func(bool, time.Duration) {}}
 		waking.Go(func() {
 			if err := external.Retry(ctx, func(ctx context.Context) error { return m.pass(ctx, false, "") }); err != nil {
 				report(r.Object(), "", err)
@@ -52,8 +52,8 @@ func (c Clouds) Restore(ctx context.Context, kube client.Client, namespace strin
 }
 
 // CheckAccess fails if a database that has a record lies where this identity cannot list.
-func (c Clouds) CheckAccess(ctx context.Context, kube client.Client, namespace string) error {
-	records, err := external.ListRecords(ctx, kube, namespace, recordKind, decodeRecord)
+func (c Clouds) CheckAccess(ctx context.Context, cluster client.Client, namespace string) error {
+	records, err := external.ListRecords(ctx, cluster, namespace, recordKind, decodeRecord)
 	if err != nil {
 		return fmt.Errorf("listing the database records: %w", err)
 	}

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/leader"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
@@ -33,7 +34,7 @@ type Options struct {
 	// Client must not be cached.
 	Client client.Client
 	// Clock is the only source of time for the engine and its controllers. The default is the real one.
-	Clock state.Clock
+	Clock kube.Clock
 	// Lease says whether this replica may act. Nil means that it always may.
 	Lease *leader.Guard
 	// SystemNamespace holds the records. PodNamespace is where the controller runs, if that is elsewhere.
@@ -73,7 +74,8 @@ func New(options Options) *Engine {
 	e.Inputs.changedALittle = e.kinds.objectChanged
 	e.cluster = newClusterView(options.Config, options.Clock, e.clusterChanged)
 	e.Store = state.New(state.Options{
-		Clock: options.Clock, Lease: options.Lease, SleepBlocker: e.Inputs.sleepBlocker.closedBy, Workloads: e.kinds, Cluster: e.cluster.current,
+		Clock: options.Clock, Lease: options.Lease, SleepBlocker: e.Inputs.sleepBlocker.closedBy,
+		Inputs: e.Inputs, Workloads: e.kinds, Cluster: e.cluster.current,
 	})
 	e.podsChanged = e.Store.SubscribeToCluster()
 	return e

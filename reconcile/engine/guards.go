@@ -19,8 +19,8 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
-	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const (
@@ -181,7 +181,7 @@ func (s *guardStore) restore(in *decide.Inputs, policyCRD, localCRD types.UID, s
 }
 
 // run makes the writes, so that no evaluation waits for one. After a failure it calls retry, which asks for new inputs.
-func (s *guardStore) run(ctx context.Context, clock state.Clock, retry func()) {
+func (s *guardStore) run(ctx context.Context, clock kube.Clock, retry func()) {
 	for failures := 0; ; {
 		select {
 		case <-ctx.Done():

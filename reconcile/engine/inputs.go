@@ -22,7 +22,6 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
-	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // Watcher caches what verdicts depend on, and keeps a Config current: our kinds,
@@ -30,13 +29,13 @@ import (
 type Watcher struct {
 	// Schedules and LocalSchedules have every schedule with its latest status, the local ones as their AsSchedule gives them.
 	Schedules, LocalSchedules *cache.Cache[*v1alpha1.TurndownSchedule]
-	// Changed fires when Config has something new, and SchedulesTouched when any part of a schedule has changed.
-	Changed, SchedulesTouched state.Signal
+	// Changed fires when Config has something new, and schedulesTouched when any part of a schedule has changed.
+	Changed, schedulesTouched kube.Signal
 
 	use
 
 	config       *rest.Config
-	clock        state.Clock
+	clock        kube.Clock
 	sleepBlocker *sleepBlocker
 	policies     *cache.Cache[*v1alpha1.TurndownPolicy]
 	overrides    *cache.Cache[*v1alpha1.TurndownOverride]
@@ -49,7 +48,7 @@ type Watcher struct {
 	guards *guardStore
 
 	// changedALittle stands in for Changed where an evaluation may wait as it does for a workload.
-	changedALittle state.Signal
+	changedALittle kube.Signal
 
 	// onCRD is told the group of each CRD that changes after crdsAnswered is closed.
 	onCRD        func(group string)
@@ -74,24 +73,26 @@ type specVersion struct {
 	lead string
 }
 
-// NewWatcher returns a watcher that is empty until it starts. podNamespace may be empty.
-func NewWatcher(config *rest.Config, systemNamespace, podNamespace string) *Watcher {
-	return newWatcher(config, clock.RealClock{}, systemNamespace, podNamespace)
-}
-
-func newWatcher(config *rest.Config, c state.Clock, systemNamespace, podNamespace string) *Watcher {
+// newWatcher returns a watcher that is empty until it starts. podNamespace may be empty.
+func newWatcher(config *rest.Config, c kube.Clock, systemNamespace, podNamespace string) *Watcher {
 	w := &Watcher{
-		Changed: state.NewSignal(), SchedulesTouched: state.NewSignal(),
+		Changed: kube.NewSignal(), schedulesTouched: kube.NewSignal(),
 		config: config, clock: c, sleepBlocker: &sleepBlocker{}, onCRD: func(string) {}, crdsAnswered: make(chan struct{}),
 		base: decide.Inputs{SystemNamespace: systemNamespace, PodNamespace: podNamespace},
 	}
 	w.cfg, w.changedALittle = decide.NewConfig(w.base), w.Changed
 	w.setUpUse()
-	w.Schedules = watch(w, cache.Options[*v1alpha1.TurndownSchedule]{Resource: kube.Schedules, Trim: trimSchedule, OnChange: w.scheduleChanged})
-	w.LocalSchedules = watch(w, cache.Options[*v1alpha1.TurndownSchedule]{Resource: kube.LocalSchedules, Trim: trimLocalSchedule, OnChange: w.scheduleChanged})
+	w.Schedules = watch(w, cache.Options[*v1alpha1.TurndownSchedule]{
+		Resource: kube.Schedules, Trim: trimSchedule, OnChange: w.scheduleChanged,
+	})
+	w.LocalSchedules = watch(w, cache.Options[*v1alpha1.TurndownSchedule]{
+		Resource: kube.LocalSchedules, Trim: trimLocalSchedule, OnChange: w.scheduleChanged,
+	})
 	w.policies = watch(w, cache.Options[*v1alpha1.TurndownPolicy]{Resource: kube.Policies, Trim: cache.Keep[*v1alpha1.TurndownPolicy]})
 	w.overrides = watch(w, cache.Options[*v1alpha1.TurndownOverride]{Resource: kube.Overrides, Trim: trimOverride})
-	w.namespaces = watch(w, cache.Options[target.Namespace]{Resource: namespaces, MetadataOnly: true, Trim: trimNamespace, Equal: target.Namespace.Equal, OnChange: w.namespaceChanged})
+	w.namespaces = watch(w, cache.Options[target.Namespace]{
+		Resource: namespaces, MetadataOnly: true, Trim: trimNamespace, Equal: target.Namespace.Equal, OnChange: w.namespaceChanged,
+	})
 	w.services = watch(w, cache.Options[labels.Set]{Resource: services, Trim: trimService, Equal: labels.Equals, OnChange: w.serviceChanged})
 	w.watchIngresses()
 	for _, resource := range extensionResources {
@@ -102,7 +103,8 @@ func newWatcher(config *rest.Config, c state.Clock, systemNamespace, podNamespac
 }
 
 func watch[T any](w *Watcher, options cache.Options[T]) *cache.Cache[T] {
-	if options.Clock = w.clock; options.OnChange == nil {
+	options.Clock = w.clock
+	if options.OnChange == nil {
 		options.OnChange = func(types.NamespacedName) { w.invalidate() }
 	}
 	m := cache.New(w.config, options)
@@ -128,6 +130,9 @@ func (w *Watcher) Schedule(name types.NamespacedName) (*v1alpha1.TurndownSchedul
 func (w *Watcher) AllSchedules() []*v1alpha1.TurndownSchedule {
 	return append(w.Schedules.List(), w.LocalSchedules.List()...)
 }
+
+// SchedulesTouched implements state.Inputs.
+func (w *Watcher) SchedulesTouched() <-chan struct{} { return w.schedulesTouched }
 
 func trimNamespace(obj runtime.Object) (target.Namespace, bool) {
 	return target.NewNamespace(obj.(metav1.Object)), true
@@ -168,10 +173,11 @@ func (w *Watcher) invalidate() {
 }
 
 func (w *Watcher) scheduleChanged(name types.NamespacedName) {
-	w.SchedulesTouched.Raise()
+	w.schedulesTouched.Raise()
 	if schedule, ok := w.Schedule(name); ok {
 		version := specVersion{schedule.UID, schedule.Generation, schedule.DeletionTimestamp != nil, schedule.Status.WakeAhead}
-		if previous, _ := w.specs.Swap(name, version); previous == version {
+		previous, _ := w.specs.Swap(name, version)
+		if previous == version {
 			return
 		}
 	} else {
@@ -255,7 +261,7 @@ func (w *Watcher) inputs() decide.Inputs {
 
 // ReadInputs lists the inputs once. Only the schedules must be readable: Unknown names another input that is not.
 func ReadInputs(ctx context.Context, config *rest.Config, systemNamespace string) (decide.Inputs, error) {
-	w := NewWatcher(config, systemNamespace, "")
+	w := newWatcher(config, clock.RealClock{}, systemNamespace, "")
 	var loading sync.WaitGroup
 	for _, source := range w.sleepBlocker.sources {
 		loading.Go(func() { _ = source.cache.Load(ctx) }) // Status has the error

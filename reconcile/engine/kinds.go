@@ -22,8 +22,9 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
 )
 
 const (
@@ -37,21 +38,24 @@ var kindsRetry = backoff.Exponential{First: discoveryPause, Max: 5 * time.Second
 // kinds keeps one watch for each kind that has a rule and that the cluster serves.
 type kinds struct {
 	config *rest.Config
-	clock  state.Clock
+	clock  kube.Clock
 	rules  ruleStore
 	// defined reports whether a kind has a CRD.
 	defined func(schema.GroupKind) bool
 	// objectChanged and kindChanged ask for an evaluation, the second at once.
-	objectChanged, kindChanged state.Signal
+	objectChanged, kindChanged kube.Signal
 
 	workloadIndex workloadIndex
-	recheck       state.Signal
+	recheck       kube.Signal
 	crdChangedAt  atomic.Pointer[time.Time]
 	watches       atomic.Pointer[map[schema.GroupKind]*kindWatch]
 }
 
-func newKinds(config *rest.Config, c state.Clock, rules ruleStore) *kinds {
-	return &kinds{config: config, clock: c, rules: rules, objectChanged: state.NewSignal(), kindChanged: state.NewSignal(), recheck: state.NewSignal()}
+func newKinds(config *rest.Config, c kube.Clock, rules ruleStore) *kinds {
+	return &kinds{
+		config: config, clock: c, rules: rules,
+		objectChanged: kube.NewSignal(), kindChanged: kube.NewSignal(), recheck: kube.NewSignal(),
+	}
 }
 
 func (k *kinds) all() map[schema.GroupKind]*kindWatch {
@@ -61,7 +65,7 @@ func (k *kinds) all() map[schema.GroupKind]*kindWatch {
 	return nil
 }
 
-// With implements store.Workloads.
+// With implements state.Workloads.
 func (k *kinds) With(ref target.Ref, act func(*sleeprule.Object, schema.GroupVersionResource)) {
 	watch := k.all()[ref.Kind]
 	if watch == nil || watch.objects == nil {
@@ -74,7 +78,7 @@ func (k *kinds) With(ref target.Ref, act func(*sleeprule.Object, schema.GroupVer
 	}
 }
 
-// Touch implements store.Workloads.
+// Touch implements state.Workloads.
 func (k *kinds) Touch(ref target.Ref) {
 	k.workloadIndex.touch(ref)
 	k.objectChanged.Raise()
@@ -115,7 +119,8 @@ func (k *kinds) run(ctx context.Context, cfg func() *decide.Config, evaluations 
 	for failures := 0; ; {
 		var retry <-chan time.Time
 		if err := k.update(ctx, cfg()); err != nil && ctx.Err() == nil {
-			if failures++; failures == 1 {
+			failures++
+			if failures == 1 {
 				log.FromContext(ctx).Error(err, "Could not update the watched kinds, and will try again")
 			}
 			// No evaluation cuts the wait short: in a busy cluster that would hammer discovery.
@@ -124,7 +129,8 @@ func (k *kinds) run(ctx context.Context, cfg func() *decide.Config, evaluations 
 			}
 			continue
 		}
-		if failures = 0; k.discoveryMayLag() {
+		failures = 0
+		if k.discoveryMayLag() {
 			retry = k.clock.After(discoveryPause)
 		}
 		select {
@@ -160,7 +166,7 @@ func (k *kinds) update(ctx context.Context, cfg *decide.Config) error {
 	// A rule is saved before it is used, so that what it puts to sleep wakes even if its policy is deleted while we are down.
 	rules, saveErr := k.rules.save(ctx, cfg.Limits.Rules, k.mayHaveRetiredRecords)
 	previous, next, errs := k.all(), map[schema.GroupKind]*kindWatch{}, []error{saveErr}
-	discover := sync.OnceValues(func() (*Discovery, error) { return Discover(k.config) })
+	discover := sync.OnceValues(func() (*discovery.Kinds, error) { return discovery.Discover(k.config) })
 	for _, rule := range sleeprule.WithCompanions(rules) {
 		watch := &kindWatch{rule: rule}
 		if saveErr != nil && !k.rules.has(rule) {
@@ -170,7 +176,8 @@ func (k *kinds) update(ctx context.Context, cfg *decide.Config) error {
 		if err != nil {
 			return err // discovery is the first request, so no watch has been started
 		}
-		if next[rule.Kind] = watch; watch.groupFailed() {
+		next[rule.Kind] = watch
+		if watch.groupFailed() {
 			errs = append(errs, fmt.Errorf("%s: %w", rule.Kind, watch.unwatched))
 		}
 	}
@@ -187,8 +194,10 @@ func (k *kinds) update(ctx context.Context, cfg *decide.Config) error {
 	return errors.Join(errs...)
 }
 
+type discoverFunc func() (*discovery.Kinds, error)
+
 // renew returns the old watch if it still serves, or else starts the new one.
-func (k *kinds) renew(ctx context.Context, old, watch *kindWatch, needed bool, discover func() (*Discovery, error)) (*kindWatch, error) {
+func (k *kinds) renew(ctx context.Context, old, watch *kindWatch, needed bool, discover discoverFunc) (*kindWatch, error) {
 	sameRule := old != nil && (old.rule == watch.rule || reflect.DeepEqual(old.rule, watch.rule))
 	if sameRule {
 		switch listed, err := old.status(); {
@@ -199,9 +208,10 @@ func (k *kinds) renew(ctx context.Context, old, watch *kindWatch, needed bool, d
 		case old.objects != nil && apierrors.IsNotFound(err):
 			// Discovery may still name it, or name another version soon.
 			k.crdChangedAt.Store(new(k.clock.Now()))
-			watch.unwatched = errNoSuchKind
+			watch.unwatched = discovery.ErrNoSuchKind
 			return watch, nil
-		case old.objects != nil, apierrors.IsForbidden(err) && !needed, errors.Is(err, errNoSuchKind) && !k.discoveryMayLag() && !k.defined(old.rule.Kind):
+		case old.objects != nil, apierrors.IsForbidden(err) && !needed,
+			errors.Is(err, discovery.ErrNoSuchKind) && !k.discoveryMayLag() && !k.defined(old.rule.Kind):
 			return old, nil
 		}
 	}
@@ -209,9 +219,10 @@ func (k *kinds) renew(ctx context.Context, old, watch *kindWatch, needed bool, d
 	if err != nil {
 		return nil, err
 	}
-	if watch.resource, watch.unwatched = served.Resource(watch.rule.Kind); watch.unwatched != nil {
+	watch.resource, watch.unwatched = served.Resource(watch.rule.Kind)
+	if watch.unwatched != nil {
 		// Its objects are still stored, and may be asleep. Unless the CRD is new, the kind is unknown and not absent.
-		if errors.Is(watch.unwatched, errNoSuchKind) && !k.discoveryMayLag() && k.defined(watch.rule.Kind) {
+		if errors.Is(watch.unwatched, discovery.ErrNoSuchKind) && !k.discoveryMayLag() && k.defined(watch.rule.Kind) {
 			watch.unwatched = errors.New("its CRD exists, but the API server does not serve it")
 		}
 		if sameRule && old.unwatched.Error() == watch.unwatched.Error() {
@@ -222,7 +233,9 @@ func (k *kinds) renew(ctx context.Context, old, watch *kindWatch, needed bool, d
 	// The new list must come after the last write under the old rule.
 	old.stop()
 	changed := func(name types.NamespacedName) { k.changed(watch.rule.Kind, name) }
-	watch.objects = cache.New(k.config, cache.Options[*sleeprule.Object]{Resource: watch.resource, Trim: trim(watch.rule, false), OnChange: changed, Clock: k.clock})
+	watch.objects = cache.New(k.config, cache.Options[*sleeprule.Object]{
+		Resource: watch.resource, Trim: discovery.Trim(watch.rule, false), OnChange: changed, Clock: k.clock,
+	})
 	ctx, watch.cancel = context.WithCancel(ctx)
 	go watch.objects.Run(ctx)
 	return watch, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
 )
 
 // kindWatch is one kind under one rule. It never changes: a new state is a new kindWatch.
@@ -38,7 +39,7 @@ func (w *kindWatch) status() (listed bool, err error) {
 }
 
 func (w *kindWatch) groupFailed() bool {
-	return w.unwatched != nil && !errors.Is(w.unwatched, errNoSuchKind) && !apierrors.IsForbidden(w.unwatched)
+	return w.unwatched != nil && !errors.Is(w.unwatched, discovery.ErrNoSuchKind) && !apierrors.IsForbidden(w.unwatched)
 }
 
 func (w *kindWatch) problem() (evaluate.KindProblem, bool) {
@@ -50,8 +51,8 @@ func (w *kindWatch) problem() (evaluate.KindProblem, bool) {
 		return problem, false
 	case apierrors.IsForbidden(err):
 		problem.Message = err.Error() + ": grant get, list, watch and patch, as the all-kinds component does for the built-in rules"
-	case errors.Is(err, errNoSuchKind) || apierrors.IsNotFound(err):
-		problem.Absent, problem.Message = true, errNoSuchKind.Error()
+	case errors.Is(err, discovery.ErrNoSuchKind) || apierrors.IsNotFound(err):
+		problem.Absent, problem.Message = true, discovery.ErrNoSuchKind.Error()
 	default:
 		problem.Failed, problem.Message = true, err.Error()
 	}

@@ -10,30 +10,31 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
-// StayAwakeReasons are the reasons, besides use, for which an on-demand namespace stays awake.
-type StayAwakeReasons struct{ Unknown, CannotWake string }
-
 // use is the Watcher's part for onDemand. It is no source of the sleep blocker: what it cannot read holds up no other schedule.
 type use struct {
-	// Leases is empty while the cluster lacks the component on-demand.
-	Leases *cache.Cache[*coordinationv1.Lease]
+	// leases is empty while the cluster lacks the component on-demand.
+	leases *cache.Cache[*coordinationv1.Lease]
 
-	doubts            atomic.Pointer[map[string]StayAwakeReasons]
-	namespacesChanged state.Signal
+	doubts            atomic.Pointer[map[string]state.StayAwakeReasons]
+	namespacesChanged kube.Signal
 }
 
 func (w *Watcher) setUpUse() {
-	w.namespacesChanged = state.NewSignal()
-	w.Leases = cache.New(w.config, cache.Options[*coordinationv1.Lease]{
+	w.namespacesChanged = kube.NewSignal()
+	w.leases = cache.New(w.config, cache.Options[*coordinationv1.Lease]{
 		Resource: wakerapi.Leases, Namespace: v1alpha1.WakerNamespace, Clock: w.clock,
 		Trim: cache.Keep[*coordinationv1.Lease], OnChange: func(types.NamespacedName) { w.invalidate() },
 	})
 }
+
+// Leases implements state.Inputs.
+func (w *Watcher) Leases() *cache.Cache[*coordinationv1.Lease] { return w.leases }
 
 // HasWaker reports whether the component on-demand is installed. Until it is, nothing is asked that needs its rights.
 func (w *Watcher) HasWaker() bool {
@@ -57,25 +58,26 @@ func (w *Watcher) watchLeases(ctx context.Context) {
 			defer stop()
 			await(false)
 		}()
-		w.Leases.Run(installed)
+		w.leases.Run(installed)
 	}
 }
 
 func (w *Watcher) leasesAnswered() bool {
-	listed, err := w.Leases.Status()
+	listed, err := w.leases.Status()
 	return listed || err != nil || !w.HasWaker()
 }
 
-// SetStayAwakeReasons replaces the doubts that the Leases hold, by namespace: the worst of them is that no Lease can be written.
-func (w *Watcher) SetStayAwakeReasons(doubts map[string]StayAwakeReasons) {
-	if previous := w.doubts.Swap(&doubts); previous == nil && len(doubts) > 0 || previous != nil && !maps.Equal(*previous, doubts) {
+// SetStayAwakeReasons implements state.Inputs.
+func (w *Watcher) SetStayAwakeReasons(doubts map[string]state.StayAwakeReasons) {
+	previous := w.doubts.Swap(&doubts)
+	if previous == nil && len(doubts) > 0 || previous != nil && !maps.Equal(*previous, doubts) {
 		w.invalidate()
 	}
 }
 
 func (w *Watcher) readUse() map[string]decide.Use {
 	uses := map[string]decide.Use{}
-	for _, lease := range w.Leases.List() {
+	for _, lease := range w.leases.List() {
 		if record, err := wakerapi.ReadRecord(lease); err != nil {
 			uses[lease.Name] = decide.Use{Unknown: err.Error()}
 		} else if lease.Name != wakerapi.PortsLease {
@@ -92,28 +94,25 @@ func (w *Watcher) readUse() map[string]decide.Use {
 	return uses
 }
 
-// NoWaker is the doubt about every on-demand namespace of a cluster without the component.
-const NoWaker = "the component on-demand is not installed"
-
 // loadUse reads the Leases once, for a command, and says why it could not. It takes the controller's place in saying what is missing.
 func (w *Watcher) loadUse(ctx context.Context) (unread string) {
 	wanted := false
 	for _, schedule := range w.AllSchedules() {
 		wanted = wanted || schedule.Spec.OnDemand != nil
 	}
-	var doubt StayAwakeReasons
+	var doubt state.StayAwakeReasons
 	switch listed, _ := w.namespaces.Status(); {
 	case !wanted:
 		return ""
 	case listed && !w.HasWaker():
-		doubt = StayAwakeReasons{NoWaker, NoWaker}
-	case w.Leases.Load(ctx) != nil:
+		doubt = state.StayAwakeReasons{Unknown: state.NoWaker, CannotWake: state.NoWaker}
+	case w.leases.Load(ctx) != nil:
 		unread = "you cannot list the Leases in namespace " + v1alpha1.WakerNamespace
 		doubt.Unknown = unread
 	default:
 		return ""
 	}
-	doubts := map[string]StayAwakeReasons{}
+	doubts := map[string]state.StayAwakeReasons{}
 	for _, namespace := range w.namespaces.List() {
 		doubts[namespace.Name] = doubt
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 const (
@@ -31,14 +31,14 @@ type ListerOptions[T any] struct {
 	// IsFinal, if set, tells the errors that are answers, and so are not retried.
 	IsFinal func(error) bool
 	// Changed is raised after each list.
-	Changed state.Signal
+	Changed kube.Signal
 }
 
 // Lister keeps one provider's listing. It makes no request until the first Refresh.
 type Lister[T any] struct {
 	options ListerOptions[T]
 	// poke asks for a list at once, and awaited for one at the pace of a poll.
-	poke, awaited state.Signal
+	poke, awaited kube.Signal
 
 	mu      sync.Mutex
 	listing Listing[T]
@@ -48,7 +48,7 @@ type Lister[T any] struct {
 
 // NewLister returns a lister that has yet to be run.
 func NewLister[T any](options ListerOptions[T]) *Lister[T] {
-	return &Lister[T]{options: options, poke: state.NewSignal(), awaited: state.NewSignal(), next: make(chan struct{})}
+	return &Lister[T]{options: options, poke: kube.NewSignal(), awaited: kube.NewSignal(), next: make(chan struct{})}
 }
 
 // Read returns the latest listing.

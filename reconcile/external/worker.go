@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 // Job is one goal for one resource.
@@ -30,8 +30,8 @@ type worker[R any] struct {
 	job     Job[R]
 	stop    context.CancelFunc
 	done    chan struct{}
-	pokes   state.Signal
-	changed state.Signal
+	pokes   kube.Signal
+	changed kube.Signal
 
 	mu      sync.Mutex
 	state   State[R]
@@ -94,7 +94,7 @@ func (w *worker[R]) run(ctx context.Context) {
 }
 
 // conclude puts a pass's result into the state, and returns what brings on the next.
-func (w *worker[R]) conclude(err error, tries *attempts, now time.Time) (delay time.Duration, pokes state.Signal) {
+func (w *worker[R]) conclude(err error, tries *attempts, now time.Time) (delay time.Duration, pokes kube.Signal) {
 	progress, reason := w.job.Progress, w.job.FailureReason
 	if err == nil {
 		*tries, progress.Problem = attempts{}, nil

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 // Trigger holds all that could change the result of a worker's next pass. Comparing it takes the place of polling a provider.
@@ -13,7 +13,7 @@ type Trigger[T any] interface{ Equal(T) bool }
 // Workers gives each resource, known by its key K, one worker for its goal G, so
 // that a slow one holds up no other. Only the controller's goroutine may use it.
 type Workers[K, G comparable, T Trigger[T], R any] struct {
-	changed state.Signal
+	changed kube.Signal
 	byKey   map[K]*assignment[G, T, R]
 	running sync.WaitGroup
 }
@@ -25,7 +25,7 @@ type assignment[G, T, R any] struct {
 }
 
 // NewWorkers raises changed whenever a worker has news.
-func NewWorkers[K, G comparable, T Trigger[T], R any](changed state.Signal) *Workers[K, G, T, R] {
+func NewWorkers[K, G comparable, T Trigger[T], R any](changed kube.Signal) *Workers[K, G, T, R] {
 	return &Workers[K, G, T, R]{changed: changed, byKey: map[K]*assignment[G, T, R]{}}
 }
 
@@ -52,7 +52,7 @@ func (ws *Workers[K, G, T, R]) Assign(ctx context.Context, key K, goal G, trigge
 	}
 	ctx, stop := context.WithCancel(ctx)
 	job := newJob()
-	w := &worker[R]{job: job, stop: stop, done: make(chan struct{}), pokes: state.NewSignal(), changed: ws.changed, state: job.Progress.State, blocked: blocked}
+	w := &worker[R]{job: job, stop: stop, done: make(chan struct{}), pokes: kube.NewSignal(), changed: ws.changed, state: job.Progress.State, blocked: blocked}
 	job.Progress.publish = w.publish
 	ws.byKey[key] = &assignment[G, T, R]{w, goal, trigger}
 	ws.running.Go(func() {

@@ -131,7 +131,7 @@ func (r *run) all() []task {
 // Start calls hooks until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
 	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff.RateLimiter[task](queueRetry), workqueue.TypedRateLimitingQueueConfig[task]{Clock: c.Store.Clock()})
-	changed := state.NewSignal()
+	changed := kube.NewSignal()
 	r := c.newRun(changed.Raise)
 	var running sync.WaitGroup
 	defer running.Wait()

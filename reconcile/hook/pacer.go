@@ -10,7 +10,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/window"
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 const (
@@ -25,7 +25,7 @@ var outageRetry = backoff.Exponential{First: time.Second, Max: 30 * time.Second}
 
 // pacer keeps the calls of all hooks within each receiver's rate.
 type pacer struct {
-	clock     state.Clock
+	clock     kube.Clock
 	mu        sync.Mutex
 	receivers map[string]receiverState
 }
@@ -35,7 +35,7 @@ type receiverState struct {
 	failures                       int
 }
 
-func newPacer(clock state.Clock) *pacer {
+func newPacer(clock kube.Clock) *pacer {
 	return &pacer{clock: clock, receivers: map[string]receiverState{}}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
@@ -44,7 +45,7 @@ type Options struct {
 // sets, and tells the store how far they have come.
 type Controller struct {
 	*shared
-	changed     state.Signal
+	changed     kube.Signal
 	recordWatch *cache.Cache[*Record]
 	outcome     external.Outcome
 
@@ -60,7 +61,7 @@ type Controller struct {
 
 // NewController makes no request.
 func NewController(options Options) (*Controller, error) {
-	c := &Controller{shared: newShared(options.Client, options.Namespace, options.Sources), changed: state.NewSignal(), listers: map[v1alpha1.Provider]*lister{}}
+	c := &Controller{shared: newShared(options.Client, options.Namespace, options.Sources), changed: kube.NewSignal(), listers: map[v1alpha1.Provider]*lister{}}
 	c.templates = map[key]placement.Template{}
 	c.store, c.self, c.drainTimeout, c.hostType = options.Store, options.Self, options.DrainTimeout, options.HostType
 	c.workers = external.NewWorkers[key, goal, trigger, Record](c.changed)

@@ -14,7 +14,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/reconcile/external"
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 // relistInterval applies to clouds. Sleeping pools are watched through their Nodes.
@@ -39,7 +39,7 @@ type lister struct {
 	trigger *listTrigger
 }
 
-func (s *shared) newLister(name v1alpha1.Provider, sizes map[string]int32, changed state.Signal) *lister {
+func (s *shared) newLister(name v1alpha1.Provider, sizes map[string]int32, changed kube.Signal) *lister {
 	var adoptions []Adoption
 	adopted := inCluster(name)
 	options := external.ListerOptions[discovered]{

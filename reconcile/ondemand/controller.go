@@ -24,7 +24,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
-	"github.com/turndown-gitops/turndown/reconcile/engine"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 	"github.com/turndown-gitops/turndown/reconcile/state"
@@ -34,7 +34,6 @@ import (
 type Controller struct {
 	Config *rest.Config
 	Client client.Client
-	Inputs *engine.Watcher
 	Store  *state.Store
 	// NamePods makes each endpoint name the waker's Pod. Cloud load balancers need that, and Istio's ambient mode fails on it.
 	NamePods bool
@@ -43,7 +42,7 @@ type Controller struct {
 	slices   *cache.Cache[*wakerapi.Slice]
 	// guarded has the namespace of each NetworkPolicy.
 	guarded *cache.Cache[string]
-	changed state.Signal
+	changed kube.Signal
 	// stopMirrors is nil while they do not run.
 	stopMirrors context.CancelFunc
 
@@ -60,12 +59,13 @@ type Controller struct {
 // Start runs a pass after each evaluation and each change of a Service or a slice, until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("ondemand"))
-	c.changed = state.NewSignal()
-	c.writes, c.probes, c.queries = newTasks[writeKey, error](16, c.changed), newTasks[probeKey, error](256, c.changed), newTasks[string, activity](8, c.changed)
+	c.changed = kube.NewSignal()
+	c.writes, c.probes = newTasks[writeKey, error](16, c.changed), newTasks[probeKey, error](256, c.changed)
+	c.queries = newTasks[string, activity](8, c.changed)
 	c.attempts, c.polls, c.answers = map[writeKey]*attempt{}, map[string]*poll{}, map[probeKey]probeResult{}
 	var next time.Time
-	for evaluationed := c.Store.Subscribe(); ctx.Err() == nil; {
-		c.await(ctx, evaluationed, next)
+	for evaluations := c.Store.Subscribe(); ctx.Err() == nil; {
+		c.await(ctx, evaluations, next)
 		if latest := c.Store.Evaluation(); latest != nil && ctx.Err() == nil {
 			c.followComponent(ctx)
 			next = c.pass(ctx, latest)
@@ -74,7 +74,7 @@ func (c *Controller) Start(ctx context.Context) error {
 	return nil
 }
 
-func (c *Controller) await(ctx context.Context, evaluationed <-chan struct{}, next time.Time) {
+func (c *Controller) await(ctx context.Context, evaluations <-chan struct{}, next time.Time) {
 	var due <-chan time.Time
 	if !next.IsZero() {
 		timer := c.Store.Clock().NewTimer(next.Sub(c.Store.Clock().Now()))
@@ -83,7 +83,7 @@ func (c *Controller) await(ctx context.Context, evaluationed <-chan struct{}, ne
 	}
 	select {
 	case <-ctx.Done():
-	case <-evaluationed:
+	case <-evaluations:
 	case <-c.changed:
 	case <-due:
 	}
@@ -91,7 +91,7 @@ func (c *Controller) await(ctx context.Context, evaluationed <-chan struct{}, ne
 
 // followComponent runs the caches only while the component on-demand is there to grant the rights.
 func (c *Controller) followComponent(ctx context.Context) {
-	switch installed := c.Inputs.HasWaker(); {
+	switch installed := c.Store.Inputs().HasWaker(); {
 	case !installed && c.stopMirrors != nil:
 		c.stopMirrors()
 		c.stopMirrors = nil
@@ -101,7 +101,9 @@ func (c *Controller) followComponent(ctx context.Context) {
 	case installed && c.stopMirrors == nil:
 		raise, clock := func(types.NamespacedName) { c.changed.Raise() }, c.Store.Clock()
 		c.services = cache.New(c.Config, cache.Options[*service]{Resource: services, Trim: trimService, OnChange: raise, Clock: clock})
-		c.slices = cache.New(c.Config, cache.Options[*wakerapi.Slice]{Resource: wakerapi.Slices, Trim: wakerapi.TrimSlice, Equal: sameToUs, OnChange: raise, Clock: clock})
+		c.slices = cache.New(c.Config, cache.Options[*wakerapi.Slice]{
+			Resource: wakerapi.Slices, Trim: wakerapi.TrimSlice, Equal: sameToUs, OnChange: raise, Clock: clock,
+		})
 		c.guarded = cache.New(c.Config, cache.Options[string]{
 			Resource: networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), MetadataOnly: true, OnChange: raise, Clock: clock,
 			Trim: func(obj runtime.Object) (string, bool) { return obj.(metav1.Object).GetNamespace(), true },
@@ -115,7 +117,8 @@ func (c *Controller) followComponent(ctx context.Context) {
 
 // sameToUs spares a pass for each pod of the cluster that comes or goes: of a Service's own slices, only having a ready endpoint matters.
 func sameToUs(a, b *wakerapi.Slice) bool {
-	return a.Ours == nil && b.Ours == nil && a.Service == b.Service && a.Service != wakerapi.WakerService && (len(a.Ready()) > 0) == (len(b.Ready()) > 0)
+	return a.Ours == nil && b.Ours == nil && a.Service == b.Service && a.Service != wakerapi.WakerService &&
+		(len(a.Ready()) > 0) == (len(b.Ready()) > 0)
 }
 
 // pass is one look at all on-demand namespaces. It starts what must be done, waits for none of it, and reports.
@@ -134,12 +137,12 @@ type pass struct {
 	probed  sets.Set[probeKey]
 
 	report evaluate.Wakers
-	doubts map[string]engine.StayAwakeReasons
+	doubts map[string]state.StayAwakeReasons
 }
 
 func (c *Controller) pass(ctx context.Context, latest *evaluate.Evaluation) (next time.Time) {
 	p := &pass{
-		Controller: c, ctx: ctx, evaluation: latest, now: c.Store.Clock().Now().Round(0), doubts: map[string]engine.StayAwakeReasons{},
+		Controller: c, ctx: ctx, evaluation: latest, now: c.Store.Clock().Now().Round(0), doubts: map[string]state.StayAwakeReasons{},
 		kept: sets.New[types.NamespacedName](), touched: sets.New[writeKey](), probed: sets.New[probeKey](),
 	}
 	namespaces := latest.OnDemand()
@@ -147,7 +150,7 @@ func (c *Controller) pass(ctx context.Context, latest *evaluate.Evaluation) (nex
 	case waiting:
 		c.Store.SetWakers(&evaluate.Wakers{Problems: c.Store.Wakers().Problems})
 		return time.Time{}
-	case doubt != engine.StayAwakeReasons{}:
+	case doubt != state.StayAwakeReasons{}:
 		for name, workloads := range namespaces {
 			p.conclude(newNamespace(name, workloads), doubt)
 		}
@@ -155,26 +158,26 @@ func (c *Controller) pass(ctx context.Context, latest *evaluate.Evaluation) (nex
 		p.look(namespaces)
 	}
 
-	c.Inputs.SetStayAwakeReasons(p.doubts)
+	c.Store.Inputs().SetStayAwakeReasons(p.doubts)
 	c.Store.SetWakers(&p.report)
 	return p.next
 }
 
 // blind says why the controller can do nothing for any namespace, or that its first lists have not ended.
-func (c *Controller) blind() (doubt engine.StayAwakeReasons, waiting bool) {
+func (c *Controller) blind() (doubt state.StayAwakeReasons, waiting bool) {
 	if c.stopMirrors == nil {
-		return engine.StayAwakeReasons{Unknown: engine.NoWaker, CannotWake: engine.NoWaker}, false
+		return state.StayAwakeReasons{Unknown: state.NoWaker, CannotWake: state.NoWaker}, false
 	}
-	for _, m := range []interface{ Status() (bool, error) }{c.Inputs.Leases, c.services, c.slices} {
+	for _, m := range []interface{ Status() (bool, error) }{c.Store.Inputs().Leases(), c.services, c.slices} {
 		switch listed, err := m.Status(); {
 		case apierrors.IsForbidden(err):
 			why := "the controller lacks a right of the component on-demand: " + err.Error()
-			return engine.StayAwakeReasons{Unknown: why, CannotWake: why}, false
+			return state.StayAwakeReasons{Unknown: why, CannotWake: why}, false
 		case err != nil || !listed: // an API server that is away for a moment is no reason to wake everything
 			waiting = true
 		}
 	}
-	return engine.StayAwakeReasons{}, waiting
+	return state.StayAwakeReasons{}, waiting
 }
 
 func (p *pass) look(namespaces map[string][]evaluate.OnDemandWorkload) {
@@ -193,10 +196,10 @@ func (p *pass) look(namespaces map[string][]evaluate.OnDemandWorkload) {
 }
 
 func (p *pass) tend(n *namespace) {
-	stored, _ := p.Inputs.Leases.Get(types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name: n.name})
+	stored, _ := p.Store.Inputs().Leases().Get(types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name: n.name})
 	before, err := readRecord(stored)
 	if err != nil {
-		p.conclude(n, engine.StayAwakeReasons{Unknown: err.Error(), CannotWake: err.Error()})
+		p.conclude(n, state.StayAwakeReasons{Unknown: err.Error(), CannotWake: err.Error()})
 		return
 	}
 	record := before
@@ -206,14 +209,14 @@ func (p *pass) tend(n *namespace) {
 	current := record.Last.Equal(p.evaluation.Config.Inputs.Use[n.name].Last)
 	covered, cannotWake := p.cover(n, silent && current, p.evaluation.Config.Inputs.Use[n.name].CannotWake)
 	record.Unknown, record.CannotWake = unknown, cannotWake
-	doubt := engine.StayAwakeReasons{Unknown: unknown, CannotWake: cannotWake}
+	doubt := state.StayAwakeReasons{Unknown: unknown, CannotWake: cannotWake}
 	if stored == nil || !record.Equal(before) {
 		if err := p.write(record.Lease(n.name, stored)); err != nil {
 			doubt.Unknown = "its Lease cannot be written: " + err.Error()
 		}
 	}
 	p.conclude(n, doubt)
-	if stored == nil || !current || !silent || !covered || doubt != (engine.StayAwakeReasons{}) {
+	if stored == nil || !current || !silent || !covered || doubt != (state.StayAwakeReasons{}) {
 		return
 	}
 	for _, w := range n.workloads {
@@ -227,7 +230,7 @@ func (p *pass) tend(n *namespace) {
 }
 
 // conclude reports a namespace's doubts, to the evaluator and in status.
-func (p *pass) conclude(n *namespace, doubt engine.StayAwakeReasons) {
+func (p *pass) conclude(n *namespace, doubt state.StayAwakeReasons) {
 	p.doubts[n.name] = doubt
 	switch {
 	case doubt.CannotWake != "" && n.onRequest:
@@ -254,7 +257,7 @@ func (p *pass) tidy(namespaces map[string][]evaluate.OnDemandWorkload) {
 			p.remove(slice.Ours)
 		}
 	}
-	for _, lease := range p.Inputs.Leases.List() {
+	for _, lease := range p.Store.Inputs().Leases().List() {
 		if _, err := wakerapi.ReadRecord(lease); err == nil && lease.Name != wakerapi.PortsLease && namespaces[lease.Name] == nil {
 			p.remove(lease)
 		}

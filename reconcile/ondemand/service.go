@@ -98,7 +98,7 @@ func (p *pass) readCluster() {
 		slices.SortFunc(wakers, func(a, b wakerapi.Endpoint) int { return cmp.Compare(a.Address, b.Address) })
 		p.wakers[family] = slices.CompactFunc(wakers, func(a, b wakerapi.Endpoint) bool { return a.Address == b.Address })
 	}
-	lease, _ := p.Inputs.Leases.Get(types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name: wakerapi.PortsLease})
+	lease, _ := p.Store.Inputs().Leases().Get(types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name: wakerapi.PortsLease})
 	p.wakerPorts, _ = wakerapi.ReadPorts(lease)
 	if listed, err := p.guarded.Status(); listed && err == nil {
 		p.withPolicy = sets.New(p.guarded.List()...)

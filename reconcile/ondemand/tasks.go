@@ -3,13 +3,13 @@ package ondemand
 import (
 	"sync"
 
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 // tasks runs slow work beside the passes, so that one namespace's waiting delays no other's.
 type tasks[K comparable, R any] struct {
 	limit int
-	ended state.Signal
+	ended kube.Signal
 
 	mu sync.Mutex
 	// busy has a key from its start until its result is taken.
@@ -19,7 +19,7 @@ type tasks[K comparable, R any] struct {
 	results map[K]R
 }
 
-func newTasks[K comparable, R any](limit int, ended state.Signal) *tasks[K, R] {
+func newTasks[K comparable, R any](limit int, ended kube.Signal) *tasks[K, R] {
 	return &tasks[K, R]{limit: limit, ended: ended, busy: map[K]bool{}, results: map[K]R{}}
 }
 

@@ -14,7 +14,6 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/delivery"
-	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 	"github.com/turndown-gitops/turndown/reconcile/state/pace"
 )
@@ -25,7 +24,7 @@ const progressInterval = 2 * time.Second
 // Reporter is the only writer of an override's status.
 type Reporter struct {
 	Client client.Client
-	Engine *engine.Engine
+	Store  *state.Store
 
 	writes map[types.UID]write
 }
@@ -40,7 +39,7 @@ type write struct {
 // Start follows the evaluations until ctx ends.
 func (r *Reporter) Start(ctx context.Context) error {
 	// Each write comes back as a new input, and so costs an evaluation.
-	loop := pace.Loop{Name: "the status of overrides", Store: r.Engine.Store, Budget: rate.NewLimiter(5, 50)}
+	loop := pace.Loop{Name: "the status of overrides", Store: r.Store, Budget: rate.NewLimiter(5, 50)}
 	loop.Run(ctx, func(ctx context.Context, latest *state.Snapshot) error {
 		if !latest.Complete() || len(latest.Config.Inputs.Overrides) == 0 {
 			return nil
@@ -60,16 +59,18 @@ func (r *Reporter) writeAll(ctx context.Context, loop *pace.Loop, latest *state.
 		if last.over == source.ResourceVersion || source.DeletionTimestamp != nil {
 			continue
 		}
-		status, now := describer.status(source), r.Engine.Store.Clock().Now()
+		status, now := describer.status(source), r.Store.Clock().Now()
 		switch first := source.Status.ObservedGeneration == 0; {
 		case equality.Semantic.DeepEqual(status, source.Status):
 		case status.Phase == v1alpha1.PhaseEnded && !delivery.OwnedByGit(source): // the janitor deletes it
-		case status.Phase == source.Status.Phase && status.ObservedGeneration == source.Status.ObservedGeneration && now.Sub(last.at) < progressInterval:
+		case status.Phase == source.Status.Phase && status.ObservedGeneration == source.Status.ObservedGeneration &&
+			now.Sub(last.at) < progressInterval:
 			loop.PutOff()
 		case first && loop.MayWriteUrgently(), !first && loop.MayWrite():
 			described := source.DeepCopy()
 			described.Status = status
-			err := r.Client.Status().Patch(ctx, described, client.MergeFromWithOptions(source, client.MergeFromWithOptimisticLock{}), client.FieldOwner(v1alpha1.FieldManager))
+			patch := client.MergeFromWithOptions(source, client.MergeFromWithOptimisticLock{})
+			err := r.Client.Status().Patch(ctx, described, patch, client.FieldOwner(v1alpha1.FieldManager))
 			if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 				errs = append(errs, fmt.Errorf("override %s: %w", client.ObjectKeyFromObject(source), err))
 			} else {

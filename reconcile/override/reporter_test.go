@@ -16,7 +16,7 @@ import (
 
 func TestAnOverrideFromGitIsReadyUnlessItIsInvalid(t *testing.T) {
 	f := enginetest.Start(t, cluster.Options{})
-	harness.Check(t, f.Manager.Add(&override.Reporter{Client: f.EngineClient, Engine: f.Engine}))
+	harness.Check(t, f.Manager.Add(&override.Reporter{Client: f.EngineClient, Store: f.Engine.Store}))
 	harness.Check(t, f.Manager.Add(&override.Janitor{Client: f.EngineClient, Store: f.Engine.Store}))
 	late := harness.Override("dev", "late", v1alpha1.OverrideAwake, f.Dawn)
 	late.Annotations = map[string]string{v1alpha1.SourceAnnotation: "late.yaml"}

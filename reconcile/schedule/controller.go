@@ -21,8 +21,6 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/backoff"
-	"github.com/turndown-gitops/turndown/reconcile/engine"
-	"github.com/turndown-gitops/turndown/reconcile/inputs"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
@@ -40,7 +38,6 @@ var writeRetry = backoff.Exponential{First: 100 * time.Millisecond, Max: 10 * ti
 // Controller is the only writer of a schedule's status, hooks aside.
 type Controller struct {
 	client   client.Client
-	inputs   *engine.Watcher
 	store    *state.Store
 	recorder events.EventRecorder
 	// With a thousand schedules on one edge, progress and Events would cost more than the sleep itself.
@@ -50,14 +47,9 @@ type Controller struct {
 	drafts sync.Map
 }
 
-// NewController is New, in the form that takes the engine's parts.
-func NewController(c client.Client, in *inputs.Watcher, b *state.Store) *Controller {
-	return New(c, &engine.Engine{Inputs: (*engine.Watcher)(in), Store: b})
-}
-
-// New returns a controller that reads an engine's evaluations.
-func New(c client.Client, e *engine.Engine) *Controller {
-	return &Controller{client: c, inputs: e.Inputs, store: e.Store, progressBudget: rate.NewLimiter(0.5, 20), eventBudget: rate.NewLimiter(1, 100)}
+// New returns a controller that reads a store's evaluations.
+func New(c client.Client, store *state.Store) *Controller {
+	return &Controller{client: c, store: store, progressBudget: rate.NewLimiter(0.5, 20), eventBudget: rate.NewLimiter(1, 100)}
 }
 
 // Register adds the controller to mgr.
@@ -83,17 +75,17 @@ func (c *Controller) enqueueAll(ctx context.Context, queue workqueue.TypedRateLi
 		case <-ctx.Done():
 			return
 		case <-evaluations:
-		case <-c.inputs.SchedulesTouched:
+		case <-c.store.Inputs().SchedulesTouched():
 			backoff.Sleep(ctx, c.store.Clock(), touchPause)
 		}
 		c.drafts.Range(func(name, _ any) bool {
-			if _, ok := c.inputs.Schedule(name.(types.NamespacedName)); !ok {
+			if _, ok := c.store.Inputs().Schedule(name.(types.NamespacedName)); !ok {
 				c.drafts.Delete(name)
 			}
 			return true
 		})
 		latest := c.store.Snapshot()
-		for _, schedule := range c.inputs.AllSchedules() {
+		for _, schedule := range c.store.Inputs().AllSchedules() {
 			name := client.ObjectKeyFromObject(schedule)
 			if s, drafted := c.drafts.Load(name); !drafted || !describes(latest, schedule) || !s.(*lastStatus).passOver(schedule, latest) {
 				queue.Add(reconcile.Request{NamespacedName: name})
@@ -104,7 +96,7 @@ func (c *Controller) enqueueAll(ctx context.Context, queue workqueue.TypedRateLi
 
 // Reconcile brings one schedule's status up to the latest evaluation.
 func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	live, ok := c.inputs.Schedule(request.NamespacedName)
+	live, ok := c.store.Inputs().Schedule(request.NamespacedName)
 	if !ok {
 		return reconcile.Result{}, nil
 	}

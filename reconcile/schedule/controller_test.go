@@ -23,7 +23,7 @@ import (
 func TestStatusByTheClock(t *testing.T) {
 	f := enginetest.Start(t, cluster.Options{})
 	f.Engine.Store.SetPools(&evaluate.Pools{})
-	harness.Check(t, New(f.EngineClient, f.Engine).Register(f.Manager))
+	harness.Check(t, New(f.EngineClient, f.Engine.Store).Register(f.Manager))
 	nights := f.Night("nights", "dev")
 	f.Create(t, nights)
 	awaitPhase := func(phase v1alpha1.Phase) {

@@ -54,7 +54,7 @@ func (c *Controller) stored(latest *state.Snapshot) (done bool, failure error) {
 	if latest == nil || latest.Paused || !latest.Settled() {
 		return false, nil
 	}
-	for _, live := range c.inputs.AllSchedules() {
+	for _, live := range c.store.Inputs().AllSchedules() {
 		if live.DeletionTimestamp != nil {
 			continue
 		}

@@ -38,7 +38,7 @@ func TestStateKeepsNoEvaluationInMemory(t *testing.T) {
 }
 
 func TestStatusGivesWayToARush(t *testing.T) {
-	c := NewController(nil, nil, state.New(state.Options{}))
+	c := New(nil, state.New(state.Options{}))
 	final := &lastStatus{status: v1alpha1.ScheduleStatus{Phase: v1alpha1.PhaseAsleep}}
 	written := func() (n int) {
 		for range 1000 {

@@ -1,6 +1,9 @@
 package state
 
-import "github.com/turndown-gitops/turndown/policies/placement"
+import (
+	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+)
 
 // Cluster returns what runs now. Unlike a snapshot it follows each pod, so ask for it only when it is needed.
 func (b *Store) Cluster() *placement.Cluster { return b.options.Cluster() }
@@ -9,7 +12,7 @@ func (b *Store) Cluster() *placement.Cluster { return b.options.Cluster() }
 func (b *Store) SubscribeToCluster() <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	signal := NewSignal()
+	signal := kube.NewSignal()
 	b.clusterSubscribers = append(b.clusterSubscribers, signal)
 	return signal
 }

@@ -14,19 +14,18 @@ import (
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/leader"
 )
 
-// Clock is real in the controller and stepped in tests.
-type Clock = clock.WithTickerAndDelayedExecution
-
 // Options connect a store with its engine. A test may leave any of them out.
 type Options struct {
-	Clock Clock
+	Clock kube.Clock
 	// Lease says whether this replica may act. Nil means that it always may.
 	Lease *leader.Guard
 	// SleepBlocker says why no sleep may start, or nothing.
 	SleepBlocker func() string
+	Inputs       Inputs
 	Workloads    Workloads
 	// Cluster returns what runs.
 	Cluster func() *placement.Cluster
@@ -40,14 +39,14 @@ type Store struct {
 	pools     atomic.Pointer[evaluate.Pools]
 	databases atomic.Pointer[evaluate.Databases]
 	// poolsChanged asks for a new evaluation.
-	poolsChanged  Signal
+	poolsChanged  kube.Signal
 	wakers        atomic.Pointer[evaluate.Wakers]
-	wakersChanged Signal
+	wakersChanged kube.Signal
 	resizes       atomic.Int32
 	histories     histories
 
 	mu                              sync.Mutex
-	subscribers, clusterSubscribers []Signal
+	subscribers, clusterSubscribers []kube.Signal
 }
 
 // Snapshot is an evaluation with its place in the series. The numbers let a controller
@@ -68,13 +67,13 @@ func New(options Options) *Store {
 	if options.SleepBlocker == nil {
 		options.SleepBlocker = func() string { return "" }
 	}
-	b := &Store{options: options, poolsChanged: NewSignal(), wakersChanged: NewSignal()}
+	b := &Store{options: options, poolsChanged: kube.NewSignal(), wakersChanged: kube.NewSignal()}
 	b.wakers.Store(&evaluate.Wakers{})
 	return b
 }
 
 // Clock returns the clock that every controller goes by.
-func (b *Store) Clock() Clock { return b.options.Clock }
+func (b *Store) Clock() kube.Clock { return b.options.Clock }
 
 // Snapshot returns the latest snapshot, or nil before the first.
 func (b *Store) Snapshot() *Snapshot { return b.snapshot.Load() }
@@ -91,7 +90,7 @@ func (b *Store) Evaluation() *evaluate.Evaluation {
 func (b *Store) Subscribe() <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	signal := NewSignal()
+	signal := kube.NewSignal()
 	if b.Snapshot() != nil {
 		signal.Raise()
 	}

@@ -23,7 +23,6 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
-	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/state"
@@ -36,9 +35,9 @@ const onceTimeout = 10 * time.Second
 // Controller is the only writer of summaries. No sleep or wake depends on it.
 type Controller struct {
 	client  client.Client
-	engine  *engine.Engine
+	store   *state.Store
 	stored  *cache.Cache[stored]
-	changed state.Signal
+	changed kube.Signal
 	events  *announcer
 	// unseen has the namespaces whose last write the cache has yet to show.
 	unseen sync.Map
@@ -64,15 +63,16 @@ type stored struct {
 }
 
 func keep(summary *v1alpha1.TurndownSummary) stored {
-	encoded, _ := json.Marshal(v1alpha1.TurndownSummary{Version: summary.Version, Inputs: summary.Inputs, Problems: summary.Problems}) // it has only plain data
+	content := v1alpha1.TurndownSummary{Version: summary.Version, Inputs: summary.Inputs, Problems: summary.Problems}
+	encoded, _ := json.Marshal(content) // it has only plain data
 	return stored{summary.ResourceVersion, summary.Version, sha256.Sum256(encoded), summary.Problems}
 }
 
 // NewController returns a controller that makes no request until the cluster has the CRD of summaries.
-func NewController(config *rest.Config, c client.Client, recorder events.EventRecorder, e *engine.Engine) *Controller {
-	controller := &Controller{client: c, engine: e, changed: state.NewSignal(), events: newAnnouncer(recorder, c.RESTMapper())}
+func NewController(config *rest.Config, c client.Client, recorder events.EventRecorder, store *state.Store) *Controller {
+	controller := &Controller{client: c, store: store, changed: kube.NewSignal(), events: newAnnouncer(recorder, c.RESTMapper())}
 	controller.stored = cache.New(config, cache.Options[stored]{
-		Resource: kube.Summaries, Clock: e.Store.Clock(),
+		Resource: kube.Summaries, Clock: store.Clock(),
 		Trim: func(obj runtime.Object) (stored, bool) {
 			summary := obj.(*v1alpha1.TurndownSummary)
 			return keep(summary), summary.Name == v1alpha1.SummaryName
@@ -91,14 +91,15 @@ func (c *Controller) Start(ctx context.Context) error {
 	defer watching.Wait()
 	watching.Go(func() { c.stored.Run(ctx) })
 	// A change of one cluster schedule may change every summary.
-	loop := pace.Loop{Name: "summaries", Store: c.engine.Store, Also: c.changed, Budget: rate.NewLimiter(20, 100)}
+	loop := pace.Loop{Name: "summaries", Store: c.store, Also: c.changed, Budget: rate.NewLimiter(20, 100)}
 	loop.Run(ctx, func(ctx context.Context, latest *state.Snapshot) error {
 		// What is unknown for a moment, as after a start, is not worth a write to every namespace.
-		_, known := c.engine.Inputs.Listed()
+		_, known := c.store.Inputs().Listed()
 		if listed, err := c.stored.Status(); err != nil {
 			c.written.Store(latest.Number)
 			return nil // the cache reports it, and tries again
-		} else if !listed || !known || !latest.Complete() || c.engine.Store.Pools() == nil && slices.ContainsFunc(latest.Config.Schedules, evaluate.WantsPools) {
+		} else if !listed || !known || !latest.Complete() ||
+			c.store.Pools() == nil && slices.ContainsFunc(latest.Config.Schedules, evaluate.WantsPools) {
 			return nil
 		}
 		return c.writeAll(ctx, &loop, latest)
@@ -145,7 +146,8 @@ func (c *Controller) writeAll(ctx context.Context, loop *pace.Loop, latest *stat
 
 func (c *Controller) write(ctx context.Context, summary *v1alpha1.TurndownSummary, before stored, wanted bool) (err error) {
 	c.unseen.Store(summary.Namespace, true)
-	switch summary.ResourceVersion = before.resourceVersion; {
+	summary.ResourceVersion = before.resourceVersion
+	switch {
 	case !wanted:
 		err = c.client.Delete(ctx, summary, client.Preconditions{ResourceVersion: &before.resourceVersion})
 	case before.resourceVersion == "":
@@ -165,7 +167,7 @@ func (c *Controller) write(ctx context.Context, summary *v1alpha1.TurndownSummar
 
 // AwaitWritten lets a single run leave current summaries behind. Failing to is no failure of the run.
 func (c *Controller) AwaitWritten(ctx context.Context) error {
-	if latest := c.engine.Store.Snapshot(); latest != nil {
+	if latest := c.store.Snapshot(); latest != nil {
 		_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, onceTimeout, true, func(context.Context) (bool, error) {
 			return c.written.Load() >= latest.Number, nil
 		})

@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -28,8 +27,6 @@ import (
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
-	"github.com/turndown-gitops/turndown/reconcile/engine"
-	"github.com/turndown-gitops/turndown/reconcile/inputs"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
@@ -46,7 +43,6 @@ var (
 
 // Controller makes the writes that the latest evaluation finds due.
 type Controller struct {
-	inputs     *engine.Watcher
 	store      *state.Store
 	flux       *fluxReader
 	metadata   metadata.Interface
@@ -66,24 +62,20 @@ type attempt struct {
 	unselectedAt time.Time
 }
 
-// NewController is New, in the form that takes the engine's parts.
-func NewController(config *rest.Config, _ client.Client, in *inputs.Watcher, b *state.Store, _ string) (*Controller, error) {
-	return New(config, &engine.Engine{Inputs: (*engine.Watcher)(in), Store: b})
-}
-
-// New returns a controller that acts on an engine's evaluations.
-func New(config *rest.Config, e *engine.Engine) (*Controller, error) {
-	in, b := e.Inputs, e.Store
+// New returns a controller that acts on a store's evaluations.
+func New(config *rest.Config, store *state.Store) (*Controller, error) {
 	metadataClient, metadataErr := metadata.NewForConfig(throttled(config))
-	flux, fluxErr := newFluxReader(config, b.Clock())
-	return &Controller{inputs: in, store: b, metadata: metadataClient, flux: flux, attempts: map[target.Ref]attempt{}}, errors.Join(metadataErr, fluxErr)
+	flux, fluxErr := newFluxReader(config, store.Clock())
+	c := &Controller{store: store, metadata: metadataClient, flux: flux, attempts: map[target.Ref]attempt{}}
+	return c, errors.Join(metadataErr, fluxErr)
 }
 
 // Register adds the controller to mgr.
 func (c *Controller) Register(mgr manager.Manager) error {
 	logger := mgr.GetLogger().WithName("workload")
 	queue, err := controller.NewTyped("workload", mgr, controller.TypedOptions[target.Ref]{
-		Reconciler: reconcile.TypedFunc[target.Ref](c.takeTurn), MaxConcurrentReconciles: maxWorkers + awaitedWorkers, ReconciliationTimeout: writeTimeout,
+		Reconciler:              reconcile.TypedFunc[target.Ref](c.takeTurn),
+		MaxConcurrentReconciles: maxWorkers + awaitedWorkers, ReconciliationTimeout: writeTimeout,
 		LogConstructor: func(*target.Ref) logr.Logger { return logger },
 	})
 	if err != nil {
@@ -98,11 +90,11 @@ func (c *Controller) Register(mgr manager.Manager) error {
 
 // follow hands each evaluation's due workloads to the dispatcher.
 func (c *Controller) follow(ctx context.Context) {
-	for evaluationed := c.store.Subscribe(); ; {
+	for evaluations := c.store.Subscribe(); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-evaluationed:
+		case <-evaluations:
 		}
 		latest := c.store.Evaluation()
 		awaited := latest.Config.Prioritized(latest.Time)
@@ -157,7 +149,8 @@ func (c *Controller) Reconcile(ctx context.Context, ref target.Ref) (result reco
 		result.RequeueAfter = c.advance(ctx, &w, &a)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.attempts[ref] = a; a.retryAt.IsZero() && a.unselectedAt.IsZero() {
+		c.attempts[ref] = a
+		if a.retryAt.IsZero() && a.unselectedAt.IsZero() {
 			delete(c.attempts, ref)
 		}
 		return w.History
@@ -232,7 +225,8 @@ func (c *Controller) fail(ctx context.Context, w *state.Workload, a *attempt, st
 	}
 	if w.History.Failure == nil || *w.History.Failure != failure {
 		w.History.Failure = &failure
-		log.FromContext(ctx).Error(errors.New(failure.Message), "A write failed and will be retried", "object", failure.Object, "reason", failure.Reason)
+		log.FromContext(ctx).Error(errors.New(failure.Message), "A write failed and will be retried",
+			"object", failure.Object, "reason", failure.Reason)
 	}
 	a.failures++
 	delay := retry.After(a.failures)
@@ -263,7 +257,7 @@ func (c *Controller) write(ctx context.Context, w *state.Workload, plan evaluate
 			}
 		}
 		// Without admission or a CRD's own rules, a server that takes the sleep takes the wake.
-		mayRefuse := c.inputs.Guarded(w.Resource.GroupResource()) || !kube.Scheme.IsGroupRegistered(w.Kind.Group)
+		mayRefuse := c.store.Inputs().Guarded(w.Resource.GroupResource()) || !kube.Scheme.IsGroupRegistered(w.Kind.Group)
 		if step.State == sleeprule.Awake && mayRefuse {
 			if err := writer.tryWake(ctx, step); err != nil {
 				return "WakeCheckFailed", fmt.Errorf("stays awake, since a dry run of its wake failed: %w", err)

@@ -18,7 +18,7 @@ import (
 
 func TestANightByTheClock(t *testing.T) {
 	f := enginetest.Start(t, cluster.Options{})
-	controller, err := workload.New(f.EngineConfig, f.Engine)
+	controller, err := workload.New(f.EngineConfig, f.Engine.Store)
 	harness.Check(t, errors.Join(err, controller.Register(f.Manager)))
 	web, refused := harness.Deployment("dev", "web", 3), harness.Deployment("dev", "refused", 2)
 	f.Create(t, harness.Namespace("dev"), web, refused, f.Night("nights", "dev"))

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/turndown-gitops/turndown/policies/target"
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 // webhook, moves its whole namespace to a lane of its own, and so holds up no other.
 // A write that somebody is waiting for goes first, and fewer go at once while the server answers 429.
 type dispatcher struct {
-	clock state.Clock
+	clock kube.Clock
 	// start must not block. Each call is answered by one of done.
 	start func(target.Ref)
 
@@ -67,7 +67,7 @@ type lane struct {
 	running int
 }
 
-func newDispatcher(c state.Clock, start func(target.Ref)) *dispatcher {
+func newDispatcher(c kube.Clock, start func(target.Ref)) *dispatcher {
 	return &dispatcher{clock: c, start: start, running: map[target.Ref]*turn{}, retries: map[target.Ref]clock.Timer{}, lanes: map[string]*lane{}}
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
-	"github.com/turndown-gitops/turndown/reconcile/engine"
+	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
 )
 
 // restoreRounds bounds the lists that Restore makes. Each round retries what was overtaken or failed in the last.
@@ -94,9 +94,9 @@ func awaitAny(ctx context.Context, channels sets.Set[<-chan struct{}]) bool {
 func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbidden []*sleeprule.Rule, err error) {
 	var last *evaluate.Evaluation
 	for round := range restoreRounds {
-		var listing *engine.Listing
+		var listing *discovery.Listing
 		// A kind that cannot be listed does not keep the others asleep.
-		if listing, err = engine.List(ctx, r.Config, r.Rules, r.Namespace); listing == nil {
+		if listing, err = discovery.List(ctx, r.Config, r.Rules, r.Namespace); listing == nil {
 			r.awaited = nil
 			return nil, err
 		}
@@ -113,7 +113,7 @@ func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbi
 }
 
 // evaluation looks at the workloads as a controller would that has no schedule, so that both wake alike.
-func (r *Restorer) evaluation(listing *engine.Listing, last *evaluate.Evaluation) *evaluate.Evaluation {
+func (r *Restorer) evaluation(listing *discovery.Listing, last *evaluate.Evaluation) *evaluate.Evaluation {
 	in := evaluate.Inputs{Config: decide.NewConfig(decide.Inputs{}), Previous: last}
 	for _, object := range listing.Objects {
 		workload := evaluate.Workload{Object: object, Memory: r.memories[object.Ref]}
@@ -126,7 +126,7 @@ func (r *Restorer) evaluation(listing *engine.Listing, last *evaluate.Evaluation
 }
 
 // wakeAll makes each object's next write, unless it must wait for another's. It returns how many are due.
-func (r *Restorer) wakeAll(ctx context.Context, client metadata.Interface, listing *engine.Listing, s *evaluate.Evaluation) (due int) {
+func (r *Restorer) wakeAll(ctx context.Context, client metadata.Interface, listing *discovery.Listing, s *evaluate.Evaluation) (due int) {
 	r.failures, r.waiting, r.awaited = map[target.Ref]error{}, map[target.Ref]string{}, sets.New[<-chan struct{}]()
 	var writing errgroup.Group
 	writing.SetLimit(workers)

@@ -9,13 +9,13 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
-	"github.com/turndown-gitops/turndown/reconcile/engine"
+	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
 )
 
 // RevertedByFlux names those of the awake objects that Flux would wake again
 // if they were put to sleep now without a hold.
 func RevertedByFlux(ctx context.Context, config *rest.Config, objects []*sleeprule.Object, now time.Time) ([]string, error) {
-	served, err := engine.Discover(config)
+	served, err := discovery.Discover(config)
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
-	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // A fingerprint changes when an object may have drifted, and stays the same
@@ -87,11 +87,11 @@ func (w *watch) refusal() error {
 type suspects struct {
 	mutex sync.Mutex
 	ids   map[objectID]bool
-	woken state.Signal
+	woken kube.Signal
 }
 
 func newSuspects() *suspects {
-	return &suspects{ids: map[objectID]bool{}, woken: state.NewSignal()}
+	return &suspects{ids: map[objectID]bool{}, woken: kube.NewSignal()}
 }
 
 func (s *suspects) add(id objectID) {

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/policies/backoff"
-	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/sync/apply"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
 	"github.com/turndown-gitops/turndown/sync/render"
@@ -51,7 +51,7 @@ type applier interface {
 type Poller struct {
 	Options
 	applier       applier
-	cued, changed state.Signal
+	cued, changed kube.Signal
 
 	tip *candidate // only Sync uses it
 
@@ -77,7 +77,7 @@ func New(options Options) *Poller {
 		options.Clock = clock.RealClock{}
 	}
 	return &Poller{
-		Options: options, applier: options.Applier, cued: state.NewSignal(), changed: state.NewSignal(),
+		Options: options, applier: options.Applier, cued: kube.NewSignal(), changed: kube.NewSignal(),
 		state: State{URL: options.Remote.String(), Branch: options.Branch, Path: options.Path},
 	}
 }

@@ -69,7 +69,7 @@ type Reporter struct {
 	schedules, localSchedules *cache.Cache[*v1alpha1.TurndownSchedule]
 	attachments               *cache.Cache[*corev1.ConfigMap]
 	recorder                  *recorder
-	changed                   state.Signal
+	changed                   kube.Signal
 
 	clusterUID string
 	published  *observation
@@ -90,7 +90,7 @@ func New(options Options) *Reporter {
 	if options.Clock == nil {
 		options.Clock = clock.RealClock{}
 	}
-	r := &Reporter{Options: options, recorder: newRecorder(), changed: state.NewSignal()}
+	r := &Reporter{Options: options, recorder: newRecorder(), changed: kube.NewSignal()}
 	r.schedules, r.localSchedules = r.mirrorSchedules(kube.Schedules), r.mirrorSchedules(kube.LocalSchedules)
 	r.attachments = cache.Records(r.Config, r.SystemNamespace, "report",
 		func(record *corev1.ConfigMap) *corev1.ConfigMap { return record }, func(types.NamespacedName) { r.changed.Raise() })

@@ -15,9 +15,9 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/backoff"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
-	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const (
@@ -38,7 +38,7 @@ type recorder struct {
 	leases  *cache.Cache[*coordinationv1.Lease]
 	metrics *metrics
 	// portsChanged fires when the Lease of the ports may have gone.
-	portsChanged state.Signal
+	portsChanged kube.Signal
 
 	mu sync.Mutex
 	// pending has the latest use of each namespace that has a writer.
@@ -54,7 +54,7 @@ type use struct {
 }
 
 func newRecorder(c client.Client, leases *cache.Cache[*coordinationv1.Lease], m *metrics) *recorder {
-	return &recorder{client: c, leases: leases, metrics: m, pending: map[string]use{}, portsChanged: state.NewSignal()}
+	return &recorder{client: c, leases: leases, metrics: m, pending: map[string]use{}, portsChanged: kube.NewSignal()}
 }
 
 func (r *recorder) stored(name string) *coordinationv1.Lease {

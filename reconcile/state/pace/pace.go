@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/policies/backoff"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
@@ -30,7 +31,7 @@ type Loop struct {
 	Name  string
 	Store *state.Store
 	// Also asks for a pass without an evaluation. It may be nil.
-	Also state.Signal
+	Also kube.Signal
 	// Budget bounds the rate of writes.
 	Budget *rate.Limiter
 

@@ -17,7 +17,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
-	"github.com/turndown-gitops/turndown/reconcile/inputs"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
+	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
 	"github.com/turndown-gitops/turndown/reconcile/workload"
 )
 
@@ -58,7 +59,7 @@ func (e *exam) schedules(context.Context) ([]Result, error) {
 }
 
 func (e *exam) readConfig(ctx context.Context) (*decide.Config, error) {
-	in, err := inputs.Read(ctx, e.Config, e.SystemNamespace)
+	in, err := engine.ReadInputs(ctx, e.Config, e.SystemNamespace)
 	if err != nil {
 		return nil, err
 	}
@@ -70,11 +71,11 @@ func (e *exam) takeEvaluation(ctx context.Context) (*evaluate.Evaluation, error)
 	if err != nil {
 		return nil, err
 	}
-	rules, err := workload.Rules(ctx, e.Client, e.SystemNamespace, cfg.Limits.Rules)
+	rules, err := engine.Rules(ctx, e.Client, e.SystemNamespace, cfg.Limits.Rules)
 	if err != nil {
 		return nil, err
 	}
-	listing, err := workload.List(ctx, e.Config, rules, "")
+	listing, err := discovery.List(ctx, e.Config, rules, "")
 	if err != nil {
 		return nil, err
 	}

@@ -17,9 +17,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/database"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
-	"github.com/turndown-gitops/turndown/reconcile/inputs"
+	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
-	"github.com/turndown-gitops/turndown/reconcile/workload"
 	"github.com/turndown-gitops/turndown/sync/validate"
 )
 
@@ -38,7 +37,7 @@ type Cluster struct {
 // plan lays a revision over what the cluster has from elsewhere. With no base,
 // it is compared with the cluster as it is.
 func (c *Cluster) plan(ctx context.Context, p *plan.Plan, at place, head *validate.Revision, before, after plan.Revision) error {
-	live, err := inputs.Read(ctx, c.Config, c.SystemNamespace)
+	live, err := engine.ReadInputs(ctx, c.Config, c.SystemNamespace)
 	if err != nil {
 		return err
 	}
@@ -85,7 +84,7 @@ func (c *Cluster) read(ctx context.Context, p *plan.Plan, configs ...*decide.Con
 			}
 		}
 	}
-	listing, err := workload.List(ctx, c.Config, rules, "")
+	listing, err := discovery.List(ctx, c.Config, rules, "")
 	if err != nil {
 		return cluster, err
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
+	k8sdiscovery "k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,8 +22,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
-	"github.com/turndown-gitops/turndown/reconcile/inputs"
-	"github.com/turndown-gitops/turndown/reconcile/workload"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
+	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
 )
 
 // Cluster is a cluster as one user may see it.
@@ -43,7 +43,7 @@ type reading struct {
 
 // read takes the cluster's own objects if the user may read them all, and else the namespace's summary.
 func (c Cluster) read(ctx context.Context, namespace string) (reading, error) {
-	in, err := inputs.Read(ctx, c.Config, c.SystemNamespace)
+	in, err := engine.ReadInputs(ctx, c.Config, c.SystemNamespace)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return reading{}, err
 	}
@@ -121,14 +121,14 @@ func (c Cluster) Look(ctx context.Context, namespace string) (View, error) {
 		return View{}, err
 	}
 	now, cfg := time.Now(), decide.NewConfig(r.inputs)
-	rules, _ := workload.Rules(ctx, c.Client, c.SystemNamespace, cfg.Limits.Rules) // few may read the controller's namespace
+	rules, _ := engine.Rules(ctx, c.Client, c.SystemNamespace, cfg.Limits.Rules) // few may read the controller's namespace
 	listed := namespace
 	if r.access == Full && (cfg.HasNeeds() || cfg.DryRun != nil && cfg.DryRun.HasNeeds()) {
 		listed = "" // what it needs, and what needs it, may be anywhere
 	}
-	listing, err := workload.List(ctx, c.Config, rules, listed)
+	listing, err := discovery.List(ctx, c.Config, rules, listed)
 	if err == nil && listed != namespace && slices.ContainsFunc(listing.Forbidden, func(rule *sleeprule.Rule) bool { return rule.Kind == sleeprule.StatefulSet }) {
-		listing, err = workload.List(ctx, c.Config, rules, namespace)
+		listing, err = discovery.List(ctx, c.Config, rules, namespace)
 	}
 	if err != nil {
 		return View{}, err
@@ -165,7 +165,7 @@ func assumeWaking(cfg *decide.Config, namespace string, now time.Time) {
 // Kinds takes a kind as kubectl does: Deployment, deployments.apps or deploy. The first of the result is the kind as typed.
 func (c Cluster) Kinds(typed string) target.Kinds {
 	kinds := target.Kinds{typed}
-	if client, err := discovery.NewDiscoveryClientForConfig(c.Config); err == nil {
+	if client, err := k8sdiscovery.NewDiscoveryClientForConfig(c.Config); err == nil {
 		groups, _ := restmapper.GetAPIGroupResources(client) // without them, the kind's own name still works
 		mapper := restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), client, nil)
 		found, _ := mapper.KindsFor(schema.ParseGroupResource(strings.ToLower(typed)).WithVersion(""))

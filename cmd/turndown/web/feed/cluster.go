@@ -22,7 +22,6 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
-	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 const (
@@ -44,7 +43,7 @@ func (f *Feed) Watch(ctx context.Context, cluster inspect.Cluster) {
 		case <-ctx.Done():
 			return
 		case <-evaluationed:
-		case <-e.Inputs.SchedulesTouched:
+		case <-e.Inputs.SchedulesTouched():
 		case <-more.changed:
 		}
 		started := time.Now()
@@ -105,13 +104,13 @@ func (f *Feed) setBehind(ctx context.Context, cause error) {
 
 // extras are what the page shows and no verdict depends on. One that cannot be listed is left out.
 type extras struct {
-	changed   state.Signal
+	changed   kube.Signal
 	summaries *cache.Cache[*v1alpha1.TurndownSummary]
 	links     []*cache.Cache[links]
 }
 
 func watchExtras(ctx context.Context, running *sync.WaitGroup, config *rest.Config, namespace string) *extras {
-	x := &extras{changed: state.NewSignal()}
+	x := &extras{changed: kube.NewSignal()}
 	onChange := func(types.NamespacedName) { x.changed.Raise() }
 	x.summaries = cache.New(config, cache.Options[*v1alpha1.TurndownSummary]{Resource: kube.Summaries, Namespace: namespace, Trim: trimSummary, OnChange: onChange})
 	running.Go(func() { x.summaries.Run(ctx) })

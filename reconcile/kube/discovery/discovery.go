@@ -1,4 +1,5 @@
-package engine
+// Package discovery finds which kinds a cluster serves, and lists the workloads of those kinds.
+package discovery
 
 import (
 	"errors"
@@ -12,10 +13,11 @@ import (
 	"k8s.io/client-go/restmapper"
 )
 
-var errNoSuchKind = errors.New("the cluster has no such namespaced kind")
+// ErrNoSuchKind says that a kind is absent, and not merely unknown.
+var ErrNoSuchKind = errors.New("the cluster has no such namespaced kind")
 
-// Discovery is what the API server said of its kinds at one time.
-type Discovery struct {
+// Kinds is what the API server said of its kinds at one time.
+type Kinds struct {
 	mapper meta.RESTMapper
 	// failed has the groups that exist and did not answer. Their kinds are unknown, not absent.
 	failed map[string]error
@@ -37,7 +39,7 @@ func (r failureRecorder) ServerGroupsAndResources() ([]*metav1.APIGroup, []*meta
 }
 
 // Discover asks the API server for its kinds.
-func Discover(config *rest.Config) (*Discovery, error) {
+func Discover(config *rest.Config) (*Kinds, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, err
@@ -47,18 +49,18 @@ func Discover(config *rest.Config) (*Discovery, error) {
 	if err != nil {
 		return nil, fmt.Errorf("discovering the cluster's kinds: %w", err)
 	}
-	return &Discovery{restmapper.NewDiscoveryRESTMapper(groups), recorder.failed}, nil
+	return &Kinds{restmapper.NewDiscoveryRESTMapper(groups), recorder.failed}, nil
 }
 
 // Resource returns the resource of a namespaced kind.
-func (d *Discovery) Resource(kind schema.GroupKind) (schema.GroupVersionResource, error) {
-	mapping, err := d.mapper.RESTMapping(kind)
+func (k *Kinds) Resource(kind schema.GroupKind) (schema.GroupVersionResource, error) {
+	mapping, err := k.mapper.RESTMapping(kind)
 	switch {
 	case err == nil && mapping.Scope.Name() == meta.RESTScopeNameNamespace:
 		return mapping.Resource, nil
-	case err != nil && d.failed[kind.Group] != nil:
+	case err != nil && k.failed[kind.Group] != nil:
 		// The cause is not wrapped: it may be a NotFound, which callers would take for an absent kind.
-		return schema.GroupVersionResource{}, errors.New("its API group does not answer: " + d.failed[kind.Group].Error())
+		return schema.GroupVersionResource{}, errors.New("its API group does not answer: " + k.failed[kind.Group].Error())
 	}
-	return schema.GroupVersionResource{}, errNoSuchKind
+	return schema.GroupVersionResource{}, ErrNoSuchKind
 }

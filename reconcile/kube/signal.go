@@ -1,4 +1,4 @@
-package state
+package kube
 
 // Signal tells one reader that something has changed. Raises that come before the reader does add up to one.
 type Signal chan struct{}

@@ -1,4 +1,4 @@
-package engine
+package discovery
 
 import (
 	"context"
@@ -15,7 +15,8 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
-func trim(rule *sleeprule.Rule, keepOwned bool) func(runtime.Object) (*sleeprule.Object, bool) {
+// Trim returns what a cache keeps of the workloads under a rule. Without keepOwned, it drops those that no verdict depends on.
+func Trim(rule *sleeprule.Rule, keepOwned bool) func(runtime.Object) (*sleeprule.Object, bool) {
 	return func(obj runtime.Object) (*sleeprule.Object, bool) {
 		if !rule.Covers(obj) || !keepOwned && !sleeprule.Matters(rule, obj) {
 			return nil, false
@@ -31,12 +32,12 @@ type Listing struct {
 	// Forbidden are the kinds that the caller may not list.
 	Forbidden []*sleeprule.Rule
 
-	discovery *Discovery
+	served *Kinds
 }
 
 // Resource returns the resource of a kind that was listed.
 func (l *Listing) Resource(kind schema.GroupKind) schema.GroupVersionResource {
-	resource, _ := l.discovery.Resource(kind)
+	resource, _ := l.served.Resource(kind)
 	return resource
 }
 
@@ -47,7 +48,7 @@ func List(ctx context.Context, config *rest.Config, rules []*sleeprule.Rule, nam
 	if err != nil {
 		return nil, err
 	}
-	listing := &Listing{discovery: served}
+	listing := &Listing{served: served}
 	var mu sync.Mutex
 	var loading sync.WaitGroup
 	rules = sleeprule.WithCompanions(rules)
@@ -55,13 +56,13 @@ func List(ctx context.Context, config *rest.Config, rules []*sleeprule.Rule, nam
 	for i, rule := range rules {
 		resource, err := served.Resource(rule.Kind)
 		if err != nil {
-			if !errors.Is(err, errNoSuchKind) {
+			if !errors.Is(err, ErrNoSuchKind) {
 				errs[i] = fmt.Errorf("listing %s: %w", rule.Kind, err)
 			}
 			continue
 		}
 		loading.Go(func() {
-			m := cache.New(config, cache.Options[*sleeprule.Object]{Resource: resource, Namespace: namespace, Trim: trim(rule, true)})
+			m := cache.New(config, cache.Options[*sleeprule.Object]{Resource: resource, Namespace: namespace, Trim: Trim(rule, true)})
 			err := m.Load(ctx)
 			mu.Lock()
 			defer mu.Unlock()
