@@ -26,6 +26,7 @@ package manifests
 
 // What runs, so that a sleep harms none of it.
 // +kubebuilder:rbac:groups="",resources=pods;nodes;persistentvolumeclaims;persistentvolumes,verbs=list;watch
+// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=list;watch
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list;watch
 
 // Whether Flux would revert a sleeping workload, or would have pruned it.

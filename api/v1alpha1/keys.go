@@ -11,6 +11,8 @@ const (
 
 	// SavedAnnotation holds a sleeping workload's original values.
 	SavedAnnotation = "turndown.kubecost.com/saved"
+	// PinnedAnnotation, on a Node, names the annotation with which we keep an autoscaler from removing it.
+	PinnedAnnotation = "turndown.kubecost.com/pinned"
 	// ExcludeKey, as a label or annotation with the value "true", keeps a
 	// workload or a whole Namespace awake.
 	ExcludeKey = "turndown.kubecost.com/exclude"

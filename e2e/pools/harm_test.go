@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,6 +35,7 @@ func TestHarm(t *testing.T) {
 	}
 	run("every guard is foreseen, holds, and yields to force", gke, testEveryGuard)
 	run("a protected pod moves first", gke, testProtectedPodMoves)
+	run("two pools do not count on the same room", gke, testRoomForOne)
 	run("a hold wakes another schedule's pool", gke, testPoolOfAnotherSchedule)
 	run("a Job keeps its pool and its database", gke, testJobEndsFirst)
 	run("a zone that may not come back", eks, testZonalVolume)
@@ -143,6 +145,40 @@ func testProtectedPodMoves(t *testing.T, w *world) {
 	p.wake(t)
 }
 
+func testRoomForOne(t *testing.T, w *world) {
+	var apps []*appsv1.Deployment
+	var pools []*pool
+	for _, name := range []string{"two-a", "two-b"} {
+		p := w.add(t, fakecloud.Pool{Name: name, Size: 1, Max: 2})
+		app := harness.Deployment("vault", name, 1)
+		half := p.nodes(t)[0].Status.Allocatable.Cpu().MilliValue() / 2
+		app.Spec.Template.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = *apiresource.NewMilliQuantity(half+1, apiresource.DecimalSI)
+		w.Create(t, app)
+		w.awaitPod(t, app)
+		apps, pools = append(apps, app), append(pools, p)
+	}
+	w.add(t, fakecloud.Pool{Name: "spare", Size: 1})
+	schedule := harness.Schedule("two", harness.Open())
+	schedule.Spec.NodePools = []v1alpha1.NodePool{{Name: "two-*"}}
+	w.Create(t, schedule)
+	since := time.Now()
+	w.StartController(t, w.cloud.Flags()...)
+	w.awaitProblem(t, "two", "ProtectedPod", "fits on no node")
+	w.AwaitPhase(t, "two", v1alpha1.PhaseAsleep)
+	evictions := slices.DeleteFunc(w.ControllerWrites(t, since), func(r cluster.Request) bool { return r.Subresource != "eviction" || r.DryRun })
+	if len(evictions) != 1 {
+		t.Errorf("want one eviction, have %+v", evictions)
+	}
+	for _, app := range apps {
+		w.awaitPod(t, app)
+		w.Delete(t, app)
+	}
+	w.Delete(t, schedule)
+	for _, p := range pools {
+		p.awaitRestored(t)
+	}
+}
+
 func testPoolOfAnotherSchedule(t *testing.T, w *world) {
 	p := w.add(t, autoscaled("apart"))
 	app := p.pinned("dev", "apart")
@@ -171,6 +207,11 @@ func testPoolOfAnotherSchedule(t *testing.T, w *world) {
 	w.awaitPod(t, app)
 	harness.Check(t, w.Client.DeleteAllOf(t.Context(), &v1alpha1.TurndownOverride{}, client.InNamespace("dev")))
 	p.awaitPool(t, v1alpha1.PhaseAsleep, "")
+
+	// A workload that is excluded at night gets a node, and then keeps it.
+	w.Patch(t, app, "metadata: {labels: {"+v1alpha1.ExcludeKey+`: "true"}}`)
+	w.awaitPod(t, app)
+	w.awaitProblem(t, p.name, "ProtectedPod", "Deployment/dev/apart")
 	p.wake(t)
 }
 
@@ -181,8 +222,19 @@ func testJobEndsFirst(t *testing.T, w *world) {
 	w.Create(t, d.manifest("batch"))
 	p.schedule(t, 0)
 	p.wantRefusal(t, "RunningJob", "Job/batch/export")
-	harness.Eventually(t, func() error { return d.hasStatus(t.Context(), v1alpha1.PhaseAwake, "Job/batch/export is running") })
+	harness.Eventually(t, func() error {
+		return d.hasStatus(t.Context(), v1alpha1.PhaseAwake, "Job/batch/export has not finished")
+	})
 	harness.Check(t, d.isUp(t))
+
+	// A Job that is between two pods has not ended.
+	since := time.Now()
+	w.Delete(t, pod)
+	w.AwaitGone(t, pod)
+	pod = new(w.awaitPod(t, harness.Deployment("batch", p.name, 1)))
+	if harness.Check(t, d.isUp(t)); slices.ContainsFunc(w.ControllerWrites(t, since), func(r cluster.Request) bool { return r.Resource == "configmaps" }) {
+		t.Error("a sleep began while the Job had no pod")
+	}
 
 	w.Patch(t, pod, "metadata: {annotations: {"+cluster.KeepRunning+": null}}")
 	p.awaitPool(t, v1alpha1.PhaseAsleep, "")

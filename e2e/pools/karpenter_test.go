@@ -30,9 +30,10 @@ func TestKarpenterGuards(t *testing.T) {
 	realkarpenter.Start(t, env, fakecloud.KarpenterType)
 	env.StartController(t)
 	together(t, &world{Env: env, provider: karpenter}, map[string]func(*testing.T, *world){
-		"each node goes after its cause": testNodeByNode,
-		"force drains all":               testForceDrainsAll,
-		"a static pool":                  testStaticPoolSparesData,
+		"each node goes after its cause":    testNodeByNode,
+		"consolidation spares what is kept": testConsolidation,
+		"force drains all":                  testForceDrainsAll,
+		"a static pool":                     testStaticPoolSparesData,
 	})
 }
 
@@ -175,6 +176,44 @@ func testNodeByNode(t *testing.T, w *world) {
 	p.morning(t)
 	w.AwaitPhase(t, p.name, v1alpha1.PhaseAwake)
 	p.awaitNodes(t, 2) // for web
+}
+
+// Karpenter removes an empty node whatever is on its disk, and the sleep is what empties it.
+func testConsolidation(t *testing.T, w *world) {
+	p := &occupiedPool{&pool{scheduled: scheduled{w, "eager"}}, map[string]cause{}}
+	w.Create(t, harness.Namespace(p.name), realkarpenter.NodePool{Name: p.name, NodeLabels: map[string]string{poolLabel: p.name}}.Object())
+	web := p.deployment(p.name, "web", 1)
+	w.Create(t, web)
+	node := cluster.NewNode(w.awaitPod(t, web).Spec.NodeName, nil)
+	w.Get(t, node)
+	volume, claim := harness.LocalVolume(p.name, "data", node.Labels[corev1.LabelHostname])
+	w.Create(t, volume, claim)
+	p.causes["PersistentVolumeClaim/eager/data"] = cause{node: node.Name}
+	w.Await(t, claim, func() error {
+		if claim.Status.Phase != corev1.ClaimBound {
+			return fmt.Errorf("the claim is %s", claim.Status.Phase)
+		}
+		return nil
+	})
+	p.schedule(t, 0, p.name)
+	p.awaitOnlyKept(t)
+	harness.Eventually(t, func() error { // Karpenter says when it has looked at the node
+		p.status(t)
+		var events corev1.EventList
+		harness.Check(t, w.Client.List(t.Context(), &events, client.MatchingFields{"involvedObject.name": node.Name, "reason": "DisruptionBlocked"}))
+		if !slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return strings.Contains(e.Message, "do-not-disrupt") }) {
+			return fmt.Errorf("no event says that the node is pinned: %+v", events.Items)
+		}
+		return nil
+	})
+
+	p.morning(t)
+	w.Await(t, node, func() error {
+		if pin := node.Annotations["karpenter.sh/do-not-disrupt"] + node.Annotations[v1alpha1.PinnedAnnotation]; pin != "" {
+			return fmt.Errorf("the node still has our pin: %s", pin)
+		}
+		return nil
+	})
 }
 
 func testForceDrainsAll(t *testing.T, w *world) {

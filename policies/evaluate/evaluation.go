@@ -78,6 +78,7 @@ type Evaluation struct {
 	cluster *placement.Cluster
 	// anchors are the cluster's. They are part of the verdicts, so no result outlasts a change of them.
 	anchors      map[target.Ref]string
+	stranded     []*placement.Pod
 	databases    databases
 	demand       *demand.Demand
 	dependencies *dependencies
@@ -132,6 +133,7 @@ func Evaluate(in Inputs, now time.Time) *Evaluation {
 	}
 	s.findAll(previous)
 	s.finishNamespaces(in.Previous)
+	s.stranded = s.findStranded()
 	s.countPools()
 	s.countDatabases()
 	s.holdBack()

@@ -76,6 +76,7 @@ func (s *Evaluation) PoolWith(provider v1alpha1.Provider, name string, nodes pla
 		nodes = s.nodesOf(provider, name)
 	}
 	verdict := s.demand.Pool(s.Config.Pool(provider, name, s.Time), nodes)
+	verdict = s.wakeForStranded(verdict, provider, name, nodes)
 	onTheirWay := func(schedule *decide.Schedule) bool {
 		t := s.bySchedule[schedule.Name]
 		return t != nil && t.toSleep > 0

@@ -9,8 +9,10 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 )
 
+const karpenterLabel = "karpenter.sh/nodepool"
+
 // autoscalerLabels are on the nodes of Karpenter, and of the clouds whose cluster-autoscaler runs out of sight.
-var autoscalerLabels = []string{"karpenter.sh/nodepool", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool"}
+var autoscalerLabels = []string{karpenterLabel, "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool"}
 
 // Anchors says, for each workload that must not lose its pods, why. Its pod alone keeps an autoscaler
 // from removing a node that has its data: no autoscaler looks at the volumes of a node that is empty.
@@ -39,7 +41,7 @@ func (c *Cluster) findAnchors() map[target.Ref]string {
 				continue
 			}
 			why := "its claim " + volume.Claim.Name + " has its data on the disk of node " + c.Nodes[i].Name + ", which an autoscaler would remove " +
-				"once it is empty; move the data to a network volume, or give the node the annotation " + pinFor(c.Nodes[i])
+				"once it is empty; move the data to a network volume, or give the node the annotation " + c.Nodes[i].PinKey() + "=true"
 			if known := anchors[pod.Workload()]; known == "" || why < known {
 				anchors[pod.Workload()] = why
 			}
@@ -52,11 +54,4 @@ func isClusterAutoscaler(of labels.Labels) bool {
 	return slices.ContainsFunc([]string{"app", "app.kubernetes.io/name", "k8s-app"}, func(key string) bool {
 		return strings.HasSuffix(of.Get(key), "cluster-autoscaler") // its chart puts the cloud's name first
 	})
-}
-
-func pinFor(node Node) string {
-	if node.Labels.Has(autoscalerLabels[0]) {
-		return doNotDisrupt + "=true"
-	}
-	return scaleDownDisabled + "=true"
 }

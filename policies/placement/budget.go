@@ -23,7 +23,7 @@ func NewBudget(budget *policyv1.PodDisruptionBudget) (Budget, bool) {
 	return Budget{
 		NamespacedName: types.NamespacedName{Namespace: budget.Namespace, Name: budget.Name}, selector: selector,
 		forReady: budget.Status.DisruptionsAllowed > 0, forUnready: always || budget.Status.CurrentHealthy >= budget.Status.DesiredHealthy,
-	}, err == nil
+	}, err == nil && budget.Spec.Selector.Size() <= maxPartBytes
 }
 
 // forbidding returns a budget that forbids a pod's eviction. The API server evicts no pod that two budgets cover.

@@ -17,15 +17,17 @@ import (
 
 // Objects are the trimmed objects of a cluster, in any order.
 type Objects struct {
-	Nodes   []Node
-	Pods    []*Pod
+	Nodes []Node
+	Pods  []*Pod
+	// Jobs has the next pod of each Job that has work left.
+	Jobs    []*Pod
 	Claims  []Claim
 	Volumes []*Volume
 	Budgets []Budget
 	// Unknown says which of these could not be read, if any. The others then prove nothing.
 	Unknown string
-	// Listing is true if that is only because a first list has not ended.
-	Listing bool
+	// Listing is true if that is only because a first list has not ended, and Forbidden if it is for lack of permission.
+	Listing, Forbidden bool
 }
 
 // Cluster is one view of the objects, with its nodes by name. It never changes, and is safe for concurrent use.
@@ -46,6 +48,7 @@ type index struct {
 // NewCluster takes over the objects.
 func NewCluster(objects Objects) *Cluster {
 	slices.SortFunc(objects.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	objects.Pods = withNextPods(objects.Pods, objects.Jobs)
 	return newCluster(objects)
 }
 
@@ -113,6 +116,6 @@ func (c *Cluster) WithPods(nodes []Node, pods []*Pod) *Cluster {
 		newer[pod.key()] = true
 	}
 	objects.Pods = slices.DeleteFunc(slices.Clone(c.Pods), func(pod *Pod) bool { return replaced.Has(pod.Node) || newer[pod.key()] })
-	objects.Pods = append(objects.Pods, pods...)
+	objects.Pods = withNextPods(append(objects.Pods, pods...), objects.Jobs)
 	return newCluster(objects)
 }

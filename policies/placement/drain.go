@@ -56,7 +56,11 @@ func (d Drain) relocate(nodeByNode bool) (_ Drain, stranded []Keep) {
 			return
 		}
 		moved.Insert(pod)
-		if pod.HasOwner() { // nothing replaces one without
+		switch {
+		case !pod.HasOwner(): // nothing would replace it
+		case reason == ReasonProtected && pod.Node != "" && scheduler.spec(pod).ignoresCordons():
+			why = pod.Workload().String() + " tolerates a cordon, so an eviction may not move it, and " + d.Standing(pod).Protected
+		default:
 			if _, placed := scheduler.Place(pod, d.Staying); placed {
 				return
 			}
@@ -75,7 +79,11 @@ func (d Drain) relocate(nodeByNode bool) (_ Drain, stranded []Keep) {
 	}
 	for _, node := range append(slices.Clip(all), Node{}) { // the nameless node has the pods that wait for one
 		for _, pod := range d.PodsOn(node.Name) {
-			if reason, _ := d.pin(pod); reason == "" && d.mustRun(pod) {
+			switch reason, _ := d.pin(pod); {
+			case d.Force:
+			case reason == ReasonRunningJob && pod.Node == "":
+				move(pod, reason, pod.Workload().String()+" has not finished, and its next pod fits on no node that stays")
+			case reason == "" && d.mustRun(pod):
 				move(pod, ReasonProtected, pod.Workload().String()+" fits on no node that stays, and "+d.Standing(pod).Protected)
 			}
 		}

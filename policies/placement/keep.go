@@ -139,14 +139,3 @@ func (v *Volume) keep(node Node, reason Reason, why string) Keep {
 	object := "PersistentVolumeClaim/" + v.Claim.String()
 	return keep(node.Name, object, reason, object+" (volume "+v.Name+") "+why)
 }
-
-// RunningJobs lists the batch work that is under way or waits for a node, by its workload.
-func (c *Cluster) RunningJobs(counts func(*Pod) bool) (jobs []Keep) {
-	for _, pod := range c.Pods {
-		if pod.Batch && !pod.Terminating && counts(pod) {
-			object := pod.Workload().String()
-			jobs = append(jobs, Keep{Object: object, Reason: ReasonRunningJob, Message: object + " is running", Cure: "wait for it to end"})
-		}
-	}
-	return sorted(jobs)
-}

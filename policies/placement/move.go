@@ -36,6 +36,9 @@ func (m *Moves) Next(d Drain) (evict []*Pod, awaited string) {
 	return m.nextProtected(d)
 }
 
+// Protected reports whether the essentials have moved, so that Next has come to the protected pods.
+func (m *Moves) Protected() bool { return len(m.essentials) == 0 }
+
 func (m *Moves) nextEssentials(d Drain) (evict []*Pod) {
 	scheduler := d.NewScheduler(d.leaves)
 	for _, essential := range d.Essentials {

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
 // Node is what is kept of a Node.
@@ -21,6 +23,8 @@ type Node struct {
 	Ready, Cordoned bool
 	// Pinned is the annotation, if any, with which the node itself asks not to be removed.
 	Pinned string
+	// OurPin is that annotation if we have set it, which keeps off only the autoscaler.
+	OurPin string
 }
 
 // NewNode trims a Node.
@@ -38,7 +42,18 @@ func NewNode(node *corev1.Node) Node {
 	case node.Annotations[scaleDownDisabled] == "true":
 		n.Pinned = scaleDownDisabled
 	}
+	if ours := node.Annotations[v1alpha1.PinnedAnnotation]; ours != "" && ours == n.Pinned {
+		n.Pinned, n.OurPin = "", ours
+	}
 	return n
+}
+
+// PinKey is the annotation that, set to "true", keeps the node's autoscaler from removing it.
+func (n Node) PinKey() string {
+	if n.Labels.Has(karpenterLabel) {
+		return doNotDisrupt
+	}
+	return scaleDownDisabled
 }
 
 // InstanceID is the last part of the node's provider ID.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -29,7 +30,7 @@ func parse[T any](t failer, texts ...string) *T {
 	return parsed
 }
 
-// cluster reads one object from each line: "node NAME YAML", "pod NAME NODE YAML", "volume NAME YAML", "claim NAME YAML" or "budget NAME YAML".
+// cluster reads one object from each line: "node NAME YAML", "pod NAME NODE YAML", "volume NAME YAML", "job NAME YAML", "claim NAME YAML" or "budget NAME YAML".
 // A node is Ready and has two cores. A pod is Ready, asks for one core, and belongs to the StatefulSet of its name up to the dash.
 func cluster(t failer, lines ...string) *placement.Cluster {
 	var o placement.Objects
@@ -53,6 +54,10 @@ func cluster(t failer, lines ...string) *placement.Cluster {
 		case "volume":
 			if volume, matters := placement.NewVolume(parse[corev1.PersistentVolume](t, "metadata: {name: pv}, spec: {claimRef: {namespace: dev, name: "+name+"}}", rest)); matters {
 				o.Volumes = append(o.Volumes, volume)
+			}
+		case "job":
+			if next, runs := placement.NewJob(parse[batchv1.Job](t, "metadata: {namespace: dev, name: "+name+"}, spec: {template: {"+job+"}}", rest)); runs {
+				o.Jobs = append(o.Jobs, next)
 			}
 		case "claim":
 			o.Claims = append(o.Claims, placement.NewClaim(parse[corev1.PersistentVolumeClaim](t, "metadata: {namespace: dev, name: "+name+"}", rest)))
@@ -125,25 +130,33 @@ func TestWhatKeepsANode(t *testing.T) {
 		objects []string
 		want    string
 	}{
-		"an ordinary pod":                {[]string{"pod web-0 a"}, ""},
-		"no owner":                       {[]string{"pod web-0 a " + bare}, "a:NoOwner"},
-		"no owner, but finished":         {[]string{"pod web-0 a " + bare + ", status: {phase: Succeeded}"}, ""},
-		"a static pod":                   {[]string{"pod web-0 a metadata: {ownerReferences: null, annotations: {kubernetes.io/config.mirror: x}}"}, ""},
-		"do-not-disrupt":                 {[]string{"pod web-0 a metadata: {" + undisrupt + "}"}, "a:DoNotDisrupt"},
-		"do-not-disrupt for a time":      {[]string{"pod web-0 a metadata: {annotations: {karpenter.sh/do-not-disrupt: 30m}}"}, "a:DoNotDisrupt"},
-		"do-not-disrupt, but asleep":     {[]string{"pod asleep-0 a metadata: {" + undisrupt + "}"}, ""},
-		"do-not-disrupt, but ending":     {[]string{`pod web-0 a metadata: {deletionTimestamp: "2027-01-01T00:00:00Z", ` + undisrupt + "}"}, ""},
-		"not safe to evict":              {[]string{`pod web-0 a metadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "false"}}`}, "a:DoNotDisrupt"},
-		"a pinned node":                  {[]string{"node b metadata: {" + undisrupt + "}"}, "b:DoNotDisrupt"},
-		"a Job":                          {[]string{"pod web-0 a " + job}, "a:RunningJob"},
-		"data that a restart loses":      {[]string{"pod cache-0 a", "node other"}, "a:LosesData"},
-		"a local volume with no pod":     {[]string{onA}, "a:LocalVolume"},
-		"a local CSI driver's volume":    {[]string{`node b metadata: {labels: {topology.topolvm.io/node: b}}`, "volume data " + tiedTo("topology.topolvm.io/node", "b")}, "b:LocalVolume"},
-		"a released volume":              {[]string{onA + ", status: {phase: Released}"}, ""},
-		"a volume that goes with a pod":  {[]string{onA, `claim data metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: p, uid: "", controller: true}]}`}, ""},
-		"a host path, by its claim":      {[]string{"volume data spec: {hostPath: {path: /d}}", "claim data metadata: {annotations: {volume.kubernetes.io/selected-node: a}}"}, "a:LocalVolume"},
-		"a host path, by its pod":        {[]string{"volume data spec: {hostPath: {path: /d}}", "pod asleep-0 a " + mounts}, "a:LocalVolume"},
-		"the only node of a disk's zone": {[]string{"node b " + zoneOne, "volume data " + tiedTo("topology.kubernetes.io/zone", "one")}, ""},
+		"an ordinary pod":                        {[]string{"pod web-0 a"}, ""},
+		"no owner":                               {[]string{"pod web-0 a " + bare}, "a:NoOwner"},
+		"no owner, but finished":                 {[]string{"pod web-0 a " + bare + ", status: {phase: Succeeded}"}, ""},
+		"a static pod":                           {[]string{"pod web-0 a metadata: {ownerReferences: null, annotations: {kubernetes.io/config.mirror: x}}"}, ""},
+		"do-not-disrupt":                         {[]string{"pod web-0 a metadata: {" + undisrupt + "}"}, "a:DoNotDisrupt"},
+		"do-not-disrupt for a time":              {[]string{"pod web-0 a metadata: {annotations: {karpenter.sh/do-not-disrupt: 30m}}"}, "a:DoNotDisrupt"},
+		"do-not-disrupt, but asleep":             {[]string{"pod asleep-0 a metadata: {" + undisrupt + "}"}, ""},
+		"do-not-disrupt, but ending":             {[]string{`pod web-0 a metadata: {deletionTimestamp: "2027-01-01T00:00:00Z", ` + undisrupt + "}"}, ""},
+		"not safe to evict":                      {[]string{`pod web-0 a metadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "false"}}`}, "a:DoNotDisrupt"},
+		"a pinned node":                          {[]string{"node b metadata: {" + undisrupt + "}"}, "b:DoNotDisrupt"},
+		"a Job":                                  {[]string{"pod web-0 a " + job}, "a:RunningJob"},
+		"data that a restart loses":              {[]string{"pod cache-0 a", "node other"}, "a:LosesData"},
+		"a local volume with no pod":             {[]string{onA}, "a:LocalVolume"},
+		"a local CSI driver's volume":            {[]string{`node b metadata: {labels: {topology.topolvm.io/node: b}}`, "volume data " + tiedTo("topology.topolvm.io/node", "b")}, "b:LocalVolume"},
+		"a released volume":                      {[]string{onA + ", status: {phase: Released}"}, ""},
+		"a volume that goes with a pod":          {[]string{onA, `claim data metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: p, uid: "", controller: true}]}`}, ""},
+		"a host path, by its claim":              {[]string{"volume data spec: {hostPath: {path: /d}}", "claim data metadata: {annotations: {volume.kubernetes.io/selected-node: a}}"}, "a:LocalVolume"},
+		"a host path, by its pod":                {[]string{"volume data spec: {hostPath: {path: /d}}", "pod asleep-0 a " + mounts}, "a:LocalVolume"},
+		"a host path whose pod has gone":         {[]string{"volume data spec: {hostPath: {path: /d}}"}, "a:LocalVolume"},
+		"a host path on another node":            {[]string{"volume data spec: {hostPath: {path: /d}}", "pod web-0 other " + mounts}, ""},
+		"a Job between two pods":                 {[]string{"job export"}, "a:RunningJob"},
+		"a Job that has other nodes":             {[]string{"job export", "node other"}, ""},
+		"a Job that has ended":                   {[]string{`job export status: {conditions: [{type: Complete, status: "True"}]}`}, ""},
+		"a node with our own pin":                {[]string{`node b metadata: {annotations: {karpenter.sh/do-not-disrupt: "true", turndown.kubecost.com/pinned: karpenter.sh/do-not-disrupt}}`}, ""},
+		"protected, and deaf to cordons":         {[]string{"pod safe-0 a spec: {tolerations: [{operator: Exists}]}", "node other"}, "a:ProtectedPod"},
+		"protected, with rules too long to keep": {[]string{"pod safe-0 a spec: {tolerations: [{key: " + strings.Repeat("x", 5000) + "}]}", "node other"}, "a:ProtectedPod"},
+		"the only node of a disk's zone":         {[]string{"node b " + zoneOne, "volume data " + tiedTo("topology.kubernetes.io/zone", "one")}, ""},
 
 		"protected, with no other node":      {[]string{"pod safe-0 a"}, "a:ProtectedPod"},
 		"protected, with room":               {[]string{"pod safe-0 a", "node other", "pod web-0 other"}, ""},

@@ -25,6 +25,9 @@ const (
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
+// maxPartBytes bounds what is kept of a pod's labels, of its claims and of its scheduling rules, which anyone who may create pods can inflate.
+const maxPartBytes = 4 << 10
+
 // PodKind is the kind of a pod's Workload if it has no owner.
 var PodKind = schema.GroupKind{Kind: "Pod"}
 
@@ -51,6 +54,8 @@ type Pod struct {
 	MilliCPU, MemoryBytes int64
 
 	Ready, Terminating bool
+	// Unschedulable is true once the scheduler has found no node for it.
+	Unschedulable bool
 	// Excluded is true if the pod itself carries our mark.
 	Excluded bool
 	// Batch is true for a pod that runs until its work is done, as those of Jobs, Workflows and TaskRuns do.
@@ -73,7 +78,7 @@ func NewPod(pod *corev1.Pod) (*Pod, bool) {
 	requests, workload := resource.PodRequests(pod, resource.PodResourcesOptions{}), workloadOf(pod)
 	restarts := pod.Spec.RestartPolicy == "" || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	p := &Pod{
-		Namespace: pod.Namespace, Name: pod.Name, Node: pod.Spec.NodeName, Labels: Labels{unique.Make(labels.Set(pod.Labels).String())},
+		Namespace: pod.Namespace, Name: pod.Name, Node: pod.Spec.NodeName, Labels: newLabels(pod.Labels),
 		MilliCPU: requests.Cpu().MilliValue(), MemoryBytes: requests.Memory().Value(),
 		Terminating: pod.DeletionTimestamp != nil, Excluded: target.NewObject(PodKind, pod).Excluded,
 		Batch:        !restarts && workload.Kind != PodKind && workload.Kind != nodeKind,
@@ -82,9 +87,12 @@ func NewPod(pod *corev1.Pod) (*Pod, bool) {
 	}
 	for _, condition := range pod.Status.Conditions {
 		p.Ready = p.Ready || condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
+			p.Unschedulable = p.Node == "" && !p.Terminating
+		}
 	}
 	for _, volume := range pod.Spec.Volumes {
-		if claim := volume.PersistentVolumeClaim; claim != nil {
+		if claim := volume.PersistentVolumeClaim; claim != nil && len(p.claims) < maxPartBytes {
 			p.claims += claim.ClaimName + ","
 		}
 	}
@@ -154,6 +162,14 @@ func (p *Pod) claimNames() iter.Seq[types.NamespacedName] {
 
 // Labels are a pod's labels as one text, "a=b,c=d", since a map would cost more than all the rest of the pod.
 type Labels struct{ text unique.Handle[string] }
+
+func newLabels(all labels.Set) Labels {
+	text := all.String()
+	if len(text) > maxPartBytes {
+		text = text[:max(0, strings.LastIndex(text[:maxPartBytes], ","))]
+	}
+	return Labels{unique.Make(text)}
+}
 
 // Lookup implements labels.Labels.
 func (l Labels) Lookup(key string) (string, bool) {

@@ -49,6 +49,11 @@ func (c *Cluster) Shrink(pool Pool, size int32, available []Node, g Guards) Shri
 	if s.Keeps = s.Drain.Keeps(); pool.ZonesAtRandom && !g.Force {
 		s.Keeps = sorted(append(s.Keeps, s.lostZones()...))
 	}
+	for i := range s.Keeps {
+		if s.ProviderPicks {
+			s.Keeps[i].Cure = "the provider picks the nodes that go, so have it run outside this pool"
+		}
+	}
 	s.StaysUp = len(s.Keeps) > 0
 	return s
 }

@@ -48,7 +48,7 @@ func (s *Scheduler) forget(node string) {
 // Admits reports whether the pod could run on the node if that were empty and took pods.
 func (s *Scheduler) Admits(pod *Pod, node Node) bool {
 	spec := s.spec(pod)
-	if !spec.selects(node) || !tolerates(spec.tolerations, node.Taints) || !fits(spec.requests, nil, node) {
+	if !spec.selects(node) || !tolerates(spec.constraints.Tolerations, node.Taints) || !fits(spec.requests, nil, node) {
 		return false
 	}
 	for claim := range pod.claimNames() {

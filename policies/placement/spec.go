@@ -28,13 +28,18 @@ func pack(whole *corev1.PodSpec, requests corev1.ResourceList) packedSpec {
 		TopologySpreadConstraints: whole.TopologySpreadConstraints, Containers: []corev1.Container{all},
 	}).Marshal()
 	utilruntime.Must(err)
+	if len(encoded) > maxPartBytes {
+		// Its rules are unknown, so it is promised no other place. The room that it takes still counts.
+		nowhere := &corev1.PodSpec{NodeSelector: map[string]string{"turndown.kubecost.com/unknown": "true"}}
+		return pack(nowhere, corev1.ResourceList{corev1.ResourceCPU: *requests.Cpu(), corev1.ResourceMemory: *requests.Memory()})
+	}
 	return packedSpec{unique.Make(string(encoded))}
 }
 
 // spec is a packedSpec, unpacked.
 type spec struct {
+	constraints            Constraints
 	nodeAffinity           nodeaffinity.RequiredNodeAffinity
-	tolerations            []corev1.Toleration
 	requests               corev1.ResourceList
 	hostPorts              []corev1.ContainerPort
 	affinity, antiAffinity []corev1.PodAffinityTerm
@@ -48,8 +53,12 @@ func (p packedSpec) unpack() *spec {
 	}
 	utilruntime.Must(pod.Spec.Unmarshal([]byte(p.encoded.Value())))
 	s := &spec{
-		nodeAffinity: nodeaffinity.GetRequiredNodeAffinity(&pod), tolerations: pod.Spec.Tolerations, spread: pod.Spec.TopologySpreadConstraints,
+		nodeAffinity: nodeaffinity.GetRequiredNodeAffinity(&pod), constraints: Constraints{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations},
+		spread:   pod.Spec.TopologySpreadConstraints,
 		requests: pod.Spec.Containers[0].Resources.Requests, hostPorts: pod.Spec.Containers[0].Ports,
+	}
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		s.constraints.NodeAffinity = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAffinity != nil {
 		s.affinity = affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
@@ -64,6 +73,12 @@ func (p packedSpec) unpack() *spec {
 func (s *spec) selects(node Node) bool {
 	matches, err := s.nodeAffinity.Match(node.object())
 	return err == nil && matches
+}
+
+// ignoresCordons reports whether the scheduler may put the pod straight back on the node that it is evicted from.
+func (s *spec) ignoresCordons() bool {
+	cordon := &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	return scheduling.TolerationsTolerateTaint(logr.Discard(), s.constraints.Tolerations, cordon, true)
 }
 
 // tolerates leaves out the taint of a cordon, which is for the caller to weigh.

@@ -80,6 +80,9 @@ func (t Template) MayRun(c Constraints) bool {
 	return tolerates(c.Tolerations, t.Taints)
 }
 
+// MayRunPod is MayRun for a pod that exists.
+func (t Template) MayRunPod(pod *Pod) bool { return t.MayRun(pod.spec.unpack().constraints) }
+
 // decides reports whether the template knows a label's value, or its absence, for every node.
 func (t Template) decides(key string) bool {
 	return len(t.Labels) > 0 && !IsPerNode(key)

@@ -73,6 +73,18 @@ func (c *Cluster) reaches(node Node, volume *Volume) bool {
 		matches, _ := volume.affinity.Match(node.object()) // the API server has validated it
 		return matches
 	}
-	mounts := func(pod *Pod) bool { return pod.mounts(volume.Claim) }
-	return c.index().claims[volume.Claim].node == node.Name || slices.ContainsFunc(c.PodsOn(node.Name), mounts)
+	if selected := c.index().claims[volume.Claim].node; selected != "" {
+		return selected == node.Name
+	}
+	// Only its pods show where such a host path has its data. Once they sleep, it may be on any node.
+	mounted := false
+	for _, pod := range c.PodsIn(volume.Claim.Namespace) {
+		if pod.Node != "" && pod.mounts(volume.Claim) {
+			if pod.Node == node.Name {
+				return true
+			}
+			mounted = true
+		}
+	}
+	return !mounted
 }

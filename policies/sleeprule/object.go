@@ -198,8 +198,9 @@ func (o *Object) readPods(template content) {
 		o.PodLabels = o.Labels // a map costs more than all its text
 	}
 	if required := spec.get("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"); required.isObject() {
-		if json.Unmarshal([]byte(required.value()), &o.NodeAffinity) != nil {
-			o.NodeAffinity = nil // one that cannot be read rules out no node
+		const maxBytes = 4 << 10
+		if text := required.value(); len(text) > maxBytes || json.Unmarshal([]byte(text), &o.NodeAffinity) != nil {
+			o.NodeAffinity = nil // one that is too long to keep, or cannot be read, rules out no node
 		}
 	}
 	for t := range spec.get("tolerations").items() {

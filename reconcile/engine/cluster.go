@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,10 +22,11 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
-// clusterView caches what runs: Pods, Nodes, claims, volumes and PodDisruptionBudgets.
+// clusterView caches what runs: Pods, Jobs, Nodes, claims, volumes and PodDisruptionBudgets.
 // It is not under the sleep blocker, and no wake waits for it. If it cannot be read, workloads sleep all the same.
 type clusterView struct {
 	pods    *cache.Cache[*placement.Pod]
+	jobs    *cache.Cache[*placement.Pod]
 	nodes   *cache.Cache[placement.Node]
 	claims  *cache.Cache[placement.Claim]
 	volumes *cache.Cache[*placement.Volume]
@@ -44,6 +46,7 @@ func newClusterView(config *rest.Config, c clock.Clock, onChange func(types.Name
 	v, core := &clusterView{config: config, clock: c, onChange: onChange}, corev1.SchemeGroupVersion
 	v.stale.Store(true)
 	v.pods = view(v, core.WithResource("pods"), placement.NewPod)
+	v.jobs = view(v, batchv1.SchemeGroupVersion.WithResource("jobs"), placement.NewJob)
 	v.nodes = view(v, core.WithResource("nodes"), func(node *corev1.Node) (placement.Node, bool) { return placement.NewNode(node), true })
 	v.claims = view(v, core.WithResource("persistentvolumeclaims"), func(claim metav1.Object) (placement.Claim, bool) {
 		return placement.NewClaim(claim), true
@@ -82,27 +85,28 @@ func (v *clusterView) current() *placement.Cluster {
 	defer v.mu.Unlock()
 	if v.stale.Swap(false) {
 		// The status is read first, or a first list that ended in between would count as known and empty.
-		unknown, listing := v.unknown()
-		v.latest = placement.NewCluster(placement.Objects{
-			Nodes: v.nodes.List(), Pods: v.pods.List(), Claims: v.claims.List(), Volumes: v.volumes.List(), Budgets: v.budgets.List(),
-			Unknown: unknown, Listing: listing,
-		})
+		objects := v.status()
+		objects.Nodes, objects.Pods, objects.Jobs = v.nodes.List(), v.pods.List(), v.jobs.List()
+		objects.Claims, objects.Volumes, objects.Budgets = v.claims.List(), v.volumes.List(), v.budgets.List()
+		v.latest = placement.NewCluster(objects)
 	}
 	return v.latest
 }
 
-func (v *clusterView) unknown() (why string, listing bool) {
+// status fills in only what is unknown.
+func (v *clusterView) status() (o placement.Objects) {
 	for _, source := range v.sources {
 		switch listed, err := source.cache.Status(); {
 		case apierrors.IsForbidden(err):
-			return fmt.Sprintf("%s may not be listed and watched, which this version's ClusterRole turndown allows", source.resource.Resource), false
+			why := source.resource.Resource + " may not be listed and watched, which this version's ClusterRole turndown allows"
+			return placement.Objects{Unknown: why, Forbidden: true}
 		case err != nil:
-			return fmt.Sprintf("%s cannot be listed: %v", source.resource.Resource, err), false
+			return placement.Objects{Unknown: fmt.Sprintf("%s cannot be listed: %v", source.resource.Resource, err)}
 		case !listed:
-			why, listing = "the pods and nodes have not been listed yet", true
+			o = placement.Objects{Unknown: "the pods and nodes have not been listed yet", Listing: true}
 		}
 	}
-	return why, listing
+	return o
 }
 
 // ReadCluster lists what runs, once. Unknown names what it could not read.

@@ -55,6 +55,7 @@ type Controller struct {
 	running sync.WaitGroup
 	// templates outlast the nodes of a pool that its autoscaler empties.
 	templates map[key]placement.Template
+	pinner    pinner
 	// watchesCluster is true while a schedule or a dry run selects any pool.
 	watchesCluster bool
 }
@@ -125,6 +126,8 @@ type view struct {
 	cluster  *placement.Cluster
 	pools    map[key]*entry
 	problems []v1alpha1.Problem
+	// pinned is false while nodes are yet to get our pin, or to lose it.
+	pinned bool
 }
 
 // entry is a pool that is listed, has a record, or both.
@@ -151,6 +154,7 @@ func (c *Controller) reconcile(ctx context.Context) {
 	if v.evaluation != nil {
 		c.assign(ctx, v)
 	}
+	v.pinned = c.pin(ctx, v)
 	c.publish(v)
 }
 

@@ -56,6 +56,14 @@ func (m *machine) drain(ctx context.Context, r removal) error {
 		return m.recheck(ctx, r)
 	}
 	var moves placement.Moves
+	hasTurn := false
+	endTurn := func() {
+		if hasTurn {
+			m.moveTurn.Release(1)
+		}
+		hasTurn = false
+	}
+	defer endTurn()
 	return Poll(ctx, func(ctx context.Context) (bool, error) {
 		// The pods are listed before the look, so that the guards have seen each one that is evicted.
 		pods, err := m.podsToEvict(ctx, r.Leaving)
@@ -70,11 +78,20 @@ func (m *machine) drain(ctx context.Context, r removal) error {
 			return false, err
 		}
 		first, awaited := moves.Next(d)
-		if awaited == "" {
+		switch {
+		case awaited == "":
+			endTurn()
 			return len(pods) == 0, m.evict(ctx, pods)
-		}
-		if len(first) == 0 {
+		case len(first) == 0:
 			m.Say("waiting for %s to be ready on another node", awaited)
+			return false, nil
+		case !hasTurn && moves.Protected():
+			err := m.moveTurn.Acquire(ctx, 1)
+			hasTurn = err == nil
+			return false, err // the room may have gone meanwhile
+		}
+		if err := stopFor(d.Keeps(), r.pool.NodeByNode); err != nil {
+			return false, err
 		}
 		return false, m.evict(ctx, filter(pods, func(pod corev1.Pod) bool {
 			return slices.ContainsFunc(first, func(p *placement.Pod) bool { return p.Namespace == pod.Namespace && p.Name == pod.Name })

@@ -73,12 +73,15 @@ type shared struct {
 	reads sync.Map
 	// hostTurn lets one pool at a time create the host pool. Only pools that cannot sleep without it wait here.
 	hostTurn *semaphore.Weighted
+	// moveTurn lets one pool at a time move protected pods, or two could count on the same room.
+	moveTurn *semaphore.Weighted
 }
 
 func newShared(c client.Client, namespace string, sources []Source) *shared {
 	s := &shared{
 		client: c, records: newRecordStore(c, namespace), providers: map[v1alpha1.Provider]*external.Opener[Provider]{},
-		cordons: reservations{turn: semaphore.NewWeighted(1), nodes: map[key][]Node{}}, hostTurn: semaphore.NewWeighted(1),
+		cordons:  reservations{turn: semaphore.NewWeighted(1), nodes: map[key][]Node{}},
+		hostTurn: semaphore.NewWeighted(1), moveTurn: semaphore.NewWeighted(1),
 	}
 	for _, source := range sources {
 		s.providers[source.Name] = external.NewOpener(source.Open)

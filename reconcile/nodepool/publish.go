@@ -17,7 +17,7 @@ import (
 // publish hands the store every pool. The first word waits for the providers'
 // lists, unless a record has something to say sooner.
 func (c *Controller) publish(v *view) {
-	idle, known, recorded := v.evaluation != nil, v.evaluation != nil, false
+	idle, known, recorded := v.pinned, v.evaluation != nil, false
 	for name, found := range v.listings {
 		if v.evaluation != nil && slices.ContainsFunc(v.evaluation.Config.Schedules, func(s *decide.Schedule) bool { return asks(s, name) }) {
 			idle, known = idle && found.Current, known && found.Known

@@ -32,22 +32,22 @@ func (m *machine) sleep(ctx context.Context, size int32, blocked string) error {
 		m.show(nil, blocked)
 		return nil
 	}
-	if cluster := m.store.Cluster(); record == nil && cluster.Unknown != "" && !cluster.Listing {
-		return staysUp(reasonDiscovery, "%s", cluster.Unknown)
-	}
 	if err := m.connect(ctx, record); err != nil {
 		return err
 	}
 	pool, err := m.provider.Get(ctx, m.key.name)
-	switch {
+	switch cluster := m.store.Cluster(); {
 	case err != nil:
 	case record != nil && record.Phase == v1alpha1.PhaseAsleep && (size == record.Size || blocked != ""):
 		err = m.stayAsleep(ctx, record, pool, blocked)
+	case cluster.Forbidden || record == nil && cluster.Unknown != "" && !cluster.Listing:
+		// A drain that has begun waits out a passing fault. An older role does not pass.
+		err = staysUp(reasonDiscovery, "%s", cluster.Unknown)
 	default:
 		err = m.fallAsleep(ctx, record, pool, size)
 	}
 	// A pool that stays up must not be left cordoned or held.
-	givenUp := slices.Contains([]string{reasonLastPlace, reasonKept, reasonDrainBlocked, reasonRefused}, external.ReasonOf(err))
+	givenUp := slices.Contains([]string{reasonLastPlace, reasonKept, reasonDrainBlocked, reasonRefused, reasonDiscovery}, external.ReasonOf(err))
 	if givenUp && m.Phase != v1alpha1.PhaseAsleep {
 		if undoErr := m.wake(ctx); undoErr != nil {
 			return undoErr

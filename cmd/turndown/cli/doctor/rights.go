@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/turndown-gitops/turndown/manifests"
 	"github.com/turndown-gitops/turndown/policies/decide"
@@ -153,7 +154,7 @@ func splitView(roles []rbacv1.Role) (base, view []rbacv1.Role) {
 	for _, role := range roles {
 		rest, seeing := rbacv1.Role{ObjectMeta: role.ObjectMeta}, rbacv1.Role{ObjectMeta: role.ObjectMeta}
 		for _, rule := range role.Rules {
-			if slices.Contains(rule.Resources, "pods") || slices.Contains(rule.Resources, "poddisruptionbudgets") {
+			if sets.New(rule.Resources...).HasAny("pods", "jobs", "poddisruptionbudgets") {
 				seeing.Rules = append(seeing.Rules, rule)
 			} else {
 				rest.Rules = append(rest.Rules, rule)

@@ -70,6 +70,9 @@ func (r Request) Run(ctx context.Context) (*Result, error) {
 	}
 	errs = append(errs, r.adoptWorkloads(ctx, result), r.restoreWorkloads(ctx, cfg, starts, result))
 	errs = append(errs, ondemand.Restore(ctx, r.Client, r.Namespace, r.DryRun, result.add), hooks.Wait(), awaitStarts())
+	if r.Namespace == "" && !r.DryRun {
+		errs = append(errs, nodepool.Unpin(ctx, r.Client))
+	}
 	if result.failures > 0 {
 		errs = append(errs, fmt.Errorf("%d could not be restored", result.failures))
 	}
