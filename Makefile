@@ -11,7 +11,7 @@ WITH_BINARY := E2E_TURNDOWN="$(CURDIR)/bin/turndown"
 # End-to-end tests mostly wait, so more packages run at once than a small machine has cores.
 GO_TEST := $(WITH_BINARY) go test -count=1 -vet=off -p 3
 
-.PHONY: build generate lint test test-long test-race test-services demo bench bench-waker bench-ui chaos image push-image cluster-tools
+.PHONY: build generate lint test-unit test test-long test-race test-services demo bench bench-waker bench-ui chaos image push-image cluster-tools
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/turndown ./cmd/turndown
@@ -30,6 +30,14 @@ lint:
 cluster-tools:
 	@$(TOOL) etcd kube-apiserver kube-controller-manager kube-scheduler kwok >/dev/null
 
+OUTSIDE_E2E := $$(go list ./... | grep -v /e2e/)
+# The long seeded sweeps, which only make test runs.
+SWEEPS := Agree.*With(Its|Their)|NineteenOfTwenty|PartsGiveWhatKustomizeGives|WorkGrowsInProportion|ReusingResults|OneTeamCosts
+
+# With -short, harness.Start skips each test that needs the API server.
+test-unit:
+	go test -vet=off -short -skip '$(SWEEPS)' $(OUTSIDE_E2E)
+
 # The dearest packages have a target of their own, so that make test ends within ten minutes on two cores.
 LONG := e2e/pools e2e/chaos
 
@@ -42,11 +50,10 @@ test-long: build cluster-tools
 	$(GO_TEST) -timeout 20m $(LONG:%=./%)
 
 # The race detector needs cgo, so this target has a build cache of its own.
-# It leaves out the long seeded sweeps, which start no goroutine and which make test runs.
-SWEEPS := Agree.*With(Its|Their)|NineteenOfTwenty|PartsGiveWhatKustomizeGives|WorkGrowsInProportion|ReusingResults|OneTeamCosts
+# The sweeps start no goroutine, so it leaves them out.
 test-race: cluster-tools
 	CGO_ENABLED=1 go build -race -o bin/turndown-race ./cmd/turndown
-	CGO_ENABLED=1 go test -race -count=1 -vet=off -p 3 -timeout 20m -skip '$(SWEEPS)' $$(go list ./... | grep -v /e2e/)
+	CGO_ENABLED=1 go test -race -count=1 -vet=off -p 3 -timeout 20m -skip '$(SWEEPS)' $(OUTSIDE_E2E)
 	E2E_TURNDOWN="$(CURDIR)/bin/turndown-race" go test -count=1 -vet=off -timeout 20m -run '^TestStories$$' ./e2e/chaos
 
 test-services: build cluster-tools

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -42,9 +43,12 @@ type Env struct {
 	*cluster.Cluster
 }
 
-// Start starts an empty cluster.
+// Start starts an empty cluster. Under go test -short, which only make test-unit passes, it skips the test instead.
 func Start(t T, options cluster.Options) *Env {
 	t.Helper()
+	if test, ok := t.(testing.TB); ok && testing.Short() {
+		test.Skip("it needs the API server")
+	}
 	log.SetLogger(log.Log.WithSink(log.NullLogSink{})) // or the client complains that there is none
 	c, err := cluster.Start(t.Context(), options)
 	Check(t, err)
