@@ -70,7 +70,7 @@ func NewController(options Options) *Controller {
 		c.tag = options.ClusterName
 	}
 	c.workers = external.NewWorkers[v1alpha1.DatabaseRef, goal, trigger, record](c.changed)
-	c.recordWatch = cache.Records(options.Config, options.Namespace, string(recordKind), decodeRecord, func(types.NamespacedName) { c.changed.Raise() })
+	c.recordWatch = cache.Records(options.Config, options.Namespace, recordKind.Label, decodeRecord, func(types.NamespacedName) { c.changed.Raise() })
 	return c
 }
 

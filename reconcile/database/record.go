@@ -2,7 +2,6 @@ package database
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -16,10 +15,7 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
-const (
-	recordVersion                     = 1
-	recordKind    external.RecordKind = "database"
-)
+var recordKind = external.NewRecordKind("database", 1)
 
 // record says that a database is ours to start. It is created before the stop, and deleted once the database is available again.
 type record struct {
@@ -58,17 +54,15 @@ func (r *record) objectName() string { return "ConfigMap/" + r.object.Namespace 
 
 func decodeRecord(object *corev1.ConfigMap) *record {
 	r := &record{object: object}
-	if err := r.decode([]byte(object.Data[recordKind.Key()])); err != nil {
+	if err := r.decode(); err != nil {
 		return &record{object: object, err: fmt.Errorf("the database record %s/%s cannot be used: %w", object.Namespace, object.Name, err)}
 	}
 	return r
 }
 
-func (r *record) decode(data []byte) error {
-	err := json.Unmarshal(data, r)
+func (r *record) decode() error {
+	err := recordKind.Decode(r.object, r)
 	switch {
-	case r.Version > recordVersion:
-		return fmt.Errorf("it has version %d, which only a newer turndown reads", r.Version)
 	case err != nil:
 		return err
 	case r.Version < 1 || r.Resource == "":
@@ -103,7 +97,7 @@ func newStore(c client.Client, namespace string) store {
 }
 
 func (s store) put(ctx context.Context, r *record) (err error) {
-	r.Version = recordVersion
+	r.Version = recordKind.Version
 	r.object, err = s.Put(ctx, recordName(r.DatabaseRef), r, r.object)
 	return err
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,14 +20,12 @@ import (
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/kube/record"
 )
 
-const (
-	guardsConfigMap = "turndown-guards"
-	guardsKey       = "guards.json"
-	guardsRecord    = "guards"
-	guardsVersion   = 1
-)
+const guardsConfigMap = "turndown-guards"
+
+var guardsKind = record.Kind{Label: "guards", Version: 1}
 
 // guardsRetry's first pause also follows each write, so that teams cannot cause more than one a second.
 var guardsRetry = backoff.Exponential{First: time.Second, Max: time.Minute}
@@ -56,7 +53,7 @@ type losses struct {
 
 // next returns the record for some inputs. A UID is empty while that CRD's objects are unknown.
 func (g guards) next(in decide.Inputs, policyCRD, localCRD types.UID) (next guards, lost losses) {
-	next = guards{Version: guardsVersion, LocalSchedules: map[types.UID][]string{}}
+	next = guards{Version: guardsKind.Version, LocalSchedules: map[types.UID][]string{}}
 	live := sets.New[string]()
 	for _, policy := range in.Policies {
 		live.Insert(policy.Name)
@@ -124,23 +121,21 @@ func (g guards) encode() string {
 	if len(g.Policies)+len(g.LocalSchedules) == 0 {
 		return ""
 	}
-	encoded, _ := json.Marshal(g) // it is plain data
-	return string(encoded)
+	encoded, _ := guardsKind.Encode(g) // it is plain data
+	return encoded
 }
 
 // storedGuards is the ConfigMap as it was last seen. It is the zero value where there is none.
 type storedGuards struct {
 	guards
-	encoded, resourceVersion string
-	err                      error
+	encoded string
+	object  *corev1.ConfigMap
+	err     error
 }
 
-func decodeGuards(configMap *corev1.ConfigMap) storedGuards {
-	stored := storedGuards{encoded: configMap.Data[guardsKey], resourceVersion: configMap.ResourceVersion}
-	stored.err = json.Unmarshal([]byte(stored.encoded), &stored.guards)
-	if stored.Version > guardsVersion {
-		stored.err = fmt.Errorf("it has version %d, and this turndown reads up to %d", stored.Version, guardsVersion)
-	}
+func decodeGuards(object *corev1.ConfigMap) storedGuards {
+	stored := storedGuards{encoded: object.Data[guardsKind.Key()], object: object}
+	stored.err = guardsKind.Decode(object, &stored.guards)
 	return stored
 }
 
@@ -153,11 +148,14 @@ type guardStore struct {
 	due chan guardsWrite
 }
 
-type guardsWrite struct{ encoded, resourceVersion string }
+type guardsWrite struct {
+	next guards
+	seen *corev1.ConfigMap
+}
 
 func (w *Watcher) keepGuards(c client.Client) {
 	name := types.NamespacedName{Namespace: w.base.SystemNamespace, Name: guardsConfigMap}
-	stored := cache.Records(w.config, name.Namespace, guardsRecord, decodeGuards, func(types.NamespacedName) { w.invalidate() })
+	stored := cache.Records(w.config, name.Namespace, guardsKind.Label, decodeGuards, func(types.NamespacedName) { w.invalidate() })
 	w.guards = &guardStore{client: c, name: name, stored: stored, due: make(chan guardsWrite, 1)}
 	w.sleepBlocker.sources = append(w.sleepBlocker.sources, source{corev1.SchemeGroupVersion.WithResource("configmaps"), stored})
 }
@@ -173,8 +171,8 @@ func (s *guardStore) restore(in *decide.Inputs, policyCRD, localCRD types.UID, s
 		return fmt.Sprintf("ConfigMap %s cannot be used (%v): upgrade the controller, or delete it", s.name, stored.err)
 	}
 	next, lost := stored.next(*in, policyCRD, localCRD)
-	if encoded := next.encode(); save && encoded != stored.encoded {
-		s.due <- guardsWrite{encoded, stored.resourceVersion}
+	if save && next.encode() != stored.encoded {
+		s.due <- guardsWrite{next, stored.object}
 	}
 	in.Policies = append(in.Policies, lost.policies...)
 	return lost.describe(s.name.Namespace)
@@ -206,18 +204,9 @@ func (s *guardStore) run(ctx context.Context, clock kube.Clock, retry func()) {
 func (s *guardStore) write(ctx context.Context, write guardsWrite) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	configMap := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: s.name.Namespace, Name: s.name.Name, ResourceVersion: write.resourceVersion,
-			Labels: map[string]string{v1alpha1.RecordLabel: guardsRecord},
-		},
-		Data: map[string]string{guardsKey: write.encoded},
+	if write.next.encode() == "" {
+		return guardsKind.Delete(ctx, s.client, write.seen)
 	}
-	switch {
-	case write.resourceVersion == "":
-		return s.client.Create(ctx, configMap)
-	case write.encoded == "":
-		return client.IgnoreNotFound(s.client.Delete(ctx, configMap, client.Preconditions{ResourceVersion: &write.resourceVersion}))
-	}
-	return s.client.Update(ctx, configMap)
+	_, err := guardsKind.Write(ctx, s.client, s.name, write.next, write.seen)
+	return err
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func guardsFrom(encoded string) storedGuards {
-	return decodeGuards(&corev1.ConfigMap{Data: map[string]string{guardsKey: encoded}})
+	return decodeGuards(&corev1.ConfigMap{Data: map[string]string{guardsKind.Key(): encoded}})
 }
 
 func TestWhichGuardsAreLost(t *testing.T) {

@@ -3,26 +3,22 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/reconcile/kube/record"
 )
 
-const (
-	rulesConfigMap = "turndown-rules"
-	rulesKey       = "rules.json"
-	rulesVersion   = 1
-)
+const rulesConfigMap = "turndown-rules"
+
+var rulesKind = record.Kind{Label: "rules", Version: 1}
 
 // savedRules lists the fields that optional rules and policies' rules may have changed, so that a
 // sleeping object still wakes when its rule is gone.
@@ -30,8 +26,8 @@ type savedRules struct {
 	Version int         `json:"version"`
 	Kinds   []savedRule `json:"kinds"`
 
-	// resourceVersion is that of the ConfigMap, or empty if there is none.
-	resourceVersion string
+	// object is nil if there is no ConfigMap.
+	object *corev1.ConfigMap
 }
 
 type savedRule struct {
@@ -45,7 +41,7 @@ func (e savedRule) groupKind() schema.GroupKind {
 }
 
 func toSave(rules []*sleeprule.Rule) savedRules {
-	l := savedRules{Version: rulesVersion}
+	l := savedRules{Version: rulesKind.Version}
 	for _, rule := range rules {
 		if paths := rule.Paths(); len(paths) > 0 && sleeprule.Find(sleeprule.Builtin(), rule.Kind) == nil {
 			l.Kinds = append(l.Kinds, savedRule{rule.Kind.Group, rule.Kind.Kind, paths})
@@ -82,10 +78,7 @@ func (l savedRules) extend(rules []*sleeprule.Rule, keep func(schema.GroupKind) 
 
 func parseRules(encoded string) (savedRules, error) {
 	var l savedRules
-	err := json.Unmarshal([]byte(encoded), &l)
-	if l.Version > rulesVersion {
-		return savedRules{}, fmt.Errorf("it has version %d, and this turndown reads up to %d", l.Version, rulesVersion)
-	}
+	err := rulesKind.Unmarshal([]byte(encoded), &l)
 	for _, entry := range l.Kinds {
 		if index := slices.IndexFunc(entry.Paths, func(path sleeprule.Pointer) bool { return !path.Settable() }); index >= 0 {
 			return savedRules{}, fmt.Errorf("no rule could have set %q", entry.Paths[index])
@@ -95,39 +88,16 @@ func parseRules(encoded string) (savedRules, error) {
 }
 
 func readRules(ctx context.Context, c client.Client, namespace string) (savedRules, error) {
-	stored := &corev1.ConfigMap{}
-	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: rulesConfigMap}, stored); err != nil {
-		return savedRules{Version: rulesVersion}, client.IgnoreNotFound(err)
+	object, err := record.Get(ctx, c, client.ObjectKey{Namespace: namespace, Name: rulesConfigMap})
+	if object == nil {
+		return savedRules{}, err
 	}
-	l, err := parseRules(stored.Data[rulesKey])
+	l, err := parseRules(object.Data[rulesKind.Key()])
 	if err != nil {
 		return savedRules{}, fmt.Errorf("ConfigMap %s/%s: %w", namespace, rulesConfigMap, err)
 	}
-	l.resourceVersion = stored.ResourceVersion
+	l.object = object
 	return l, nil
-}
-
-// writeRules returns the new resource version. It fails if the ConfigMap has changed since the one
-// that is given: a request that comes late must not drop a rule that the next leader has saved.
-func writeRules(ctx context.Context, c client.Client, namespace string, l savedRules, seen string) (string, error) {
-	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: rulesConfigMap, Labels: map[string]string{v1alpha1.RecordLabel: "rules"}}}
-	if len(l.Kinds) == 0 {
-		return "", client.IgnoreNotFound(c.Delete(ctx, stored, client.Preconditions{ResourceVersion: &seen}))
-	}
-	encoded, err := json.Marshal(l)
-	if err != nil {
-		return "", err
-	}
-	stored.Data = map[string]string{rulesKey: string(encoded)}
-	if seen != "" {
-		stored.ResourceVersion = seen
-		if err := c.Update(ctx, stored); !apierrors.IsNotFound(err) {
-			return stored.ResourceVersion, err
-		}
-		stored.ResourceVersion = ""
-	}
-	err = c.Create(ctx, stored)
-	return stored.ResourceVersion, err
 }
 
 // Rules returns the given rules, and all others that sleeping objects may need: the
@@ -171,17 +141,33 @@ func (s *ruleStore) save(ctx context.Context, rules []*sleeprule.Rule, keep func
 	}
 	rules = s.stored.extend(rules, keep)
 	if wanted := toSave(rules); !reflect.DeepEqual(wanted.Kinds, s.stored.Kinds) {
-		version, err := writeRules(ctx, s.client, s.namespace, wanted, s.stored.resourceVersion)
-		if s.stale = err != nil; s.stale {
+		if err := s.write(ctx, wanted); err != nil {
+			s.stale = true
 			return rules, err
 		}
-		wanted.resourceVersion, s.stored = version, &wanted
 	}
 	return rules, nil
+}
+
+func (s *ruleStore) write(ctx context.Context, wanted savedRules) (err error) {
+	name := client.ObjectKey{Namespace: s.namespace, Name: rulesConfigMap}
+	if len(wanted.Kinds) == 0 {
+		err = rulesKind.Delete(ctx, s.client, s.stored.object)
+	} else {
+		wanted.object, err = rulesKind.Write(ctx, s.client, name, wanted, s.stored.object)
+	}
+	if apierrors.IsNotFound(err) { // someone has deleted the ConfigMap
+		wanted.object, err = rulesKind.Write(ctx, s.client, name, wanted, nil)
+	}
+	if err == nil {
+		s.stored = &wanted
+	}
+	return err
 }
 
 // has reports whether a rule is saved, or is built in and need not be.
 func (s *ruleStore) has(rule *sleeprule.Rule) bool {
 	wanted := toSave([]*sleeprule.Rule{rule}).Kinds
-	return len(wanted) == 0 || s.stored != nil && slices.ContainsFunc(s.stored.Kinds, func(saved savedRule) bool { return reflect.DeepEqual(saved, wanted[0]) })
+	isWanted := func(saved savedRule) bool { return reflect.DeepEqual(saved, wanted[0]) }
+	return len(wanted) == 0 || s.stored != nil && slices.ContainsFunc(s.stored.Kinds, isWanted)
 }

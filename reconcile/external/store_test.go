@@ -32,7 +32,7 @@ func (c lateDeleter) Delete(ctx context.Context, object client.Object, options .
 func TestALateDeletionSparesARecordThatIsInUseAgain(t *testing.T) {
 	env := harness.Start(t, cluster.Options{})
 	successor := external.Store[phaseRecord]{
-		Client: env.Client, Namespace: "default", Kind: "database",
+		Client: env.Client, Namespace: "default", Kind: external.NewRecordKind("database", 1),
 		Decode: func(object *corev1.ConfigMap) *phaseRecord { return &phaseRecord{object: object} },
 	}
 	for name, phase := range map[string]string{"stopping": "FallingAsleep", "stopped": "Asleep"} {

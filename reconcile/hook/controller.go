@@ -79,7 +79,7 @@ type run struct {
 	*Controller
 	schedules *cache.Cache[*v1alpha1.TurndownSchedule]
 	owed      *cache.Cache[owedRecord]
-	ledgers   *cache.Cache[storedLedger]
+	sent      *cache.Cache[sentMessages]
 	pacer     *pacer
 	// recorded is told of each change of a schedule's records. Those of a deleted one can be read nowhere afterwards.
 	recorded func([]v1alpha1.HookStatus)
@@ -91,8 +91,8 @@ func (c *Controller) newRun(changed func()) *run {
 	return &run{
 		Controller: c,
 		recorded:   func([]v1alpha1.HookStatus) {},
-		owed:       cache.Records(c.Config, c.SystemNamespace, owedKind, decodeOwed, onChange),
-		ledgers:    cache.Records(c.Config, c.SystemNamespace, ledgerKind, decodeLedger, onChange),
+		owed:       cache.Records(c.Config, c.SystemNamespace, owedKind.Label, decodeOwed, onChange),
+		sent:       cache.Records(c.Config, c.SystemNamespace, sentKind.Label, decodeSent, onChange),
 		pacer:      newPacer(c.Store.Clock()),
 		schedules: cache.New(c.Config, cache.Options[*v1alpha1.TurndownSchedule]{
 			Resource: kube.Schedules, OnChange: onChange,
@@ -115,7 +115,7 @@ func (r *run) all() []task {
 			tasks.Insert(task{messages: key})
 		}
 	}
-	for _, stored := range r.ledgers.List() {
+	for _, stored := range r.sent.List() {
 		if stored.err == nil {
 			tasks.Insert(task{messages: stored.key})
 		}
@@ -138,7 +138,7 @@ func (c *Controller) Start(ctx context.Context) error {
 	defer queue.ShutDown()
 	running.Go(func() { r.schedules.Run(ctx) })
 	running.Go(func() { r.owed.Run(ctx) })
-	running.Go(func() { r.ledgers.Run(ctx) })
+	running.Go(func() { r.sent.Run(ctx) })
 	for range workers {
 		running.Go(func() {
 			for r.work(ctx, queue) {
@@ -180,7 +180,7 @@ func (r *run) work(ctx context.Context, queue workqueue.TypedRateLimitingInterfa
 // Once makes the calls that are due, with their first few retries.
 func (c *Controller) Once(ctx context.Context) error {
 	r := c.newRun(func() {})
-	errs := errors.Join(client.IgnoreNotFound(r.schedules.Load(ctx)), r.owed.Load(ctx), r.ledgers.Load(ctx))
+	errs := errors.Join(client.IgnoreNotFound(r.schedules.Load(ctx)), r.owed.Load(ctx), r.sent.Load(ctx))
 	for _, id := range r.all() {
 		errs = errors.Join(errs, r.settle(ctx, id))
 	}

@@ -33,9 +33,9 @@ func TestALateRequestSparesTheNextLeadersRecords(t *testing.T) {
 	g.Expect(err).To(gomega.Succeed())
 	g.Expect(env.Client.Get(ctx, c.owedName(id), &corev1.ConfigMap{})).To(gomega.MatchError(apierrors.IsNotFound, "not found"))
 
-	ledger := storedLedger{key: "warn"}
-	g.Expect(c.storeLedger(ctx, &ledger, nil, true)).To(gomega.Succeed())
-	spent := ledger.object
-	g.Expect(c.storeLedger(ctx, &ledger, hooks.SentMessages{"dev": {}}, true)).To(gomega.Succeed())
-	g.Expect(c.deleteAsSeen(ctx, spent)).To(conflict)
+	sent := sentMessages{key: "warn"}
+	g.Expect(c.storeSent(ctx, &sent, nil, true)).To(gomega.Succeed())
+	spent := sent.object
+	g.Expect(c.storeSent(ctx, &sent, hooks.SentMessages{"dev": {}}, true)).To(gomega.Succeed())
+	g.Expect(sentKind.Delete(ctx, c.Client, spent)).To(conflict)
 }

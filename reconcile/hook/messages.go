@@ -18,7 +18,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
-// callsPerRound is how many calls one write of a ledger claims. They are made at once, so that a crash loses few.
+// callsPerRound is how many calls one write of the sent messages claims. They are made at once, so that a crash loses few.
 const callsPerRound = 16
 
 // A delivery is one call with the messages that it carries, or the reason why there can be none.
@@ -34,13 +34,13 @@ func (r *run) tell(ctx context.Context, key string) (time.Time, error) {
 	if latest == nil {
 		return time.Time{}, nil
 	}
-	stored, _ := r.ledgers.Get(r.ledgerName(key))
+	stored, _ := r.sent.Get(r.sentName(key))
 	hook, inForce := latest.Config.MessageHooks()[key]
 	switch {
 	case stored.err != nil: // status names it
 		return time.Time{}, nil
-	case !inForce && stored.object != nil && stored.ledger.Spent(now):
-		return time.Time{}, r.deleteAsSeen(ctx, stored.object)
+	case !inForce && stored.object != nil && stored.messages.Spent(now):
+		return time.Time{}, sentKind.Delete(ctx, r.Client, stored.object)
 	case !inForce, hooks.RefusedHost(latest.Config.Limits.HookHosts, hook.Hook) != "": // status names the host
 		return time.Time{}, nil
 	case hook.At == v1alpha1.HookAtBeforeSleep && r.Store.SleepBlocked(decide.Verdict{}) != "":
@@ -48,15 +48,15 @@ func (r *run) tell(ctx context.Context, key string) (time.Time, error) {
 	}
 	audience := latest.Audience(hook, now)
 	audience.PageURL = r.PageURL
-	if round := hooks.Messages(hook.Hook, stored.ledger, audience, r.ClusterName, now); !round.Changed && len(round.Due) == 0 {
+	if round := hooks.Messages(hook.Hook, stored.messages, audience, r.ClusterName, now); !round.Changed && len(round.Due) == 0 {
 		return round.Next, nil
 	}
 	// The cache may not show our last write yet.
-	stored, err := r.readLedger(ctx, key)
+	stored, err := r.readSent(ctx, key)
 	if err != nil || stored.err != nil {
 		return time.Time{}, err
 	}
-	round := hooks.Messages(hook.Hook, stored.ledger, audience, r.ClusterName, now)
+	round := hooks.Messages(hook.Hook, stored.messages, audience, r.ClusterName, now)
 	deliveries, next := r.plan(ctx, hook.Hook, round.Due, latest.Config.Limits.HookHosts)
 	for _, d := range deliveries {
 		for _, message := range d.messages {
@@ -67,7 +67,7 @@ func (r *run) tell(ctx context.Context, key string) (time.Time, error) {
 		// Messages that may be claimed are sent, even during a shutdown.
 		claim, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 		defer cancel()
-		if err := r.storeLedger(claim, &stored, round.SentMessages, true); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		if err := r.storeSent(claim, &stored, round.SentMessages, true); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 			return now, nil
 		} else if err != nil && !r.wasStored(claim, &stored, round.SentMessages) {
 			return time.Time{}, err
@@ -75,7 +75,7 @@ func (r *run) tell(ctx context.Context, key string) (time.Time, error) {
 	}
 	ctx = log.IntoContext(context.WithoutCancel(ctx), log.FromContext(ctx).WithValues("hook", hook.Name))
 	if !r.deliver(ctx, round, deliveries) {
-		err = r.persist(ctx, func(ctx context.Context) error { return r.storeLedger(ctx, &stored, round.SentMessages, false) })
+		err = r.persist(ctx, func(ctx context.Context) error { return r.storeSent(ctx, &stored, round.SentMessages, false) })
 	}
 	return window.Soonest(round.Next, next), client.IgnoreNotFound(err)
 }

@@ -114,7 +114,7 @@ func TestVersion1MessagesAreNotSentAgain(t *testing.T) {
 	g := gomega.NewWithT(t)
 	file, err := os.ReadFile("testdata/v1/messages.json")
 	harness.Check(t, err)
-	stored := decodeLedger(&corev1.ConfigMap{Data: map[string]string{ledgerKey: string(file)}})
+	stored := decodeSent(&corev1.ConfigMap{Data: map[string]string{sentKind.Key(): string(file)}})
 	g.Expect(stored.err).To(gomega.Succeed())
 	hook := v1alpha1.Hook{Name: "warn", At: v1alpha1.HookAtBeforeSleep, URLSecret: "slack-channels", Format: v1alpha1.HookFormatSlack}
 	g.Expect(hooks.Key(hook)).To(gomega.Equal("e37c9d37a66e3176"), "the key names the ConfigMap")
@@ -122,9 +122,9 @@ func TestVersion1MessagesAreNotSentAgain(t *testing.T) {
 	dusk := time.Date(2027, time.January, 8, 19, 0, 0, 0, time.UTC)
 	sleeps := []hooks.Sleep{{At: dusk, Workloads: []string{"Deployment/web"}}}
 	audience := hooks.Audience{Namespaces: []hooks.Namespace{{Name: "dev-payments", Sleeps: sleeps}, {Name: "dev-search", Sleeps: sleeps}}}
-	g.Expect(hooks.Messages(hook, stored.ledger, audience, "", dusk.Add(-time.Minute)).Due).To(gomega.HaveExactElements(gomega.HaveField("Namespace", "dev-search")))
-	g.Expect(stored.ledger["dev-web"]).To(gomega.Equal([]hooks.Entry{{For: dusk.Add(-13 * time.Hour), Waking: true}}))
-	g.Expect(decodeLedger(&corev1.ConfigMap{Data: map[string]string{ledgerKey: `{"version":2}`}}).err).To(gomega.MatchError(gomega.ContainSubstring("version 2")))
+	g.Expect(hooks.Messages(hook, stored.messages, audience, "", dusk.Add(-time.Minute)).Due).To(gomega.HaveExactElements(gomega.HaveField("Namespace", "dev-search")))
+	g.Expect(stored.messages["dev-web"]).To(gomega.Equal([]hooks.Entry{{For: dusk.Add(-13 * time.Hour), Waking: true}}))
+	g.Expect(decodeSent(&corev1.ConfigMap{Data: map[string]string{sentKind.Key(): `{"version":2}`}}).err).To(gomega.MatchError(gomega.ContainSubstring("version 2")))
 }
 
 func TestRetryAfter(t *testing.T) {

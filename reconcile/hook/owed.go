@@ -2,24 +2,20 @@ package hook
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/reconcile/kube/record"
 )
 
-// +kubebuilder:rbac:groups="",namespace=turndown,resources=configmaps,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",namespace=turndown,resources=configmaps,verbs=get;list;watch;create;update;delete
 
-const (
-	owedKind    = "hooks"
-	owedKey     = "hooks.json"
-	owedVersion = 1
-)
+var owedKind = record.Kind{Label: "hooks", Version: 1, FieldManager: fieldManager}
 
 // owedFile is the stored form of the Wake hooks that a schedule is owed. It lives in a ConfigMap while
 // the schedule sleeps. A finalizer would do too, but would block a deletion while no controller runs.
@@ -50,9 +46,9 @@ func (c *Controller) owedName(id scheduleID) types.NamespacedName {
 
 func decodeOwed(stored *corev1.ConfigMap) owedRecord {
 	var file owedFile
-	err := json.Unmarshal([]byte(stored.Data[owedKey]), &file)
-	if err == nil && file.Version != owedVersion {
-		err = fmt.Errorf("it has version %d, and this turndown reads %d", file.Version, owedVersion)
+	err := owedKind.Decode(stored, &file)
+	if err == nil && file.Schedule == "" {
+		err = errors.New("it names no schedule")
 	}
 	if err != nil {
 		return owedRecord{object: stored, err: fmt.Errorf("ConfigMap %s/%s: %w", stored.Namespace, stored.Name, err)}
@@ -60,37 +56,22 @@ func decodeOwed(stored *corev1.ConfigMap) owedRecord {
 	return owedRecord{object: stored, cluster: file.Cluster, schedule: &v1alpha1.TurndownSchedule{
 		ObjectMeta: metav1.ObjectMeta{Name: file.Schedule, UID: file.UID},
 		Spec:       v1alpha1.ScheduleSpec{Hooks: file.Hooks},
-		Status:     v1alpha1.ScheduleStatus{Hooks: file.Records, Transitions: file.Transitions, Workloads: v1alpha1.WorkloadCounts{Selected: file.Workloads}},
+		Status: v1alpha1.ScheduleStatus{
+			Hooks: file.Records, Transitions: file.Transitions, Workloads: v1alpha1.WorkloadCounts{Selected: file.Workloads},
+		},
 	}}
 }
 
-// storeOwed writes a schedule's record, or deletes it if owed is nil, and returns it as it then is. It fails if the
-// record is not as it was last seen: a request that comes late must not undo what the next leader has saved.
-func (c *Controller) storeOwed(ctx context.Context, id scheduleID, seen *corev1.ConfigMap, owed *v1alpha1.TurndownSchedule) (*corev1.ConfigMap, error) {
+// storeOwed writes a schedule's record, or deletes it if owed is nil, and returns it as it then is.
+func (c *Controller) storeOwed(
+	ctx context.Context, id scheduleID, seen *corev1.ConfigMap, owed *v1alpha1.TurndownSchedule,
+) (*corev1.ConfigMap, error) {
 	if owed == nil {
-		return nil, c.deleteAsSeen(ctx, seen)
+		return nil, owedKind.Delete(ctx, c.Client, seen)
 	}
-	encoded, err := json.Marshal(owedFile{
-		Version: owedVersion, Schedule: owed.Name, UID: owed.UID, Hooks: owed.Spec.Hooks, Cluster: c.ClusterName,
+	file := owedFile{
+		Version: owedKind.Version, Schedule: owed.Name, UID: owed.UID, Hooks: owed.Spec.Hooks, Cluster: c.ClusterName,
 		Records: owed.Status.Hooks, Transitions: owed.Status.Transitions, Workloads: owed.Status.Workloads.Selected,
-	})
-	if err != nil {
-		return nil, err
 	}
-	name := c.owedName(id)
-	record := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, Labels: map[string]string{v1alpha1.RecordLabel: owedKind}},
-		Data:       map[string]string{owedKey: string(encoded)},
-	}
-	if seen == nil {
-		return record, c.Client.Create(ctx, record, client.FieldOwner(fieldManager))
-	}
-	record.ResourceVersion = seen.ResourceVersion
-	return record, c.Client.Patch(ctx, record, client.Merge, client.FieldOwner(fieldManager))
-}
-
-// deleteAsSeen deletes a record unless another has written it since.
-func (c *Controller) deleteAsSeen(ctx context.Context, seen *corev1.ConfigMap) error {
-	lock := client.Preconditions{ResourceVersion: &seen.ResourceVersion}
-	return client.IgnoreNotFound(c.Client.Delete(ctx, seen.DeepCopy(), lock))
+	return owedKind.Write(ctx, c.Client, c.owedName(id), file, seen)
 }

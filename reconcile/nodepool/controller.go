@@ -70,7 +70,7 @@ func NewController(options Options) (*Controller, error) {
 		c.listers[name] = c.newLister(name, options.Sizes, c.changed)
 	}
 	raise := func(types.NamespacedName) { c.changed.Raise() }
-	c.recordWatch = cache.Records(options.Config, options.Namespace, string(recordKind), decodeRecord, raise)
+	c.recordWatch = cache.Records(options.Config, options.Namespace, recordKind.Label, decodeRecord, raise)
 	var err error
 	c.clientset, err = kubernetes.NewForConfig(options.Config)
 	return c, err

@@ -2,7 +2,6 @@ package nodepool
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,10 +14,7 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
-const (
-	recordVersion                     = 1
-	recordKind    external.RecordKind = "pool"
-)
+var recordKind = external.NewRecordKind("pool", 1)
 
 // key identifies a pool.
 type key struct {
@@ -89,28 +85,26 @@ func (r *Record) toRestore() Settings {
 
 func decodeRecord(object *corev1.ConfigMap) *Record {
 	record := &Record{Name: object.Name, object: object}
-	if err := record.decode([]byte(object.Data[recordKind.Key()])); err != nil {
+	if err := record.decode(); err != nil {
 		err = fmt.Errorf("the pool record %s/%s cannot be used: %w", object.Namespace, object.Name, err)
 		return &Record{Name: object.Name, object: object, Err: err}
 	}
 	return record
 }
 
-func (r *Record) decode(data []byte) error {
+func (r *Record) decode() error {
 	var head struct {
 		Version int
 		Saved   *struct{ Size *int32 }
 	}
-	err := json.Unmarshal(data, &head)
+	err := recordKind.Decode(r.object, &head)
 	switch {
-	case head.Version > recordVersion:
-		return fmt.Errorf("it has version %d, which only a newer turndown reads", head.Version)
 	case err != nil:
 		return err
 	case head.Version < 1 || head.Saved == nil || head.Saved.Size == nil || *head.Saved.Size < 0:
 		return errors.New("it lacks a version or a saved size")
 	}
-	if err := json.Unmarshal(data, r); err != nil {
+	if err := recordKind.Decode(r.object, r); err != nil {
 		return err
 	}
 	if r.key().configMap() != r.Name {
@@ -135,7 +129,7 @@ func newRecordStore(c client.Client, namespace string) store {
 func (s store) get(ctx context.Context, k key) (*Record, error) { return s.Get(ctx, k.configMap()) }
 
 func (s store) put(ctx context.Context, r *Record) (err error) {
-	r.Version = recordVersion
+	r.Version = recordKind.Version
 	r.object, err = s.Put(ctx, r.key().configMap(), r, r.object)
 	return err
 }

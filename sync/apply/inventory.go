@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/reconcile/kube/record"
 )
 
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;create;patch,namespace=turndown
@@ -50,19 +52,20 @@ func (i inventory) encode() ([]byte, error) {
 		return nil, err
 	}
 	if compressed.Len() > corev1.MaxSecretSize {
-		return nil, fmt.Errorf("the names of %d old and new objects pass a ConfigMap's limit of 1 MiB: make this change in smaller commits", len(i.Objects))
+		return nil, fmt.Errorf("the names of %d old and new objects pass a ConfigMap's limit of 1 MiB: "+
+			"make this change in smaller commits", len(i.Objects))
 	}
 	return compressed.Bytes(), nil
 }
 
 func decodeInventory(compressed []byte) (inventory, error) {
 	var decoded inventory
-	reader, err := gzip.NewReader(bytes.NewReader(compressed))
+	data, err := gunzip(compressed)
 	if err == nil {
-		err = json.NewDecoder(reader).Decode(&decoded)
+		err = record.Kind{Version: inventoryVersion}.Unmarshal(data, &decoded)
 	}
-	if decoded.Version > inventoryVersion {
-		return inventory{}, fmt.Errorf("it has version %d, from a newer turndown: upgrade the controller", decoded.Version)
+	if newer, ok := errors.AsType[record.NewerError](err); ok {
+		return inventory{}, fmt.Errorf("it has version %d, from a newer turndown: upgrade the controller", int(newer))
 	}
 	if err != nil {
 		return inventory{}, fmt.Errorf("it is damaged; delete it, and what has left Git meanwhile is not pruned: %w", err)
@@ -70,14 +73,20 @@ func decodeInventory(compressed []byte) (inventory, error) {
 	return decoded, nil
 }
 
-func (a *Applier) readInventory(ctx context.Context) (inventory, error) {
-	record := &corev1.ConfigMap{}
-	var stored inventory
-	err := a.client.Get(ctx, client.ObjectKey{Namespace: a.systemNamespace, Name: inventoryName}, record)
-	if err == nil {
-		stored, err = decodeInventory(record.BinaryData[inventoryKey])
+func gunzip(compressed []byte) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return nil, err
 	}
-	if client.IgnoreNotFound(err) != nil {
+	return io.ReadAll(reader)
+}
+
+func (a *Applier) readInventory(ctx context.Context) (stored inventory, err error) {
+	object, err := record.Get(ctx, a.client, client.ObjectKey{Namespace: a.systemNamespace, Name: inventoryName})
+	if object != nil {
+		stored, err = decodeInventory(object.BinaryData[inventoryKey])
+	}
+	if err != nil {
 		return stored, fmt.Errorf("reading ConfigMap %s/%s: %w", a.systemNamespace, inventoryName, err)
 	}
 	return stored, nil
@@ -93,14 +102,16 @@ func (a *Applier) writeInventory(ctx context.Context, stored, next inventory) er
 		return err
 	}
 	write := func() error {
-		record := applycorev1.ConfigMap(inventoryName, a.systemNamespace).
+		object := applycorev1.ConfigMap(inventoryName, a.systemNamespace).
 			WithLabels(map[string]string{v1alpha1.RecordLabel: "inventory"}).
 			WithBinaryData(map[string][]byte{inventoryKey: encoded})
-		return a.client.Apply(ctx, record, client.FieldOwner(v1alpha1.SyncFieldManager), client.ForceOwnership)
+		return a.client.Apply(ctx, object, client.FieldOwner(v1alpha1.SyncFieldManager), client.ForceOwnership)
 	}
 	// From a CI job, this may be the first that the cluster sees of turndown.
-	if err = write(); apierrors.IsNotFound(err) {
-		if err = a.client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.systemNamespace}}); err == nil {
+	err = write()
+	if apierrors.IsNotFound(err) {
+		err = a.client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.systemNamespace}})
+		if err == nil {
 			err = write()
 		}
 	}
