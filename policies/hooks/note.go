@@ -63,7 +63,7 @@ func readyNote(n Namespace) note {
 	made := note{headline: n.Name + " is awake and ready"}
 	if n.Excused > 0 {
 		made.headline = n.Name + " is awake"
-		made.addDetail("Not ready, as before the sleep: " + count(n.Excused, "workload"))
+		made.addDetail("Not ready, as before the sleep: " + text.Count(n.Excused, "workload"))
 	}
 	if n.Asleep > 0 {
 		made.headline = "Part of " + made.headline
@@ -89,9 +89,9 @@ func (v Values) asNote() note {
 	case v.Namespace != "":
 		return v.note
 	case v.Event == v1alpha1.HookAtWake:
-		return note{headline: "Schedule " + v.Schedule + " is waking " + count(int(v.Workloads), "workload")}
+		return note{headline: "Schedule " + v.Schedule + " is waking " + text.Count(v.Workloads, "workload")}
 	}
-	made := note{headline: "Schedule " + v.Schedule + " is putting " + count(int(v.Workloads), "workload") + " to sleep"}
+	made := note{headline: "Schedule " + v.Schedule + " is putting " + text.Count(v.Workloads, "workload") + " to sleep"}
 	if !v.Until.IsZero() {
 		made.addDetail("The next wake is on " + v.Until.UTC().Format("Monday 2 January at 15:04 MST"))
 	}
@@ -118,25 +118,18 @@ func inUTC(t time.Time) string { return t.UTC().Format("15:04 MST") }
 
 func inWords(d time.Duration) string {
 	if d = d.Round(time.Second); d < time.Minute {
-		return count(max(1, int(d.Seconds())), "second")
+		return text.Count(max(1, int(d.Seconds())), "second")
 	}
 	switch minutes := int(d.Round(time.Minute).Minutes()); {
 	case minutes < 60:
-		return count(minutes, "minute")
+		return text.Count(minutes, "minute")
 	case minutes%60 == 0:
-		return count(minutes/60, "hour")
+		return text.Count(minutes/60, "hour")
 	default:
-		return count(minutes/60, "hour") + " " + count(minutes%60, "minute")
+		return text.Count(minutes/60, "hour") + " " + text.Count(minutes%60, "minute")
 	}
 }
 
 func asFlag(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -14,13 +14,11 @@ import (
 	"text/template"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/plan/draw"
 	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/policies/window"
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
@@ -42,10 +40,10 @@ var pages = template.Must(template.New("").Funcs(template.FuncMap{
 	"link":     func(name string) string { return strings.ReplaceAll(url.QueryEscape(name), "+", "%20") },
 	"short":    short,
 	"clock":    localTime,
-	"amount":   amount,
+	"amount":   text.Rounded,
 	"money":    money,
 	"state":    stateOf,
-	"exact":    exact,
+	"exact":    text.Grouped,
 	"listed":   func(count int) int { return min(count, maxListedOnPage) },
 	"unlisted": func(count int) int { return max(0, count-maxListedOnPage) },
 }).ParseFS(pageTemplates, "*.md.tmpl"))
@@ -211,7 +209,8 @@ func (d *draft) putClusterPage(view *clusterView, compiled []*decide.Schedule) e
 		}
 	}
 	view.Charted, view.Omitted = len(weeks), len(enabled)-len(weeks)
-	return errors.Join(d.put(path.Join(d.cluster, chartFile), drawing.Bytes()), d.putPage(path.Join(d.cluster, pageFile), "cluster.md.tmpl", view))
+	return errors.Join(d.put(path.Join(d.cluster, chartFile), drawing.Bytes()),
+		d.putPage(path.Join(d.cluster, pageFile), "cluster.md.tmpl", view))
 }
 
 // weekOf takes Monday to Sunday, so that the chart changes once a week and not with each report.
@@ -223,7 +222,9 @@ func weekOf(s *decide.Schedule, now time.Time) draw.Week {
 	if s.Source.Spec.DryRun {
 		title += " (dry run)"
 	}
-	return draw.Week{Title: title, Zone: s.Zone, Range: week, Asleep: s.Asleep(week.From, week.Until), Holidays: s.Holidays(week.From, week.Until)}
+	return draw.Week{
+		Title: title, Zone: s.Zone, Range: week, Asleep: s.Asleep(week.From, week.Until), Holidays: s.Holidays(week.From, week.Until),
+	}
 }
 
 type fleetView struct {
@@ -288,21 +289,11 @@ func localTime(t time.Time, zone string) string {
 	return t.In(location).Format("Mon 2 Jan 2006, 15:04 MST")
 }
 
-func amount(hours float64) string {
-	if hours > 0 && hours < 10 {
-		return fmt.Sprintf("%.2f", hours)
-	}
-	return message.NewPrinter(language.English).Sprintf("%.0f", hours)
-}
-
-// exact keeps the hundredths, where rows must add up as they are printed.
-func exact(hours float64) string { return message.NewPrinter(language.English).Sprintf("%.2f", hours) }
-
 func money(total savings.Total) string {
 	if total.Currency == "" {
 		return nothing
 	}
-	return message.NewPrinter(language.English).Sprintf("%.2f %s", total.Money, draw.Markdown(total.Currency))
+	return text.Grouped(total.Money) + " " + draw.Markdown(total.Currency)
 }
 
 func stateOf(phase v1alpha1.Phase) string {

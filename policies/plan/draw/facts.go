@@ -11,6 +11,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/plan"
 	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
@@ -113,21 +114,21 @@ func stateOf(s plan.Schedule) string {
 func hoursOf(certain, onDemand window.Spans) string {
 	switch {
 	case len(onDemand) == 0:
-		return Hours(certain.Total())
+		return text.Hours(certain.Total())
 	case len(certain) == 0:
-		return "on demand for " + Hours(onDemand.Total())
+		return "on demand for " + text.Hours(onDemand.Total())
 	}
-	return Hours(certain.Total()) + ", and on demand for " + Hours(onDemand.Total())
+	return text.Hours(certain.Total()) + ", and on demand for " + text.Hours(onDemand.Total())
 }
 
 func sleepOf(s plan.Schedule) string {
 	words := hoursOf(s.Asleep, s.OnDemand)
 	var changes []string
 	if len(s.Gained) > 0 {
-		changes = append(changes, "+"+Hours(s.Gained.Total()))
+		changes = append(changes, "+"+text.Hours(s.Gained.Total()))
 	}
 	if len(s.Lost) > 0 {
-		changes = append(changes, "-"+Hours(s.Lost.Total()))
+		changes = append(changes, "-"+text.Hours(s.Lost.Total()))
 	}
 	if s.Disabled {
 		changes = append(changes, "disabled")
@@ -155,7 +156,8 @@ func onMerge(sleeps, wakes bool) string {
 
 // mergeOf says so where only the targets that were gained or lost change their state.
 func mergeOf(p *plan.Plan, s plan.Schedule) string {
-	if s.Targets.Before != "" && s.SleepsOnMerge != s.WakesOnMerge && (s.Asleep.Contains(p.From) || s.OnDemand.Contains(p.From)) && !s.Gained.Contains(p.From) {
+	if s.Targets.Before != "" && s.SleepsOnMerge != s.WakesOnMerge &&
+		(s.Asleep.Contains(p.From) || s.OnDemand.Contains(p.From)) && !s.Gained.Contains(p.From) {
 		if s.SleepsOnMerge {
 			return "new targets sleep at once"
 		}
@@ -171,7 +173,8 @@ func mergeOf(p *plan.Plan, s plan.Schedule) string {
 func summary(p *plan.Plan, s plan.Schedule) facts {
 	var f facts
 	f.add("Targets", s.Targets.Summary)
-	f.add(cmp.Or(map[plan.Change]string{plan.Widened: "Widened from", plan.Narrowed: "Narrowed from"}[s.Targets.Change], "Changed from"), s.Targets.Before)
+	labels := map[plan.Change]string{plan.Widened: "Widened from", plan.Narrowed: "Narrowed from"}
+	f.add(cmp.Or(labels[s.Targets.Change], "Changed from"), s.Targets.Before)
 	if s.DryRun {
 		f.add("Dry run", "nothing sleeps by it; these are the hours that would result")
 	}
@@ -182,10 +185,10 @@ func summary(p *plan.Plan, s plan.Schedule) facts {
 	if len(s.GivesWayIn) > 0 {
 		f.add("Gives way", "to local schedules or needs in "+list(s.GivesWayIn, maxNames))
 	}
-	f.add("Asleep", fmt.Sprintf("%s of %s; times are in %s", sleepOf(s), Hours(p.Until.Sub(p.From)), s.TimeZone))
+	f.add("Asleep", fmt.Sprintf("%s of %s; times are in %s", sleepOf(s), text.Hours(p.Until.Sub(p.From)), s.TimeZone))
 	if s.IdleAfter != "" {
 		idleAfter, _ := time.ParseDuration(s.IdleAfter) // the plan wrote it
-		f.add("On demand", "a "+strings.ToLower(strings.Join(s.WakeOn, " or a "))+" wakes it, and use keeps it awake for "+Hours(idleAfter))
+		f.add("On demand", "a "+strings.ToLower(strings.Join(s.WakeOn, " or a "))+" wakes it, and use keeps it awake for "+text.Hours(idleAfter))
 	}
 	if s.WakeAhead == v1alpha1.WakeAheadAuto {
 		f.add("Wakes", "ahead of these times, by as long as its recent wakes took")
@@ -216,7 +219,7 @@ func details(s plan.Schedule) facts {
 		if shift < 0 {
 			direction = "back"
 		}
-		f.add("Clocks", fmt.Sprintf("go %s %s, to %s", direction, Hours(shift.Abs()), moment(change.At.In(s.Zone))))
+		f.add("Clocks", fmt.Sprintf("go %s %s, to %s", direction, text.Hours(shift.Abs()), moment(change.At.In(s.Zone))))
 	}
 	return f
 }
@@ -299,22 +302,22 @@ func liveTotals(live *plan.Live) facts {
 		f.add("With dry runs", saved(*live.SavingsWithDryRuns))
 	}
 	if currency := live.Savings.Currency; currency != "" {
-		f.add("Difference", fmt.Sprintf("%+.2f %s", live.Savings.Money-live.SavingsBefore.Money, currency))
+		f.add("Difference", text.MoneyChange(live.Savings.Money-live.SavingsBefore.Money, currency))
 	}
 	f.add("No price for", list(live.Savings.Unpriced, 10))
 	return f
 }
 
 func saved(total savings.Total) string {
-	words := fmt.Sprintf("%.1f core-hours, %.1f GiB-hours", total.CoreHours, total.GiBHours)
+	words := text.UnitHours(total.CoreHours, "core") + ", " + text.UnitHours(total.GiBHours, "GiB")
 	if total.NodeHours > 0 {
-		words += fmt.Sprintf(", %.1f node-hours", total.NodeHours)
+		words += ", " + text.UnitHours(total.NodeHours, "node")
 	}
 	if total.DatabaseHours > 0 {
-		words += fmt.Sprintf(", %.1f database-hours", total.DatabaseHours)
+		words += ", " + text.UnitHours(total.DatabaseHours, "database")
 	}
 	if total.Currency != "" {
-		words = fmt.Sprintf("%.2f %s: %s", total.Money, total.Currency, words)
+		words = text.Money(total.Money, total.Currency) + ": " + words
 	}
 	return words
 }
@@ -329,7 +332,7 @@ func liveLines(live *plan.Live) []string {
 		}
 		line := fmt.Sprintf("%s: %s, asleep %s", t.Name, cmp.Or(verbs[t.Change], string(t.Change)), hoursOf(t.Asleep, t.OnDemand))
 		if t.HoursBefore != t.HoursAsleep && t.Change != plan.Added {
-			line += fmt.Sprintf(" (was %s)", Hours(time.Duration(t.HoursBefore*float64(time.Hour))))
+			line += fmt.Sprintf(" (was %s)", text.Hours(time.Duration(t.HoursBefore*float64(time.Hour))))
 		}
 		if now := onMerge(t.SleepsOnMerge, t.WakesOnMerge); now != "" {
 			line += "; " + now

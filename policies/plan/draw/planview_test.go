@@ -81,12 +81,6 @@ func TestMarkdownEscapes(t *testing.T) {
 	}
 }
 
-func TestHours(t *testing.T) {
-	for d, want := range map[time.Duration]string{0: "0 h", 45 * time.Second: "45 s", 10 * time.Minute: "10 min", 450 * time.Minute: "7 h 30 min", 103 * time.Hour: "103 h"} {
-		NewWithT(t).Expect(draw.Hours(d)).To(Equal(want))
-	}
-}
-
 // hostilePlan has users' text in every place that takes any.
 func hostilePlan(t *testing.T, size int, text string) *plan.Plan {
 	t.Helper()

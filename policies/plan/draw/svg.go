@@ -23,7 +23,8 @@ const (
 // The drawing has its own background, since a page's theme need not be the
 // system's. The light colours are attributes, and so survive a filter that drops styles.
 const darkStyle = `<style>@media (prefers-color-scheme:dark){.card{fill:#0d1117;stroke:#3d444d}.strong{fill:#f0f6fc}` +
-	`.muted{fill:#9198a1}.rule{stroke:#0d1117}.awake{fill:#262c36}.demand{fill:#3a4c80}.asleep{fill:#6e8fe8}.gained{fill:#3fb950}.lost{fill:#4a2c12;stroke:#f0883e}}</style>`
+	`.muted{fill:#9198a1}.rule{stroke:#0d1117}.awake{fill:#262c36}.demand{fill:#3a4c80}` +
+	`.asleep{fill:#6e8fe8}.gained{fill:#3fb950}.lost{fill:#4a2c12;stroke:#f0883e}}</style>`
 
 var barPaint = [...]string{
 	awake:    `class="awake" fill="#e8ecf1"`,
@@ -68,9 +69,9 @@ func SVG(w io.Writer, weeks []Week) error {
 
 func (c *canvas) week(week Week) {
 	c.text(margin, c.y+14, strongText, text.Cut(week.Title, 56))
-	total := Hours(week.Asleep.Clip(week.Range.From, week.Range.Until).Total()) + " asleep"
+	total := text.Hours(week.Asleep.Clip(week.Range.From, week.Range.Until).Total()) + " asleep"
 	if len(week.OnDemand) > 0 {
-		total += ", " + Hours(week.OnDemand.Clip(week.Range.From, week.Range.Until).Total()) + " on demand"
+		total += ", " + text.Hours(week.OnDemand.Clip(week.Range.From, week.Range.Until).Total()) + " on demand"
 	}
 	c.text(svgWidth-margin, c.y+14, mutedText+` text-anchor="end"`, fmt.Sprintf("%s · %s", total, week.Zone))
 	c.y += 42

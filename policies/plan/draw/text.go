@@ -1,10 +1,8 @@
 package draw
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/turndown-gitops/turndown/policies/text"
 )
@@ -44,20 +42,4 @@ func Markdown(s string) string {
 		s = start[:len(start)-1] + `\` + s[len(start)-1:]
 	}
 	return s
-}
-
-// Hours writes a duration as 103 h, 7 h 30 min or 45 s.
-func Hours(d time.Duration) string {
-	if d = d.Round(time.Second); d > 0 && d < time.Minute {
-		return fmt.Sprintf("%d s", d/time.Second)
-	}
-	d = d.Round(time.Minute)
-	hours, minutes := int64(d/time.Hour), int64(d%time.Hour/time.Minute)
-	switch {
-	case minutes == 0:
-		return fmt.Sprintf("%d h", hours)
-	case hours == 0:
-		return fmt.Sprintf("%d min", minutes)
-	}
-	return fmt.Sprintf("%d h %d min", hours, minutes)
 }

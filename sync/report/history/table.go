@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -132,10 +131,13 @@ func (t *Table) WriteCSV(w io.Writer) error {
 	for _, row := range t.Rows {
 		money := ""
 		if row.Currency != "" {
-			money = Decimal(row.Money)
+			money = text.Decimal(row.Money)
 		}
-		record := []string{row.Month, cell(row.Name), Decimal(row.CoreHours), Decimal(row.GiBHours), Decimal(row.NodeHours), money, cell(row.Currency), "true"}
-		records = append(records, append(record[:columns], Decimal(row.DatabaseHours))[:len(header)])
+		record := []string{
+			row.Month, cell(row.Name), text.Decimal(row.CoreHours), text.Decimal(row.GiBHours), text.Decimal(row.NodeHours),
+			money, cell(row.Currency), "true",
+		}
+		records = append(records, append(record[:columns], text.Decimal(row.DatabaseHours))[:len(header)])
 	}
 	if !t.Monthly {
 		for i := range records {
@@ -144,9 +146,6 @@ func (t *Table) WriteCSV(w io.Writer) error {
 	}
 	return csv.NewWriter(w).WriteAll(records)
 }
-
-// Decimal writes an amount with its hundredths.
-func Decimal(amount float64) string { return strconv.FormatFloat(amount, 'f', 2, 64) }
 
 // formulaSigns make a spreadsheet run a cell that starts with one.
 const formulaSigns = "=+-@＝＋－＠"

@@ -52,9 +52,10 @@ func WriteText(w io.Writer, table *history.Table) error {
 	row := func(r history.Row) {
 		money := "-"
 		if r.Currency != "" {
-			money = history.Decimal(r.Money) + " " + text.Plain(r.Currency)
+			money = text.Money(r.Money, text.Plain(r.Currency))
 		}
-		line(r.Month, text.Plain(r.Name), history.Decimal(r.CoreHours), history.Decimal(r.GiBHours), history.Decimal(r.NodeHours), history.Decimal(r.DatabaseHours), money)
+		line(r.Month, text.Plain(r.Name), text.Decimal(r.CoreHours), text.Decimal(r.GiBHours),
+			text.Decimal(r.NodeHours), text.Decimal(r.DatabaseHours), money)
 	}
 	line("MONTH", strings.ToUpper(string(table.By)), "CORE-HOURS", "GIB-HOURS", "NODE-HOURS", "DATABASE-HOURS", "MONEY")
 	for _, r := range table.Rows {

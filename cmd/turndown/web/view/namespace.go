@@ -11,6 +11,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/delivery"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
@@ -90,7 +91,8 @@ func (c *Cluster) Namespace(r Reader, name string) (Namespace, bool) {
 	shown := n.workloads
 	if len(shown) > maxWorkloads {
 		// What is on its way, or stuck, is what the reader came for.
-		shown = slices.SortedStableFunc(slices.Values(shown), func(a, b workload) int { return compareBool(a.settled(), b.settled()) })[:maxWorkloads]
+		unsettledFirst := func(a, b workload) int { return compareBool(a.settled(), b.settled()) }
+		shown = slices.SortedStableFunc(slices.Values(shown), unsettledFirst)[:maxWorkloads]
 		page.MoreWorkloads = len(n.workloads) - maxWorkloads
 	}
 	for _, w := range shown {
@@ -162,7 +164,7 @@ func (c *Cluster) notes(n *namespace) (notes []string) {
 		}
 	}
 	if would > 0 {
-		notes = append(notes, "If the dry runs were real, "+count(would, "more workload")+" would be asleep at this hour.")
+		notes = append(notes, "If the dry runs were real, "+text.Count(would, "more workload")+" would be asleep at this hour.")
 	}
 	return notes
 }

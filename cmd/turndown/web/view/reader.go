@@ -43,7 +43,8 @@ func (c *Cluster) Reader(rights Rights, name string, now time.Time) Reader {
 }
 
 // mention finds a namespace in a message of the evaluator: "namespace X", Kind/X/name, or a local schedule's or an override's X/name.
-var mention = regexp.MustCompile(`\b[Nn]amespace "?([a-z0-9][a-z0-9-]*)|\b[A-Z][A-Za-z0-9]*/([a-z0-9][a-z0-9-]*)/|\b(?:schedule|override) ([a-z0-9][a-z0-9-]*)/`)
+var mention = regexp.MustCompile(`\b[Nn]amespace "?([a-z0-9][a-z0-9-]*)` +
+	`|\b[A-Z][A-Za-z0-9]*/([a-z0-9][a-z0-9-]*)/|\b(?:schedule|override) ([a-z0-9][a-z0-9-]*)/`)
 
 // Tell returns one of turndown's own messages or, if it names a namespace that the reader may not see, the other words.
 func (r Reader) Tell(message, instead string) string {
@@ -151,13 +152,6 @@ func length(d time.Duration) string {
 	default:
 		return fmt.Sprintf("%d days", (minutes+12*60)/(24*60))
 	}
-}
-
-func count[N ~int | ~int32 | ~int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // pageSize keeps a list quick to send and to read.

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
@@ -91,7 +89,8 @@ func NewSavings(r Reader, account *history.Account, month string) Savings {
 	if len(overall.Rows) == 0 {
 		return page
 	}
-	if page.HasDatabases = overall.HasDatabases(); page.Whole {
+	page.HasDatabases = overall.HasDatabases()
+	if page.Whole {
 		page.Until, page.Unpriced = r.At(account.Until), overall.Totals[0].Unpriced
 	}
 	// One cluster has one set of prices, and so one total.
@@ -138,10 +137,10 @@ func (page *Savings) draw(rows []history.Row, colours map[string]int) {
 		tallest = max(tallest, totals[month])
 	}
 	for _, month := range months {
-		column := Column{Month: month, Name: monthName(month, "Jan 2006"), Amount: decimal(totals[month]), Top: 100}
+		column := Column{Month: month, Name: monthName(month, "Jan 2006"), Amount: text.Grouped(totals[month]), Top: 100}
 		for _, slice := range page.Legend {
 			if amount := amounts[month][slice.Colour]; amount > 0 {
-				slice.Height, slice.Amount = round(100*amount/cmp.Or(tallest, 1)), decimal(amount)
+				slice.Height, slice.Amount = round(100*amount/cmp.Or(tallest, 1)), text.Grouped(amount)
 				slice.Y = max(0, round(column.Top-slice.Height))
 				column.Top, column.Slices = slice.Y, append(column.Slices, slice)
 			}
@@ -151,11 +150,11 @@ func (page *Savings) draw(rows []history.Row, colours map[string]int) {
 }
 
 func saved(team string, colour int, total savings.Total) Saved {
-	return Saved{plain(team), colour, decimal(total.CoreHours), decimal(total.GiBHours), decimal(total.NodeHours), decimal(total.DatabaseHours), decimal(total.Money)}
-}
-
-func decimal(amount float64) string {
-	return message.NewPrinter(language.English).Sprintf("%.2f", amount)
+	return Saved{
+		Team: plain(team), Colour: colour, Money: text.Grouped(total.Money),
+		CoreHours: text.Grouped(total.CoreHours), GiBHours: text.Grouped(total.GiBHours),
+		NodeHours: text.Grouped(total.NodeHours), DatabaseHours: text.Grouped(total.DatabaseHours),
+	}
 }
 
 func monthName(month, layout string) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 const (
@@ -27,7 +28,10 @@ type Source struct {
 }
 
 func sourceOf(s *v1alpha1.TurndownSchedule) Source {
-	return Source{s.ID(), plain(s.Annotations[v1alpha1.SourceAnnotation]), plain(s.Annotations[v1alpha1.RevisionAnnotation]), s.IsLocal(), s.Spec.DryRun}
+	return Source{
+		s.ID(), plain(s.Annotations[v1alpha1.SourceAnnotation]), plain(s.Annotations[v1alpha1.RevisionAnnotation]),
+		s.IsLocal(), s.Spec.DryRun,
+	}
 }
 
 // ScheduleSummary is one schedule in a few words.
@@ -87,7 +91,8 @@ type Change struct {
 func (c *Cluster) Schedules(r Reader, number int) (page Schedules) {
 	r.Load(c.names)
 	var found []*v1alpha1.TurndownSchedule
-	found, page.Paging = paginate(slices.DeleteFunc(slices.Clone(c.schedules), func(s *v1alpha1.TurndownSchedule) bool { return !c.concerns(r, s) }), number)
+	unrelated := func(s *v1alpha1.TurndownSchedule) bool { return !c.concerns(r, s) }
+	found, page.Paging = paginate(slices.DeleteFunc(slices.Clone(c.schedules), unrelated), number)
 	for _, source := range found {
 		page.Rows = append(page.Rows, c.scheduleSummary(r, source))
 	}
@@ -102,19 +107,19 @@ func (c *Cluster) scheduleSummary(r Reader, source *v1alpha1.TurndownSchedule) S
 	status, reached := &source.Status, c.visible(r, c.reach[source.ID()])
 	s := ScheduleSummary{
 		Source: sourceOf(source), Hours: hoursOf(&source.Spec), Zone: plain(cmp.Or(source.Spec.TimeZone, "UTC")),
-		Whole: r.SeesAll() || source.IsLocal(), State: stateOfPhase(status.Phase), Reach: count(len(reached), "namespace") + " of yours",
+		Whole: r.SeesAll() || source.IsLocal(), State: stateOfPhase(status.Phase), Reach: text.Count(len(reached), "namespace") + " of yours",
 	}
 	s.HasClock = source.Spec.Start != "" || len(source.Spec.Windows)+len(source.Spec.KeepAwake) > 0 || source.Spec.Holidays != nil
 	problems := status.Problems
 	if s.Whole {
-		if s.Reach = count(status.Workloads.Selected, "workload"); !source.IsLocal() {
-			s.Reach += " in " + count(len(reached), "namespace")
+		if s.Reach = text.Count(status.Workloads.Selected, "workload"); !source.IsLocal() {
+			s.Reach += " in " + text.Count(len(reached), "namespace")
 		}
 		if len(status.NodePools) > 0 {
-			s.Reach += ", " + count(len(status.NodePools), "node pool")
+			s.Reach += ", " + text.Count(len(status.NodePools), "node pool")
 		}
 		if len(status.Databases) > 0 {
-			s.Reach += ", " + count(len(status.Databases), "database")
+			s.Reach += ", " + text.Count(len(status.Databases), "database")
 		}
 	} else {
 		problems = slices.DeleteFunc(slices.Clone(problems), func(p v1alpha1.Problem) bool { return evaluate.NamespaceOf(p) == "" })
@@ -220,7 +225,7 @@ func (page *Schedule) addStatus(r Reader, status *v1alpha1.ScheduleStatus) {
 	for _, pool := range status.NodePools {
 		note := Sentence(r.Tell(pool.Message, ""))
 		if note == "" && pool.SavedSize != nil {
-			note = "A wake restores " + count(*pool.SavedSize, "node") + "."
+			note = "A wake restores " + text.Count(*pool.SavedSize, "node") + "."
 		}
 		page.Pools = append(page.Pools, Resource{plain(pool.Name), string(pool.Provider), note, stateOfPhase(pool.Phase)})
 	}
@@ -229,15 +234,19 @@ func (page *Schedule) addStatus(r Reader, status *v1alpha1.ScheduleStatus) {
 		if note == "" && database.LastStartDuration != "" {
 			note = "Its last start took " + plain(database.LastStartDuration) + "."
 		}
-		page.Databases = append(page.Databases, Resource{plain(database.Name), string(database.Provider) + ", " + plain(database.Location), note, stateOfPhase(database.Phase)})
+		page.Databases = append(page.Databases, Resource{
+			plain(database.Name), string(database.Provider) + ", " + plain(database.Location), note, stateOfPhase(database.Phase),
+		})
 	}
 	for _, t := range slices.Backward(status.Transitions[max(0, len(status.Transitions)-maxHistory):]) {
-		page.History = append(page.History, Change{r.At(t.Time.Time), stateOfPhase(t.Phase), cmp.Or(causes[decide.Reason(t.Reason)], plain(t.Reason)), capacity(t.Asleep), t.DryRun})
+		cause := cmp.Or(causes[decide.Reason(t.Reason)], plain(t.Reason))
+		page.History = append(page.History, Change{r.At(t.Time.Time), stateOfPhase(t.Phase), cause, capacity(t.Asleep), t.DryRun})
 	}
 }
 
 var causes = map[decide.Reason]string{
-	decide.ReasonWindow: "Its hours", decide.ReasonOutsideWindow: "Its hours", decide.ReasonHoliday: "A holiday", decide.ReasonKeepAwake: "keepAwake",
+	decide.ReasonWindow: "Its hours", decide.ReasonOutsideWindow: "Its hours",
+	decide.ReasonHoliday: "A holiday", decide.ReasonKeepAwake: "keepAwake",
 	decide.ReasonNamespaceOverride: "A hold", decide.ReasonScheduleOverride: "A hold", decide.ReasonBrake: "wake --all",
 	decide.ReasonRequireAwake: "A policy", decide.ReasonNeeded: "A need",
 	decide.ReasonInUse: "Use", decide.ReasonIdle: "No use", decide.ReasonNoWaker: "No waker", decide.ReasonUseUnknown: "Unknown use",
@@ -246,13 +255,13 @@ var causes = map[decide.Reason]string{
 func capacity(asleep v1alpha1.Capacity) string {
 	var parts []string
 	if asleep.Workloads > 0 {
-		parts = append(parts, count(asleep.Workloads, "workload"))
+		parts = append(parts, text.Count(asleep.Workloads, "workload"))
 	}
 	if nodes := sum(asleep.Nodes); nodes > 0 {
-		parts = append(parts, count(nodes, "node"))
+		parts = append(parts, text.Count(nodes, "node"))
 	}
 	if instances := sum(asleep.Databases); instances > 0 {
-		parts = append(parts, count(instances, "database instance"))
+		parts = append(parts, text.Count(instances, "database instance"))
 	}
 	return strings.Join(parts, ", ")
 }

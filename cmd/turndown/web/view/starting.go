@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 // starting is what the controller is starting for a namespace, ahead of its workloads.
@@ -19,7 +20,7 @@ func (s starting) describe(r Reader) string {
 		if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 1 && r.SeesAll() {
 			parts = append(parts, noun+" "+plain(names[0]))
 		} else if len(names) > 0 {
-			parts = append(parts, count(len(names), noun))
+			parts = append(parts, text.Count(len(names), noun))
 		}
 	}
 	add("node pool", s.pools)

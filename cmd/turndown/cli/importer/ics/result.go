@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 // maxListed is how many events the notes name for each reason.
@@ -54,7 +55,7 @@ func (r *Result) Notes() string {
 		out.WriteString("The calendar has events of several kinds:\n")
 	}
 	for _, kind := range r.Kinds[:min(len(r.Kinds), maxListed)] {
-		fmt.Fprintf(&out, "  %s %q: %s", kind.Field, kind.Label, countEvents(kind.Events))
+		fmt.Fprintf(&out, "  %s %q: %s", kind.Field, kind.Label, text.Count(kind.Events, "event"))
 		if kind.DayOff {
 			out.WriteString(", days off")
 		}
@@ -78,20 +79,14 @@ func (r *Result) Notes() string {
 		}
 	}
 	if r.OutOfRange > 0 {
-		fmt.Fprintf(&out, "Left out %s with no day from %s to %s (see --from and --until).\n", countEvents(r.OutOfRange), r.From, r.Until)
+		fmt.Fprintf(&out, "Left out %s with no day from %s to %s (see --from and --until).\n", text.Count(r.OutOfRange, "event"), r.From, r.Until)
 	}
 	if r.Continues {
 		fmt.Fprintf(&out, "Some holidays recur after %s, where the list ends. Import the calendar again before then.\n", r.Until)
 	}
 	if r.Unmarked > 0 {
-		fmt.Fprintf(&out, "Took %s that the calendar does not mark as a public holiday. Read the list, and --exclude any on which people work.\n", countEvents(r.Unmarked))
+		fmt.Fprintf(&out, "Took %s that the calendar does not mark as a public holiday. "+
+			"Read the list, and --exclude any on which people work.\n", text.Count(r.Unmarked, "event"))
 	}
 	return out.String()
-}
-
-func countEvents(n int) string {
-	if n == 1 {
-		return "1 event"
-	}
-	return fmt.Sprintf("%d events", n)
 }
