@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/turndown-gitops/turndown/sync/render/kustomize"
 )
 
 const (
@@ -57,6 +59,8 @@ func newRoot() *cobra.Command {
 }
 
 func main() {
+	// Before cobra and the signal handler, so that a build starts quickly and any signal ends it.
+	kustomize.ServeIfChild()
 	root := newRoot()
 	// Whatever cobra refuses before a command starts is wrong usage.
 	started := false

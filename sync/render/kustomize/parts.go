@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -171,7 +170,7 @@ func (d *division) buildStale(certain bool) error {
 		var err error
 		if p.built, err = d.request.run(edited, p.files, p.stubs); err != nil {
 			// A reference that is ambiguous here may not be among all the objects.
-			if certain || complete && !strings.Contains(err.Error(), "possible referrals") || d.liesBelow(p, err) {
+			if certain || complete && !isAmbiguous(err) || d.liesBelow(p, err) {
 				return err
 			}
 			return errIndivisible
@@ -184,7 +183,7 @@ func (d *division) buildStale(certain bool) error {
 // liesBelow reports whether an error comes from a folder that the part has whole.
 func (d *division) liesBelow(p *part, err error) bool {
 	return slices.ContainsFunc(p.references, func(reference string) bool {
-		return strings.Contains(err.Error(), "recursed accumulation of path '"+path.Join(MountPoint, d.request.resolve(p.level.dir, reference))+"'")
+		return aroseIn(err, d.request.resolve(p.level.dir, reference))
 	})
 }
 

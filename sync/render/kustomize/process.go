@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// childVariable tells a copy of this program to do nothing but build.
-	childVariable = "TURNDOWN_KUSTOMIZE_CHILD"
+	// childCommand tells a copy of this program to do nothing but build.
+	childCommand = "__kustomize"
 	// exitMemory is the child's exit code once it has passed its memory limit.
 	exitMemory = 3
 
@@ -29,12 +29,19 @@ const (
 	gcPercent = 300
 )
 
-// The child starts here and not in main, so that every program that renders can be its own child.
-func init() {
-	if os.Getenv(childVariable) != "" {
+// canServe is true in a program that has called ServeIfChild. A copy of any other would do its own work again.
+var canServe bool
+
+var errCannotServe = errors.New("this program has not called kustomize.ServeIfChild")
+
+// ServeIfChild runs the hidden command that builds, if this process was started with it, and then never returns.
+// Each program that renders is its own child, so it calls this first in main or in TestMain.
+func ServeIfChild() {
+	if len(os.Args) == 2 && os.Args[1] == childCommand {
 		go limitMemory(memoryLimit())
 		serve(os.Stdin, os.Stdout)
 	}
+	canServe = true
 }
 
 // ErrKilled means that something outside ended the child, which is no fault of the files.
@@ -81,12 +88,15 @@ func (p *Process) Build(ctx context.Context, request *Request) ([]Output, error)
 }
 
 func (p *Process) start() error {
+	if !canServe {
+		return errCannotServe
+	}
 	program, err := "/proc/self/exe", error(nil) // still this program after its file is replaced
 	if _, missing := os.Stat(program); runtime.GOOS != "linux" || missing != nil {
 		program, err = os.Executable()
 	}
 	child := exec.Command(program)
-	child.Args, child.Env = []string{os.Args[0], "kustomize"}, append(os.Environ(), childVariable+"=1")
+	child.Args = []string{os.Args[0], childCommand}
 	in, inErr := child.StdinPipe()
 	out, outErr := child.StdoutPipe()
 	if err := errors.Join(err, inErr, outErr); err != nil {
@@ -163,7 +173,8 @@ func limitMemory(limit uint64) {
 	debug.SetMemoryLimit(int64(limit / 4 * 3)) // so that garbage does not count
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for range time.Tick(memoryCheckPeriod) {
-		if metrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64() > limit {
+		metrics.Read(samples)
+		if samples[0].Value.Uint64()-samples[1].Value.Uint64() > limit {
 			os.Exit(exitMemory)
 		}
 	}
