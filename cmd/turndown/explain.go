@@ -5,15 +5,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/status"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 )
 
 func newExplainCommand(kube *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "explain KIND/NAME",
-		Short:   "Say why a workload, node pool or database is asleep or awake, and until when",
-		Example: "  turndown explain deploy/checkout -n dev-payments\n  turndown explain nodepool/dev-general\n  turndown explain database/dev-orders",
-		Args:    cobra.RangeArgs(1, 2),
+		Use:   "explain KIND/NAME",
+		Short: "Say why a workload, node pool or database is asleep or awake, and until when",
+		Example: "  turndown explain deploy/checkout -n dev-payments\n  turndown explain nodepool/dev-general\n" +
+			"  turndown explain database/dev-orders",
+		Args: cobra.RangeArgs(1, 2),
 	}
 	output := addOutputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -37,7 +39,7 @@ func newExplainCommand(kube *kubeFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return output.write(cmd.OutOrStdout(), explanation)
+		return writeResult(output, cmd.OutOrStdout(), explanation, status.WriteExplanation)
 	}
 	return cmd
 }

@@ -37,12 +37,12 @@ func (o *outputFlag) Set(format string) error {
 
 func (o *outputFlag) isJSON() bool { return o.format == "json" }
 
-// write writes a result that has a text form of its own.
-func (o *outputFlag) write(w io.Writer, result interface{ WriteText(io.Writer) error }) error {
+// writeResult writes a result as JSON, or else with writeText.
+func writeResult[T any](o *outputFlag, w io.Writer, result T, writeText func(io.Writer, T) error) error {
 	if o.isJSON() {
 		return writeJSON(w, result)
 	}
-	return result.WriteText(w)
+	return writeText(w, result)
 }
 
 // writeEither writes a result as JSON, or else its summary.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/status"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 )
 
@@ -28,15 +29,16 @@ func newStatusCommand(kube *kubeFlags) *cobra.Command {
 		}
 		var shown string
 		err = inspect.Poll(cmd.Context(), func() (bool, error) {
-			status, err := cluster.Status(cmd.Context(), kube.namespace)
+			found, err := cluster.Status(cmd.Context(), kube.namespace)
 			if err != nil {
 				return false, err
 			}
 			var page bytes.Buffer
-			if err := output.write(&page, status); err != nil || page.String() == shown {
+			if err := writeResult(output, &page, found, status.Write); err != nil || page.String() == shown {
 				return false, err
 			}
-			if shown = page.String(); *watch && !output.isJSON() {
+			shown = page.String()
+			if *watch && !output.isJSON() {
 				page = *bytes.NewBufferString(fmt.Sprintf("--- %s\n%s\n", time.Now().Format(time.TimeOnly), shown))
 			}
 			_, err = io.Copy(cmd.OutOrStdout(), &page)

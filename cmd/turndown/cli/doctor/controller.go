@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/restore"
 )
 
 // Settings are values of the flags of `run`, by name.
@@ -76,7 +76,7 @@ func (e *exam) inPod() string {
 }
 
 func (e *exam) running(ctx context.Context) ([]Result, error) {
-	holder, err := overrides.LeaseHolder(ctx, e.Client, e.SystemNamespace)
+	holder, err := restore.LeaseHolder(ctx, e.Client, e.SystemNamespace)
 	if err != nil {
 		return nil, err
 	} else if holder != "" {
@@ -98,8 +98,10 @@ func (e *exam) running(ctx context.Context) ([]Result, error) {
 		result.Status, result.Message = Warning, "the controller runs without leader election, so two may act at once during an update"
 		result.Cure = "remove --leader-elect=false"
 	default:
-		result.Message = fmt.Sprintf("no controller holds the lease (%d pods are available), so nothing will wake", deployment.Status.AvailableReplicas)
-		result.Cure = fmt.Sprintf("see why with kubectl -n %[1]s describe pods and kubectl -n %[1]s logs deploy/%s", e.SystemNamespace, deployment.Name)
+		result.Message = fmt.Sprintf("no controller holds the lease (%d pods are available), so nothing will wake",
+			deployment.Status.AvailableReplicas)
+		result.Cure = fmt.Sprintf("see why with kubectl -n %[1]s describe pods and kubectl -n %[1]s logs deploy/%s",
+			e.SystemNamespace, deployment.Name)
 	}
 	return []Result{result}, nil
 }

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
-	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/target"
@@ -88,11 +87,12 @@ func (r Request) ensureAlone(ctx context.Context) error {
 			return fmt.Errorf("nothing was changed, since the controller would be stopped with this still asleep: %w. "+
 				"To wake the rest all the same, scale the controller to zero yourself and leave out --stop-controller", err)
 		}
-		return overrides.StopController(ctx, r.Client, r.SystemNamespace)
+		return stopController(ctx, r.Client, r.SystemNamespace)
 	}
-	holder, err := overrides.LeaseHolder(ctx, r.Client, r.SystemNamespace)
+	holder, err := LeaseHolder(ctx, r.Client, r.SystemNamespace)
 	if holder != "" {
-		return fmt.Errorf("the controller %s holds the lease, and would put things back to sleep: use turndown wake, or add --stop-controller", holder)
+		return fmt.Errorf("the controller %s holds the lease, and would put things back to sleep: "+
+			"use turndown wake, or add --stop-controller", holder)
 	}
 	return err
 }
@@ -114,7 +114,9 @@ func (r Request) checkAccess(ctx context.Context) error {
 func (r Request) callHooks(ctx context.Context, cfg *decide.Config, result *Result) error {
 	latest := state.New(state.Options{})
 	latest.Publish(evaluate.Evaluate(evaluate.Inputs{Config: cfg}, time.Now()))
-	hooks := &hook.Controller{Config: r.Config, Client: r.Client, Store: latest, SystemNamespace: r.SystemNamespace, ClusterName: r.ClusterName}
+	hooks := &hook.Controller{
+		Config: r.Config, Client: r.Client, Store: latest, SystemNamespace: r.SystemNamespace, ClusterName: r.ClusterName,
+	}
 	return hooks.Restore(log.IntoContext(ctx, logr.Discard()), r.DryRun, result.add)
 }
 

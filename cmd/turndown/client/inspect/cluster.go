@@ -114,7 +114,7 @@ func (c Cluster) ReadConfig(ctx context.Context, namespace string) (View, error)
 	return View{Evaluation: evaluate.EvaluateOnce(decide.NewConfig(r.inputs), nil, time.Now()), Access: r.access}, nil
 }
 
-// Look evaluations one namespace, or all. The view may have other namespaces' workloads too.
+// Look evaluates one namespace, or all. The view may have other namespaces' workloads too.
 func (c Cluster) Look(ctx context.Context, namespace string) (View, error) {
 	r, err := c.read(ctx, namespace)
 	if err != nil {

@@ -22,7 +22,8 @@ func (view View) ExplainDatabase(name string) (*Explanation, error) {
 	var found []v1alpha1.DatabaseStatus
 	var names, objects []string
 	for _, database := range view.Databases() {
-		if names = append(names, database.Status.Name); strings.HasSuffix(database.Status.Object(), "/"+strings.ToLower(name)) {
+		names = append(names, database.Status.Name)
+		if strings.HasSuffix(database.Status.Object(), "/"+strings.ToLower(name)) {
 			found, objects = append(found, database.Status), append(objects, database.Status.Object())
 		}
 	}
@@ -51,17 +52,4 @@ func (view View) explainDatabase(status v1alpha1.DatabaseStatus) *Explanation {
 		e.Notes = append(e.Notes, "its last start took "+status.LastStartDuration)
 	}
 	return e
-}
-
-func (s *Status) databaseTable() string {
-	var rows [][]string
-	for _, schedule := range s.Schedules {
-		for _, database := range schedule.Databases {
-			phase := string(database.Phase) + map[bool]string{true: " (dry run)"}[schedule.DryRun]
-			rows = append(rows, []string{
-				database.Name, string(database.Provider), schedule.Name, phase, database.LastStartDuration, database.BackupWindow, database.Message,
-			})
-		}
-	}
-	return table(s.first(rows), "DATABASE", "PROVIDER", "SCHEDULE", "PHASE", "LAST START", "BACKUP", "MESSAGE")
 }

@@ -3,7 +3,6 @@ package inspect
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -82,7 +81,8 @@ func (c Cluster) Explain(ctx context.Context, namespace, kind, name string) (*Ex
 func (view View) Explain(workload evaluate.Workload) *Explanation {
 	e := &Explanation{Object: workload.String(), State: v1alpha1.PhaseAwake}
 	if size, sized := workload.AwakeSize(); workload.Record != nil {
-		if e.State = v1alpha1.PhaseAsleep; sized {
+		e.State = v1alpha1.PhaseAsleep
+		if sized {
 			e.SavedSize = &size
 		}
 	}
@@ -251,51 +251,4 @@ func (view View) ExplainPool(name string) (*Explanation, error) {
 		}
 	}
 	return nil, fmt.Errorf("no schedule that you may read has a node pool %s in its status", name)
-}
-
-// WriteText writes the explanation for people.
-func (e *Explanation) WriteText(out io.Writer) error {
-	var rows [][]string
-	add := func(label, value string) {
-		if value != "" {
-			rows = append(rows, []string{label + ":", value})
-		}
-	}
-	add("Object", e.Object)
-	add("State", string(e.State))
-	if e.Wanted != e.State {
-		add("Should be", string(e.Wanted))
-	}
-	add("Reason", string(e.Reason))
-	add("Why", e.Message)
-	add("Decided by", e.DecidedBy)
-	add("File", e.File)
-	add("Commit", e.Commit)
-	if !e.Until.IsZero() {
-		add("Until", When(e.Until))
-	}
-	add("Wake ahead", e.WakeAhead)
-	if use := e.Use; use != nil {
-		add("Last used", use.last())
-		add("Idle from", whenOrNever(use.IdleAt))
-		add("Wakes on", strings.Join(use.WakesOn, ", "))
-	}
-	add("Schedules", strings.Join(e.Schedules, ", "))
-	add("Saved size", optional(e.SavedSize))
-	for _, link := range e.NeededBy {
-		add("Needed by", link)
-	}
-	add("Needs", strings.Join(e.Needs, "; "))
-	if dry := e.DryRun; dry != nil {
-		until := ""
-		if !dry.Until.IsZero() {
-			until = " until " + When(dry.Until)
-		}
-		add("Dry run", "it would be "+string(dry.Wanted)+until+": "+dry.Message)
-	}
-	for _, note := range e.Notes {
-		add("Note", note)
-	}
-	_, err := io.WriteString(out, columns(rows))
-	return err
 }

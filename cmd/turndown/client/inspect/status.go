@@ -31,8 +31,9 @@ type Status struct {
 	// WouldSleep lists the workloads that are awake, and would be asleep if the dry runs were real.
 	WouldSleep []WouldSleep `json:"wouldSleep,omitempty"`
 
-	namespace   string
-	recordsOnly bool
+	// OneNamespace is true if one was asked about, and RecordsOnly if the user may not read schedules.
+	OneNamespace bool `json:"-"`
+	RecordsOnly  bool `json:"-"`
 }
 
 // NamespaceStatus sums up one namespace's scheduled workloads, whichever schedules select them.
@@ -112,7 +113,7 @@ func (view View) Status(namespace string) *Status {
 	cfg := view.Config
 	status := &Status{
 		Schedules: []ScheduleStatus{}, Overrides: []OverrideStatus{}, Asleep: []evaluate.Sleeper{},
-		namespace: namespace, recordsOnly: view.Access == RecordsOnly,
+		OneNamespace: namespace != "", RecordsOnly: view.Access == RecordsOnly,
 	}
 	here := func(other string) bool { return namespace == "" || other == namespace }
 	concerns := func(schedule string) bool {
@@ -134,7 +135,7 @@ func (view View) Status(namespace string) *Status {
 			status.Asleep = append(status.Asleep, sleeper)
 		}
 	}
-	if namespace != "" && !status.recordsOnly {
+	if namespace != "" && !status.RecordsOnly {
 		status.Namespace = view.sumUp(namespace)
 	}
 	for _, workload := range view.Workloads {
@@ -171,7 +172,8 @@ func (view View) sumUp(namespace string) *NamespaceStatus {
 		if verdict.Protected() || len(verdict.Selecting) == 0 {
 			continue
 		}
-		if n.Selected++; workload.Sleeps() {
+		n.Selected++
+		if workload.Sleeps() {
 			n.Asleep++
 		}
 		if !verdict.Asleep && (workload.Record != nil || view.NotReady(workload.Object) != "") {
@@ -198,7 +200,8 @@ func (view View) sumUp(namespace string) *NamespaceStatus {
 func (view View) describe(source *v1alpha1.TurndownSchedule) ScheduleStatus {
 	status := &source.Status
 	described := ScheduleStatus{
-		Name: source.ID(), Phase: status.Phase, DryRun: source.Spec.DryRun, Workloads: status.Workloads, NodePools: status.NodePools, Databases: status.Databases,
+		Name: source.ID(), Phase: status.Phase, DryRun: source.Spec.DryRun,
+		Workloads: status.Workloads, NodePools: status.NodePools, Databases: status.Databases,
 		LastWakeDuration: status.LastWakeDuration, Problems: status.Problems, ProblemCount: status.ProblemCount,
 		WakeAhead: leadOf(view.Config.Named(source.ID())), LastWake: status.LastWake(),
 	}
@@ -213,17 +216,22 @@ func (view View) describe(source *v1alpha1.TurndownSchedule) ScheduleStatus {
 		return described
 	}
 	scheduleProgress, asleep := view.ScheduleProgress(schedule.Name), view.Schedule(schedule).Asleep
-	switch described.Phase = phaseOf(asleep); {
+	described.Phase = phaseOf(asleep)
+	switch {
 	case asleep && scheduleProgress.Sleeping > 0:
 		described.Phase = v1alpha1.PhaseFallingAsleep
 	case !asleep && scheduleProgress.Waking > 0:
 		described.Phase = v1alpha1.PhaseWaking
 	}
 	sleep, wake := view.Config.NextEdges(schedule, view.Time)
-	described.Workloads, described.NodePools, described.NextSleep, described.NextWake = scheduleProgress.Counts, scheduleProgress.Pools, sleep.UTC(), wake.UTC()
+	described.NextSleep, described.NextWake = sleep.UTC(), wake.UTC()
+	described.Workloads, described.NodePools = scheduleProgress.Counts, scheduleProgress.Pools
 	described.Databases = scheduleProgress.Databases
-	if described.Problems = scheduleProgress.Problems; summarized {
-		described.Problems = slices.DeleteFunc(slices.Clone(status.Problems), func(problem v1alpha1.Problem) bool { return !view.answersFor(schedule, problem) })
+	described.Problems = scheduleProgress.Problems
+	if summarized {
+		described.Problems = slices.DeleteFunc(slices.Clone(status.Problems), func(problem v1alpha1.Problem) bool {
+			return !view.answersFor(schedule, problem)
+		})
 	}
 	described.ProblemCount = int32(len(described.Problems))
 	return described

@@ -46,17 +46,3 @@ func (view View) uses(wanted func(namespace string) bool) (uses []Use) {
 	}
 	return uses
 }
-
-func (u *Use) last() string {
-	if u.Last.IsZero() {
-		return "no use is on record"
-	}
-	return When(u.Last) + ", by " + u.By
-}
-
-func (s *Status) useRows() (rows [][]string) {
-	for _, use := range s.OnDemand {
-		rows = append(rows, []string{use.Namespace, use.last(), whenOrNever(use.IdleAt)})
-	}
-	return rows
-}

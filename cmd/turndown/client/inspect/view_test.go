@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/status"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
 	"github.com/turndown-gitops/turndown/policies/decide"
@@ -138,7 +139,7 @@ func TestExplainShowsTheChainAndTheDryRun(t *testing.T) {
 	g.Expect(trial.Wanted).To(Equal(v1alpha1.PhaseAwake))
 	g.Expect(trial.DryRun.Wanted).To(Equal(v1alpha1.PhaseAsleep))
 	g.Expect(trial.DryRun.Until).To(BeTemporally("==", monday.Add(57*time.Hour)))
-	g.Expect(view.Status("").WriteText(&page)).To(Succeed())
+	g.Expect(status.Write(&page, view.Status(""))).To(Succeed())
 	g.Expect(page.String()).To(And(MatchRegexp(`dev-bangalore/hours +Awake`), MatchRegexp(`watching +Asleep \(dry run\) +3/3`), MatchRegexp(`Deployment/trial/web +watching`)))
 }
 

@@ -1,4 +1,5 @@
-package inspect
+// Package status prints what `turndown status` and `turndown explain` have found.
+package status
 
 import (
 	"cmp"
@@ -6,18 +7,18 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 // maxRowsShown keeps a table of a whole cluster's workloads on one screen.
 const maxRowsShown = 20
 
-// WriteText writes the status as tables.
-func (s *Status) WriteText(out io.Writer) error {
+// Write writes a status as tables.
+func Write(out io.Writer, s *inspect.Status) error {
 	var schedules, pools, overrides, sleepers, needed, wouldSleep [][]string
 	var brakes string
 	for _, schedule := range s.Schedules {
@@ -32,13 +33,18 @@ func (s *Status) WriteText(out io.Writer) error {
 			next(schedule.NextSleep, schedule.NextWake), schedule.WakeAhead, lastWake, fmt.Sprint(schedule.ProblemCount),
 		})
 		for _, pool := range schedule.NodePools {
-			pools = append(pools, []string{pool.Name, string(pool.Provider), schedule.Name, string(pool.Phase) + dryRun, optional(pool.SavedSize), pool.Message})
+			pools = append(pools, []string{
+				pool.Name, string(pool.Provider), schedule.Name, string(pool.Phase) + dryRun, optional(pool.SavedSize), pool.Message,
+			})
 		}
 	}
 	for _, o := range s.Overrides {
-		overrides = append(overrides, []string{o.Namespace + "/" + o.Name, o.Holder, o.Schedule, o.Workloads, string(o.State), When(o.Until), o.Reason})
+		overrides = append(overrides, []string{
+			o.Namespace + "/" + o.Name, o.Holder, o.Schedule, o.Workloads, string(o.State), inspect.When(o.Until), o.Reason,
+		})
 		if o.Schedule == v1alpha1.AllSchedules {
-			brakes += text.Plain(fmt.Sprintf("The brake is on: %s holds everything awake until %s. End it with turndown wake --all --cancel.", o.Who(), When(o.Until))) + "\n"
+			brakes += fmt.Sprintf("The brake is on: %s holds everything awake until %s. End it with turndown wake --all --cancel.\n",
+				text.Plain(o.Who()), inspect.When(o.Until))
 		}
 	}
 	for _, sleeper := range s.Asleep {
@@ -56,27 +62,27 @@ func (s *Status) WriteText(out io.Writer) error {
 		wouldSleep = append(wouldSleep, []string{workload.Object, workload.Schedule})
 	}
 	scheduleTable := table(schedules, "SCHEDULE", "PHASE", "ASLEEP", "NEXT", "WAKE AHEAD", "LAST WAKE", "PROBLEMS")
-	if s.recordsOnly {
+	if s.RecordsOnly {
 		scheduleTable = "You may not read schedules, so they are not shown.\n"
 	}
 	sections := []string{
-		brakes, s.Namespace.table(), scheduleTable,
+		brakes, namespaceTable(s.Namespace), scheduleTable,
 		table(pools, "NODE POOL", "PROVIDER", "SCHEDULE", "PHASE", "SAVED SIZE", "MESSAGE"),
-		s.databaseTable(),
+		databaseTable(s),
 		table(overrides, "OVERRIDE", "HOLDER", "SCHEDULE", "WORKLOADS", "STATE", "UNTIL", "REASON"),
-		cmp.Or(table(s.first(sleepers), "ASLEEP", "SCHEDULE", "SAVED SIZE"), "Nothing is asleep.\n"),
-		table(s.first(needed), "KEPT AWAKE", "NEEDED BY"),
-		table(s.first(s.useRows()), "ON DEMAND", "LAST USED", "IDLE FROM"),
-		table(s.first(wouldSleep), "WOULD SLEEP", "DRY RUN"),
-		table(s.problemRows(), "PROBLEM WITH", "SCHEDULE", "REASON", "MESSAGE"),
+		cmp.Or(table(first(s, sleepers), "ASLEEP", "SCHEDULE", "SAVED SIZE"), "Nothing is asleep.\n"),
+		table(first(s, needed), "KEPT AWAKE", "NEEDED BY"),
+		table(first(s, useRows(s)), "ON DEMAND", "LAST USED", "IDLE FROM"),
+		table(first(s, wouldSleep), "WOULD SLEEP", "DRY RUN"),
+		table(problemRows(s), "PROBLEM WITH", "SCHEDULE", "REASON", "MESSAGE"),
 	}
 	_, err := io.WriteString(out, strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n"))
 	return err
 }
 
 // first shortens a table of the whole cluster.
-func (s *Status) first(rows [][]string) [][]string {
-	if s.namespace != "" || len(rows) <= maxRowsShown {
+func first(s *inspect.Status, rows [][]string) [][]string {
+	if s.OneNamespace || len(rows) <= maxRowsShown {
 		return rows
 	}
 	more := make([]string, len(rows[0]))
@@ -84,7 +90,28 @@ func (s *Status) first(rows [][]string) [][]string {
 	return append(rows[:maxRowsShown], more)
 }
 
-func (s *Status) problemRows() (rows [][]string) {
+func databaseTable(s *inspect.Status) string {
+	var rows [][]string
+	for _, schedule := range s.Schedules {
+		for _, database := range schedule.Databases {
+			phase := string(database.Phase) + map[bool]string{true: " (dry run)"}[schedule.DryRun]
+			rows = append(rows, []string{
+				database.Name, string(database.Provider), schedule.Name, phase,
+				database.LastStartDuration, database.BackupWindow, database.Message,
+			})
+		}
+	}
+	return table(first(s, rows), "DATABASE", "PROVIDER", "SCHEDULE", "PHASE", "LAST START", "BACKUP", "MESSAGE")
+}
+
+func useRows(s *inspect.Status) (rows [][]string) {
+	for _, use := range s.OnDemand {
+		rows = append(rows, []string{use.Namespace, lastUse(use), whenOrNever(use.IdleAt)})
+	}
+	return rows
+}
+
+func problemRows(s *inspect.Status) (rows [][]string) {
 	for _, schedule := range s.Schedules {
 		for _, problem := range schedule.Problems {
 			rows = append(rows, []string{problem.Object, schedule.Name, problem.Reason, problem.Message})
@@ -108,55 +135,22 @@ func (s *Status) problemRows() (rows [][]string) {
 	return rows
 }
 
-func (n *NamespaceStatus) table() string {
+func namespaceTable(n *inspect.NamespaceStatus) string {
 	if n == nil {
 		return ""
 	}
-	row := []string{n.Name, fmt.Sprintf("%d/%d", n.Asleep, n.Selected), fmt.Sprint(n.NotReady), whenOrNever(n.NextSleep), whenOrNever(n.NextWake)}
-	return table([][]string{row}, "NAMESPACE", "ASLEEP", "NOT READY", "NEXT SLEEP", "NEXT WAKE")
-}
-
-func whenOrNever(t time.Time) string {
-	if t.IsZero() {
-		return ""
+	row := []string{
+		n.Name, fmt.Sprintf("%d/%d", n.Asleep, n.Selected), fmt.Sprint(n.NotReady), whenOrNever(n.NextSleep), whenOrNever(n.NextWake),
 	}
-	return When(t)
+	return table([][]string{row}, "NAMESPACE", "ASLEEP", "NOT READY", "NEXT SLEEP", "NEXT WAKE")
 }
 
 func next(sleep, wake time.Time) string {
 	switch {
 	case !wake.IsZero() && (sleep.IsZero() || wake.Before(sleep)):
-		return "wakes " + When(wake)
+		return "wakes " + inspect.When(wake)
 	case !sleep.IsZero():
-		return "sleeps " + When(sleep)
+		return "sleeps " + inspect.When(sleep)
 	}
 	return ""
-}
-
-func optional[T int32 | int64](size *T) string {
-	if size == nil {
-		return ""
-	}
-	return fmt.Sprint(*size)
-}
-
-// table is empty where there are no rows.
-func table(rows [][]string, header ...string) string {
-	if len(rows) == 0 {
-		return ""
-	}
-	return columns(slices.Insert(rows, 0, header))
-}
-
-func columns(rows [][]string) string {
-	var out strings.Builder
-	writer := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		for i := range row {
-			row[i] = cmp.Or(text.Plain(row[i]), "-")
-		}
-		_, _ = io.WriteString(writer, strings.Join(row, "\t")+"\n") // a Builder does not fail
-	}
-	_ = writer.Flush()
-	return out.String()
 }

@@ -1,4 +1,4 @@
-package overrides
+package restore
 
 import (
 	"context"
@@ -15,7 +15,10 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
-const stopTimeout = 3 * time.Minute
+const (
+	stopTimeout  = 3 * time.Minute
+	fieldManager = "turndown-cli"
+)
 
 // LeaseHolder names the controller that holds the lease, if one does.
 func LeaseHolder(ctx context.Context, c client.Client, systemNamespace string) (string, error) {
@@ -30,13 +33,14 @@ func LeaseHolder(ctx context.Context, c client.Client, systemNamespace string) (
 	return ptr.Deref(spec.HolderIdentity, ""), nil
 }
 
-// StopController scales the controller's Deployment to zero, and waits until none of its pods can act.
-func StopController(ctx context.Context, c client.Client, systemNamespace string) error {
+// stopController scales the controller's Deployment to zero, and waits until none of its pods can act.
+func stopController(ctx context.Context, c client.Client, systemNamespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
 	err := inspect.Poll(ctx, func() (bool, error) {
 		var deployments appsv1.DeploymentList
-		if err := c.List(ctx, &deployments, client.InNamespace(systemNamespace), client.MatchingLabels{"app.kubernetes.io/name": "turndown"}); err != nil {
+		ours := client.MatchingLabels{"app.kubernetes.io/name": "turndown"}
+		if err := c.List(ctx, &deployments, client.InNamespace(systemNamespace), ours); err != nil {
 			return false, err
 		}
 		// A standby would take the lease that the leader lets go.
@@ -45,7 +49,8 @@ func StopController(ctx context.Context, c client.Client, systemNamespace string
 			stopped = stopped && deployment.Status.Replicas == 0
 			if ptr.Deref(deployment.Spec.Replicas, 1) > 0 {
 				stopped = false
-				if err := c.Patch(ctx, &deployment, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":0}}`)), client.FieldOwner(managedByCLI)); err != nil {
+				toZero := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":0}}`))
+				if err := c.Patch(ctx, &deployment, toZero, client.FieldOwner(fieldManager)); err != nil {
 					return false, err
 				}
 			}
