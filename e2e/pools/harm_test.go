@@ -148,31 +148,32 @@ func testProtectedPodMoves(t *testing.T, w *world) {
 func testRoomForOne(t *testing.T, w *world) {
 	var apps []*appsv1.Deployment
 	var pools []*pool
+	var pods []corev1.Pod
 	for _, name := range []string{"two-a", "two-b"} {
 		p := w.add(t, fakecloud.Pool{Name: name, Size: 1, Max: 2})
 		app := harness.Deployment("vault", name, 1)
 		half := p.nodes(t)[0].Status.Allocatable.Cpu().MilliValue() / 2
 		app.Spec.Template.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = *apiresource.NewMilliQuantity(half+1, apiresource.DecimalSI)
 		w.Create(t, app)
-		w.awaitPod(t, app)
-		apps, pools = append(apps, app), append(pools, p)
+		apps, pools, pods = append(apps, app), append(pools, p), append(pods, w.awaitPod(t, app))
 	}
 	w.add(t, fakecloud.Pool{Name: "spare", Size: 1})
 	schedule := harness.Schedule("two", harness.Open())
 	schedule.Spec.NodePools = []v1alpha1.NodePool{{Name: "two-*"}}
 	w.Create(t, schedule)
-	since := time.Now()
 	w.StartController(t, w.cloud.Flags()...)
 	w.awaitProblem(t, "two", "ProtectedPod", "fits on no node")
 	w.AwaitPhase(t, "two", v1alpha1.PhaseAsleep)
-	evictions := slices.DeleteFunc(w.ControllerWrites(t, since), func(r cluster.Request) bool { return r.Subresource != "eviction" || r.DryRun })
-	if len(evictions) != 1 {
-		t.Errorf("want one eviction, have %+v", evictions)
+	moved := 0
+	for i, app := range apps {
+		if w.awaitPod(t, app).UID != pods[i].UID {
+			moved++
+		}
 	}
-	for _, app := range apps {
-		w.awaitPod(t, app)
-		w.Delete(t, app)
+	if moved != 1 {
+		t.Errorf("%d pods were evicted, want 1", moved)
 	}
+	w.Delete(t, apps[0], apps[1])
 	w.Delete(t, schedule)
 	for _, p := range pools {
 		p.awaitRestored(t)
