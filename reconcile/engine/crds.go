@@ -1,26 +1,16 @@
 package engine
 
 import (
-	"context"
 	"slices"
-	"time"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/metadata"
 
 	"github.com/turndown-gitops/turndown/manifests"
 )
-
-// confirmTimeout is short, since the evaluation that waits for the answer may be a wake's.
-const confirmTimeout = 2 * time.Second
 
 var crds = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
@@ -58,35 +48,7 @@ func trimCRD(obj runtime.Object) (crd, bool) {
 
 // defines reports whether the cluster has a CRD for a kind, whatever discovery says.
 func (w *Watcher) defines(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(w.sleepBlocker.crds.List(), func(definition crd) bool { return definition.kind == kind && !definition.deleting })
-}
-
-// confirmDeletions makes sure that the sleep blocker knows of a CRD's deletion before an evaluation
-// misses its objects. The two arrive by different watches, in either order.
-func confirmDeletions[T metav1.Object](w *Watcher, resource schema.GroupVersionResource, before, now []T) {
-	present := sets.New[types.UID]()
-	for _, object := range now {
-		present.Insert(object.GetUID())
-	}
-	// A policy with no UID is one that the record of guards has put back.
-	gone := func(object T) bool { return object.GetUID() != "" && !present.Has(object.GetUID()) }
-	if w.sleepBlocker.deleted(resource) || !slices.ContainsFunc(before, gone) {
-		return
-	}
-	client, err := metadata.NewForConfig(w.config)
-	if err != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), confirmTimeout)
-	defer cancel()
-	// With no answer, the watch of CRDs is all that there is to go by.
-	name := types.NamespacedName{Name: resource.GroupResource().String()}
-	known, _ := w.sleepBlocker.crds.Get(name)
-	definition, err := client.Resource(crds).Get(ctx, name.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && (definition.DeletionTimestamp != nil || definition.UID != known.uid) {
-		_ = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-			mirrored, _ := w.sleepBlocker.crds.Get(name)
-			return w.sleepBlocker.deleted(resource) || mirrored.uid != known.uid, nil
-		})
-	}
+	return slices.ContainsFunc(w.sleepBlocker.crds.List(), func(definition crd) bool {
+		return definition.kind == kind && !definition.deleting
+	})
 }

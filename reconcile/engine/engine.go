@@ -137,6 +137,7 @@ func (e *Engine) ResumeSleeps(ctx context.Context) error {
 		}
 	}
 	err := listing.Wait()
+	e.Inputs.confirmDeletions(ctx)
 	e.Inputs.sleepBlocker.paused.Store(nil)
 	e.Inputs.invalidate()
 	for published := e.Store.Subscribe(); err == nil; {

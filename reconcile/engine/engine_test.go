@@ -96,7 +96,7 @@ func TestEngine(t *testing.T) {
 	})
 }
 
-func TestInARushAHoldWaitsForNoOtherNamespace(t *testing.T) {
+func TestAnOverrideWaitsForNoDebounce(t *testing.T) {
 	g := gomega.NewWithT(t)
 	f := enginetest.Start(t, cluster.Options{})
 	f.Create(t, harness.Namespace("held"), harness.Namespace("other"), f.Night("nights", "held", "other"))
@@ -128,8 +128,7 @@ func TestInARushAHoldWaitsForNoOtherNamespace(t *testing.T) {
 	mirrored("other", "first")
 	held := evaluationAfter("held", "alice", v1alpha1.OverrideAwake)
 	g.Expect(has(held, "wanted")).To(gomega.BeTrue())
-	g.Expect(has(held, "first")).To(gomega.BeFalse())
-	f.AwaitEvaluation(t, "what was left for later", func(s *evaluate.Evaluation) bool { return has(s, "first") })
+	g.Expect(has(held, "first")).To(gomega.BeTrue())
 
 	mirrored("other", "second")
 	g.Expect(has(evaluationAfter("other", "early", v1alpha1.OverrideAsleep), "second")).To(gomega.BeTrue(), "a change that concerns it shows it at once")

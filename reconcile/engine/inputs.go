@@ -50,6 +50,9 @@ type Watcher struct {
 	// changedALittle stands in for Changed where an evaluation may wait as it does for a workload.
 	changedALittle kube.Signal
 
+	// objectDeleted asks for the deletions to be confirmed.
+	objectDeleted kube.Signal
+
 	// onCRD is told the group of each CRD that changes after crdsAnswered is closed.
 	onCRD        func(group string)
 	crdsAnswered chan struct{}
@@ -63,6 +66,8 @@ type Watcher struct {
 
 	mu  sync.Mutex
 	cfg *decide.Config
+	// deletions are those of the objects that cfg still has. The map is replaced and never changed.
+	deletions deletions
 }
 
 type specVersion struct {
@@ -76,7 +81,7 @@ type specVersion struct {
 // newWatcher returns a watcher that is empty until it starts. podNamespace may be empty.
 func newWatcher(config *rest.Config, c kube.Clock, systemNamespace, podNamespace string) *Watcher {
 	w := &Watcher{
-		Changed: kube.NewSignal(), schedulesTouched: kube.NewSignal(),
+		Changed: kube.NewSignal(), schedulesTouched: kube.NewSignal(), objectDeleted: kube.NewSignal(),
 		config: config, clock: c, sleepBlocker: &sleepBlocker{}, onCRD: func(string) {}, crdsAnswered: make(chan struct{}),
 		base: decide.Inputs{SystemNamespace: systemNamespace, PodNamespace: podNamespace},
 	}
@@ -211,6 +216,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 	}
 	running.Go(func() { w.ingresses.Run(ctx) })
 	running.Go(func() { w.watchLeases(ctx) })
+	running.Go(func() { w.followDeletions(ctx) })
 	running.Wait()
 	return nil
 }
@@ -245,16 +251,16 @@ func (w *Watcher) inputs() decide.Inputs {
 	unreadBefore, policyCRD, localCRD := w.sleepBlocker.unread(), w.sleepBlocker.definedBy(policies), w.sleepBlocker.definedBy(locals)
 	in.Schedules, in.Policies, in.Overrides = w.AllSchedules(), w.policies.List(), w.overrides.List()
 	in.Namespaces, in.Backends, in.Use = w.namespaces.List(), append(w.backends(), w.ingressBackends(in.Schedules)...), w.readUse()
-	confirmDeletions(w, kube.Policies, before.Policies, in.Policies)
-	confirmDeletions(w, kube.Overrides, before.Overrides, in.Overrides)
-	confirmDeletions(w, kube.LocalSchedules, slices.DeleteFunc(slices.Clone(before.Schedules), func(s *v1alpha1.TurndownSchedule) bool { return !s.IsLocal() }), in.Schedules)
+	w.deletions = w.keepUnconfirmed(&in, before)
 	in.Unknown, in.Blocked = cmp.Or(unreadBefore, w.sleepBlocker.unread()), w.sleepBlocker.outdated()
 	if w.guards != nil {
 		// Objects that were read while their CRD changed belong to neither for certain.
 		if policyCRD != w.sleepBlocker.definedBy(policies) || localCRD != w.sleepBlocker.definedBy(locals) {
 			policyCRD, localCRD, in.Unknown = "", "", cmp.Or(in.Unknown, "turndown's CRDs are changing")
 		}
-		in.Blocked = cmp.Or(in.Blocked, w.guards.restore(&in, policyCRD, localCRD, in.Unknown == ""))
+		// An object that is gone may have belonged to an earlier CRD, so it must not be recorded under this one.
+		save := in.Unknown == "" && len(w.deletions) == 0
+		in.Blocked = cmp.Or(in.Blocked, w.guards.restore(&in, policyCRD, localCRD, save))
 	}
 	return in
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
-// rosterAge is how often the workload index is made anew, which drops a history that was written just after its workload had gone.
-const rosterAge = 10 * time.Minute
+// maxIndexAge is how often the workload index is made anew, which drops a history that was written just after its workload had gone.
+const maxIndexAge = 10 * time.Minute
 
 // workloadIndex lists every workload with its history. It keeps them in one order, by namespace
 // first, so that an evaluation can tell at a glance which namespaces are as they were.
@@ -30,8 +30,6 @@ type workloadIndex struct {
 	workloads []evaluate.Workload
 	madeAt    time.Time
 	madeFrom  map[*kindWatch]listState
-	// caughtUpAt is when it last took in every touched workload.
-	caughtUpAt time.Time
 }
 
 type listState struct{ listed, failing bool }
@@ -45,46 +43,30 @@ func (r *workloadIndex) touch(ref target.Ref) {
 	r.touched.Insert(ref)
 }
 
-// update returns the workloads as the caches have them now. If urgent names any namespaces,
-// it may leave the workloads of the others as they were, and then reports that it is behind.
-func (r *workloadIndex) update(watches map[schema.GroupKind]*kindWatch, b *state.Store, now time.Time, urgent sets.Set[string]) (_ []evaluate.Workload, behind bool) {
+// update returns the workloads as the caches have them now.
+func (r *workloadIndex) update(watches map[schema.GroupKind]*kindWatch, b *state.Store, now time.Time) []evaluate.Workload {
 	// A cache says that its list has ended before it names the objects, so a new state calls for all of them.
 	states := map[*kindWatch]listState{}
 	for _, watch := range watches {
 		listed, err := watch.status()
 		states[watch] = listState{listed, err != nil}
 	}
-	anew := !maps.Equal(states, r.madeFrom) || now.Sub(r.madeAt) > rosterAge
-	if anew || now.Sub(r.caughtUpAt) > maxRushDebounce {
-		urgent = nil
-	}
-	touched, behind := r.takeTouched(urgent)
-	if !behind {
-		r.caughtUpAt = now
-	}
-	if anew {
+	touched := r.takeTouched()
+	if !maps.Equal(states, r.madeFrom) || now.Sub(r.madeAt) > maxIndexAge {
 		r.workloads, r.madeAt, r.madeFrom = b.WithHistories(allInOrder(watches)), now, states
 	} else if len(touched) > 0 {
 		slices.SortFunc(touched, compareRefs)
 		r.workloads = r.merge(touched, watches, b)
 	}
-	return r.workloads, behind
+	return r.workloads
 }
 
-// takeTouched takes the touched workloads of some namespaces, or of all if none is named, and reports whether any are left.
-func (r *workloadIndex) takeTouched(namespaces sets.Set[string]) (taken []target.Ref, left bool) {
+func (r *workloadIndex) takeTouched() []target.Ref {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(namespaces) == 0 {
-		taken, r.touched = r.touched.UnsortedList(), nil
-	}
-	for ref := range r.touched {
-		if namespaces.Has(ref.Namespace) {
-			taken = append(taken, ref)
-			r.touched.Delete(ref)
-		}
-	}
-	return taken, len(r.touched) > 0
+	taken := r.touched.UnsortedList()
+	r.touched = nil
+	return taken
 }
 
 func allInOrder(watches map[schema.GroupKind]*kindWatch) (objects []*sleeprule.Object) {
@@ -107,7 +89,8 @@ func (r *workloadIndex) merge(touched []target.Ref, watches map[schema.GroupKind
 			object, _ = watch.objects.Get(types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name})
 		}
 		at, known := slices.BinarySearchFunc(rest, ref, func(w evaluate.Workload, ref target.Ref) int { return compareRefs(w.Ref, ref) })
-		if merged, rest = append(merged, rest[:at]...), rest[at:]; known {
+		merged, rest = append(merged, rest[:at]...), rest[at:]
+		if known {
 			if object == nil || object.UID != rest[0].UID {
 				b.Forget(rest[0].UID)
 			}

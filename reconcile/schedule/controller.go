@@ -22,6 +22,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/state/pace"
 )
 
 const (
@@ -154,7 +155,7 @@ func (c *Controller) putsOff(s *lastStatus) bool {
 	if s.onlyProgress() && s.status.Phase == s.sent.Phase && now.Sub(s.sentAt) < progressInterval {
 		return true
 	}
-	return (s.onlyProgress() || c.store.Busy()) && !c.progressBudget.AllowN(now, 1)
+	return (s.onlyProgress() || pace.Busy(c.store)) && !c.progressBudget.AllowN(now, 1)
 }
 
 func (c *Controller) write(ctx context.Context, live *v1alpha1.TurndownSchedule, s *lastStatus) error {

@@ -166,14 +166,11 @@ func (b *Store) Wakers() *evaluate.Wakers { return b.wakers.Load() }
 // WakersChanged fires when Wakers has changed. The evaluation loop is its one reader.
 func (b *Store) WakersChanged() <-chan struct{} { return b.wakersChanged }
 
-// busyThreshold is how many sleeps and wakes under way at once make a rush.
-const busyThreshold = 8
-
 // Resizing counts a write that puts a workload to sleep or wakes it, until done is called.
 func (b *Store) Resizing() (done func()) {
 	b.resizes.Add(1)
 	return func() { b.resizes.Add(-1) }
 }
 
-// Busy reports whether sleeps or wakes are waiting for the API server. Work that only tells of them should give way.
-func (b *Store) Busy() bool { return b.resizes.Load() >= busyThreshold }
+// Resizes returns how many such writes are under way.
+func (b *Store) Resizes() int { return int(b.resizes.Load()) }

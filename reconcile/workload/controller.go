@@ -237,7 +237,7 @@ func (c *Controller) fail(ctx context.Context, w *state.Workload, a *attempt, st
 // write carries out a plan. With an error, it returns the problem's reason.
 func (c *Controller) write(ctx context.Context, w *state.Workload, plan evaluate.Plan, fluxHold bool) (string, error) {
 	writer, step := newWriter(c.metadata, w.Resource, w.Object), plan.Step
-	// One namespace's slow webhook is no reason for evaluations and status to give way.
+	// One namespace's slow webhook is no reason for status and reports to give way.
 	if (step.Action == sleeprule.Sleep || step.Action == sleeprule.Wake) && (c.dispatcher == nil || !c.dispatcher.isSlow(w.Namespace)) {
 		defer c.store.Resizing()()
 	}

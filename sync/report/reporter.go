@@ -29,6 +29,7 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/state"
+	"github.com/turndown-gitops/turndown/reconcile/state/pace"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
 	"github.com/turndown-gitops/turndown/sync/poller"
 )
@@ -212,7 +213,7 @@ func (r *Reporter) awaitNews(ctx context.Context) bool {
 	}
 	started, due := r.Clock.Now(), 0
 	for deadline := started.Add(maxHold); backoff.Sleep(ctx, r.Clock, gatherTime); {
-		if r.Store.Busy() && r.Clock.Since(started) < maxBusyHold {
+		if pace.Busy(r.Store) && r.Clock.Since(started) < maxBusyHold {
 			deadline = r.Clock.Now().Add(maxHold)
 			continue
 		}

@@ -20,10 +20,15 @@ const (
 	restRatio   = 3
 	maxRest     = 5 * time.Second
 	passTimeout = time.Minute
+	// busyThreshold is how many sleeps and wakes must be under way at once for other writes to give way.
+	busyThreshold = 8
 )
 
 // retry is slow in the end, since the usual lasting cause is a role that has not been upgraded.
 var retry = backoff.Exponential{First: 200 * time.Millisecond, Max: 5 * time.Minute}
+
+// Busy reports whether sleeps or wakes are waiting for the API server. Work that only tells of them should give way.
+func Busy(store *state.Store) bool { return store.Resizes() >= busyThreshold }
 
 // Loop makes a pass over the latest snapshot after each evaluation.
 type Loop struct {
@@ -61,7 +66,8 @@ func (l *Loop) Run(ctx context.Context, pass func(context.Context, *state.Snapsh
 		cancel()
 		if err == nil {
 			failures = 0
-		} else if failures++; ctx.Err() == nil {
+		} else if ctx.Err() == nil {
+			failures++
 			log.FromContext(ctx).Error(err, "Could not write "+l.Name)
 			later = clock.After(retry.After(failures))
 		}
@@ -74,16 +80,16 @@ func (l *Loop) Run(ctx context.Context, pass func(context.Context, *state.Snapsh
 	}
 }
 
-// MayWrite takes one write from the budget. It is false in a rush, and then another pass follows soon.
+// MayWrite takes one write from the budget. It is false while Busy, and then another pass follows soon.
 func (l *Loop) MayWrite() bool {
-	if l.Store.Busy() {
+	if Busy(l.Store) {
 		l.PutOff()
 		return false
 	}
 	return l.MayWriteUrgently()
 }
 
-// MayWriteUrgently is MayWrite for what someone is waiting to read, so it does not give way to a rush.
+// MayWriteUrgently is MayWrite for what someone is waiting to read, so it goes ahead even while Busy.
 func (l *Loop) MayWriteUrgently() bool {
 	if !l.Budget.AllowN(l.Store.Clock().Now(), 1) {
 		l.PutOff()
