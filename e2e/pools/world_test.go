@@ -107,8 +107,8 @@ func (w *world) clear(t *testing.T) {
 	records, err := nodepool.Records(ctx, w.Client, harness.SystemNamespace)
 	harness.Check(t, err)
 	for _, record := range records {
-		t.Errorf("record %s is left", record.Name)
-		w.removeRecord(t, record.Name)
+		t.Errorf("record %s is left", record.ConfigMap.Name)
+		w.removeRecord(t, record.ConfigMap.Name)
 	}
 }
 

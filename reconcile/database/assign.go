@@ -28,7 +28,7 @@ func (t trigger) Equal(other trigger) bool { return t == other }
 
 func (e *entry) trigger(g goal, now time.Time) trigger {
 	if r := e.record; !g.asleep && r != nil && r.Phase == v1alpha1.PhaseAwake {
-		return trigger{recorded: true, progress: e.listed.State, recordDeleted: r.deleting(), watchOver: !now.Before(r.WatchUntil)}
+		return trigger{recorded: true, progress: e.listed.State, recordDeleted: r.Deleting(), watchOver: !now.Before(r.WatchUntil)}
 	}
 	if !g.asleep {
 		// Only a record that is not the worker's own doing is news.
@@ -36,7 +36,7 @@ func (e *entry) trigger(g goal, now time.Time) trigger {
 	}
 	return trigger{
 		identity: e.listed.Identity, progress: e.listed.State, refusal: e.listed.Refusal,
-		blocked: e.verdict.Blocked != "", recordDeleted: e.record != nil && e.record.deleting(),
+		blocked: e.verdict.Blocked != "", recordDeleted: e.record != nil && e.record.Deleting(),
 	}
 }
 
@@ -44,25 +44,25 @@ func (e *entry) trigger(g goal, now time.Time) trigger {
 func (c *Controller) assign(ctx context.Context, v *view) {
 	for ref, e := range v.databases {
 		g := goal{e.verdict.Asleep && !c.untagged(e), e.location}
-		if !c.workers.Has(ref) && e.record == nil && (!g.asleep || !e.found) {
+		if !c.Workers.Has(ref) && e.record == nil && (!g.asleep || !e.found) {
 			continue
 		}
 		if g.asleep && !e.weighed { // this may be its backup window, which the next evaluation knows
 			continue
 		}
-		c.workers.Assign(ctx, ref, g, e.trigger(g, v.evaluation.Time), e.verdict.Blocked, func() external.Job[record] {
+		c.Workers.Assign(ctx, ref, g, e.trigger(g, v.evaluation.Time), e.verdict.Blocked, func() external.Job[Record] {
 			m := &machine{
 				ref: ref, location: e.location, records: c.records, tag: c.tag, watches: true,
 				gate: func() string { return c.options.Store.SleepBlocked(decide.Verdict{}) },
 				took: func(stop bool, duration time.Duration) { c.timings.note(ref, stop, duration) },
 			}
 			// The last worker may know of a record that the watch has yet to show.
-			last, _ := c.workers.State(ref, stateOf(e.record))
+			last, _ := c.Workers.State(ref, stateOf(e.record))
 			if m.State = stateOf(last.Record); last.Record == nil {
 				m.State = stateOf(e.record)
 			}
 			return m.job(g.asleep)
 		})
 	}
-	c.workers.Prune(func(ref v1alpha1.DatabaseRef) bool { return v.databases[ref] != nil })
+	c.Workers.Prune(func(ref v1alpha1.DatabaseRef) bool { return v.databases[ref] != nil })
 }

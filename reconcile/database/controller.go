@@ -2,12 +2,9 @@ package database
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"sync"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,8 +13,6 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/reconcile/database/provider"
 	"github.com/turndown-gitops/turndown/reconcile/external"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
-	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
@@ -36,21 +31,16 @@ type Options struct {
 // Controller gives each database a worker for the goal that the latest evaluation
 // sets, and tells the store how far they have come.
 type Controller struct {
+	*external.Controller[v1alpha1.DatabaseRef, goal, trigger, Record]
 	options Options
 	// tag is the cluster's name, or nothing if nameErr refuses that.
 	tag     string
 	nameErr error
 
-	records     store
-	recordWatch *cache.Cache[*record]
-	changed     kube.Signal
-	timings     timings
-	outcome     external.Outcome
-
-	// The rest belongs to Start's goroutine.
+	records store
+	timings timings
+	// locations belongs to Start's goroutine.
 	locations map[place]*runningSite
-	workers   *external.Workers[v1alpha1.DatabaseRef, goal, trigger, record]
-	running   sync.WaitGroup
 }
 
 type runningSite struct {
@@ -64,44 +54,20 @@ type runningSite struct {
 func NewController(options Options) *Controller {
 	c := &Controller{
 		options: options, nameErr: CheckClusterName(options.ClusterName),
-		records: newStore(options.Client, options.Namespace), changed: kube.NewSignal(), locations: map[place]*runningSite{},
+		records: newStore(options.Client, options.Namespace), locations: map[place]*runningSite{},
 	}
 	if c.nameErr == nil {
 		c.tag = options.ClusterName
 	}
-	c.workers = external.NewWorkers[v1alpha1.DatabaseRef, goal, trigger, record](c.changed)
-	c.recordWatch = cache.Records(options.Config, options.Namespace, recordKind.Label, decodeRecord, func(types.NamespacedName) { c.changed.Raise() })
+	c.Controller = external.NewController[v1alpha1.DatabaseRef, goal, trigger](external.ControllerOptions[Record]{
+		Config: options.Config, Store: options.Store, Records: c.records.Store, Reconcile: c.reconcile,
+		Plural: "databases", DiscoveryReason: reasonDiscovery, ManualWake: "start the database by hand",
+	})
 	return c
 }
 
 // Start runs the controller until ctx ends.
-func (c *Controller) Start(ctx context.Context) error {
-	ctx = external.WithEngine(ctx, c.options.Store)
-	defer c.running.Wait()
-	defer c.workers.Wait()
-	c.running.Go(func() { c.recordWatch.Run(ctx) })
-	evaluations := c.options.Store.Subscribe()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-evaluations:
-		case <-c.changed:
-		}
-		c.reconcile(ctx)
-	}
-}
-
-// AwaitIdle returns when no database has anything left to do or to try.
-func (c *Controller) AwaitIdle(ctx context.Context) error {
-	_, err := c.outcome.Await(ctx, "databases", c.options.Store.Evaluation)
-	return err
-}
-
-// Converge is AwaitIdle, with an error for each database that is not as its schedules ask.
-func (c *Controller) Converge(ctx context.Context) error {
-	return errors.Join(c.outcome.Await(ctx, "databases", c.options.Store.Evaluation))
-}
+func (c *Controller) Start(ctx context.Context) error { return c.Run(ctx) }
 
 // view is what one round of the controller works from.
 type view struct {
@@ -114,7 +80,7 @@ type view struct {
 // entry is a database that carries the tag, has a record, or both.
 type entry struct {
 	location *location
-	record   *record
+	record   *Record
 	// listed is set if found is true.
 	listed  provider.Database
 	found   bool
@@ -126,22 +92,16 @@ type entry struct {
 
 func (c *Controller) untagged(e *entry) bool { return c.tag == "" || e.found && e.listed.Tag != c.tag }
 
-func (c *Controller) reconcile(ctx context.Context) {
-	listed, err := c.recordWatch.Status()
-	v := &view{evaluation: c.options.Store.Evaluation(), listings: map[place]external.Listing[catalog]{}, databases: map[v1alpha1.DatabaseRef]*entry{}}
-	if v.evaluation == nil || !listed && err == nil { // a sleeping database would pass for awake
+func (c *Controller) reconcile(ctx context.Context, records []*Record, problems []v1alpha1.Problem) {
+	v := &view{
+		evaluation: c.options.Store.Evaluation(), problems: problems,
+		listings: map[place]external.Listing[catalog]{}, databases: map[v1alpha1.DatabaseRef]*entry{},
+	}
+	if v.evaluation == nil {
 		return
 	}
-	if err != nil {
-		v.problems = append(v.problems, v1alpha1.Problem{Object: "ConfigMap", Reason: reasonDiscovery, Message: external.Plain("the database records cannot be listed: " + err.Error())})
-	}
-	for _, r := range c.recordWatch.List() {
-		if r.err == nil {
-			v.databases[r.DatabaseRef] = &entry{record: r}
-			continue
-		}
-		message := r.err.Error() + "; start the database by hand, then remove the record's finalizer and delete it"
-		v.problems = append(v.problems, v1alpha1.Problem{Object: r.objectName(), Reason: external.ReasonUnreadable, Message: external.Plain(message)})
+	for _, r := range records {
+		v.databases[r.DatabaseRef] = &entry{record: r}
 	}
 	c.tendSites(ctx, v)
 	c.gather(v)
@@ -175,9 +135,9 @@ func (c *Controller) tendSites(ctx context.Context, v *view) {
 		s, known := c.locations[at]
 		if !known {
 			listing, stop := context.WithCancel(ctx)
-			s = &runningSite{location: c.options.Clouds.newSite(at, c.changed), stop: stop}
+			s = &runningSite{location: c.options.Clouds.newSite(at, c.Changed), stop: stop}
 			c.locations[at] = s
-			c.running.Go(func() { s.Run(listing) })
+			c.Go(listing, s.Run)
 		}
 		v.listings[at] = s.Read()
 		if schedules := external.ScheduleStates(v.evaluation, at.askedBy); !known || !slices.Equal(schedules, s.schedules) {
@@ -210,9 +170,9 @@ func (c *Controller) gather(v *view) {
 		}
 	}
 	// After a restart, what status knew stays there until its cloud has answered.
-	evaluationed := map[v1alpha1.DatabaseRef]decide.BackupWindow{}
+	evaluated := map[v1alpha1.DatabaseRef]decide.BackupWindow{}
 	for _, known := range v.evaluation.Databases() {
-		evaluationed[known.Status.DatabaseRef] = known.Backup
+		evaluated[known.Status.DatabaseRef] = known.Backup
 		c.timings.recall(known.Status)
 		if s := c.siteOf(known.Status.DatabaseRef); s != nil && v.listings[s.place].Found == nil {
 			add(known.Status.DatabaseRef)
@@ -221,9 +181,10 @@ func (c *Controller) gather(v *view) {
 	for ref, e := range v.databases {
 		e.location, e.verdict = c.siteOf(ref), v.evaluation.Database(ref)
 		e.listed, e.found = v.listings[e.location.place].Found.find(ref, e.record, c.tag)
-		if e.backup = evaluationed[ref]; e.found {
+		e.backup = evaluated[ref]
+		if e.found {
 			e.backup = e.listed.Backup
 		}
-		e.weighed = e.backup == evaluationed[ref]
+		e.weighed = e.backup == evaluated[ref]
 	}
 }

@@ -32,7 +32,7 @@ func catalogOf(databases []provider.Database) catalog {
 }
 
 // find returns the database that a record is about or, without one, the one that carries the tag.
-func (c catalog) find(ref v1alpha1.DatabaseRef, r *record, tag string) (provider.Database, bool) {
+func (c catalog) find(ref v1alpha1.DatabaseRef, r *Record, tag string) (provider.Database, bool) {
 	found := slices.DeleteFunc(slices.Clone(c[ref]), func(database provider.Database) bool {
 		if r != nil {
 			return database.Identity != r.Identity

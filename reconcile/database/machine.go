@@ -32,12 +32,12 @@ const (
 // errGone means that a database has been deleted or, if it has no record, has lost its tag.
 var errGone = errors.New("it is gone")
 
-type progress = external.State[record]
+type progress = external.State[Record]
 
 // machine takes one database to sleep and back. It keeps nothing that a crash
 // could lose: each pass starts from the record and the database as they are.
 type machine struct {
-	external.Progress[record]
+	external.Progress[Record]
 	ref      v1alpha1.DatabaseRef
 	location *location
 	records  store
@@ -55,7 +55,7 @@ type machine struct {
 	gate func() string
 }
 
-func stateOf(r *record) progress {
+func stateOf(r *Record) progress {
 	if r == nil {
 		return progress{Phase: v1alpha1.PhaseAwake}
 	}
@@ -63,11 +63,11 @@ func stateOf(r *record) progress {
 }
 
 // show publishes the database's state as the record has it.
-func (m *machine) show(r *record, message string) { m.Show(stateOf(r).Phase, r, message) }
+func (m *machine) show(r *Record, message string) { m.Show(stateOf(r).Phase, r, message) }
 
 // job has the machine pursue a goal.
-func (m *machine) job(asleep bool) external.Job[record] {
-	job := external.Job[record]{Object: m.ref.Object(), FailureReason: reasonSleepFailed, Progress: &m.Progress}
+func (m *machine) job(asleep bool) external.Job[Record] {
+	job := external.Job[Record]{Object: m.ref.Object(), FailureReason: reasonSleepFailed, Progress: &m.Progress}
 	job.Pass = func(ctx context.Context, blocked string) error {
 		err := m.pass(ctx, asleep, blocked)
 		if err == nil {
@@ -90,22 +90,17 @@ func (m *machine) job(asleep bool) external.Job[record] {
 
 // pass makes one attempt at a goal, in bounded time.
 func (m *machine) pass(ctx context.Context, asleep bool, blocked string) error {
-	timedOut, err := external.Within(ctx, maxPass, func(ctx context.Context) error {
-		r, err := m.records.Get(ctx, recordName(m.ref))
+	err := m.Within(ctx, maxPass, func(ctx context.Context) error {
+		r, err := m.records.Load(ctx, recordName(m.ref))
 		switch {
 		case err != nil:
 			return err
-		case r != nil && r.err != nil:
-			return &external.PermanentError{Reason: external.ReasonUnreadable, Message: "left as it is: " + r.err.Error()}
 		case asleep:
 			return m.sleep(ctx, r, blocked)
 		}
 		return m.wake(ctx, r)
 	})
-	switch {
-	case timedOut:
-		return fmt.Errorf("not done after %s: %s", maxPass, m.Message)
-	case errors.Is(err, errGone):
+	if errors.Is(err, errGone) {
 		m.show(nil, "it was deleted")
 		return nil
 	}
@@ -113,7 +108,7 @@ func (m *machine) pass(ctx context.Context, asleep bool, blocked string) error {
 }
 
 // latest returns the database as the last list had it, which is enough to conclude that nothing is to be done.
-func (m *machine) latest(ctx context.Context, r *record) (provider.Database, error) {
+func (m *machine) latest(ctx context.Context, r *Record) (provider.Database, error) {
 	if database, found := m.location.Read().Found.find(m.ref, r, m.tag); found {
 		return database, nil
 	}
@@ -121,7 +116,7 @@ func (m *machine) latest(ctx context.Context, r *record) (provider.Database, err
 }
 
 // look returns the database as a new list has it. It lets go of the record of one that no longer exists.
-func (m *machine) look(ctx context.Context, r *record) (provider.Database, error) {
+func (m *machine) look(ctx context.Context, r *Record) (provider.Database, error) {
 	listing, err := m.location.Next(ctx)
 	if err != nil {
 		return provider.Database{}, err
@@ -142,8 +137,8 @@ func (m *machine) look(ctx context.Context, r *record) (provider.Database, error
 		return database, fmt.Errorf("it is not in the list: %w", err)
 	case found:
 		return database, external.Waiting("it exists, but is not in the list")
-	case r.object != nil:
-		if err := m.records.Delete(ctx, r.object); err != nil {
+	case r.ConfigMap != nil:
+		if err := m.records.Delete(ctx, r.ConfigMap); err != nil {
 			return database, err
 		}
 	}
@@ -162,7 +157,7 @@ type transition struct {
 }
 
 // runTransition acts on the state that it sees, so it waits out a stop before it starts a database, and the reverse. It asks once at most.
-func (m *machine) runTransition(ctx context.Context, r *record, j transition) (provider.Database, error) {
+func (m *machine) runTransition(ctx context.Context, r *Record, j transition) (provider.Database, error) {
 	asked, moved := false, false
 	for {
 		database, err := m.look(ctx, r)

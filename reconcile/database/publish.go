@@ -38,7 +38,7 @@ func (c *Controller) publish(v *view) {
 		return len(s.Databases()) > 0 && (!slices.ContainsFunc(s.Databases(), unanswered) || before.SearchedFor(s))
 	})
 	c.options.Store.SetDatabases(next)
-	c.outcome.Set(idle, v.evaluation, append(failures, next.Problems...))
+	c.EndRound(idle, v.evaluation, append(failures, next.Problems...))
 }
 
 func sorted[T any](byRef map[v1alpha1.DatabaseRef]T) []v1alpha1.DatabaseRef {
@@ -49,7 +49,7 @@ func sorted[T any](byRef map[v1alpha1.DatabaseRef]T) []v1alpha1.DatabaseRef {
 
 func (c *Controller) describe(ref v1alpha1.DatabaseRef, v *view) (database evaluate.Database, idle bool) {
 	e, took := v.databases[ref], c.timings.of(ref)
-	latest, idle := c.workers.State(ref, stateOf(e.record))
+	latest, idle := c.Workers.State(ref, stateOf(e.record))
 	database = evaluate.Database{
 		Status:   v1alpha1.DatabaseStatus{DatabaseRef: ref, Phase: latest.Phase, Message: latest.Message, LastStopDuration: took.stop, LastStartDuration: took.start},
 		Untagged: c.untagged(e), Problem: latest.Problem, Backup: e.backup,

@@ -17,8 +17,8 @@ import (
 
 var recordKind = external.NewRecordKind("database", 1)
 
-// record says that a database is ours to start. It is created before the stop, and deleted once the database is available again.
-type record struct {
+// Record says that a database is ours to start. It is created before the stop, and deleted once the database is available again.
+type Record struct {
 	Version int `json:"version"`
 	v1alpha1.DatabaseRef
 	provider.Identity
@@ -36,68 +36,50 @@ type record struct {
 	// WatchUntil is set after a wake that found it up already, if its cloud may have started it only to stop it again.
 	WatchUntil time.Time `json:"watchUntil,omitzero"`
 
-	// err says why the record cannot be used. Only object is set with it.
-	err    error
-	object *corev1.ConfigMap
+	external.Stored
 }
 
 func recordName(ref v1alpha1.DatabaseRef) string {
 	return recordKind.Name(string(ref.Provider), ref.Name+"/"+ref.Location)
 }
 
-func (r *record) deleting() bool { return r.object.DeletionTimestamp != nil }
+func (r *Record) place() place { return place{r.Provider, r.Location} }
 
-func (r *record) place() place { return place{r.Provider, r.Location} }
-
-// objectName names the ConfigMap in a problem.
-func (r *record) objectName() string { return "ConfigMap/" + r.object.Namespace + "/" + r.object.Name }
-
-func decodeRecord(object *corev1.ConfigMap) *record {
-	r := &record{object: object}
+func decodeRecord(object *corev1.ConfigMap) *Record {
+	r := &Record{Stored: external.Stored{ConfigMap: object}}
 	if err := r.decode(); err != nil {
-		return &record{object: object, err: fmt.Errorf("the database record %s/%s cannot be used: %w", object.Namespace, object.Name, err)}
+		return &Record{Stored: recordKind.Unusable(object, err)}
 	}
 	return r
 }
 
-func (r *record) decode() error {
-	err := recordKind.Decode(r.object, r)
+func (r *Record) decode() error {
+	err := recordKind.Decode(r.ConfigMap, r)
 	switch {
 	case err != nil:
 		return err
 	case r.Version < 1 || r.Resource == "":
 		return errors.New("it lacks a version or a resource")
-	case recordName(r.DatabaseRef) != r.object.Name:
+	case recordName(r.DatabaseRef) != r.ConfigMap.Name:
 		return fmt.Errorf("its name is not that of the record of database %q", r.Name)
 	}
 	return decide.ValidateDatabase(v1alpha1.Database{Provider: r.Provider, Location: r.Location, Name: r.Name}, nil).ToAggregate()
 }
 
-// Record is what a command may know of a database that turndown has stopped.
-type Record struct {
-	v1alpha1.DatabaseRef
-	Phase v1alpha1.Phase
-	// Err says why the record cannot be used. Nothing else is set with it.
-	Err error
-}
-
 // Records lists the database records in the controller's namespace.
-func Records(ctx context.Context, c client.Reader, namespace string) ([]*Record, error) {
-	return external.ListRecords(ctx, c, namespace, recordKind, func(object *corev1.ConfigMap) *Record {
-		r := decodeRecord(object)
-		return &Record{r.DatabaseRef, r.Phase, r.err}
-	})
+func Records(ctx context.Context, c client.Client, namespace string) ([]*Record, error) {
+	return newStore(c, namespace).List(ctx)
 }
 
 // store keeps the databases' records.
-type store struct{ external.Store[record] }
+type store struct{ external.Store[Record] }
 
 func newStore(c client.Client, namespace string) store {
-	return store{external.Store[record]{Client: c, Namespace: namespace, Kind: recordKind, Decode: decodeRecord}}
+	return store{external.Store[Record]{Client: c, Namespace: namespace, Kind: recordKind, Decode: decodeRecord}}
 }
 
-func (s store) put(ctx context.Context, r *record) (err error) {
+func (s store) put(ctx context.Context, r *Record) (err error) {
 	r.Version = recordKind.Version
-	r.object, err = s.Put(ctx, recordName(r.DatabaseRef), r, r.object)
+	r.ConfigMap, err = s.Put(ctx, recordName(r.DatabaseRef), r, r.ConfigMap)
 	return err
 }

@@ -17,7 +17,7 @@ func TestARecordThatCannotBeTrustedIsRefused(t *testing.T) {
 	decode := func(old, replacement string) error {
 		object := &corev1.ConfigMap{}
 		g.Expect(yaml.Unmarshal([]byte(strings.Replace(string(fixture), old, replacement, 1)), object)).To(Succeed())
-		return decodeRecord(object).err
+		return decodeRecord(object).Err
 	}
 	g.Expect(decode("", "")).To(Succeed())
 	g.Expect(decode(`"version": 1`, `"version": 2, "phase": 7`)).To(MatchError(ContainSubstring("only a newer turndown")))
@@ -41,7 +41,7 @@ func TestAWatchedRecordOpens(t *testing.T) {
 	object := &corev1.ConfigMap{}
 	g.Expect(yaml.Unmarshal(fixture, object)).To(Succeed())
 	r := decodeRecord(object)
-	g.Expect(r.err).To(Succeed())
+	g.Expect(r.Err).To(Succeed())
 	g.Expect(r.Phase).To(BeEquivalentTo("Awake"))
 	g.Expect(r.WatchUntil.String()).To(Equal("2027-01-05 08:40:00 +0000 UTC"))
 }

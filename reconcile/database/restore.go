@@ -15,10 +15,13 @@ import (
 
 // Restore starts every database that has a record, all at once and with no
 // controller. It reports each database as it ends, possibly several at a time.
-func (c Clouds) Restore(ctx context.Context, cluster client.Client, namespace string, dryRun bool, report func(object, result string, err error)) error {
-	records, err := external.ListRecords(ctx, cluster, namespace, recordKind, decodeRecord)
+func (c Clouds) Restore(
+	ctx context.Context, cluster client.Client, namespace string, dryRun bool, report func(object, result string, err error),
+) error {
+	store := newStore(cluster, namespace)
+	records, err := store.ListUsable(ctx, func(object string, err error) { report(object, "", err) })
 	if err != nil {
-		return fmt.Errorf("listing the database records: %w", err)
+		return err
 	}
 	var listing, waking sync.WaitGroup
 	defer listing.Wait()
@@ -26,19 +29,16 @@ func (c Clouds) Restore(ctx context.Context, cluster client.Client, namespace st
 	defer stop()
 	locations := map[place]*location{}
 	for _, r := range records {
-		switch {
-		case r.err != nil:
-			report(r.objectName(), "", r.err)
-			continue
-		case dryRun:
+		if dryRun {
 			report(r.Object(), "would be started", nil)
 			continue
-		case locations[r.place()] == nil:
+		}
+		if locations[r.place()] == nil {
 			s := c.newSite(r.place(), kube.NewSignal())
 			locations[r.place()] = s
 			listing.Go(func() { s.Run(ctx) })
 		}
-		m := &machine{ref: r.DatabaseRef, location: locations[r.place()], records: newStore(cluster, namespace), took: func(bool, time.Duration) {}}
+		m := &machine{ref: r.DatabaseRef, location: locations[r.place()], records: store, took: func(bool, time.Duration) {}}
 		waking.Go(func() {
 			if err := external.Retry(ctx, func(ctx context.Context) error { return m.pass(ctx, false, "") }); err != nil {
 				report(r.Object(), "", err)
@@ -53,13 +53,13 @@ func (c Clouds) Restore(ctx context.Context, cluster client.Client, namespace st
 
 // CheckAccess fails if a database that has a record lies where this identity cannot list.
 func (c Clouds) CheckAccess(ctx context.Context, cluster client.Client, namespace string) error {
-	records, err := external.ListRecords(ctx, cluster, namespace, recordKind, decodeRecord)
+	records, err := newStore(cluster, namespace).ListUsable(ctx, func(string, error) {})
 	if err != nil {
-		return fmt.Errorf("listing the database records: %w", err)
+		return err
 	}
 	checked := map[place]bool{}
 	for _, r := range records {
-		if r.err != nil || checked[r.place()] {
+		if checked[r.place()] {
 			continue
 		}
 		checked[r.place()] = true

@@ -23,9 +23,9 @@ const (
 var errBlocked = errors.New("no stop may start")
 
 // sleep stops the database. While sleeps are blocked, it follows a stop that has begun but asks for none.
-func (m *machine) sleep(ctx context.Context, r *record, blocked string) error {
+func (m *machine) sleep(ctx context.Context, r *Record, blocked string) error {
 	// A record that someone wants gone goes by way of a wake.
-	if r != nil && (r.deleting() || blocked != "" && r.Phase == v1alpha1.PhaseWaking) {
+	if r != nil && (r.Deleting() || blocked != "" && r.Phase == v1alpha1.PhaseWaking) {
 		if err := m.wake(ctx, r); err != nil {
 			return err
 		}
@@ -57,12 +57,12 @@ func (m *machine) sleep(ctx context.Context, r *record, blocked string) error {
 }
 
 // restartedByCloud tells the cloud's own start from a person's, by its time.
-func (r *record) restartedByCloud(database provider.Database, now time.Time) bool {
+func (r *Record) restartedByCloud(database provider.Database, now time.Time) bool {
 	return !database.State.Down() && !r.Raised && !r.RestartsAt.IsZero() && now.After(r.RestartsAt.Add(-restartSlack))
 }
 
 // expectRestart notes when the cloud will end a stop that was made at the given time.
-func (r *record) expectRestart(database provider.Database, stopped time.Time) {
+func (r *Record) expectRestart(database provider.Database, stopped time.Time) {
 	if !database.RestartsAt.IsZero() {
 		r.RestartsAt = database.RestartsAt.UTC()
 	} else if database.MaxStop > 0 && !stopped.IsZero() {
@@ -71,7 +71,7 @@ func (r *record) expectRestart(database provider.Database, stopped time.Time) {
 }
 
 // rest reports on a database that has fallen asleep. Whoever starts it needs it, so it stays up.
-func (m *machine) rest(ctx context.Context, r *record, database provider.Database) error {
+func (m *machine) rest(ctx context.Context, r *Record, database provider.Database) error {
 	var stoppedAgain time.Time
 	switch database.State {
 	case provider.Running, provider.Occupied, provider.Starting:
@@ -92,9 +92,9 @@ func (m *machine) rest(ctx context.Context, r *record, database provider.Databas
 }
 
 // refuse lets go of the record of a database that runs, and cannot be stopped.
-func (m *machine) refuse(ctx context.Context, r *record, why string) error {
-	if r != nil && r.object != nil {
-		if err := m.records.Delete(ctx, r.object); err != nil {
+func (m *machine) refuse(ctx context.Context, r *Record, why string) error {
+	if r != nil && r.ConfigMap != nil {
+		if err := m.records.Delete(ctx, r.ConfigMap); err != nil {
 			return err
 		}
 	}
@@ -102,9 +102,9 @@ func (m *machine) refuse(ctx context.Context, r *record, why string) error {
 	return &external.PermanentError{Reason: reasonRefused, Message: "stays up: " + why}
 }
 
-func (m *machine) stop(ctx context.Context, r *record, database provider.Database, blocked string) error {
+func (m *machine) stop(ctx context.Context, r *Record, database provider.Database, blocked string) error {
 	if r == nil {
-		r = &record{DatabaseRef: m.ref, Identity: database.Identity, Phase: v1alpha1.PhaseFallingAsleep} // stored only with the request
+		r = &Record{DatabaseRef: m.ref, Identity: database.Identity, Phase: v1alpha1.PhaseFallingAsleep} // stored only with the request
 		m.Show(v1alpha1.PhaseFallingAsleep, nil, m.Message)
 	} else {
 		r.Phase, r.Raised, r.WatchUntil = v1alpha1.PhaseFallingAsleep, false, time.Time{}
@@ -124,7 +124,7 @@ func (m *machine) stop(ctx context.Context, r *record, database provider.Databas
 		return nil
 	case err != nil:
 		return err
-	case r.object == nil:
+	case r.ConfigMap == nil:
 		m.Show(v1alpha1.PhaseAsleep, nil, stoppedByOthers)
 		return nil
 	}
@@ -138,7 +138,7 @@ func (m *machine) stop(ctx context.Context, r *record, database provider.Databas
 }
 
 // askToStop saves the record, and then makes the request.
-func (m *machine) askToStop(ctx context.Context, r *record, database provider.Database, blocked string) error {
+func (m *machine) askToStop(ctx context.Context, r *Record, database provider.Database, blocked string) error {
 	switch closed := m.gate(); {
 	case blocked != "":
 		return errBlocked

@@ -17,7 +17,7 @@ const (
 )
 
 // wake starts the database, and deletes its record once it is available. One without a record is left as it is.
-func (m *machine) wake(ctx context.Context, r *record) error {
+func (m *machine) wake(ctx context.Context, r *Record) error {
 	if r == nil {
 		m.show(nil, "")
 		return nil
@@ -58,7 +58,7 @@ func (m *machine) wake(ctx context.Context, r *record) error {
 }
 
 // watch looks at a database that is awake and still has its record, and reports whether it has stopped again.
-func (m *machine) watch(ctx context.Context, r *record) (down bool, err error) {
+func (m *machine) watch(ctx context.Context, r *Record) (down bool, err error) {
 	database, err := m.look(ctx, r)
 	if err != nil || database.State.Down() {
 		return err == nil, err
@@ -67,15 +67,15 @@ func (m *machine) watch(ctx context.Context, r *record) (down bool, err error) {
 }
 
 // finishWake deletes the record of a database that is up, unless it is still to be watched.
-func (m *machine) finishWake(ctx context.Context, r *record) error {
-	if m.watches && !r.deleting() && external.Clock(ctx).Now().Before(r.WatchUntil) {
+func (m *machine) finishWake(ctx context.Context, r *Record) error {
+	if m.watches && !r.Deleting() && external.Clock(ctx).Now().Before(r.WatchUntil) {
 		if err := m.records.put(ctx, r); err != nil {
 			return err
 		}
 		m.show(r, "it was up before its wake, perhaps for maintenance, so it is started again if it stops by "+r.WatchUntil.Format("15:04 MST"))
 		return nil
 	}
-	if err := m.records.Delete(ctx, r.object); err != nil {
+	if err := m.records.Delete(ctx, r.ConfigMap); err != nil {
 		return err
 	}
 	m.show(nil, "")

@@ -1,6 +1,6 @@
 // Package external is the one mechanism behind everything that sleeps by a provider's API, as
 // node pools and databases do. A Lister finds the resources, a Store keeps a record of each
-// that is not awake, and Workers gives each a goroutine that pursues its goal.
+// that is not awake, Workers gives each a goroutine that pursues its goal, and a Controller runs them.
 package external
 
 import (

@@ -2,6 +2,7 @@ package external
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 
 // ErrBusy means that another operation has to end first.
 var ErrBusy = errors.New("another operation is running")
+
+// Busy marks an error as ErrBusy.
+func Busy(err error) error { return fmt.Errorf("%w: %w", ErrBusy, err) }
 
 // Waiting is ErrBusy in other words.
 type Waiting string

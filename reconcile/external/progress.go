@@ -1,7 +1,9 @@
 package external
 
 import (
+	"context"
 	"fmt"
+	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
@@ -37,4 +39,13 @@ func (p *Progress[R]) Say(format string, args ...any) {
 	if p.publish != nil {
 		p.publish(p.State)
 	}
+}
+
+// Within runs a pass for at most limit. If time runs out, the error says what the machine was waiting for.
+func (p *Progress[R]) Within(ctx context.Context, limit time.Duration, pass func(context.Context) error) error {
+	timedOut, err := Within(ctx, limit, pass)
+	if timedOut {
+		return fmt.Errorf("not done after %s: %s", limit, p.Message)
+	}
+	return err
 }

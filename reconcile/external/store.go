@@ -34,24 +34,75 @@ func (k RecordKind) Name(provider, name string) string {
 	return fmt.Sprintf("turndown-%s-%s-%.100s-%x", k.Label, provider, readable, sum[:4])
 }
 
-// ListRecords reads all records of a kind.
-func ListRecords[R any](ctx context.Context, c client.Reader, namespace string, kind RecordKind, decode func(*corev1.ConfigMap) *R) ([]*R, error) {
-	var list corev1.ConfigMapList
-	err := c.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{v1alpha1.RecordLabel: kind.Label})
-	records := make([]*R, len(list.Items))
-	for i := range list.Items {
-		records[i] = decode(&list.Items[i])
+// Stored is the part of every record that is not in its JSON.
+type Stored struct {
+	// ConfigMap is nil until the record is first written.
+	ConfigMap *corev1.ConfigMap `json:"-"`
+	// Err says why the record cannot be used. Only ConfigMap is set with it.
+	Err error `json:"-"`
+}
+
+// Record is a struct that embeds Stored.
+type Record interface{ stored() Stored }
+
+func (s Stored) stored() Stored { return s }
+
+// Deleting reports whether someone wants the record gone.
+func (s Stored) Deleting() bool { return s.ConfigMap.DeletionTimestamp != nil }
+
+// Unusable is all that is known of a record that could not be decoded.
+func (k RecordKind) Unusable(object *corev1.ConfigMap, err error) Stored {
+	return Stored{object, fmt.Errorf("the %s record %s/%s cannot be used: %w", k.Label, object.Namespace, object.Name, err)}
+}
+
+// usable returns the records that can be used, and reports each of the others.
+func usable[R Record](all []*R, report func(object string, err error)) (records []*R) {
+	for _, r := range all {
+		if s := (*r).stored(); s.Err != nil {
+			report("ConfigMap/"+s.ConfigMap.Namespace+"/"+s.ConfigMap.Name, s.Err)
+		} else {
+			records = append(records, r)
+		}
 	}
-	return records, err
+	return records
 }
 
 // Store reads and writes records on the API server, never through a cache: a
 // record that a cache had yet to show would be saved again, from a sleeping resource.
-type Store[R any] struct {
+type Store[R Record] struct {
 	Client    client.Client
 	Namespace string
 	Kind      RecordKind
 	Decode    func(*corev1.ConfigMap) *R
+}
+
+// List reads all the records, also those that cannot be used.
+func (s Store[R]) List(ctx context.Context) ([]*R, error) {
+	var list corev1.ConfigMapList
+	err := s.Client.List(ctx, &list, client.InNamespace(s.Namespace), client.MatchingLabels{v1alpha1.RecordLabel: s.Kind.Label})
+	records := make([]*R, len(list.Items))
+	for i := range list.Items {
+		records[i] = s.Decode(&list.Items[i])
+	}
+	return records, err
+}
+
+// ListUsable reads the records that can be used, and reports each of the others.
+func (s Store[R]) ListUsable(ctx context.Context, report func(object string, err error)) ([]*R, error) {
+	all, err := s.List(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing the %s records: %w", s.Kind.Label, err)
+	}
+	return usable(all, report), nil
+}
+
+// Load is Get for a pass, which a record that cannot be used ends.
+func (s Store[R]) Load(ctx context.Context, name string) (*R, error) {
+	r, err := s.Get(ctx, name)
+	if r != nil && (*r).stored().Err != nil {
+		return nil, &PermanentError{Reason: ReasonUnreadable, Message: "left as it is: " + (*r).stored().Err.Error()}
+	}
+	return r, err
 }
 
 // Get returns nil if there is no such record.
@@ -71,7 +122,7 @@ func (s Store[R]) Put(ctx context.Context, name string, r *R, stored *corev1.Con
 	}
 	stored, err = s.Kind.Write(ctx, s.Client, client.ObjectKey{Namespace: s.Namespace, Name: name}, r, stored)
 	if apierrors.IsConflict(err) {
-		err = fmt.Errorf("%w: %w", ErrBusy, err)
+		err = Busy(err)
 	}
 	return stored, err
 }

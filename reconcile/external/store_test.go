@@ -14,8 +14,8 @@ import (
 )
 
 type phaseRecord struct {
-	Phase  string `json:"phase"`
-	object *corev1.ConfigMap
+	Phase string `json:"phase"`
+	external.Stored
 }
 
 // lateDeleter is the client of a leader that is frozen just as it sends a deletion.
@@ -33,7 +33,9 @@ func TestALateDeletionSparesARecordThatIsInUseAgain(t *testing.T) {
 	env := harness.Start(t, cluster.Options{})
 	successor := external.Store[phaseRecord]{
 		Client: env.Client, Namespace: "default", Kind: external.NewRecordKind("database", 1),
-		Decode: func(object *corev1.ConfigMap) *phaseRecord { return &phaseRecord{object: object} },
+		Decode: func(object *corev1.ConfigMap) *phaseRecord {
+			return &phaseRecord{Stored: external.Stored{ConfigMap: object}}
+		},
 	}
 	for name, phase := range map[string]string{"stopping": "FallingAsleep", "stopped": "Asleep"} {
 		t.Run(name, func(t *testing.T) {
@@ -44,7 +46,7 @@ func TestALateDeletionSparesARecordThatIsInUseAgain(t *testing.T) {
 			frozen.Client = lateDeleter{env.Client, func() {
 				found, err := successor.Get(ctx, name)
 				harness.Check(t, err)
-				_, err = successor.Put(ctx, name, &phaseRecord{Phase: phase}, found.object)
+				_, err = successor.Put(ctx, name, &phaseRecord{Phase: phase}, found.ConfigMap)
 				harness.Check(t, err)
 			}}
 			g.Expect(frozen.Delete(ctx, stored)).NotTo(Succeed())
@@ -52,8 +54,8 @@ func TestALateDeletionSparesARecordThatIsInUseAgain(t *testing.T) {
 			kept, err := successor.Get(ctx, name)
 			harness.Check(t, err)
 			g.Expect(kept).NotTo(BeNil())
-			g.Expect(kept.object.Finalizers).To(Equal(stored.Finalizers))
-			g.Expect(successor.Delete(ctx, kept.object)).To(Succeed())
+			g.Expect(kept.ConfigMap.Finalizers).To(Equal(stored.Finalizers))
+			g.Expect(successor.Delete(ctx, kept.ConfigMap)).To(Succeed())
 			g.Expect(successor.Get(ctx, name)).To(BeNil())
 		})
 	}

@@ -23,19 +23,19 @@ func (c *Controller) assign(ctx context.Context, v *view) {
 	c.pendingSleeps.Store(&pending)
 	for k, pool := range v.pools {
 		pool.keeps = c.keepsNow(v, k)
-		if c.workers.Has(k) || pool.record != nil || pool.adopted || pool.verdict.Asleep {
-			c.workers.Assign(ctx, k, pool.goal(), c.triggerOf(v, k), pool.verdict.Blocked, func() external.Job[Record] {
+		if c.Workers.Has(k) || pool.record != nil || pool.adopted || pool.verdict.Asleep {
+			c.Workers.Assign(ctx, k, pool.goal(), c.triggerOf(v, k), pool.verdict.Blocked, func() external.Job[Record] {
 				return c.machine(k, pool.record).job(pool.goal())
 			})
 		}
 	}
-	c.workers.Prune(func(k key) bool { return v.pools[k] != nil })
+	c.Workers.Prune(func(k key) bool { return v.pools[k] != nil })
 }
 
 func (c *Controller) findPendingSleeps(v *view) map[key]Ref {
 	pending := map[key]Ref{}
 	for k, pool := range v.pools {
-		progress, _ := c.workers.State(k, stateOf(pool.record))
+		progress, _ := c.Workers.State(k, stateOf(pool.record))
 		if pool.verdict.Asleep && progress.Problem == nil && progress.Phase != v1alpha1.PhaseAsleep {
 			pending[k] = pool.ref
 		}
@@ -69,9 +69,9 @@ func (c *Controller) triggerOf(v *view, k key) trigger {
 		return trigger{facts: poolFacts{recorded: pool.record != nil && pool.record.Phase != v1alpha1.PhaseWaking}}
 	}
 	// Becoming guarded is news too, or a keep that went just after the worker saw it would never be missed.
-	progress, _ := c.workers.State(k, stateOf(pool.record))
+	progress, _ := c.Workers.State(k, stateOf(pool.record))
 	t := trigger{keeps: pool.keeps, facts: poolFacts{
-		listed: pool.listed, blocked: pool.verdict.Blocked != "", recordDeleted: pool.record != nil && pool.record.deleting(),
+		listed: pool.listed, blocked: pool.verdict.Blocked != "", recordDeleted: pool.record != nil && pool.record.Deleting(),
 		guarded: guarded(progress.Problem), clusterUnknown: v.cluster.Unknown != "",
 	}}
 	for _, node := range filter(v.cluster.Nodes, pool.ref.Owns) {

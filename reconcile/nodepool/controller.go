@@ -2,22 +2,19 @@ package nodepool
 
 import (
 	"context"
-	"errors"
-	"sync"
+	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/reconcile/external"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
-	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
@@ -45,32 +42,31 @@ type Options struct {
 // sets, and tells the store how far they have come.
 type Controller struct {
 	*shared
-	changed     kube.Signal
-	recordWatch *cache.Cache[*Record]
-	outcome     external.Outcome
+	*external.Controller[key, goal, trigger, Record]
+	// watchesCluster is true while a schedule or a dry run selects any pool.
+	watchesCluster atomic.Bool
 
 	// The rest belongs to Start's goroutine.
 	listers map[v1alpha1.Provider]*lister
-	workers *external.Workers[key, goal, trigger, Record]
-	running sync.WaitGroup
 	// templates outlast the nodes of a pool that its autoscaler empties.
 	templates map[key]placement.Template
 	pinner    pinner
-	// watchesCluster is true while a schedule or a dry run selects any pool.
-	watchesCluster bool
 }
 
 // NewController makes no request.
 func NewController(options Options) (*Controller, error) {
-	c := &Controller{shared: newShared(options.Client, options.Namespace, options.Sources), changed: kube.NewSignal(), listers: map[v1alpha1.Provider]*lister{}}
-	c.templates = map[key]placement.Template{}
-	c.store, c.self, c.drainTimeout, c.hostType = options.Store, options.Self, options.DrainTimeout, options.HostType
-	c.workers = external.NewWorkers[key, goal, trigger, Record](c.changed)
-	for name := range c.providers {
-		c.listers[name] = c.newLister(name, options.Sizes, c.changed)
+	c := &Controller{
+		shared:  newShared(options.Client, options.Namespace, options.Sources),
+		listers: map[v1alpha1.Provider]*lister{}, templates: map[key]placement.Template{},
 	}
-	raise := func(types.NamespacedName) { c.changed.Raise() }
-	c.recordWatch = cache.Records(options.Config, options.Namespace, recordKind.Label, decodeRecord, raise)
+	c.store, c.self, c.drainTimeout, c.hostType = options.Store, options.Self, options.DrainTimeout, options.HostType
+	c.Controller = external.NewController[key, goal, trigger](external.ControllerOptions[Record]{
+		Config: options.Config, Store: options.Store, Records: c.records.Store, Reconcile: c.reconcile,
+		Plural: "node pools", DiscoveryReason: reasonDiscovery, ManualWake: "size the pool by hand",
+	})
+	for name := range c.providers {
+		c.listers[name] = c.newLister(name, options.Sizes, c.Changed)
+	}
 	var err error
 	c.clientset, err = kubernetes.NewForConfig(options.Config)
 	return c, err
@@ -78,44 +74,27 @@ func NewController(options Options) (*Controller, error) {
 
 // Start runs the controller until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
-	ctx = external.WithEngine(ctx, c.store)
-	defer c.running.Wait()
-	defer c.workers.Wait()
-	c.running.Go(func() { c.recordWatch.Run(ctx) })
+	changes := c.store.SubscribeToCluster()
+	tasks := []func(context.Context){func(ctx context.Context) { c.followCluster(ctx, changes) }}
 	for _, l := range c.listers {
-		c.running.Go(func() { l.Run(ctx) })
+		tasks = append(tasks, l.Run)
 	}
-	evaluations, clusterChanged := c.store.Subscribe(), c.store.SubscribeToCluster()
-	var paused <-chan time.Time
+	return c.Run(ctx, tasks...)
+}
+
+// followCluster asks for a round when pods or nodes have changed.
+func (c *Controller) followCluster(ctx context.Context, changes <-chan struct{}) {
 	for {
-		var cluster <-chan struct{}
-		if c.watchesCluster && paused == nil {
-			cluster = clusterChanged
-		}
 		select {
 		case <-ctx.Done():
-			return nil
-		case <-paused:
-			paused = nil
-			continue
-		case <-cluster:
-			paused = c.store.Clock().After(clusterPause)
-		case <-evaluations:
-		case <-c.changed:
+			return
+		case <-changes:
 		}
-		c.reconcile(ctx)
+		if c.watchesCluster.Load() {
+			c.Changed.Raise()
+			backoff.Sleep(ctx, c.store.Clock(), clusterPause)
+		}
 	}
-}
-
-// AwaitIdle returns when no pool has anything left to do or to try.
-func (c *Controller) AwaitIdle(ctx context.Context) error {
-	_, err := c.outcome.Await(ctx, "node pools", c.store.Evaluation)
-	return err
-}
-
-// Converge is AwaitIdle, with an error for each pool that is not as its schedules ask.
-func (c *Controller) Converge(ctx context.Context) error {
-	return errors.Join(c.outcome.Await(ctx, "node pools", c.store.Evaluation))
 }
 
 // view is what one round of the controller works from.
@@ -141,15 +120,10 @@ type entry struct {
 	keeps               []placement.Keep
 }
 
-func (c *Controller) reconcile(ctx context.Context) {
-	listed, err := c.recordWatch.Status()
-	if !listed && err == nil { // a sleeping pool would pass for awake
-		return
-	}
-	v := c.gather()
-	if err != nil {
-		v.problems = append(v.problems, v1alpha1.Problem{Object: "ConfigMap", Reason: reasonDiscovery, Message: external.Plain("the pool records cannot be listed: " + err.Error())})
-	}
+func (c *Controller) reconcile(ctx context.Context, records []*Record, problems []v1alpha1.Problem) {
+	v := &view{evaluation: c.store.Evaluation(), listings: map[v1alpha1.Provider]listing{}, pools: map[key]*entry{}, problems: problems}
+	c.gather(v, records)
+	c.weigh(v)
 	c.relist(v)
 	if v.evaluation != nil {
 		c.assign(ctx, v)
@@ -158,8 +132,7 @@ func (c *Controller) reconcile(ctx context.Context) {
 	c.publish(v)
 }
 
-func (c *Controller) gather() *view {
-	v := &view{evaluation: c.store.Evaluation(), listings: map[v1alpha1.Provider]listing{}, pools: map[key]*entry{}}
+func (c *Controller) gather(v *view, records []*Record) {
 	for name, l := range c.listers {
 		v.listings[name] = l.Read()
 		for _, ref := range v.listings[name].Found.refs {
@@ -170,33 +143,28 @@ func (c *Controller) gather() *view {
 		for _, adoption := range v.listings[name].Found.adoptions {
 			k := key{name, adoption.Pool}
 			if adoption.Err != nil {
-				v.problems = append(v.problems, v1alpha1.Problem{Object: k.String(), Reason: reasonNotAdopted, Message: external.Plain(adoption.Err.Error()), Warning: true})
+				message := external.Plain(adoption.Err.Error())
+				v.problems = append(v.problems, v1alpha1.Problem{Object: k.String(), Reason: reasonNotAdopted, Message: message, Warning: true})
 			} else if pool := v.pools[k]; pool != nil {
 				pool.adopted = true // the cache may not have its record yet
 			}
 		}
 	}
-	for _, record := range c.recordWatch.List() {
-		if record.Err != nil {
-			message := record.Err.Error() + "; size the pool by hand, then remove the record's finalizer and delete it"
-			v.problems = append(v.problems, v1alpha1.Problem{Object: "ConfigMap/" + c.records.Namespace + "/" + record.Name, Reason: reasonUnreadable, Message: external.Plain(message)})
-			continue
-		}
+	for _, record := range records {
 		if v.pools[record.key()] == nil {
 			v.pools[record.key()] = &entry{}
 		}
 		v.pools[record.key()].record = record
 	}
-	c.weigh(v)
-	return v
 }
 
 // weigh gives each pool its verdicts, and adds what runs if any pool is selected.
 func (c *Controller) weigh(v *view) {
-	v.cluster, c.watchesCluster = &placement.Cluster{}, false
+	v.cluster = &placement.Cluster{}
 	if v.evaluation == nil {
 		return
 	}
+	selected := false
 	for k, pool := range v.pools {
 		// After a restart, only its record says what a sleeping pool is for. Without that, any workload would wake it.
 		template := c.templates[k]
@@ -207,12 +175,14 @@ func (c *Controller) weigh(v *view) {
 		if dry := v.evaluation.DryRun(); dry != nil {
 			pool.dryVerdict = dry.PoolWith(k.provider, k.name, template)
 		}
-		c.watchesCluster = c.watchesCluster || len(pool.verdict.Selecting)+len(pool.dryVerdict.Selecting) > 0
+		selected = selected || len(pool.verdict.Selecting)+len(pool.dryVerdict.Selecting) > 0
 	}
-	if !c.watchesCluster {
+	c.watchesCluster.Store(selected) // before the cluster is read, or a change between the two would be missed
+	if !selected {
 		return
 	}
-	if v.cluster = c.store.Cluster(); v.cluster.Unknown != "" && !v.cluster.Listing {
+	v.cluster = c.store.Cluster()
+	if v.cluster.Unknown != "" && !v.cluster.Listing {
 		message := external.Plain("no pool starts to sleep while " + v.cluster.Unknown)
 		v.problems = append(v.problems, v1alpha1.Problem{Object: "Node", Reason: reasonDiscovery, Message: message})
 	}

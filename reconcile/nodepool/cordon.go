@@ -24,7 +24,7 @@ func (m *machine) cordon(ctx context.Context, record *Record, r removal) error {
 	}
 	defer release()
 	open := sets.List(placement.Names(filter(closing, func(node Node) bool { return !node.Cordoned })))
-	if record.object == nil && len(open) > 0 {
+	if record.ConfigMap == nil && len(open) > 0 {
 		// Without the right to cordon, the wake could not take off the cordons that its record lists.
 		if err := setCordon(ctx, m.client, open[:1], true, client.DryRunAll); apierrors.IsForbidden(err) {
 			return fmt.Errorf("its nodes cannot be cordoned; is the node-pools component installed? %w", err)

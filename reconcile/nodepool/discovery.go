@@ -130,9 +130,9 @@ func scheduleProblems(s *decide.Schedule, listings map[v1alpha1.Provider]listing
 		found, configured := listings[pool.Provider]
 		switch {
 		case pool.Provider != "" && !configured:
-			add(reasonNotConfigured, notConfigured(pool.Provider), false)
+			add(external.ReasonNotConfigured, notConfigured(pool.Provider), false)
 		case errors.Is(found.Err, ErrNotInstalled):
-			add(reasonNotConfigured, fmt.Sprintf("provider %s cannot be used: %v", pool.Provider, found.Err), false)
+			add(external.ReasonNotConfigured, fmt.Sprintf("provider %s cannot be used: %v", pool.Provider, found.Err), false)
 		default:
 			if message := unmatched(pool, listings); message != "" {
 				add(reasonNoSuchPool, message, strings.ContainsAny(pool.Name, "*?["))

@@ -64,7 +64,7 @@ func (m *machine) drain(ctx context.Context, r removal) error {
 		hasTurn = false
 	}
 	defer endTurn()
-	return Poll(ctx, func(ctx context.Context) (bool, error) {
+	return external.Poll(ctx, func(ctx context.Context) (bool, error) {
 		// The pods are listed before the look, so that the guards have seen each one that is evicted.
 		pods, err := m.podsToEvict(ctx, r.Leaving)
 		if err != nil {
@@ -126,7 +126,7 @@ func (m *machine) evict(ctx context.Context, pods []corev1.Pod) error {
 // awaitBudgets waits until every pod could be evicted, so that a pool which
 // will stay up loses none.
 func (m *machine) awaitBudgets(ctx context.Context, nodes []Node) error {
-	return Poll(ctx, func(ctx context.Context) (bool, error) {
+	return external.Poll(ctx, func(ctx context.Context) (bool, error) {
 		pods, err := m.podsToEvict(ctx, nodes)
 		if err != nil {
 			return false, err

@@ -61,7 +61,7 @@ func guarded(problem *v1alpha1.Problem) bool {
 // keepsNow lists what keeps the nodes of a guarded pool, from the view alone. Its worker looks again only when this changes.
 func (c *Controller) keepsNow(v *view, k key) []placement.Keep {
 	entry := v.pools[k]
-	progress, _ := c.workers.State(k, stateOf(entry.record))
+	progress, _ := c.Workers.State(k, stateOf(entry.record))
 	if !entry.verdict.Asleep || !guarded(progress.Problem) || v.cluster.Unknown != "" {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
 const (
@@ -79,7 +80,7 @@ func (m *machine) makePlace(ctx context.Context, r removal) error {
 
 func (m *machine) awaitHost(ctx context.Context, hoster Hoster, planned Node) error {
 	asked := false
-	return Poll(ctx, func(ctx context.Context) (bool, error) {
+	return external.Poll(ctx, func(ctx context.Context) (bool, error) {
 		exists, ready, err := m.prepareHost(ctx)
 		if err != nil || ready {
 			return ready, err

@@ -21,19 +21,17 @@ import (
 
 // The reasons of problems.
 const (
-	reasonRefused       = "PoolRefused"
-	reasonLastPlace     = "LastPlace"
-	reasonKept          = "NodeKept"
-	reasonDrainBlocked  = "DrainBlocked"
-	reasonRaised        = "PoolRaised"
-	reasonStuck         = "MachineStuck"
-	reasonSleepFailed   = "PoolSleepFailed"
-	reasonWakeFailed    = "PoolWakeFailed"
-	reasonUnreadable    = external.ReasonUnreadable
-	reasonNoSuchPool    = "NoSuchPool"
-	reasonNotConfigured = external.ReasonNotConfigured
-	reasonNotAdopted    = "PoolNotAdopted"
-	reasonDiscovery     = "PoolDiscoveryFailed"
+	reasonRefused      = "PoolRefused"
+	reasonLastPlace    = "LastPlace"
+	reasonKept         = "NodeKept"
+	reasonDrainBlocked = "DrainBlocked"
+	reasonRaised       = "PoolRaised"
+	reasonStuck        = "MachineStuck"
+	reasonSleepFailed  = "PoolSleepFailed"
+	reasonWakeFailed   = "PoolWakeFailed"
+	reasonNoSuchPool   = "NoSuchPool"
+	reasonNotAdopted   = "PoolNotAdopted"
+	reasonDiscovery    = "PoolDiscoveryFailed"
 )
 
 // drainRetry is the pause after a blocked drain.
@@ -128,24 +126,21 @@ func (m *machine) show(record *Record, message string) {
 
 // load returns the pool's record, if it has one that can be used.
 func (m *machine) load(ctx context.Context) (*Record, error) {
-	record, err := m.records.get(ctx, m.key)
-	if record != nil && record.Err != nil {
-		return nil, permanentError(reasonUnreadable, "left as it is: "+record.Err.Error())
-	}
-	return record, err
+	return m.records.Load(ctx, m.key.configMap())
 }
 
 // connect opens the provider, and makes sure that the record is about its cluster.
 func (m *machine) connect(ctx context.Context, record *Record) (err error) {
 	opener := m.providers[m.key.provider]
 	if opener == nil {
-		return permanentError(reasonNotConfigured, notConfigured(m.key.provider))
+		return permanentError(external.ReasonNotConfigured, notConfigured(m.key.provider))
 	}
 	if m.provider, err = opener.Open(ctx); err != nil {
 		return err
 	}
 	if record != nil && record.Cluster != m.provider.Cluster() {
-		return permanentError(reasonNotConfigured, fmt.Sprintf("its record is for cluster %s, but --cloud-cluster names %s", record.Cluster, m.provider.Cluster()))
+		message := fmt.Sprintf("its record is for cluster %s, but --cloud-cluster names %s", record.Cluster, m.provider.Cluster())
+		return permanentError(external.ReasonNotConfigured, message)
 	}
 	return nil
 }
@@ -162,7 +157,7 @@ func (m *machine) dropIfDeleted(ctx context.Context, cause error) error {
 	}
 	record, err := m.load(ctx)
 	if record != nil {
-		err = m.records.delete(ctx, record)
+		err = m.records.Delete(ctx, record.ConfigMap)
 	}
 	if err == nil {
 		m.show(nil, "it was deleted")

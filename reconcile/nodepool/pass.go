@@ -2,7 +2,6 @@ package nodepool
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/reconcile/external"
@@ -35,9 +34,5 @@ func (m *machine) pass(ctx context.Context, g goal, blocked string) error {
 	if g.asleep {
 		limit, step = limit+m.drainTimeout, func(ctx context.Context) error { return m.sleep(ctx, g.size, blocked) }
 	}
-	timedOut, err := external.Within(ctx, limit, step)
-	if timedOut {
-		return fmt.Errorf("not done after %s: %s", limit, m.Message)
-	}
-	return err
+	return m.Within(ctx, limit, step)
 }

@@ -54,14 +54,14 @@ func (c *Controller) pin(ctx context.Context, v *view) (settled bool) {
 		return true
 	}
 	c.pinner.busy.Store(true)
-	c.running.Go(func() {
+	c.Go(ctx, func(ctx context.Context) {
 		err := flipPins(ctx, c.client, due)
 		if err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Cannot annotate the nodes that an autoscaler must leave alone")
 		}
 		c.pinner.failed.Store(err != nil)
 		c.pinner.busy.Store(false)
-		c.changed.Raise()
+		c.Changed.Raise()
 	})
 	return false
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -52,8 +51,6 @@ type Source struct {
 var (
 	// ErrNotFound means that the cluster exists and has no such pool.
 	ErrNotFound = errors.New("the pool does not exist")
-	// ErrBusy means that another operation has to end first.
-	ErrBusy = external.ErrBusy
 	// ErrRefused means that none of the cluster's pools can ever sleep.
 	ErrRefused = errors.New("the cluster's pools cannot sleep")
 	// ErrNotInstalled means that the cluster lacks the provider's CRDs.
@@ -146,9 +143,6 @@ func PerZone(size, zones int32) int32 {
 	zones = max(zones, 1)
 	return (size + zones - 1) / zones
 }
-
-// Busy marks a cloud's error as ErrBusy.
-func Busy(err error) error { return fmt.Errorf("%w: %w", ErrBusy, err) }
 
 // Refused is a provider's word, in mid-sleep, that the pool must stay up. The sleep
 // is undone, and that changes the Nodes, which must not start the next try.

@@ -41,7 +41,7 @@ func (c *Controller) publish(v *view) {
 	if known || recorded || c.store.Pools() != nil {
 		c.store.SetPools(&evaluate.Pools{Pools: pools, Problems: v.problems, Searched: v.searched(c.store.Pools())})
 	}
-	c.outcome.Set(idle, v.evaluation, append(failures, v.problems...))
+	c.EndRound(idle, v.evaluation, append(failures, v.problems...))
 }
 
 // searched returns the sleeping schedules whose providers have all answered, now or before.
@@ -60,7 +60,7 @@ func (v *view) searched(before *evaluate.Pools) map[types.UID]int64 {
 
 func (c *Controller) describe(k key, v *view) (progress evaluate.Pool, idle bool) {
 	pool := v.pools[k]
-	latest, idle := c.workers.State(k, stateOf(pool.record))
+	latest, idle := c.Workers.State(k, stateOf(pool.record))
 	progress = evaluate.Pool{Status: v1alpha1.NodePoolStatus{Name: k.name, Provider: k.provider, Phase: latest.Phase, Message: latest.Message}, Problem: latest.Problem}
 	if record := latest.Record; record != nil {
 		progress.Status.SavedSize, progress.Template = new(record.Saved.Size), record.template()

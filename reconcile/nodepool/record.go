@@ -57,12 +57,7 @@ type Record struct {
 	// Restored is true once Saved is back in force, and only the Nodes are awaited.
 	Restored bool `json:"restored,omitempty"`
 
-	// Name is that of the ConfigMap.
-	Name string `json:"-"`
-	// Err says why the record cannot be used. Only Name is set with it.
-	Err error `json:"-"`
-
-	object *corev1.ConfigMap
+	external.Stored
 }
 
 func (r *Record) key() key { return key{r.Provider, r.Pool} }
@@ -70,8 +65,6 @@ func (r *Record) key() key { return key{r.Provider, r.Pool} }
 func (r *Record) template() placement.Template {
 	return placement.Template{Labels: r.NodeLabels, Taints: r.NodeTaints}
 }
-
-func (r *Record) deleting() bool { return r.object.DeletionTimestamp != nil }
 
 // toRestore returns the saved settings as a provider is to read them. A record
 // need not say whether AZRebalance was suspended, and then it is not ours to resume.
@@ -84,10 +77,9 @@ func (r *Record) toRestore() Settings {
 }
 
 func decodeRecord(object *corev1.ConfigMap) *Record {
-	record := &Record{Name: object.Name, object: object}
+	record := &Record{Stored: external.Stored{ConfigMap: object}}
 	if err := record.decode(); err != nil {
-		err = fmt.Errorf("the pool record %s/%s cannot be used: %w", object.Namespace, object.Name, err)
-		return &Record{Name: object.Name, object: object, Err: err}
+		return &Record{Stored: recordKind.Unusable(object, err)}
 	}
 	return record
 }
@@ -97,25 +89,25 @@ func (r *Record) decode() error {
 		Version int
 		Saved   *struct{ Size *int32 }
 	}
-	err := recordKind.Decode(r.object, &head)
+	err := recordKind.Decode(r.ConfigMap, &head)
 	switch {
 	case err != nil:
 		return err
 	case head.Version < 1 || head.Saved == nil || head.Saved.Size == nil || *head.Saved.Size < 0:
 		return errors.New("it lacks a version or a saved size")
 	}
-	if err := recordKind.Decode(r.object, r); err != nil {
+	if err := recordKind.Decode(r.ConfigMap, r); err != nil {
 		return err
 	}
-	if r.key().configMap() != r.Name {
+	if r.key().configMap() != r.ConfigMap.Name {
 		return fmt.Errorf("its name is not that of the record of pool %q", r.Pool)
 	}
 	return nil
 }
 
 // Records lists the pool records in the controller's namespace.
-func Records(ctx context.Context, c client.Reader, namespace string) ([]*Record, error) {
-	return external.ListRecords(ctx, c, namespace, recordKind, decodeRecord)
+func Records(ctx context.Context, c client.Client, namespace string) ([]*Record, error) {
+	return newRecordStore(c, namespace).List(ctx)
 }
 
 // store keeps the pools' records.
@@ -130,8 +122,6 @@ func (s store) get(ctx context.Context, k key) (*Record, error) { return s.Get(c
 
 func (s store) put(ctx context.Context, r *Record) (err error) {
 	r.Version = recordKind.Version
-	r.object, err = s.Put(ctx, r.key().configMap(), r, r.object)
+	r.ConfigMap, err = s.Put(ctx, r.key().configMap(), r, r.ConfigMap)
 	return err
 }
-
-func (s store) delete(ctx context.Context, r *Record) error { return s.Delete(ctx, r.object) }

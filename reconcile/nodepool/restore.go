@@ -14,24 +14,22 @@ import (
 
 // Restore wakes every pool that has a record, all at once and with no
 // controller. It reports each pool as it ends, one call at a time.
-func Restore(ctx context.Context, c client.Client, namespace string, sources []Source, dryRun bool, report func(object, result string, err error)) error {
-	records, err := Records(ctx, c, namespace)
-	if err != nil {
-		return fmt.Errorf("listing the pool records: %w", err)
-	}
+func Restore(
+	ctx context.Context, c client.Client, namespace string, sources []Source, dryRun bool, report func(object, result string, err error),
+) error {
 	s := newShared(c, namespace, sources)
+	records, err := s.records.ListUsable(ctx, func(object string, err error) { report(object, "", err) })
+	if err != nil {
+		return err
+	}
 	var reporting sync.Mutex
 	var running sync.WaitGroup
 	for _, record := range records {
 		running.Go(func() {
-			object, result, err := "ConfigMap/"+namespace+"/"+record.Name, "", record.Err
-			if err == nil {
-				object = record.key().String()
-				result, err = s.machine(record.key(), record).restoreAlone(ctx, record, dryRun)
-			}
+			result, err := s.machine(record.key(), record).restoreAlone(ctx, record, dryRun)
 			reporting.Lock()
 			defer reporting.Unlock()
-			report(object, result, err)
+			report(record.key().String(), result, err)
 		})
 	}
 	running.Wait()
@@ -50,15 +48,12 @@ func (m *machine) restoreAlone(ctx context.Context, record *Record, dryRun bool)
 
 // CheckAccess fails if a pool that has a record is beyond the reach of the sources, or of this identity.
 func CheckAccess(ctx context.Context, c client.Client, namespace string, sources []Source) error {
-	records, err := Records(ctx, c, namespace)
-	if err != nil {
-		return fmt.Errorf("listing the pool records: %w", err)
-	}
 	s := newShared(c, namespace, sources)
+	records, err := s.records.ListUsable(ctx, func(string, error) {})
+	if err != nil {
+		return err
+	}
 	for _, record := range records {
-		if record.Err != nil {
-			continue
-		}
 		m := s.machine(record.key(), record)
 		err := m.connect(ctx, record)
 		if err == nil {

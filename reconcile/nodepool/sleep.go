@@ -22,7 +22,7 @@ func (m *machine) sleep(ctx context.Context, size int32, blocked string) error {
 		return err
 	}
 	// A larger size, or a record that someone wants gone, is reached by way of a wake.
-	if record != nil && (record.deleting() || size > record.Size || blocked != "" && record.Phase == v1alpha1.PhaseWaking) {
+	if record != nil && (record.Deleting() || size > record.Size || blocked != "" && record.Phase == v1alpha1.PhaseWaking) {
 		if err := m.wake(ctx); err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func (m *machine) fallAsleep(ctx context.Context, record *Record, pool *Pool, si
 		return err
 	}
 	if pool.Busy && (record == nil || record.Restored) {
-		return ErrBusy // the size of a pool in mid-upgrade is not one to save
+		return external.ErrBusy // the size of a pool in mid-upgrade is not one to save
 	}
 	r, err := m.planRemoval(ctx, pool, size, record)
 	if err != nil {
@@ -183,7 +183,7 @@ func (m *machine) plan(record *Record, pool *Pool, r removal, size int32) *Recor
 
 // checkSleepAllowed fails if a sleep that has not begun may not. The pass may be minutes older than the latest evaluation.
 func (m *machine) checkSleepAllowed(record *Record) error {
-	if record != nil && record.object != nil {
+	if record != nil && record.ConfigMap != nil {
 		return nil
 	}
 	if why := m.store.SleepBlocked(m.store.Evaluation().Pool(m.key.provider, m.key.name)); why != "" {
@@ -218,7 +218,7 @@ func (m *machine) shrink(ctx context.Context, record *Record, r removal) error {
 	if err := m.provider.Shrink(ctx, m.key.name, min(target, pool.Nodes), r.drained()); err != nil {
 		return err
 	}
-	err = Poll(ctx, func(ctx context.Context) (bool, error) {
+	err = external.Poll(ctx, func(ctx context.Context) (bool, error) {
 		if pool, err = m.provider.Get(ctx, m.key.name); err != nil {
 			return false, err
 		}
@@ -231,7 +231,7 @@ func (m *machine) shrink(ctx context.Context, record *Record, r removal) error {
 		return err
 	}
 	if m.shrinks++; pool.Nodes > target && m.shrinks < maxShrinks {
-		return Busy(errors.New("new nodes arrived while the others left"))
+		return external.Busy(errors.New("new nodes arrived while the others left"))
 	}
 	// After a crash before this write, the next pass repeats the steps above, and they find nothing to do.
 	record.Phase = v1alpha1.PhaseAsleep

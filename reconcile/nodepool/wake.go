@@ -52,7 +52,7 @@ func (m *machine) bringBack(ctx context.Context, record *Record) error {
 			return err
 		}
 	}
-	err = Poll(ctx, func(ctx context.Context) (bool, error) {
+	err = external.Poll(ctx, func(ctx context.Context) (bool, error) {
 		if pool, err = m.provider.Get(ctx, m.key.name); err != nil {
 			return false, err
 		}
@@ -62,7 +62,7 @@ func (m *machine) bringBack(ctx context.Context, record *Record) error {
 		return err
 	}
 	// The record goes last. Until then, a new leader knows that the nodes are still owed.
-	if err := m.records.delete(ctx, record); err != nil {
+	if err := m.records.Delete(ctx, record.ConfigMap); err != nil {
 		return err
 	}
 	message := difference(record.Saved, pool)

@@ -13,6 +13,7 @@ import (
 	service "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 	"k8s.io/utils/ptr"
 
+	"github.com/turndown-gitops/turndown/reconcile/external"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool/quota"
 )
@@ -79,7 +80,7 @@ func (p *Provider) read(ctx context.Context, name string) (agentPool, error) {
 func (p *Provider) idle(ctx context.Context, name string) (agentPool, error) {
 	pool, err := p.read(ctx, name)
 	if err == nil && pool.busy() {
-		err = nodepool.ErrBusy
+		err = external.ErrBusy
 	}
 	return pool, err
 }
@@ -158,7 +159,7 @@ func (p *Provider) Restore(ctx context.Context, name string, saved nodepool.Sett
 	switch {
 	case now.Size != want.Size:
 		err := p.quota.Grow(name, now.Size, want.Size, func(size int32) error { return p.grow(ctx, name, size) })
-		if err != nil && !errors.Is(err, nodepool.ErrBusy) && want.Bounds != nil {
+		if err != nil && !errors.Is(err, external.ErrBusy) && want.Bounds != nil {
 			err = errors.Join(err, p.autoscaleAsItIs(ctx, name, *want.Bounds))
 		}
 		return false, err
@@ -213,7 +214,7 @@ func (p *Provider) put(ctx context.Context, pool agentPool, want nodepool.Settin
 	if err != nil {
 		return classify(err)
 	}
-	err = nodepool.Poll(ctx, func(ctx context.Context) (bool, error) {
+	err = external.Poll(ctx, func(ctx context.Context) (bool, error) {
 		_, err := poller.Poll(ctx)
 		return poller.Done(), err
 	})

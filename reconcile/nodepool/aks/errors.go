@@ -7,8 +7,8 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
+	"github.com/turndown-gitops/turndown/reconcile/external"
 	"github.com/turndown-gitops/turndown/reconcile/external/sdk"
-	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
 type apiError struct{ code, message string }
@@ -40,7 +40,7 @@ func classify(err error) error {
 		return err
 	}
 	if failure.StatusCode == http.StatusConflict || failure.StatusCode == http.StatusPreconditionFailed || failure.ErrorCode == "AKSOperationPreempted" {
-		return nodepool.Busy(err)
+		return external.Busy(err)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/turndown-gitops/turndown/reconcile/external"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
@@ -269,7 +270,7 @@ var ErrNoBounds = errors.New("the pool's record has no bounds")
 
 func classify(err error) error {
 	if errors.As(err, new(*types.ScalingActivityInProgressFault)) || errors.As(err, new(*types.ResourceContentionFault)) {
-		return nodepool.Busy(err)
+		return external.Busy(err)
 	}
 	return err
 }

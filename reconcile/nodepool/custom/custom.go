@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/reconcile/external"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
@@ -76,7 +77,7 @@ func (o *Object) Patch(ctx context.Context, c client.Client, patch Patch) error 
 	}
 	err = c.Patch(ctx, o.target(), client.RawPatch(types.MergePatchType, data), client.FieldOwner(v1alpha1.FieldManager))
 	if apierrors.IsConflict(err) {
-		return nodepool.Busy(err)
+		return external.Busy(err)
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/turndown-gitops/turndown/reconcile/external"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool/asg"
 )
@@ -131,7 +132,7 @@ func (p *Provider) Shrink(ctx context.Context, name string, size int32, drained 
 		return err
 	}
 	if group.updating() {
-		return nodepool.ErrBusy
+		return external.ErrBusy
 	}
 	err = group.backing.Shrink(ctx, size, drained, func(want nodepool.Settings) error {
 		if want.Bounds.Max = max(1, want.Bounds.Max); asg.SameSizes(group.pool().Settings, want) {
@@ -160,7 +161,7 @@ func (p *Provider) Restore(ctx context.Context, name string, saved nodepool.Sett
 		return false, err
 	}
 	if group.updating() {
-		return false, nodepool.ErrBusy
+		return false, external.ErrBusy
 	}
 	now := group.pool().Settings
 	if want := saved.AtLeast(now.Size); !asg.SameSizes(now, want) {
@@ -175,12 +176,12 @@ func (p *Provider) set(ctx context.Context, name string, want nodepool.Settings)
 		ScalingConfig: &types.NodegroupScalingConfig{MinSize: &want.Bounds.Min, MaxSize: &want.Bounds.Max, DesiredSize: &want.Size},
 	})
 	if errors.As(err, new(*types.ResourceInUseException)) {
-		return nodepool.Busy(err)
+		return external.Busy(err)
 	}
 	if err != nil {
 		return err
 	}
-	return nodepool.Poll(ctx, func(ctx context.Context) (bool, error) {
+	return external.Poll(ctx, func(ctx context.Context) (bool, error) {
 		reply, err := p.api.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &p.cluster, NodegroupName: &name, UpdateId: started.Update.Id})
 		if err != nil || reply.Update.Status == types.UpdateStatusInProgress {
 			return false, err

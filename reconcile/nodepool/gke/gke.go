@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/turndown-gitops/turndown/reconcile/external"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
@@ -140,7 +141,7 @@ func (p *Provider) operations(ctx context.Context) (map[string][]containerpb.Ope
 func (p *Provider) idle(ctx context.Context, name string) (*nodepool.Pool, error) {
 	pool, err := p.Get(ctx, name)
 	if err == nil && pool.Busy {
-		return nil, nodepool.ErrBusy
+		return nil, external.ErrBusy
 	}
 	return pool, err
 }
@@ -182,13 +183,13 @@ func (p *Provider) await(ctx context.Context, op *containerpb.Operation, err err
 // awaitUnless stops following a write that still runs once hopeless gives a reason.
 func (p *Provider) awaitUnless(ctx context.Context, op *containerpb.Operation, err error, hopeless func(context.Context) error) error {
 	if status.Code(err) == codes.FailedPrecondition && strings.Contains(err.Error(), "operation") {
-		return nodepool.Busy(err)
+		return external.Busy(err)
 	}
 	if err != nil {
 		return err
 	}
 	request := &containerpb.GetOperationRequest{Name: p.location + "/operations/" + op.GetName()}
-	err = nodepool.Poll(ctx, func(ctx context.Context) (bool, error) {
+	err = external.Poll(ctx, func(ctx context.Context) (bool, error) {
 		if op, err = p.api.GetOperation(ctx, request); err != nil || op.GetStatus() == containerpb.Operation_DONE {
 			return err == nil, err
 		}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/turndown-gitops/turndown/reconcile/external"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool/quota"
 )
@@ -30,7 +31,7 @@ func (p *Provider) Restore(ctx context.Context, name string, saved nodepool.Sett
 	case pool.changing && pool.Failure != "":
 		return false, errors.New(pool.Failure)
 	case pool.changing:
-		return false, nodepool.ErrBusy
+		return false, external.ErrBusy
 	}
 	var growErr error
 	sizes := wantedSizes(pool.groups, saved)
@@ -95,7 +96,7 @@ func (p *Provider) growPool(ctx context.Context, pool *state, perZone int32) err
 // explainBusy turns the wait for another pool's operation into a failure if
 // that pool lacks machines. The wait will be long, and workloads must not share it.
 func (p *Provider) explainBusy(ctx context.Context, cause error) error {
-	if !errors.Is(cause, nodepool.ErrBusy) {
+	if !errors.Is(cause, external.ErrBusy) {
 		return cause
 	}
 	operations, err := p.operations(ctx)

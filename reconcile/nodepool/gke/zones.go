@@ -146,7 +146,7 @@ func (p *Provider) resizeGroup(ctx context.Context, group instanceGroup, size in
 	}
 	// The size is watched, since reading the operation would take one more right.
 	timedOut, err := external.Within(ctx, resizeDelay, func(ctx context.Context) error {
-		return nodepool.Poll(ctx, func(ctx context.Context) (bool, error) {
+		return external.Poll(ctx, func(ctx context.Context) (bool, error) {
 			now, err := p.instanceGroup(ctx, "/"+group.path)
 			return now.TargetSize >= size, err
 		})
