@@ -64,7 +64,7 @@ func testRestore(t *testing.T, w *world) {
 	p.schedule(t, 0)
 	newer.schedule(t, 0)
 	w.RunOnce(t, w.cloud.Flags()...).Want(t, 0)
-	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: newer.record(t).Name}}
+	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: newer.record(t).ConfigMap.Name}}
 	w.Patch(t, record, `data: {pool.json: '{"version": 2}'}`)
 	restore := func(flags ...string) harness.Result {
 		return w.Turndown(t, slices.Concat([]string{"restore"}, flags)...)

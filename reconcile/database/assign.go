@@ -58,7 +58,8 @@ func (c *Controller) assign(ctx context.Context, v *view) {
 			}
 			// The last worker may know of a record that the watch has yet to show.
 			last, _ := c.Workers.State(ref, stateOf(e.record))
-			if m.State = stateOf(last.Record); last.Record == nil {
+			m.State = stateOf(last.Record)
+			if last.Record == nil {
 				m.State = stateOf(e.record)
 			}
 			return m.job(g.asleep)

@@ -51,11 +51,14 @@ func (c *Controller) describe(ref v1alpha1.DatabaseRef, v *view) (database evalu
 	e, took := v.databases[ref], c.timings.of(ref)
 	latest, idle := c.Workers.State(ref, stateOf(e.record))
 	database = evaluate.Database{
-		Status:   v1alpha1.DatabaseStatus{DatabaseRef: ref, Phase: latest.Phase, Message: latest.Message, LastStopDuration: took.stop, LastStartDuration: took.start},
+		Status: v1alpha1.DatabaseStatus{
+			DatabaseRef: ref, Phase: latest.Phase, Message: latest.Message, LastStopDuration: took.stop, LastStartDuration: took.start,
+		},
 		Untagged: c.untagged(e), Problem: latest.Problem, Backup: e.backup,
 	}
 	if r := latest.Record; r != nil && r.Phase == v1alpha1.PhaseAsleep {
-		if database.Raised = r.Raised; !r.Raised {
+		database.Raised = r.Raised
+		if !r.Raised {
 			database.Stopped = r.Classes
 		}
 	}
@@ -70,7 +73,9 @@ func (c *Controller) describe(ref v1alpha1.DatabaseRef, v *view) (database evalu
 	case e.listed.Refusal == "":
 		database.Running = e.listed.Classes
 	case latest.Problem == nil: // a warning by day, ahead of the failure at night
-		database.Problem = &v1alpha1.Problem{Object: ref.Object(), Reason: reasonRefused, Message: external.Plain("stays up: " + e.listed.Refusal), Warning: true}
+		database.Problem = &v1alpha1.Problem{
+			Object: ref.Object(), Reason: reasonRefused, Message: external.Plain("stays up: " + e.listed.Refusal), Warning: true,
+		}
 	}
 	return database, idle
 }
@@ -78,7 +83,9 @@ func (c *Controller) describe(ref v1alpha1.DatabaseRef, v *view) (database evalu
 // scheduleProblems says which of a schedule's databases cannot be found, and why.
 func (c *Controller) scheduleProblems(s *decide.Schedule, v *view) (problems []v1alpha1.Problem) {
 	add := func(reason, message string, warning bool) {
-		problems = append(problems, v1alpha1.Problem{Object: v1alpha1.ScheduleKind + "/" + s.Name, Reason: reason, Message: external.Plain(message), Warning: warning})
+		problems = append(problems, v1alpha1.Problem{
+			Object: v1alpha1.ScheduleKind + "/" + s.Name, Reason: reason, Message: external.Plain(message), Warning: warning,
+		})
 	}
 	for _, entry := range s.Databases() {
 		switch listing := v.listings[placeOf(entry)]; {

@@ -85,8 +85,10 @@ func (m *machine) rest(ctx context.Context, r *Record, database provider.Databas
 	if err := m.records.put(ctx, r); err != nil {
 		return err
 	}
-	if m.show(r, ""); r.Raised {
-		return &external.PermanentError{Reason: reasonRaised, Message: "something started it, so it is left up for this sleep; if that was Terraform, Crossplane or Config Connector, have it ignore whether the database runs"}
+	m.show(r, "")
+	if r.Raised {
+		return &external.PermanentError{Reason: reasonRaised, Message: "something started it, so it is left up for this sleep; " +
+			"if that was Terraform, Crossplane or Config Connector, have it ignore whether the database runs"}
 	}
 	return nil
 }

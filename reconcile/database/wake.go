@@ -72,7 +72,8 @@ func (m *machine) finishWake(ctx context.Context, r *Record) error {
 		if err := m.records.put(ctx, r); err != nil {
 			return err
 		}
-		m.show(r, "it was up before its wake, perhaps for maintenance, so it is started again if it stops by "+r.WatchUntil.Format("15:04 MST"))
+		m.show(r, "it was up before its wake, perhaps for maintenance, "+
+			"so it is started again if it stops by "+r.WatchUntil.Format("15:04 MST"))
 		return nil
 	}
 	if err := m.records.Delete(ctx, r.ConfigMap); err != nil {

@@ -140,7 +140,8 @@ func (l *Lister[T]) Run(ctx context.Context) {
 		l.mu.Unlock()
 		close(done)
 		l.options.Changed.Raise()
-		if pause(ctx, relistPause, nil); delay > 0 {
+		pause(ctx, relistPause, nil)
+		if delay > 0 {
 			delay = max(delay-relistPause, time.Millisecond)
 		}
 	}

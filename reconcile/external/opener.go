@@ -52,7 +52,8 @@ func (o *Opener[P]) begin(ctx context.Context) *opening[P] {
 	go func() {
 		defer close(attempt.done)
 		// An SDK keeps this context for refreshing its credentials.
-		if attempt.provider, attempt.err = o.open(context.WithoutCancel(ctx)); attempt.err != nil {
+		attempt.provider, attempt.err = o.open(context.WithoutCancel(ctx))
+		if attempt.err != nil {
 			o.mu.Lock()
 			defer o.mu.Unlock()
 			o.latest = nil

@@ -108,7 +108,8 @@ func (w *worker[R]) conclude(err error, tries *attempts, now time.Time) (delay t
 	} else {
 		// A failure waits out its backoff whatever happens, so pokes cannot hammer a cloud that is in trouble.
 		var patient bool
-		if delay, patient = tries.fail(err, now); patient {
+		delay, patient = tries.fail(err, now)
+		if patient {
 			progress.Message = Plain("waiting: " + err.Error())
 			return delay, nil
 		}

@@ -130,7 +130,8 @@ func (r *run) all() []task {
 
 // Start calls hooks until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
-	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff.RateLimiter[task](queueRetry), workqueue.TypedRateLimitingQueueConfig[task]{Clock: c.Store.Clock()})
+	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff.RateLimiter[task](queueRetry),
+		workqueue.TypedRateLimitingQueueConfig[task]{Clock: c.Store.Clock()})
 	changed := kube.NewSignal()
 	r := c.newRun(changed.Raise)
 	var running sync.WaitGroup
@@ -233,7 +234,8 @@ func (r *run) reconcile(ctx context.Context, id scheduleID) (time.Time, error) {
 			return time.Time{}, err
 		}
 		step := r.next(subject.schedule, hosts)
-		// The try is on record before it is made, so that a crash cannot add tries, and under a lock, so that two replicas cannot both make it.
+		// The try is on record before it is made, so that a crash cannot add tries,
+		// and under a lock, so that two replicas cannot both make it.
 		switch err := r.record(ctx, subject, step.Records, true); {
 		case apierrors.IsConflict(err), apierrors.IsNotFound(err) && !subject.deleted:
 			continue
@@ -249,7 +251,8 @@ func (r *run) reconcile(ctx context.Context, id scheduleID) (time.Time, error) {
 }
 
 func (r *run) callAndRecord(ctx context.Context, subject *subject, step hooks.Step, hosts []string) error {
-	logger := log.FromContext(ctx).WithValues("schedule", subject.schedule.Name, "hook", step.Call.Hook.Name, "attempt", step.Call.Record.Attempts)
+	logger := log.FromContext(ctx).WithValues(
+		"schedule", subject.schedule.Name, "hook", step.Call.Hook.Name, "attempt", step.Call.Record.Attempts)
 	if captured, err := r.call(log.IntoContext(ctx, logger), subject.schedule, step.Call, hosts); err != nil {
 		logger.Error(err, "A hook failed")
 		failure := r.failure(err)
@@ -305,7 +308,9 @@ func (r *run) send(ctx context.Context, try call) (map[string]string, error) {
 func (r *run) failure(err error) hooks.Failure {
 	var busy busyError
 	errors.As(err, &busy)
-	return hooks.Failure{Message: text.Cut(text.Plain(err.Error()), 300), Final: errors.As(err, &finalError{}), NotBefore: r.Store.Clock().Now().Add(busy.wait)}
+	return hooks.Failure{
+		Message: text.Cut(text.Plain(err.Error()), 300), Final: errors.As(err, &finalError{}), NotBefore: r.Store.Clock().Now().Add(busy.wait),
+	}
 }
 
 // persist repeats the write of a call's result, which nothing else remembers.

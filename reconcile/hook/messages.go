@@ -121,7 +121,8 @@ func group(hook v1alpha1.Hook, due []hooks.Message, secrets secrets, hosts []str
 	for _, message := range due {
 		d := &delivery{}
 		request, err := hooks.Render(hook, message.Values)
-		if d.err = err; err == nil {
+		d.err = err
+		if err == nil {
 			d.call, d.err = secrets.address(hook, request, message.Team, hosts)
 		}
 		if d.err != nil || hook.Format != "" {

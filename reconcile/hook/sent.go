@@ -42,8 +42,9 @@ func (c *Controller) sentName(key string) types.NamespacedName {
 func decodeSent(object *corev1.ConfigMap) sentMessages {
 	var file sentFile
 	if err := sentKind.Decode(object, &file); err != nil {
-		return sentMessages{object: object, err: fmt.Errorf(
-			"no message is sent while the ConfigMap %s/%s cannot be read (%w): delete it to start afresh", object.Namespace, object.Name, err)}
+		err = fmt.Errorf("no message is sent while the ConfigMap %s/%s cannot be read (%w): delete it to start afresh",
+			object.Namespace, object.Name, err)
+		return sentMessages{object: object, err: err}
 	}
 	return sentMessages{key: strings.TrimPrefix(object.Name, sentPrefix), messages: file.Namespaces, object: object}
 }
@@ -90,7 +91,8 @@ func (r *run) withMessages(schedule *v1alpha1.TurndownSchedule) *v1alpha1.Turndo
 		if !hooks.IsMessage(hook) {
 			continue
 		}
-		updated.Status.Hooks = slices.DeleteFunc(updated.Status.Hooks, func(record v1alpha1.HookStatus) bool { return record.Name == hook.Name })
+		isOwn := func(status v1alpha1.HookStatus) bool { return status.Name == hook.Name }
+		updated.Status.Hooks = slices.DeleteFunc(updated.Status.Hooks, isOwn)
 		stored, _ := r.sent.Get(r.sentName(hooks.Key(hook)))
 		record, ok := stored.messages.Status(hook.Name)
 		if stored.err != nil {

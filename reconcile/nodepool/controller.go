@@ -143,8 +143,9 @@ func (c *Controller) gather(v *view, records []*Record) {
 		for _, adoption := range v.listings[name].Found.adoptions {
 			k := key{name, adoption.Pool}
 			if adoption.Err != nil {
-				message := external.Plain(adoption.Err.Error())
-				v.problems = append(v.problems, v1alpha1.Problem{Object: k.String(), Reason: reasonNotAdopted, Message: message, Warning: true})
+				v.problems = append(v.problems, v1alpha1.Problem{
+					Object: k.String(), Reason: reasonNotAdopted, Message: external.Plain(adoption.Err.Error()), Warning: true,
+				})
 			} else if pool := v.pools[k]; pool != nil {
 				pool.adopted = true // the cache may not have its record yet
 			}

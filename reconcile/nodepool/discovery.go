@@ -91,7 +91,8 @@ func (c *Controller) relist(v *view) {
 		if len(next.schedules) > 0 {
 			next.unknownNodes = unknownNodes
 		}
-		same := l.trigger != nil && slices.Equal(l.trigger.schedules, next.schedules) && slices.Equal(l.trigger.unknownNodes, next.unknownNodes)
+		same := l.trigger != nil && slices.Equal(l.trigger.schedules, next.schedules) &&
+			slices.Equal(l.trigger.unknownNodes, next.unknownNodes)
 		// A cloud is listed with no schedule too, so that the first one finds its pools known.
 		if !same && (len(next.schedules) > 0 || !inCluster(name)) {
 			v.listings[name] = l.Refresh()
@@ -112,7 +113,9 @@ func scheduleProblems(s *decide.Schedule, listings map[v1alpha1.Provider]listing
 		return nil
 	}
 	add := func(reason, message string, warning bool) {
-		problem := v1alpha1.Problem{Object: v1alpha1.ScheduleKind + "/" + s.Name, Reason: reason, Message: external.Plain(message), Warning: warning}
+		problem := v1alpha1.Problem{
+			Object: v1alpha1.ScheduleKind + "/" + s.Name, Reason: reason, Message: external.Plain(message), Warning: warning,
+		}
 		if !slices.Contains(problems, problem) {
 			problems = append(problems, problem)
 		}
@@ -164,7 +167,8 @@ func unmatched(pool v1alpha1.NodePool, listings map[v1alpha1.Provider]listing) s
 	if slices.ContainsFunc(names, target.Globs{pool.Name}.Match) {
 		return ""
 	}
-	if slices.Sort(names); len(names) > 0 {
+	slices.Sort(names)
+	if len(names) > 0 {
 		hint = text.Suggest(pool.Name, names)
 	}
 	return fmt.Sprintf("no node pool matches %q%s", pool.Name, hint)
