@@ -73,11 +73,11 @@ func (w *world) databaseRecords(t *testing.T) []*database.Record {
 func testDatabaseConformance(t *testing.T, w *world) {
 	proxy := w.StartProxy(t)
 	controller := proxy.StartController(t, w.databaseFlags()...)
-	all := map[string]func(*testing.T, *world){}
+	all, held := map[string]func(*testing.T, *world){}, map[string]func(*testing.T, *world){}
 	for _, f := range flavors {
+		held[f.name+"/a wake during the stop"] = f.testWakeDuringStop
 		cases := sharedCases(f.maker(w))
 		maps.Copy(cases, map[string]func(*testing.T, *world){
-			"a wake during the stop":      f.testWakeDuringStop,
 			"stopped already":             f.testStoppedAlready,
 			"untagged in the night":       f.testUntagged,
 			"a record of the 1st version": f.testFixture,
@@ -88,6 +88,8 @@ func testDatabaseConformance(t *testing.T, w *world) {
 		}
 	}
 	together(t, w, all)
+	// These come apart, as a held workload keeps up every database whose schedule names no workloads.
+	together(t, w, held)
 	harness.Check(t, w.Client.DeleteAllOf(t.Context(), &v1alpha1.TurndownSchedule{}))
 	for _, f := range flavors {
 		t.Run(f.name+"/throttling, then rest", func(t *testing.T) { testThrottling(t, w, f.maker(w), proxy) })
