@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 const unseen = "its controller has not seen the change: see whether that runs"
@@ -17,13 +18,6 @@ type surplus struct {
 	leaving, meant bool
 }
 
-func countPods(n int64) string {
-	if n == 1 {
-		return "1 pod"
-	}
-	return fmt.Sprintf("%d pods", n)
-}
-
 // ownSurplus compares an object's own status with the pods that it may keep.
 func ownSurplus(o *sleeprule.Object, left int64) surplus {
 	pods := o.Pods
@@ -31,7 +25,7 @@ func ownSurplus(o *sleeprule.Object, left int64) surplus {
 	if pods.Running <= left || left > 0 && (o.Record == nil || o.Rule.Operated) {
 		return surplus{}
 	}
-	found := surplus{pods: pods.Running - left, cause: "still has " + countPods(pods.Running) + ": "}
+	found := surplus{pods: pods.Running - left, cause: "still has " + text.Count(pods.Running, "pod") + ": "}
 	switch {
 	case pods.Stale:
 		found.cause += unseen
@@ -133,7 +127,7 @@ func (r relations) missing(o *sleeprule.Object) string {
 		ready, last = ready+workload.Pods.Ready, workload
 	}
 	if last != nil && ready < max(o.Pods.Wanted, 1) && !o.Idle() {
-		return "its operator has not raised " + last.String() + ", which has " + countPods(ready)
+		return "its operator has not raised " + last.String() + ", which has " + text.Count(ready, "pod")
 	}
 	return ""
 }
@@ -142,7 +136,7 @@ func ownMissing(o *sleeprule.Object) string {
 	pods := o.Pods
 	cause := cmp.Or(o.Lacks, "its Ready condition is not true")
 	if o.Rule.ReadyPods != "" && o.Lacks == "" {
-		cause = fmt.Sprintf("%d of %s ready", pods.Ready, countPods(pods.Wanted))
+		cause = fmt.Sprintf("%d of %s ready", pods.Ready, text.Count(pods.Wanted, "pod"))
 	}
 	switch {
 	case pods.Stale:

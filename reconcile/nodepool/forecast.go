@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
@@ -104,15 +104,8 @@ func (c *Controller) forecast(v *view, k key) *evaluate.Forecast {
 		return forecast
 	}
 	if len(shrink.Keeps) > 0 {
-		forecast.Problem = foreseen(keptUp(keepsNodes(int32(len(shape.Nodes)-len(shrink.Leaving))), shrink.Keeps))
+		forecast.Problem = foreseen(keptUp("keeps "+text.Count(len(shape.Nodes)-len(shrink.Leaving), "node"), shrink.Keeps))
 	}
 	forecast.Nodes = countTypes(shrink.Leaving[:min(len(shrink.Leaving), max(0, len(shape.Nodes)-int(target)))])
 	return forecast
-}
-
-func keepsNodes(count int32) string {
-	if count == 1 {
-		return "keeps 1 node"
-	}
-	return fmt.Sprintf("keeps %d nodes", count)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/reconcile/external"
 )
 
@@ -86,7 +87,7 @@ func (m *machine) rest(record *Record, pool *Pool, keeps []placement.Keep) error
 	}
 	if len(keeps) > 0 {
 		m.show(record, "")
-		return keptUp(keepsNodes(pool.Nodes), keeps)
+		return keptUp("keeps "+text.Count(pool.Nodes, "node"), keeps)
 	}
 	if len(pool.Departures) > 0 {
 		partly := *record
