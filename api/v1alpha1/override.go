@@ -1,12 +1,6 @@
 package v1alpha1
 
-import (
-	"cmp"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/turndown-gitops/turndown/policies/text"
-)
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // TurndownOverride holds its namespace's scheduled workloads awake or asleep for a while.
 //
@@ -40,14 +34,6 @@ const DefaultEndAnnotation = "turndown.kubecost.com/until-next-change"
 
 // MaxHolderLength is that of spec.by.
 const MaxHolderLength = 320
-
-// Holder is the person or job that the override belongs to, or nothing if it does not say.
-func (o *TurndownOverride) Holder() string {
-	return HolderName(cmp.Or(o.Annotations[HolderAnnotation], o.Spec.By))
-}
-
-// HolderName is a name as holders are shown and compared. It survives a terminal and a browser's form.
-func HolderName(name string) string { return text.Plain(text.Cut(name, MaxHolderLength)) }
 
 // TurndownOverrideList is a list of overrides.
 //

@@ -68,7 +68,7 @@ func holdsOfSeveral(t *testing.T, env *harness.Env) {
 	h.night(nil)
 	holders := func() (names []string) {
 		for _, o := range h.overrides() {
-			names = append(names, o.Holder())
+			names = append(names, decide.Holder(&o))
 		}
 		return names
 	}

@@ -39,7 +39,7 @@ func (w *Config) Narrow(name string, now time.Time) v1alpha1.SummaryInputs {
 	}
 	for _, override := range overrides {
 		if source := override.Source; now.Before(override.Until) {
-			in.Overrides = append(in.Overrides, v1alpha1.SummaryOverride{Origin: originOf(source), Holder: source.Holder(), Spec: source.Spec})
+			in.Overrides = append(in.Overrides, v1alpha1.SummaryOverride{Origin: originOf(source), Holder: Holder(source), Spec: source.Spec})
 		}
 	}
 	for _, policy := range w.Policies {

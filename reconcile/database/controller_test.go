@@ -67,7 +67,9 @@ func (f fixture) testLooks(t *testing.T) {
 	}
 	f.sleep(t, v1alpha1.ProviderRDS, fakecloud.Location(v1alpha1.ProviderRDS), names...)
 	t.Logf("the sleep took %d looks and %d requests", f.cloud.DatabaseLooks(), f.cloud.Requests())
-	g.Expect(f.cloud.Requests()).To(BeNumerically("<=", count+pages*f.cloud.DatabaseLooks()), "one stop each, and lists")
+	beyondLists := func() int { return f.cloud.Requests() - pages*f.cloud.DatabaseLooks() }
+	// The requests of a look that is under way are counted before the look is.
+	g.Eventually(beyondLists).WithTimeout(time.Minute).Should(BeNumerically("<=", count), "one stop each, and lists")
 	g.Expect(f.cloud.DatabaseLooks()).To(BeNumerically("<", count/2))
 
 	// A look that was asked for at the end of the sleep may be yet to come.

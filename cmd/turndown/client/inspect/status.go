@@ -257,7 +257,7 @@ func (view View) answersFor(schedule *decide.Schedule, problem v1alpha1.Problem)
 // DescribeOverride describes one that ends at until.
 func DescribeOverride(o *v1alpha1.TurndownOverride, until time.Time) OverrideStatus {
 	return OverrideStatus{
-		Namespace: o.Namespace, Name: o.Name, Holder: o.Holder(), By: o.Spec.By, Schedule: o.Spec.Schedule,
+		Namespace: o.Namespace, Name: o.Name, Holder: decide.Holder(o), By: o.Spec.By, Schedule: o.Spec.Schedule,
 		Workloads: DescribeWorkloads(o.Spec.Workloads), State: o.Spec.State, Until: until, Reason: o.Spec.Reason,
 	}
 }

@@ -102,7 +102,7 @@ func (r Request) createStrictly(ctx context.Context, o *v1alpha1.TurndownOverrid
 // replaces is false for an override of a release that named no holder, since that may be anyone's.
 func (r Request) replaces(other *v1alpha1.TurndownOverride) bool {
 	return !r.Beside && other.Labels[managedByLabel] == managedByCLI && !delivery.OwnedByGit(other) &&
-		other.Holder() == r.holder() && equality.Semantic.DeepEqual(other.Spec.Workloads, r.Workloads)
+		decide.Holder(other) == r.holder() && equality.Semantic.DeepEqual(other.Spec.Workloads, r.Workloads)
 }
 
 // inForce compiles an override, or returns nil for one that is invalid or has ended.
@@ -157,7 +157,7 @@ func (r Request) Cancel(ctx context.Context) (Cancelled, error) {
 			active.Until = o.Status.Until.UTC()
 		}
 		switch {
-		case r.Holder != "" && o.Holder() != r.holder(), r.Workloads != nil && !equality.Semantic.DeepEqual(o.Spec.Workloads, r.Workloads):
+		case r.Holder != "" && decide.Holder(o) != r.holder(), r.Workloads != nil && !equality.Semantic.DeepEqual(o.Spec.Workloads, r.Workloads):
 		case !delivery.OwnedByGit(o):
 			if err := client.IgnoreNotFound(r.Client.Delete(ctx, o)); err != nil {
 				return result, err

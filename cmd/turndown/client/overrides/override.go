@@ -150,7 +150,7 @@ func (r Request) Write(ctx context.Context, view inspect.View) (*Result, error) 
 	return result, nil
 }
 
-func (r Request) holder() string { return v1alpha1.HolderName(cmp.Or(r.Holder, r.By)) }
+func (r Request) holder() string { return decide.HolderName(cmp.Or(r.Holder, r.By)) }
 
 // awaitEnd asks the controller for the true end, on behalf of a user who could not be sure of it.
 func (r Request) awaitEnd(ctx context.Context, view inspect.View, result *Result) (time.Time, error) {

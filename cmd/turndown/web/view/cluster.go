@@ -320,7 +320,7 @@ func (c *Cluster) AwakeUntil(name string) time.Time {
 func (c *Cluster) ReasonOf(name, holder string) string {
 	if n := c.byName[name]; n != nil {
 		for _, o := range n.holds {
-			if endable(o) && !o.Asleep && o.Source.Holder() == holder {
+			if endable(o) && !o.Asleep && decide.Holder(o.Source) == holder {
 				return o.Source.Spec.Reason
 			}
 		}

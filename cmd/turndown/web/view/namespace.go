@@ -119,7 +119,7 @@ func (r Reader) hold(o *decide.Override, namespace string) Hold {
 	source := o.Source
 	hold := Hold{
 		Who: r.holder(o), Reason: plain(source.Spec.Reason), Asleep: o.Asleep, Until: r.At(o.Until),
-		Scope: plain(inspect.DescribeWorkloads(source.Spec.Workloads)), Mine: source.Holder() == r.Name,
+		Scope: plain(inspect.DescribeWorkloads(source.Spec.Workloads)), Mine: decide.Holder(source) == r.Name,
 	}
 	switch {
 	case o.IsBrake():
@@ -130,7 +130,7 @@ func (r Reader) hold(o *decide.Override, namespace string) Hold {
 		hold.Who += " (from Git)"
 	}
 	if endable(o) && (hold.Mine && r.MayHold(namespace) || !hold.Mine && r.MayEnd(namespace)) {
-		hold.Holder = source.Holder()
+		hold.Holder = decide.Holder(source)
 	}
 	return hold
 }

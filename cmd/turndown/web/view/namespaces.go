@@ -96,7 +96,7 @@ func (c *Cluster) summary(r Reader, n *namespace) Summary {
 	s := Summary{
 		Name: n.name, Team: plain(n.team), State: n.state, Next: r.next(n.nextSleep, n.nextWake), Ready: n.ready, Wanted: n.wantedAwake,
 		CanSleep: n.scheduled > 0, MayHold: r.MayHold(n.name), Sleeping: n.wantedAwake < n.scheduled, Extendable: !n.nextSleep.IsZero(),
-		Held: slices.ContainsFunc(n.holds, func(o *decide.Override) bool { return endable(o) && o.Source.Holder() == r.Name }),
+		Held: slices.ContainsFunc(n.holds, func(o *decide.Override) bool { return endable(o) && decide.Holder(o.Source) == r.Name }),
 	}
 	if s.Next.Verb == "" && slices.ContainsFunc(n.verdictGroup, func(k verdictGroup) bool { return k.Plan.Verdict.Idle }) {
 		s.Next.Verb = wakesOnUse
@@ -122,7 +122,7 @@ func (c *Cluster) summary(r Reader, n *namespace) Summary {
 
 // endable is false for a hold that reaches other namespaces too, that Git would bring back, or that has no holder to end it by.
 func endable(o *decide.Override) bool {
-	return o.Scope().Schedule == "" && o.Source.Holder() != "" && !delivery.OwnedByGit(o.Source)
+	return o.Scope().Schedule == "" && decide.Holder(o.Source) != "" && !delivery.OwnedByGit(o.Source)
 }
 
 // Alerts are what concerns every page.

@@ -78,7 +78,7 @@ func (c *Cluster) why(r Reader, n *namespace, v decide.Verdict) string {
 
 func (r Reader) held(o *decide.Override) string {
 	who, holds, reason := r.holder(o), " holds", ""
-	if o.Source.Holder() == r.Name {
+	if decide.Holder(o.Source) == r.Name {
 		holds = " hold"
 	}
 	if o.Source.Spec.Reason != "" {
@@ -97,10 +97,10 @@ func (r Reader) held(o *decide.Override) string {
 }
 
 func (r Reader) holder(o *decide.Override) string {
-	if o.Source.Holder() == r.Name {
+	if decide.Holder(o.Source) == r.Name {
 		return "You"
 	}
-	return cmp.Or(plain(o.Source.Holder()), "Override "+o.Source.Name)
+	return cmp.Or(plain(decide.Holder(o.Source)), "Override "+o.Source.Name)
 }
 
 // Next is the change that comes next. Verb is empty if none does, and At if it has no set time.
