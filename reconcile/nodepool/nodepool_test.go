@@ -27,8 +27,9 @@ func fixture(t *testing.T, provider string) *corev1.ConfigMap {
 
 func TestReadsVersion1Whole(t *testing.T) {
 	g := NewWithT(t)
-	for _, provider := range []string{"gke", "eks", "asg", "aks", "karpenter", "capi"} {
-		object := fixture(t, provider)
+	for _, name := range []string{"gke", "eks", "asg", "aks", "karpenter", "karpenter-kept", "capi"} {
+		object := fixture(t, name)
+		provider, _, _ := strings.Cut(name, "-")
 		record := decodeRecord(object)
 		g.Expect(record.Err).To(Succeed())
 		g.Expect(record.key()).To(Equal(key{v1alpha1.Provider(provider), "fixture"}))
