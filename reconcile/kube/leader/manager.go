@@ -37,6 +37,6 @@ func NewManager(config *rest.Config, options manager.Options, election fluxelect
 	if err != nil {
 		return nil, nil, err
 	}
-	lock.(*resourcelock.LeaseLock).LockConfig.EventRecorder = mgr.GetEventRecorderFor(identity.Identity) //nolint:staticcheck // the lock takes only this recorder
+	lock.(*resourcelock.LeaseLock).LockConfig.EventRecorder = mgr.GetEventRecorderFor(identity.Identity) //nolint:staticcheck,nolintlint // the lock takes only this recorder, and a warm lint cache misses that it is deprecated
 	return mgr, guard, mgr.Add(guard)
 }
