@@ -180,8 +180,11 @@ func testNodeByNode(t *testing.T, w *world) {
 
 // Karpenter removes an empty node whatever is on its disk, and the sleep is what empties it.
 func testConsolidation(t *testing.T, w *world) {
-	p := &occupiedPool{&pool{scheduled: scheduled{w, "eager"}}, map[string]cause{}}
-	w.Create(t, harness.Namespace(p.name), realkarpenter.NodePool{Name: p.name, NodeLabels: map[string]string{poolLabel: p.name}}.Object())
+	eager := func(name string) *occupiedPool {
+		w.Create(t, harness.Namespace(name), realkarpenter.NodePool{Name: name, NodeLabels: map[string]string{poolLabel: name}}.Object())
+		return &occupiedPool{&pool{scheduled: scheduled{w, name}}, map[string]cause{}}
+	}
+	p := eager("eager")
 	web := p.deployment(p.name, "web", 1)
 	w.Create(t, web)
 	node := cluster.NewNode(w.awaitPod(t, web).Spec.NodeName, nil)
@@ -197,15 +200,16 @@ func testConsolidation(t *testing.T, w *world) {
 	})
 	p.schedule(t, 0, p.name)
 	p.awaitOnlyKept(t)
-	harness.Eventually(t, func() error { // Karpenter says when it has looked at the node
-		p.status(t)
-		var events corev1.EventList
-		harness.Check(t, w.Client.List(t.Context(), &events, client.MatchingFields{"involvedObject.name": node.Name, "reason": "DisruptionBlocked"}))
-		if !slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return strings.Contains(e.Message, "do-not-disrupt") }) {
-			return fmt.Errorf("no event says that the node is pinned: %+v", events.Items)
-		}
-		return nil
-	})
+	w.AwaitPods(t, p.name, 0)
+
+	// Once Karpenter has removed a node that was emptied later, it has had its chance at ours.
+	witness := eager("witness")
+	passing := witness.deployment(witness.name, "passing", 1)
+	w.Create(t, passing)
+	w.awaitPod(t, passing)
+	w.Delete(t, passing)
+	witness.awaitNodes(t, 0)
+	p.awaitOnlyKept(t)
 
 	p.morning(t)
 	w.Await(t, node, func() error {
