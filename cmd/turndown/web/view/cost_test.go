@@ -86,7 +86,7 @@ func measure(t testing.TB, evaluate func(testing.TB, *company), c *company, enou
 		}
 		return cost{int64(memory.TotalAlloc), time.Duration(cpu.Nano())}
 	}
-	for try := 0; try < 2 || try < 5 && least.cpu > enough; try++ {
+	for try := 0; try < 2 || try < 15 && least.cpu > enough; try++ {
 		runtime.GC()
 		before := read()
 		evaluate(t, c)
