@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/turndown-gitops/turndown/reconcile/engine"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
 // A feature is one part of `turndown run`: its flags and its wiring.
@@ -29,6 +30,7 @@ func newFeatures() []feature {
 type app struct {
 	manager manager.Manager
 	config  *rest.Config
+	caches  *cache.Factory
 	client  client.Client // uncached; its writes, like all of config, wait for the lease
 	// standbyClient writes without the lease, for the routes that every replica serves.
 	standbyClient   client.Client

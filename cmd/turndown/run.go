@@ -19,6 +19,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/kube/leader"
 )
 
@@ -141,6 +142,7 @@ func (f *runFlags) newApp(cluster *kubeFlags) (*app, error) {
 	}
 	app := &app{manager: mgr, config: rest.CopyConfig(config), systemNamespace: cluster.systemNamespace, clusterName: f.clusterName, once: f.once}
 	app.config.Wrap(guard.Transport)
+	app.caches = cache.NewFactory(app.config)
 	clientOptions := client.Options{Scheme: kube.Scheme, Mapper: mgr.GetRESTMapper()}
 	if app.client, err = client.New(app.config, clientOptions); err != nil {
 		return nil, err
@@ -149,7 +151,7 @@ func (f *runFlags) newApp(cluster *kubeFlags) (*app, error) {
 		return nil, err
 	}
 	app.engine = engine.New(engine.Options{
-		Config: app.config, Client: app.client, Lease: guard,
+		Caches: app.caches, Client: app.client, Lease: guard,
 		SystemNamespace: app.systemNamespace, PodNamespace: os.Getenv("POD_NAMESPACE"),
 	})
 	// A standby must be ready too, or a rolling update would never end.

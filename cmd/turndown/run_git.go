@@ -135,7 +135,7 @@ func (g *gitFeature) newReporter(app *app, follower *poller.Poller) (*report.Rep
 	}
 	return report.New(report.Options{
 		Remote: remote, Branch: g.reportBranch, Cluster: app.clusterName,
-		Config: app.config, Client: app.client, SystemNamespace: app.systemNamespace, Store: app.engine.Store, Poller: follower,
+		Caches: app.caches, Client: app.client, SystemNamespace: app.systemNamespace, Store: app.engine.Store, Poller: follower,
 	}), nil
 }
 

@@ -16,7 +16,7 @@ func (h *hooksFeature) bind(flags *pflag.FlagSet) {
 
 func (h *hooksFeature) setUp(_ context.Context, app *app) error {
 	controller := &hook.Controller{
-		Config: app.config, Client: app.client, Store: app.engine.Store,
+		Caches: app.caches, Client: app.client, Store: app.engine.Store,
 		SystemNamespace: app.systemNamespace, ClusterName: app.clusterName,
 	}
 	if h.pageURL != "" {

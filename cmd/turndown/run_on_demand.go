@@ -18,5 +18,5 @@ func (f *onDemandFeature) setUp(_ context.Context, app *app) error {
 	if app.once { // nothing would be there to wake what it let sleep
 		return nil
 	}
-	return app.manager.Add(&ondemand.Controller{Config: app.config, Client: app.client, Store: app.engine.Store, NamePods: f.namePods})
+	return app.manager.Add(&ondemand.Controller{Caches: app.caches, Client: app.client, Store: app.engine.Store, NamePods: f.namePods})
 }

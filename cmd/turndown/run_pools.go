@@ -117,7 +117,7 @@ func (f *poolsFeature) setUp(_ context.Context, app *app) error {
 	}
 	hostname, _ := os.Hostname() // a pod's name, where POD_NAME does not give it
 	controller, err := nodepool.NewController(nodepool.Options{
-		Config: app.config, Client: app.client, Store: app.engine.Store, Namespace: app.systemNamespace,
+		Caches: app.caches, Client: app.client, Store: app.engine.Store, Namespace: app.systemNamespace,
 		Sources: sources, Sizes: f.cloud.sizes(), DrainTimeout: f.drainTimeout, HostType: f.hostType,
 		Self: evaluate.Self{
 			Namespace: cmp.Or(os.Getenv("POD_NAMESPACE"), app.systemNamespace),

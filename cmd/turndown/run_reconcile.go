@@ -18,7 +18,7 @@ func setUpReconcilers(app *app) error {
 	}
 	schedules := schedule.New(app.client, store)
 	app.await(stageConverge, schedules.AwaitConverged)
-	summaries := summary.NewController(app.config, app.client, app.manager.GetEventRecorder("turndown"), store)
+	summaries := summary.NewController(app.caches, app.client, app.manager.GetEventRecorder("turndown"), store)
 	app.await(stageReport, summaries.AwaitWritten)
 	return errors.Join(
 		app.manager.Add(app.engine),

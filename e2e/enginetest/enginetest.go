@@ -19,6 +19,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
 // Fixture is a cluster with turndown's manifests, and an engine that has the shipped rights.
@@ -26,9 +27,10 @@ type Fixture struct {
 	*harness.Env
 	Engine *engine.Engine
 	Clock  *clocktesting.FakeClock
-	// EngineConfig and EngineClient are for the controllers under test.
+	// EngineConfig, EngineClient and Caches are for the controllers under test.
 	EngineConfig *rest.Config
 	EngineClient client.Client
+	Caches       *cache.Factory
 	Manager      manager.Manager
 	// Dusk and Dawn are an hour and twelve hours ahead of the clock's start.
 	Dusk, Dawn time.Time
@@ -37,12 +39,13 @@ type Fixture struct {
 // Start returns once the engine has taken its first evaluation. components are those of harness.Env.Install.
 func Start(t *testing.T, options cluster.Options, components ...string) *Fixture {
 	t.Helper()
-	// The API server config keys objects by the real clock. A day ahead of it, none looks new.
+	// The API server stamps objects by the real clock. A day ahead of it, none looks new.
 	start := harness.In(24 * time.Hour)
 	f := &Fixture{Env: harness.Start(t, options), Clock: clocktesting.NewFakeClock(start), Dusk: start.Add(time.Hour), Dawn: start.Add(12 * time.Hour)}
 	f.Install(t, components...)
 	f.EngineConfig = f.ControllerConfig(t)
 	f.EngineConfig.QPS = -1
+	f.Caches = cache.NewFactory(f.EngineConfig)
 	var err error
 	f.EngineClient, err = client.New(f.EngineConfig, client.Options{Scheme: kube.Scheme})
 	harness.Check(t, err)
@@ -50,12 +53,12 @@ func Start(t *testing.T, options cluster.Options, components ...string) *Fixture
 		Scheme: kube.Scheme, Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	harness.Check(t, err)
-	f.Engine = engine.New(engine.Options{Config: f.EngineConfig, Client: f.EngineClient, Clock: f.Clock, SystemNamespace: harness.SystemNamespace})
+	f.Engine = engine.New(engine.Options{Caches: f.Caches, Client: f.EngineClient, Clock: f.Clock, SystemNamespace: harness.SystemNamespace})
 	harness.Check(t, f.Manager.Add(f.Engine))
 	stopped := make(chan error)
 	go func() { stopped <- f.Manager.Start(t.Context()) }()
 	t.Cleanup(func() { harness.Check(t, <-stopped) })
-	f.AwaitEvaluation(t, "a first survey", func(s *evaluate.Evaluation) bool { return s.Config.Blocked == "" })
+	f.AwaitEvaluation(t, "a first evaluation", func(s *evaluate.Evaluation) bool { return s.Config.Blocked == "" })
 	return f
 }
 

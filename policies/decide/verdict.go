@@ -102,8 +102,8 @@ func (v Verdict) Protected() bool {
 		v.Reason == ReasonCannotSleep || v.Reason == ReasonPolicy
 }
 
-// Held reports whether something other than its hours holds the object awake.
-func (v Verdict) Held() bool {
+// OutranksHours reports whether the object is awake for a reason that ranks above its windows.
+func (v Verdict) OutranksHours() bool {
 	return !v.Asleep && (v.Override != nil || v.Used || v.Reason == ReasonKeepAwake || v.Reason == ReasonRequireAwake || v.Reason == ReasonNeeded || v.Reason == ReasonInvalidLocal)
 }
 

@@ -172,7 +172,7 @@ func (s *share) noteVerdict(verdict decide.Verdict) {
 	switch {
 	case verdict.Asleep:
 		s.wantedAsleep++
-	case verdict.KeptAwake() || s.schedule.Source.IsLocal() && verdict.Held():
+	case verdict.KeptAwake() || s.schedule.Source.IsLocal() && verdict.OutranksHours():
 		s.keptAwake = s.keptAwake || verdict.KeptAwake()
 		if comesFirst(&verdict, s.keptBy) {
 			s.keptBy = new(verdict)

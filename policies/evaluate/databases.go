@@ -207,7 +207,7 @@ func (s *Evaluation) countDatabases() {
 
 func whyDatabaseIsUp(verdict decide.Verdict) string {
 	reasons := []decide.Reason{ReasonWorkloadsAwake, ReasonShortSleep, ReasonRunningJob, ReasonPodsUnknown, decide.ReasonBackup}
-	if slices.Contains(reasons, verdict.Reason) || verdict.Protected() || verdict.Held() {
+	if slices.Contains(reasons, verdict.Reason) || verdict.Protected() || verdict.OutranksHours() {
 		return "stays up: " + verdict.Message
 	}
 	return ""

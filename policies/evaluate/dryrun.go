@@ -112,7 +112,7 @@ func (s *Evaluation) countDryPool(pool Pool) {
 	case verdict.Asleep && !forecast.StaysUp:
 		status.Phase = v1alpha1.PhaseAsleep
 	case verdict.Asleep:
-	case verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.Held():
+	case verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.OutranksHours():
 		status.Message = staysUp(status, verdict)
 	}
 	for _, t := range bySchedule {

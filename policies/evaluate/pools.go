@@ -189,7 +189,7 @@ func (s *Evaluation) countPools() {
 	}
 	for _, pool := range s.sortedPools() {
 		verdict, progress := s.Pool(pool.Status.Provider, pool.Status.Name), s.poolProgress(pool)
-		if verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.Held() {
+		if verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.OutranksHours() {
 			pool.Status.Message = staysUp(pool.Status, verdict)
 		}
 		pool.Status = s.withTemplate(pool.Status, verdict)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -13,12 +12,13 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/reconcile/database/provider"
 	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
 // Options configure the controller.
 type Options struct {
-	Config *rest.Config
+	Caches *cache.Factory
 	// Client must not be cached.
 	Client client.Client
 	Store  *state.Store
@@ -60,7 +60,7 @@ func NewController(options Options) *Controller {
 		c.tag = options.ClusterName
 	}
 	c.Controller = external.NewController[v1alpha1.DatabaseRef, goal, trigger](external.ControllerOptions[Record]{
-		Config: options.Config, Store: options.Store, Records: c.records.Store, Reconcile: c.reconcile,
+		Caches: options.Caches, Store: options.Store, Records: c.records.Store, Reconcile: c.reconcile,
 		Plural: "databases", DiscoveryReason: reasonDiscovery, ManualWake: "start the database by hand",
 	})
 	return c

@@ -33,7 +33,7 @@ func start(t *testing.T) fixture {
 	clouds, err := NewClouds(f.cloud.Endpoint())
 	harness.Check(t, err)
 	harness.Check(t, f.Manager.Add(NewController(Options{
-		Config: f.EngineConfig, Client: f.EngineClient, Store: f.Engine.Store, Namespace: harness.SystemNamespace, ClusterName: "dev", Clouds: clouds,
+		Caches: f.Caches, Client: f.EngineClient, Store: f.Engine.Store, Namespace: harness.SystemNamespace, ClusterName: "dev", Clouds: clouds,
 	})))
 	return f
 }

@@ -33,7 +33,7 @@ type clusterView struct {
 	budgets *cache.Cache[placement.Budget]
 	sources []source
 
-	config   *rest.Config
+	caches   *cache.Factory
 	clock    clock.Clock
 	onChange func(types.NamespacedName)
 
@@ -42,8 +42,8 @@ type clusterView struct {
 	latest *placement.Cluster
 }
 
-func newClusterView(config *rest.Config, c clock.Clock, onChange func(types.NamespacedName)) *clusterView {
-	v, core := &clusterView{config: config, clock: c, onChange: onChange}, corev1.SchemeGroupVersion
+func newClusterView(caches *cache.Factory, c clock.Clock, onChange func(types.NamespacedName)) *clusterView {
+	v, core := &clusterView{caches: caches, clock: c, onChange: onChange}, corev1.SchemeGroupVersion
 	v.stale.Store(true)
 	v.pods = view(v, core.WithResource("pods"), placement.NewPod)
 	v.jobs = view(v, batchv1.SchemeGroupVersion.WithResource("jobs"), placement.NewJob)
@@ -57,7 +57,7 @@ func newClusterView(config *rest.Config, c clock.Clock, onChange func(types.Name
 }
 
 func view[Object, T any](v *clusterView, resource schema.GroupVersionResource, trim func(Object) (T, bool)) *cache.Cache[T] {
-	m := cache.New(v.config, cache.Options[T]{
+	m := cache.New(v.caches, cache.Options[T]{
 		Resource: resource, Clock: v.clock,
 		Trim: func(obj runtime.Object) (T, bool) { return trim(obj.(Object)) },
 		// Most updates are of a status that is not kept.
@@ -111,7 +111,7 @@ func (v *clusterView) status() (o placement.Objects) {
 
 // ReadCluster lists what runs, once. Unknown names what it could not read.
 func ReadCluster(ctx context.Context, config *rest.Config) *placement.Cluster {
-	v := newClusterView(config, clock.RealClock{}, func(types.NamespacedName) {})
+	v := newClusterView(cache.NewFactory(config), clock.RealClock{}, func(types.NamespacedName) {})
 	var loading sync.WaitGroup
 	for _, source := range v.sources {
 		loading.Go(func() { _ = source.cache.Load(ctx) }) // Status has the error

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
 func TestWhenTheNextEvaluationComes(t *testing.T) {
@@ -25,7 +27,7 @@ func TestWhenTheNextEvaluationComes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				e, started := New(Options{Config: &rest.Config{}}), time.Now()
+				e, started := New(Options{Caches: cache.NewFactory(&rest.Config{})}), time.Now()
 				for i := range test.changes {
 					defer time.AfterFunc(time.Duration(i)*30*ms, e.kinds.objectChanged.Raise).Stop()
 				}

@@ -108,7 +108,7 @@ func (w *Watcher) confirmDeletions(ctx context.Context) {
 // awaitCRD returns once the cache of CRDs shows that a resource's CRD was deleted or replaced, if it was.
 // With no answer, that cache is all that there is to go by.
 func (w *Watcher) awaitCRD(ctx context.Context, resource schema.GroupVersionResource) {
-	server, err := metadata.NewForConfig(w.config)
+	server, err := metadata.NewForConfig(w.caches.Config)
 	if err != nil {
 		return
 	}

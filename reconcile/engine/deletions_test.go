@@ -13,6 +13,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
 func TestADeletedGuardStaysInForceUntilItsCRDIsChecked(t *testing.T) {
@@ -25,7 +26,7 @@ func TestADeletedGuardStaysInForceUntilItsCRDIsChecked(t *testing.T) {
 	}))
 	defer server.Close()
 	// Its caches are empty, so all of the last config's objects have been deleted.
-	w := newWatcher(&rest.Config{Host: server.URL}, clock.RealClock{}, "turndown", "")
+	w := newWatcher(cache.NewFactory(&rest.Config{Host: server.URL}), clock.RealClock{}, "turndown", "")
 	local := &v1alpha1.TurndownLocalSchedule{ObjectMeta: metav1.ObjectMeta{Namespace: "dev", Name: "hours", UID: "1"}}
 	w.cfg = decide.NewConfig(decide.Inputs{
 		Schedules: []*v1alpha1.TurndownSchedule{local.AsSchedule(), {ObjectMeta: metav1.ObjectMeta{Name: "nights", UID: "2"}}},

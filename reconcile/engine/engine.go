@@ -15,12 +15,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/kube/leader"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
@@ -30,7 +30,7 @@ const requestTimeout = 30 * time.Second
 
 // Options configure an engine.
 type Options struct {
-	Config *rest.Config
+	Caches *cache.Factory
 	// Client must not be cached.
 	Client client.Client
 	// Clock is the only source of time for the engine and its controllers. The default is the real one.
@@ -63,8 +63,8 @@ func New(options Options) *Engine {
 		options.Clock = clock.RealClock{}
 	}
 	e := &Engine{
-		Inputs: newWatcher(options.Config, options.Clock, options.SystemNamespace, options.PodNamespace),
-		kinds:  newKinds(options.Config, options.Clock, ruleStore{client: options.Client, namespace: options.SystemNamespace}),
+		Inputs: newWatcher(options.Caches, options.Clock, options.SystemNamespace, options.PodNamespace),
+		kinds:  newKinds(options.Caches, options.Clock, ruleStore{client: options.Client, namespace: options.SystemNamespace}),
 	}
 	e.Inputs.onCRD, e.kinds.defined = e.kinds.crdChanged, e.Inputs.defines
 	e.readOnly, e.kinds.rules.readOnly = options.ReadOnly, options.ReadOnly
@@ -72,7 +72,7 @@ func New(options Options) *Engine {
 		e.Inputs.keepGuards(options.Client)
 	}
 	e.Inputs.changedALittle = e.kinds.objectChanged
-	e.cluster = newClusterView(options.Config, options.Clock, e.clusterChanged)
+	e.cluster = newClusterView(options.Caches, options.Clock, e.clusterChanged)
 	e.Store = state.New(state.Options{
 		Clock: options.Clock, Lease: options.Lease, SleepBlocker: e.Inputs.sleepBlocker.closedBy,
 		Inputs: e.Inputs, Workloads: e.kinds, Cluster: e.cluster.current,

@@ -28,6 +28,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
@@ -138,7 +139,7 @@ func TestLivenessFailsOnceTheLoopHasStopped(t *testing.T) {
 	g := gomega.NewWithT(t)
 	stepped := clocktesting.NewFakeClock(time.Now())
 	config := &rest.Config{Host: "http://" + harness.FreeAddress(t)} // where nothing listens
-	e := engine.New(engine.Options{Config: config, Client: fake.NewFakeClient(), Clock: stepped, SystemNamespace: "turndown"})
+	e := engine.New(engine.Options{Caches: cache.NewFactory(config), Client: fake.NewFakeClient(), Clock: stepped, SystemNamespace: "turndown"})
 	stepped.Step(time.Hour)
 	g.Expect(e.Live(nil)).To(gomega.Succeed(), "a standby is live")
 

@@ -155,7 +155,7 @@ type guardsWrite struct {
 
 func (w *Watcher) keepGuards(c client.Client) {
 	name := types.NamespacedName{Namespace: w.base.SystemNamespace, Name: guardsConfigMap}
-	stored := cache.Records(w.config, name.Namespace, guardsKind.Label, decodeGuards, func(types.NamespacedName) { w.invalidate() })
+	stored := cache.Records(w.caches, name.Namespace, guardsKind.Label, decodeGuards, func(types.NamespacedName) { w.invalidate() })
 	w.guards = &guardStore{client: c, name: name, stored: stored, due: make(chan guardsWrite, 1)}
 	w.sleepBlocker.sources = append(w.sleepBlocker.sources, source{corev1.SchemeGroupVersion.WithResource("configmaps"), stored})
 }

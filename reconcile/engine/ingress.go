@@ -52,7 +52,7 @@ func (w *Watcher) watchIngresses() {
 			w.invalidateSoon()
 		}
 	}
-	w.ingresses = cache.New(w.config, cache.Options[ingress]{
+	w.ingresses = cache.New(w.caches, cache.Options[ingress]{
 		Resource: networkingv1.SchemeGroupVersion.WithResource("ingresses"), Trim: trimIngress, OnChange: changed, Clock: w.clock,
 		Equal: func(a, b ingress) bool { return reflect.DeepEqual(a, b) },
 	})

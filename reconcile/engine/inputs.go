@@ -34,7 +34,7 @@ type Watcher struct {
 
 	use
 
-	config       *rest.Config
+	caches       *cache.Factory
 	clock        kube.Clock
 	sleepBlocker *sleepBlocker
 	policies     *cache.Cache[*v1alpha1.TurndownPolicy]
@@ -79,10 +79,10 @@ type specVersion struct {
 }
 
 // newWatcher returns a watcher that is empty until it starts. podNamespace may be empty.
-func newWatcher(config *rest.Config, c kube.Clock, systemNamespace, podNamespace string) *Watcher {
+func newWatcher(caches *cache.Factory, c kube.Clock, systemNamespace, podNamespace string) *Watcher {
 	w := &Watcher{
 		Changed: kube.NewSignal(), schedulesTouched: kube.NewSignal(), objectDeleted: kube.NewSignal(),
-		config: config, clock: c, sleepBlocker: &sleepBlocker{}, onCRD: func(string) {}, crdsAnswered: make(chan struct{}),
+		caches: caches, clock: c, sleepBlocker: &sleepBlocker{}, onCRD: func(string) {}, crdsAnswered: make(chan struct{}),
 		base: decide.Inputs{SystemNamespace: systemNamespace, PodNamespace: podNamespace},
 	}
 	w.cfg, w.changedALittle = decide.NewConfig(w.base), w.Changed
@@ -112,7 +112,7 @@ func watch[T any](w *Watcher, options cache.Options[T]) *cache.Cache[T] {
 	if options.OnChange == nil {
 		options.OnChange = func(types.NamespacedName) { w.invalidate() }
 	}
-	m := cache.New(w.config, options)
+	m := cache.New(w.caches, options)
 	w.sleepBlocker.sources = append(w.sleepBlocker.sources, source{options.Resource, m})
 	return m
 }
@@ -267,7 +267,7 @@ func (w *Watcher) inputs() decide.Inputs {
 
 // ReadInputs lists the inputs once. Only the schedules must be readable: Unknown names another input that is not.
 func ReadInputs(ctx context.Context, config *rest.Config, systemNamespace string) (decide.Inputs, error) {
-	w := newWatcher(config, clock.RealClock{}, systemNamespace, "")
+	w := newWatcher(cache.NewFactory(config), clock.RealClock{}, systemNamespace, "")
 	var loading sync.WaitGroup
 	for _, source := range w.sleepBlocker.sources {
 		loading.Go(func() { _ = source.cache.Load(ctx) }) // Status has the error

@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/policies/backoff"
@@ -37,7 +36,7 @@ var kindsRetry = backoff.Exponential{First: discoveryPause, Max: 5 * time.Second
 
 // kinds keeps one watch for each kind that has a rule and that the cluster serves.
 type kinds struct {
-	config *rest.Config
+	caches *cache.Factory
 	clock  kube.Clock
 	rules  ruleStore
 	// defined reports whether a kind has a CRD.
@@ -51,9 +50,9 @@ type kinds struct {
 	watches       atomic.Pointer[map[schema.GroupKind]*kindWatch]
 }
 
-func newKinds(config *rest.Config, c kube.Clock, rules ruleStore) *kinds {
+func newKinds(caches *cache.Factory, c kube.Clock, rules ruleStore) *kinds {
 	return &kinds{
-		config: config, clock: c, rules: rules,
+		caches: caches, clock: c, rules: rules,
 		objectChanged: kube.NewSignal(), kindChanged: kube.NewSignal(), recheck: kube.NewSignal(),
 	}
 }
@@ -166,7 +165,7 @@ func (k *kinds) update(ctx context.Context, cfg *decide.Config) error {
 	// A rule is saved before it is used, so that what it puts to sleep wakes even if its policy is deleted while we are down.
 	rules, saveErr := k.rules.save(ctx, cfg.Limits.Rules, k.mayHaveRetiredRecords)
 	previous, next, errs := k.all(), map[schema.GroupKind]*kindWatch{}, []error{saveErr}
-	discover := sync.OnceValues(func() (*discovery.Kinds, error) { return discovery.Discover(k.config) })
+	discover := sync.OnceValues(func() (*discovery.Kinds, error) { return discovery.Discover(k.caches.Config) })
 	for _, rule := range sleeprule.WithCompanions(rules) {
 		watch := &kindWatch{rule: rule}
 		if saveErr != nil && !k.rules.has(rule) {
@@ -233,7 +232,7 @@ func (k *kinds) renew(ctx context.Context, old, watch *kindWatch, needed bool, d
 	// The new list must come after the last write under the old rule.
 	old.stop()
 	changed := func(name types.NamespacedName) { k.changed(watch.rule.Kind, name) }
-	watch.objects = cache.New(k.config, cache.Options[*sleeprule.Object]{
+	watch.objects = cache.New(k.caches, cache.Options[*sleeprule.Object]{
 		Resource: watch.resource, Trim: discovery.Trim(watch.rule, false), OnChange: changed, Clock: k.clock,
 	})
 	ctx, watch.cancel = context.WithCancel(ctx)

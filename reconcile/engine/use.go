@@ -27,7 +27,7 @@ type use struct {
 
 func (w *Watcher) setUpUse() {
 	w.namespacesChanged = kube.NewSignal()
-	w.leases = cache.New(w.config, cache.Options[*coordinationv1.Lease]{
+	w.leases = cache.New(w.caches, cache.Options[*coordinationv1.Lease]{
 		Resource: wakerapi.Leases, Namespace: v1alpha1.WakerNamespace, Clock: w.clock,
 		Trim: cache.Keep[*coordinationv1.Lease], OnChange: func(types.NamespacedName) { w.invalidate() },
 	})

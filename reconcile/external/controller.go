@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
@@ -21,7 +20,7 @@ import (
 
 // ControllerOptions hold what differs between the kinds of resource.
 type ControllerOptions[R Record] struct {
-	Config  *rest.Config
+	Caches  *cache.Factory
 	Store   *state.Store
 	Records Store[R]
 	// Plural names the resources in errors.
@@ -57,7 +56,7 @@ func NewController[K, G comparable, T Trigger[T], R Record](options ControllerOp
 	raise := func(types.NamespacedName) { changed.Raise() }
 	return &Controller[K, G, T, R]{
 		Changed: changed, Workers: NewWorkers[K, G, T, R](changed), options: options,
-		records: cache.Records(options.Config, store.Namespace, store.Kind.Label, store.Decode, raise),
+		records: cache.Records(options.Caches, store.Namespace, store.Kind.Label, store.Decode, raise),
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -49,7 +48,7 @@ var (
 
 // Controller is the only writer of status.hooks.
 type Controller struct {
-	Config          *rest.Config
+	Caches          *cache.Factory
 	Client          client.Client
 	Store           *state.Store
 	SystemNamespace string
@@ -91,10 +90,10 @@ func (c *Controller) newRun(changed func()) *run {
 	return &run{
 		Controller: c,
 		recorded:   func([]v1alpha1.HookStatus) {},
-		owed:       cache.Records(c.Config, c.SystemNamespace, owedKind.Label, decodeOwed, onChange),
-		sent:       cache.Records(c.Config, c.SystemNamespace, sentKind.Label, decodeSent, onChange),
+		owed:       cache.Records(c.Caches, c.SystemNamespace, owedKind.Label, decodeOwed, onChange),
+		sent:       cache.Records(c.Caches, c.SystemNamespace, sentKind.Label, decodeSent, onChange),
 		pacer:      newPacer(c.Store.Clock()),
-		schedules: cache.New(c.Config, cache.Options[*v1alpha1.TurndownSchedule]{
+		schedules: cache.New(c.Caches, cache.Options[*v1alpha1.TurndownSchedule]{
 			Resource: kube.Schedules, OnChange: onChange,
 			Trim: func(obj runtime.Object) (*v1alpha1.TurndownSchedule, bool) {
 				schedule := obj.(*v1alpha1.TurndownSchedule)

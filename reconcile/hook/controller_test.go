@@ -52,7 +52,7 @@ func TestRetriesAndADeletionByTheClock(t *testing.T) {
 		defer mu.Unlock()
 		return slices.Clone(calls)
 	}
-	controller := &Controller{Config: f.EngineConfig, Client: f.EngineClient, Store: f.Engine.Store, SystemNamespace: harness.SystemNamespace}
+	controller := &Controller{Caches: f.Caches, Client: f.EngineClient, Store: f.Engine.Store, SystemNamespace: harness.SystemNamespace}
 	harness.Check(t, errors.Join(f.Manager.Add(controller), schedule.New(f.EngineClient, f.Engine.Store).Register(f.Manager)))
 	f.Apply(t, fmt.Sprintf(`{apiVersion: kubecost.com/v1alpha1, kind: TurndownPolicy, metadata: {name: hosts}, spec: {hookHosts: [%q]}}`, receiver.Listener.Addr()))
 	nights := f.Night("nights", "dev")

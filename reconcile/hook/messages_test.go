@@ -66,7 +66,7 @@ func TestManyNamespacesOnOneEdgeWithTwoReplicas(t *testing.T) {
 		return s.ScheduleProgress("nights") != nil && s.ScheduleProgress("nights").Counts.Selected == namespaces
 	})
 	start := func() {
-		harness.Check(t, f.Manager.Add(&Controller{Config: f.EngineConfig, Client: f.EngineClient, Store: f.Engine.Store, SystemNamespace: harness.SystemNamespace}))
+		harness.Check(t, f.Manager.Add(&Controller{Caches: f.Caches, Client: f.EngineClient, Store: f.Engine.Store, SystemNamespace: harness.SystemNamespace}))
 	}
 	await := func(count int) {
 		f.Eventually(t, func() error {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -15,6 +14,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/reconcile/external"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/state"
 )
 
@@ -23,7 +23,7 @@ const clusterPause = 250 * time.Millisecond
 
 // Options configure the controller.
 type Options struct {
-	Config *rest.Config
+	Caches *cache.Factory
 	// Client must not be cached.
 	Client client.Client
 	Store  *state.Store
@@ -61,14 +61,14 @@ func NewController(options Options) (*Controller, error) {
 	}
 	c.store, c.self, c.drainTimeout, c.hostType = options.Store, options.Self, options.DrainTimeout, options.HostType
 	c.Controller = external.NewController[key, goal, trigger](external.ControllerOptions[Record]{
-		Config: options.Config, Store: options.Store, Records: c.records.Store, Reconcile: c.reconcile,
+		Caches: options.Caches, Store: options.Store, Records: c.records.Store, Reconcile: c.reconcile,
 		Plural: "node pools", DiscoveryReason: reasonDiscovery, ManualWake: "size the pool by hand",
 	})
 	for name := range c.providers {
 		c.listers[name] = c.newLister(name, options.Sizes, c.Changed)
 	}
 	var err error
-	c.clientset, err = kubernetes.NewForConfig(options.Config)
+	c.clientset, err = kubernetes.NewForConfig(options.Caches.Config)
 	return c, err
 }
 

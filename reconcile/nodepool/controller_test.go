@@ -70,7 +70,7 @@ func TestController(t *testing.T) {
 	g, f := gomega.NewWithT(t), enginetest.Start(t, cluster.Options{}, "node-pools")
 	provider := &onePool{size: 3}
 	controller, err := nodepool.NewController(nodepool.Options{
-		Config: f.EngineConfig, Client: f.EngineClient, Store: f.Engine.Store, Namespace: harness.SystemNamespace, DrainTimeout: time.Minute,
+		Caches: f.Caches, Client: f.EngineClient, Store: f.Engine.Store, Namespace: harness.SystemNamespace, DrainTimeout: time.Minute,
 		Sources: []nodepool.Source{{Name: v1alpha1.ProviderGKE, Open: func(context.Context) (nodepool.Provider, error) { return provider, nil }}},
 	})
 	harness.Check(t, errors.Join(err, f.Manager.Add(controller)))

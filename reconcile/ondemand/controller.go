@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -32,7 +31,7 @@ import (
 
 // Controller writes the EndpointSlices that lead to the waker, and the Leases of use.
 type Controller struct {
-	Config *rest.Config
+	Caches *cache.Factory
 	Client client.Client
 	Store  *state.Store
 	// NamePods makes each endpoint name the waker's Pod. Cloud load balancers need that, and Istio's ambient mode fails on it.
@@ -100,11 +99,11 @@ func (c *Controller) followComponent(ctx context.Context) {
 		}
 	case installed && c.stopMirrors == nil:
 		raise, clock := func(types.NamespacedName) { c.changed.Raise() }, c.Store.Clock()
-		c.services = cache.New(c.Config, cache.Options[*service]{Resource: services, Trim: trimService, OnChange: raise, Clock: clock})
-		c.slices = cache.New(c.Config, cache.Options[*wakerapi.Slice]{
+		c.services = cache.New(c.Caches, cache.Options[*service]{Resource: services, Trim: trimService, OnChange: raise, Clock: clock})
+		c.slices = cache.New(c.Caches, cache.Options[*wakerapi.Slice]{
 			Resource: wakerapi.Slices, Trim: wakerapi.TrimSlice, Equal: sameToUs, OnChange: raise, Clock: clock,
 		})
-		c.guarded = cache.New(c.Config, cache.Options[string]{
+		c.guarded = cache.New(c.Caches, cache.Options[string]{
 			Resource: networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), MetadataOnly: true, OnChange: raise, Clock: clock,
 			Trim: func(obj runtime.Object) (string, bool) { return obj.(metav1.Object).GetNamespace(), true },
 		})

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -69,9 +68,9 @@ func keep(summary *v1alpha1.TurndownSummary) stored {
 }
 
 // NewController returns a controller that makes no request until the cluster has the CRD of summaries.
-func NewController(config *rest.Config, c client.Client, recorder events.EventRecorder, store *state.Store) *Controller {
+func NewController(caches *cache.Factory, c client.Client, recorder events.EventRecorder, store *state.Store) *Controller {
 	controller := &Controller{client: c, store: store, changed: kube.NewSignal(), events: newAnnouncer(recorder, c.RESTMapper())}
-	controller.stored = cache.New(config, cache.Options[stored]{
+	controller.stored = cache.New(caches, cache.Options[stored]{
 		Resource: kube.Summaries, Clock: store.Clock(),
 		Trim: func(obj runtime.Object) (stored, bool) {
 			summary := obj.(*v1alpha1.TurndownSummary)

@@ -49,7 +49,7 @@ type watch struct {
 
 func (a *Applier) startWatch(ctx context.Context, resource schema.GroupVersionResource, kind schema.GroupKind) *watch {
 	ctx, stop := context.WithCancel(ctx)
-	w := &watch{stop: stop, mirror: cache.New(a.config, cache.Options[fingerprint]{
+	w := &watch{stop: stop, mirror: cache.New(cache.NewFactory(a.config), cache.Options[fingerprint]{
 		Resource:     resource,
 		MetadataOnly: true,
 		Trim: func(object runtime.Object) (fingerprint, bool) {

@@ -49,6 +49,6 @@ func outcomeEntry(verdict decide.Verdict) (entry, bool) {
 	if verdict.Asleep {
 		return entry{Event: history.EventWouldSleep}, true
 	}
-	kept := verdict.Protected() || verdict.Held() || verdict.Reason == evaluate.ReasonDelegated
+	kept := verdict.Protected() || verdict.OutranksHours() || verdict.Reason == evaluate.ReasonDelegated
 	return entry{Event: history.EventStaysAwake, Reason: string(verdict.Reason), Message: verdict.Message}, kept
 }

@@ -17,7 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -54,7 +53,7 @@ type Options struct {
 	Remote          *gitrepo.Remote
 	Branch, Cluster string
 
-	Config          *rest.Config
+	Caches          *cache.Factory
 	Client          client.Reader
 	SystemNamespace string
 	Store           *state.Store
@@ -93,14 +92,14 @@ func New(options Options) *Reporter {
 	}
 	r := &Reporter{Options: options, recorder: newRecorder(), changed: kube.NewSignal()}
 	r.schedules, r.localSchedules = r.mirrorSchedules(kube.Schedules), r.mirrorSchedules(kube.LocalSchedules)
-	r.attachments = cache.Records(r.Config, r.SystemNamespace, "report",
+	r.attachments = cache.Records(r.Caches, r.SystemNamespace, "report",
 		func(record *corev1.ConfigMap) *corev1.ConfigMap { return record }, func(types.NamespacedName) { r.changed.Raise() })
 	return r
 }
 
 func (r *Reporter) mirrorSchedules(resource schema.GroupVersionResource) *cache.Cache[*v1alpha1.TurndownSchedule] {
 	var m *cache.Cache[*v1alpha1.TurndownSchedule]
-	m = cache.New(r.Config, cache.Options[*v1alpha1.TurndownSchedule]{
+	m = cache.New(r.Caches, cache.Options[*v1alpha1.TurndownSchedule]{
 		Resource: resource, Trim: trimSchedule,
 		OnChange: func(name types.NamespacedName) {
 			// First the evaluation, since a transition is split as the evaluation that it came from was.

@@ -34,7 +34,7 @@ func Relay(ctx context.Context, c client.Client, namespace string) error {
 
 // Listen calls cue after each Relay, until ctx ends.
 func Listen(ctx context.Context, config *rest.Config, namespace string, cue func()) {
-	cache.New(config, cache.Options[string]{
+	cache.New(cache.NewFactory(config), cache.Options[string]{
 		Resource:      corev1.SchemeGroupVersion.WithResource("configmaps"),
 		Namespace:     namespace,
 		LabelSelector: v1alpha1.RecordLabel + "=" + relayRecord,

@@ -126,8 +126,8 @@ func tellsMore(a, b *decide.Verdict) bool {
 	switch {
 	case b == nil:
 		return true
-	case a.Held() != b.Held():
-		return a.Held()
+	case a.OutranksHours() != b.OutranksHours():
+		return a.OutranksHours()
 	case a.Message != b.Message:
 		return a.Message < b.Message
 	}
@@ -209,7 +209,7 @@ func describe(awake *decide.Verdict) string {
 	switch {
 	case awake.Reason == decide.ReasonNeeded:
 		return "needed by schedule " + awake.NeededBy.Need.Schedule.Name
-	case awake.Held():
+	case awake.OutranksHours():
 		return "held awake by " + awake.Message
 	}
 	return "in their waking hours"

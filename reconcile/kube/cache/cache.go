@@ -3,8 +3,6 @@
 // It differs from an informer in two ways. It trims a list page by page, where an
 // informer holds the whole list first. And it reports why it is not current, so
 // that a caller can tell an empty resource from an unknown one.
-//
-// Caches that are made from the same *rest.Config, for the same objects, share one list and watch.
 package cache
 
 import (
@@ -20,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -52,6 +49,7 @@ func Keep[T runtime.Object](obj runtime.Object) (T, bool) {
 
 // Cache is a copy of one resource. What it returns must not be changed.
 type Cache[T any] struct {
+	factory *Factory
 	key     streamKey
 	options Options[T]
 
@@ -63,7 +61,7 @@ type Cache[T any] struct {
 }
 
 // New returns a cache that is empty until it runs.
-func New[T any](config *rest.Config, options Options[T]) *Cache[T] {
+func New[T any](factory *Factory, options Options[T]) *Cache[T] {
 	if options.OnChange == nil {
 		options.OnChange = func(types.NamespacedName) {}
 	}
@@ -73,12 +71,12 @@ func New[T any](config *rest.Config, options Options[T]) *Cache[T] {
 	if options.Clock == nil {
 		options.Clock = clock.RealClock{}
 	}
-	return &Cache[T]{key: streamKey{config, options.Resource, options.Namespace, options.LabelSelector}, options: options}
+	return &Cache[T]{factory: factory, key: streamKey{options.Resource, options.Namespace, options.LabelSelector}, options: options}
 }
 
 // Records caches the ConfigMaps in which the controller keeps one kind of record.
-func Records[T any](config *rest.Config, namespace, kind string, decode func(*corev1.ConfigMap) T, onChange func(types.NamespacedName)) *Cache[T] {
-	return New(config, Options[T]{
+func Records[T any](f *Factory, namespace, kind string, decode func(*corev1.ConfigMap) T, onChange func(types.NamespacedName)) *Cache[T] {
+	return New(f, Options[T]{
 		// The selector is the same for every kind of record, so that all share one watch.
 		Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Namespace: namespace, LabelSelector: v1alpha1.RecordLabel,
 		OnChange: onChange,
@@ -92,31 +90,31 @@ func Records[T any](config *rest.Config, namespace, kind string, decode func(*co
 }
 
 // Get returns one object.
-func (m *Cache[T]) Get(name types.NamespacedName) (T, bool) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	object, ok := m.objects[name]
+func (c *Cache[T]) Get(name types.NamespacedName) (T, bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	object, ok := c.objects[name]
 	return object, ok
 }
 
 // List returns all objects, in no order.
-func (m *Cache[T]) List() []T {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return slices.AppendSeq(make([]T, 0, len(m.objects)), maps.Values(m.objects))
+func (c *Cache[T]) List() []T {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.AppendSeq(make([]T, 0, len(c.objects)), maps.Values(c.objects))
 }
 
 // Status reports whether the cache has ever been filled, and why its latest list or
 // watch failed. A resource that is not served counts as listed and empty, with a NotFound error.
-func (m *Cache[T]) Status() (listed bool, err error) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return m.listed, cmp.Or(m.listErr, m.watchErr)
+func (c *Cache[T]) Status() (listed bool, err error) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.listed, cmp.Or(c.listErr, c.watchErr)
 }
 
 // Load fills the cache once.
-func (m *Cache[T]) Load(ctx context.Context) error {
-	s := newSession(m.key, []subscriber{m})
+func (c *Cache[T]) Load(ctx context.Context) error {
+	s := newSession(c.factory.Config, c.key, []subscriber{c})
 	if _, err := s.ListWithContext(ctx, metav1.ListOptions{}); err != nil {
 		return err
 	}
@@ -124,91 +122,91 @@ func (m *Cache[T]) Load(ctx context.Context) error {
 }
 
 // Run keeps the cache current until ctx ends.
-func (m *Cache[T]) Run(ctx context.Context) {
-	defer subscribe(ctx, m.key, m)()
+func (c *Cache[T]) Run(ctx context.Context) {
+	defer c.factory.subscribe(ctx, c.key, c)()
 	<-ctx.Done()
 }
 
 // Refresh makes a running cache list again, and returns when that list has ended. The
 // cache then has every write that was made before the call, or Status has an error.
-func (m *Cache[T]) Refresh(ctx context.Context) error {
+func (c *Cache[T]) Refresh(ctx context.Context) error {
 	select {
-	case <-relist(m.key):
+	case <-c.factory.relist(c.key):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (m *Cache[T]) needs() (metadataOnly bool, c clock.Clock) {
-	return m.options.MetadataOnly, m.options.Clock
+func (c *Cache[T]) needs() (metadataOnly bool, _ clock.Clock) {
+	return c.options.MetadataOnly, c.options.Clock
 }
 
-func (m *Cache[T]) startList() (add func(types.NamespacedName, runtime.Object), commit func(error)) {
+func (c *Cache[T]) startList() (add func(types.NamespacedName, runtime.Object), commit func(error)) {
 	objects := map[types.NamespacedName]T{}
 	add = func(name types.NamespacedName, obj runtime.Object) {
-		if trimmed, keep := m.options.Trim(obj); keep {
+		if trimmed, keep := c.options.Trim(obj); keep {
 			objects[name] = trimmed
 		}
 	}
-	return add, func(err error) { m.replace(objects, err) }
+	return add, func(err error) { c.replace(objects, err) }
 }
 
 // replace takes the result of a list. After a failure the old objects stay.
-func (m *Cache[T]) replace(objects map[types.NamespacedName]T, err error) {
+func (c *Cache[T]) replace(objects map[types.NamespacedName]T, err error) {
 	var changed []types.NamespacedName
-	m.mu.Lock()
-	repeated := err != nil && sameError(err, m.listErr)
-	m.listErr = err
+	c.mu.Lock()
+	repeated := err != nil && sameError(err, c.listErr)
+	c.listErr = err
 	if err == nil || apierrors.IsNotFound(err) {
 		for name, object := range objects {
-			if old, had := m.objects[name]; !had || !m.options.Equal(old, object) {
+			if old, had := c.objects[name]; !had || !c.options.Equal(old, object) {
 				changed = append(changed, name)
 			}
 		}
-		for name := range m.objects {
+		for name := range c.objects {
 			if _, stays := objects[name]; !stays {
 				changed = append(changed, name)
 			}
 		}
-		m.objects, m.listed = objects, true
+		c.objects, c.listed = objects, true
 	}
-	m.mu.Unlock()
+	c.mu.Unlock()
 	for _, name := range changed {
-		m.options.OnChange(name)
+		c.options.OnChange(name)
 	}
 	if !repeated {
-		m.options.OnChange(types.NamespacedName{})
+		c.options.OnChange(types.NamespacedName{})
 	}
 }
 
-func (m *Cache[T]) watched(err error) {
-	m.mu.Lock()
-	repeated := sameError(err, m.watchErr)
-	m.watchErr = err
-	m.mu.Unlock()
+func (c *Cache[T]) watched(err error) {
+	c.mu.Lock()
+	repeated := sameError(err, c.watchErr)
+	c.watchErr = err
+	c.mu.Unlock()
 	if !repeated {
-		m.options.OnChange(types.NamespacedName{})
+		c.options.OnChange(types.NamespacedName{})
 	}
 }
 
 // update takes an event of the watch. obj is nil for a deletion.
-func (m *Cache[T]) update(name types.NamespacedName, obj runtime.Object) {
+func (c *Cache[T]) update(name types.NamespacedName, obj runtime.Object) {
 	var trimmed T
 	keep := false
 	if obj != nil {
-		trimmed, keep = m.options.Trim(obj)
+		trimmed, keep = c.options.Trim(obj)
 	}
-	m.mu.Lock()
-	old, had := m.objects[name]
+	c.mu.Lock()
+	old, had := c.objects[name]
 	if keep {
-		m.objects[name] = trimmed
+		c.objects[name] = trimmed
 	} else {
-		delete(m.objects, name)
+		delete(c.objects, name)
 	}
-	m.mu.Unlock()
-	if keep != had || keep && !m.options.Equal(old, trimmed) {
-		m.options.OnChange(name)
+	c.mu.Unlock()
+	if keep != had || keep && !c.options.Equal(old, trimmed) {
+		c.options.OnChange(name)
 	}
 }
 

@@ -21,13 +21,14 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
-func TestMirror(t *testing.T) {
+func TestCache(t *testing.T) {
 	env := harness.Start(t, cluster.Options{})
 	env.Install(t)
 	proxy := env.StartProxy(t)
 	config, err := clientcmd.BuildConfigFromFlags("", proxy.Kubeconfig)
 	harness.Check(t, err)
 	config.QPS = -1
+	caches := cache.NewFactory(config)
 	stepped := clocktesting.NewFakeClock(time.Now())
 	eventually := func(t *testing.T, ok func() bool) {
 		t.Helper()
@@ -36,13 +37,13 @@ func TestMirror(t *testing.T) {
 				return nil
 			}
 			stepped.Step(5 * time.Second)
-			return errors.New("the mirror is not as wanted")
+			return errors.New("the cache is not as wanted")
 		})
 	}
 	configMaps := corev1.SchemeGroupVersion.WithResource("configmaps")
 	run := func(t *testing.T, options cache.Options[string]) *cache.Cache[string] {
 		options.Namespace, options.Clock = harness.SystemNamespace, stepped
-		m := cache.New(config, options)
+		m := cache.New(caches, options)
 		go m.Run(t.Context())
 		return m
 	}
@@ -66,7 +67,7 @@ func TestMirror(t *testing.T) {
 		proxy.Disconnect()
 	}
 
-	t.Run("two mirrors of one resource share a watch, whichever needs more", func(t *testing.T) {
+	t.Run("two caches of one resource share a watch, whichever needs more", func(t *testing.T) {
 		put(t, "a", "1")
 		first := run(t, names)
 		eventually(t, has(first, "a", "a"))
@@ -83,7 +84,7 @@ func TestMirror(t *testing.T) {
 		put(t, "b", "2")
 		harness.Check(t, first.Refresh(t.Context()))
 		if !has(first, "b", "b")() || !has(second, "b", "2")() || lists.Load() != 1 {
-			t.Errorf("after %d lists the mirrors have %v and %v", lists.Load(), first.List(), second.List())
+			t.Errorf("after %d lists the caches have %v and %v", lists.Load(), first.List(), second.List())
 		}
 	})
 

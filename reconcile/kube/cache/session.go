@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -36,7 +37,7 @@ type session struct {
 	commits []func(error)
 }
 
-func newSession(key streamKey, subscribers []subscriber) *session {
+func newSession(config *rest.Config, key streamKey, subscribers []subscriber) *session {
 	s := &session{key: key, subscribers: subscribers, onListed: func() {}}
 	metadataOnly := true
 	for _, reader := range subscribers {
@@ -45,7 +46,7 @@ func newSession(key streamKey, subscribers []subscriber) *session {
 		metadataOnly = metadataOnly && only
 	}
 	s.source = sync.OnceValues(func() (*cache.ListWatch, error) {
-		return newSource(key.config, key.resource, key.namespace, metadataOnly)
+		return newSource(config, key.resource, key.namespace, metadataOnly)
 	})
 	return s
 }
@@ -64,7 +65,9 @@ func (s *session) drop(reader subscriber) {
 
 func (s *session) run(ctx context.Context) {
 	name := s.key.resource.GroupResource().String()
-	reflector := cache.NewReflectorWithOptions(s, nil, s, cache.ReflectorOptions{Name: name, TypeDescription: name, Clock: s.clock, Backoff: new(retry.Steps())})
+	reflector := cache.NewReflectorWithOptions(s, nil, s, cache.ReflectorOptions{
+		Name: name, TypeDescription: name, Clock: s.clock, Backoff: new(retry.Steps()),
+	})
 	var logged error
 	for failures := 1; ctx.Err() == nil; failures++ {
 		started := s.clock.Now()
@@ -72,7 +75,8 @@ func (s *session) run(ctx context.Context) {
 		if err != nil && ctx.Err() == nil && !sameError(err, logged) {
 			log.FromContext(ctx).Info("Cannot list or watch a resource, and will try again", "resource", name, "error", err.Error())
 		}
-		if logged = err; s.clock.Since(started) > retry.Max {
+		logged = err
+		if s.clock.Since(started) > retry.Max {
 			failures = 1
 		}
 		backoff.Sleep(ctx, s.clock, retry.After(failures))

@@ -14,9 +14,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
+// Factory gives caches their cluster. Those of one factory that are for the same objects share one list and watch.
+type Factory struct {
+	Config *rest.Config
+
+	// mu guards every stream. streams has an entry only while a cache runs.
+	mu      sync.Mutex
+	streams map[streamKey]*stream
+}
+
+// NewFactory returns a factory for the cluster that config names.
+func NewFactory(config *rest.Config) *Factory {
+	return &Factory{Config: config, streams: map[streamKey]*stream{}}
+}
+
 // streamKey names the objects of one list and watch.
 type streamKey struct {
-	config                   *rest.Config
 	resource                 schema.GroupVersionResource
 	namespace, labelSelector string
 }
@@ -32,6 +45,7 @@ type subscriber interface {
 
 // stream feeds all the running caches of one key.
 type stream struct {
+	factory     *Factory
 	key         streamKey
 	logger      logr.Logger
 	subscribers []subscriber
@@ -43,43 +57,37 @@ type stream struct {
 	ended   chan struct{}
 }
 
-// streams has an entry only while a cache runs. Its lock guards every stream.
-var streams = struct {
-	sync.Mutex
-	byKey map[streamKey]*stream
-}{byKey: map[streamKey]*stream{}}
-
 // subscribe feeds a cache until unsubscribe is called.
-func subscribe(ctx context.Context, key streamKey, reader subscriber) (unsubscribe func()) {
-	streams.Lock()
-	defer streams.Unlock()
-	s := streams.byKey[key]
+func (f *Factory) subscribe(ctx context.Context, key streamKey, reader subscriber) (unsubscribe func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s := f.streams[key]
 	if s == nil {
-		s = &stream{key: key, logger: log.FromContext(ctx)}
-		streams.byKey[key] = s
+		s = &stream{factory: f, key: key, logger: log.FromContext(ctx)}
+		f.streams[key] = s
 	}
 	// No untrimmed object is kept, so only a new list can fill the newcomer.
 	s.subscribers = append(s.subscribers, reader)
 	s.restart()
 	return func() {
-		streams.Lock()
-		defer streams.Unlock()
+		f.mu.Lock()
+		defer f.mu.Unlock()
 		s.subscribers = slices.DeleteFunc(s.subscribers, func(other subscriber) bool { return other == reader })
 		s.session.drop(reader)
 		if len(s.subscribers) == 0 {
 			s.cancel()
 			s.endRefreshes()
-			delete(streams.byKey, key)
+			delete(f.streams, key)
 		}
 	}
 }
 
 // relist returns a channel that is closed when a list that starts now has ended, or at once if nothing runs.
-func relist(key streamKey) <-chan struct{} {
-	streams.Lock()
-	defer streams.Unlock()
+func (f *Factory) relist(key streamKey) <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	done := make(chan struct{})
-	if s := streams.byKey[key]; s != nil {
+	if s := f.streams[key]; s != nil {
 		s.refreshes = append(s.refreshes, done)
 		s.restart()
 	} else {
@@ -93,10 +101,10 @@ func (s *stream) restart() {
 		s.cancel()
 	}
 	ctx, cancel := context.WithCancel(log.IntoContext(context.Background(), s.logger))
-	previous, ended, next := s.ended, make(chan struct{}), newSession(s.key, slices.Clone(s.subscribers))
+	previous, ended, next := s.ended, make(chan struct{}), newSession(s.factory.Config, s.key, slices.Clone(s.subscribers))
 	next.onListed = func() {
-		streams.Lock()
-		defer streams.Unlock()
+		s.factory.mu.Lock()
+		defer s.factory.mu.Unlock()
 		if s.session == next {
 			s.endRefreshes()
 		}

@@ -62,7 +62,9 @@ func List(ctx context.Context, config *rest.Config, rules []*sleeprule.Rule, nam
 			continue
 		}
 		loading.Go(func() {
-			m := cache.New(config, cache.Options[*sleeprule.Object]{Resource: resource, Namespace: namespace, Trim: Trim(rule, true)})
+			m := cache.New(cache.NewFactory(config), cache.Options[*sleeprule.Object]{
+				Resource: resource, Namespace: namespace, Trim: Trim(rule, true),
+			})
 			err := m.Load(ctx)
 			mu.Lock()
 			defer mu.Unlock()

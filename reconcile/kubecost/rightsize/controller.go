@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -31,7 +30,7 @@ var resizeRetry = backoff.Exponential{First: 5 * time.Second, Max: 10 * time.Min
 // Controller is Kubescaler: it resizes annotated workloads again and again.
 type Controller struct {
 	*Sizer
-	Config    *rest.Config
+	Caches    *cache.Factory
 	CostModel *url.URL
 	// ResizeAll enables the workloads that have no annotation to say otherwise.
 	ResizeAll bool
@@ -93,7 +92,7 @@ func (c *Controller) makeMirrors() (all []source) {
 	}
 	c.workloads, c.unlisted = map[*kind]*cache.Cache[workload]{}, map[*kind]bool{}
 	for _, k := range annotatedKinds {
-		m := cache.New(c.Config, cache.Options[workload]{
+		m := cache.New(c.Caches, cache.Options[workload]{
 			Resource: k.resource(), MetadataOnly: true,
 			Trim: func(obj runtime.Object) (workload, bool) { return c.trim(k, obj.(metav1.Object)), true },
 		})
@@ -101,7 +100,7 @@ func (c *Controller) makeMirrors() (all []source) {
 		all = append(all, m)
 	}
 	fileNames := func(stored *corev1.ConfigMap) []string { return slices.Collect(maps.Keys(stored.Data)) }
-	c.files = cache.Records(c.Config, c.SystemNamespace, reportRecord, fileNames, nil)
+	c.files = cache.Records(c.Caches, c.SystemNamespace, reportRecord, fileNames, nil)
 	return append(all, c.files)
 }
 

@@ -76,14 +76,15 @@ func New(options Options) *Waker {
 		open: newQuota(maxOpen, maxOpenPerNamespace), held: newQuota(maxHeld, maxHeldPerNamespace),
 	}
 	w.routes = newRoutes(w.listen, w.metrics)
-	w.slices = cache.New(options.Config, cache.Options[*wakerapi.Slice]{
+	caches := cache.NewFactory(options.Config)
+	w.slices = cache.New(caches, cache.Options[*wakerapi.Slice]{
 		Resource: wakerapi.Slices, Trim: wakerapi.TrimSlice,
 		OnChange: func(name types.NamespacedName) {
 			slice, _ := w.slices.Get(name)
 			w.routes.update(name, slice)
 		},
 	})
-	w.leases = cache.New(options.Config, cache.Options[*coordinationv1.Lease]{
+	w.leases = cache.New(caches, cache.Options[*coordinationv1.Lease]{
 		Resource: wakerapi.Leases, Namespace: v1alpha1.WakerNamespace, Trim: cache.Keep[*coordinationv1.Lease],
 		OnChange: func(name types.NamespacedName) { w.use.leaseChanged(name.Name) },
 	})

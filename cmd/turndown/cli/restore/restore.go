@@ -20,6 +20,7 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/database"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/hook"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/kubecost/adopt"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/reconcile/ondemand"
@@ -115,7 +116,7 @@ func (r Request) callHooks(ctx context.Context, cfg *decide.Config, result *Resu
 	latest := state.New(state.Options{})
 	latest.Publish(evaluate.Evaluate(evaluate.Inputs{Config: cfg}, time.Now()))
 	hooks := &hook.Controller{
-		Config: r.Config, Client: r.Client, Store: latest, SystemNamespace: r.SystemNamespace, ClusterName: r.ClusterName,
+		Caches: cache.NewFactory(r.Config), Client: r.Client, Store: latest, SystemNamespace: r.SystemNamespace, ClusterName: r.ClusterName,
 	}
 	return hooks.Restore(log.IntoContext(ctx, logr.Discard()), r.DryRun, result.add)
 }

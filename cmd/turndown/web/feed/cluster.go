@@ -8,7 +8,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -34,15 +33,16 @@ const (
 func (f *Feed) Watch(ctx context.Context, cluster inspect.Cluster) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	e := engine.New(engine.Options{Config: cluster.Config, SystemNamespace: cluster.SystemNamespace, ReadOnly: true})
+	caches := cache.NewFactory(cluster.Config)
+	e := engine.New(engine.Options{Caches: caches, SystemNamespace: cluster.SystemNamespace, ReadOnly: true})
 	e.Store.SetPools(&evaluate.Pools{})     // only the controller asks the clouds, and tells of them in status
 	running.Go(func() { _ = e.Start(ctx) }) // it ends only with ctx
-	evaluationed, more := e.Store.Subscribe(), watchExtras(ctx, &running, cluster.Config, "")
+	evaluated, more := e.Store.Subscribe(), watchExtras(ctx, &running, caches, "")
 	for rest := time.Duration(0); backoff.Sleep(ctx, clock.RealClock{}, rest); {
 		select {
 		case <-ctx.Done():
 			return
-		case <-evaluationed:
+		case <-evaluated:
 		case <-e.Inputs.SchedulesTouched():
 		case <-more.changed:
 		}
@@ -72,7 +72,7 @@ func MayWatch(ctx context.Context, cluster inspect.Cluster) (bool, error) {
 func (f *Feed) Poll(ctx context.Context, cluster inspect.Cluster, namespace string) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	more := watchExtras(ctx, &running, cluster.Config, namespace)
+	more := watchExtras(ctx, &running, cache.NewFactory(cluster.Config), namespace)
 	for rest := time.Duration(0); backoff.Sleep(ctx, clock.RealClock{}, rest); {
 		started := time.Now()
 		look, err := cluster.Look(ctx, namespace)
@@ -109,13 +109,13 @@ type extras struct {
 	links     []*cache.Cache[links]
 }
 
-func watchExtras(ctx context.Context, running *sync.WaitGroup, config *rest.Config, namespace string) *extras {
+func watchExtras(ctx context.Context, running *sync.WaitGroup, caches *cache.Factory, namespace string) *extras {
 	x := &extras{changed: kube.NewSignal()}
 	onChange := func(types.NamespacedName) { x.changed.Raise() }
-	x.summaries = cache.New(config, cache.Options[*v1alpha1.TurndownSummary]{Resource: kube.Summaries, Namespace: namespace, Trim: trimSummary, OnChange: onChange})
+	x.summaries = cache.New(caches, cache.Options[*v1alpha1.TurndownSummary]{Resource: kube.Summaries, Namespace: namespace, Trim: trimSummary, OnChange: onChange})
 	running.Go(func() { x.summaries.Run(ctx) })
 	for resource, trim := range linkSources {
-		source := cache.New(config, cache.Options[links]{Resource: resource, Namespace: namespace, Trim: trim, Equal: links.equal, OnChange: onChange})
+		source := cache.New(caches, cache.Options[links]{Resource: resource, Namespace: namespace, Trim: trim, Equal: links.equal, OnChange: onChange})
 		x.links = append(x.links, source)
 		running.Go(func() { source.Run(ctx) })
 	}
