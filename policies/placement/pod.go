@@ -2,6 +2,7 @@ package placement
 
 import (
 	"iter"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,8 @@ type Pod struct {
 	// Node is empty until the pod is scheduled.
 	Node   string
 	Labels Labels
+	// IPs has its address in each family that it has one in. A pod on the host's network has none of its own.
+	IPs [2]netip.Addr
 	// MilliCPU and MemoryBytes are its requests, as the scheduler adds them up.
 	MilliCPU, MemoryBytes int64
 
@@ -84,6 +87,11 @@ func NewPod(pod *corev1.Pod) (*Pod, bool) {
 		Batch:        !restarts && workload.Kind != PodKind && workload.Kind != nodeKind,
 		doNotDisrupt: forbidsDisruption(pod.Annotations), notSafeToEvict: pod.Annotations[safeToEvict] == "false",
 		created: pod.CreationTimestamp.Unix(), workload: unique.Make(workload), spec: pack(&pod.Spec, requests),
+	}
+	for i, address := range pod.Status.PodIPs {
+		if i < len(p.IPs) && !pod.Spec.HostNetwork {
+			p.IPs[i], _ = netip.ParseAddr(address.IP) // the API server has validated it
+		}
 	}
 	for _, condition := range pod.Status.Conditions {
 		p.Ready = p.Ready || condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue

@@ -36,6 +36,8 @@ type Controller struct {
 	Store  *state.Store
 	// NamePods makes each endpoint name the waker's Pod. Cloud load balancers need that, and Istio's ambient mode fails on it.
 	NamePods bool
+	// Observer and Prometheus may be nil.
+	Observer, Prometheus Witness
 
 	services *cache.Cache[*service]
 	slices   *cache.Cache[*wakerapi.Slice]

@@ -2,6 +2,7 @@ package wakerapi
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -21,7 +22,7 @@ var WakerService = types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name
 const (
 	// ManagedBy marks our slices, in the label endpointslice.kubernetes.io/managed-by.
 	ManagedBy = "turndown.kubecost.com"
-	// OrdersAnnotation holds a slice's Orders.
+	// OrdersAnnotation holds a slice's ServiceConfig.
 	OrdersAnnotation = "turndown.kubecost.com/waker"
 )
 
@@ -42,13 +43,32 @@ const (
 	Awake State = "Awake"
 )
 
-// ServiceConfig are all that the waker knows of a Service's schedule. It may not read schedules.
+// ServiceConfig is all that the waker knows of a Service's schedule. It may not read schedules.
+// An upgrade mixes releases, so the zero value of each field is what a waker did before it had that field.
 type ServiceConfig struct {
 	Version   int             `json:"version"`
 	State     State           `json:"state"`
 	IdleAfter time.Duration   `json:"idleAfter"`
 	Confirm   bool            `json:"confirm,omitempty"`
 	Ignore    v1alpha1.Ignore `json:"ignore,omitzero"`
+	// Redirect names the ports on which the waker must not connect to the pods, since a policy or a mesh guards them.
+	// It sends their clients back to the Service once that is Draining.
+	Redirect []string `json:"redirect,omitempty"`
+	// Sleepers are the addresses of the namespace's pods that sleep with it, sorted as text. Their calls are no use.
+	Sleepers []string `json:"sleepers,omitempty"`
+	// Late says that a wake should have ended by now, so a health check must not be told that all is well.
+	Late bool `json:"late,omitempty"`
+	// Draining says that the slice's endpoints are terminating, so new connections go to the Service's own pods. The state is Awake.
+	Draining bool `json:"draining,omitempty"`
+}
+
+// Redirects reports whether the waker must keep away from the pods behind a port, which has the Service's name for it.
+func (o ServiceConfig) Redirects(port string) bool { return slices.Contains(o.Redirect, port) }
+
+// IsSleeper reports whether a caller's address is that of a pod that sleeps with the namespace.
+func (o ServiceConfig) IsSleeper(address string) bool {
+	_, found := slices.BinarySearch(o.Sleepers, address)
+	return found
 }
 
 // Encode gives the value of OrdersAnnotation.
@@ -64,7 +84,7 @@ type Slice struct {
 	Family    discoveryv1.AddressType
 	Ports     []Port
 	Endpoints []Endpoint
-	// Ours is the whole object, and Orders its annotation, if turndown manages it.
+	// Ours is the whole object, and ServiceConfig its annotation, if turndown manages it.
 	Ours          *discoveryv1.EndpointSlice
 	ServiceConfig ServiceConfig
 }
@@ -87,7 +107,8 @@ type Endpoint struct {
 // TrimSlice is a cache's Trim.
 func TrimSlice(obj runtime.Object) (*Slice, bool) {
 	whole := obj.(*discoveryv1.EndpointSlice)
-	slice := &Slice{Service: types.NamespacedName{Namespace: whole.Namespace, Name: whole.Labels[discoveryv1.LabelServiceName]}, Family: whole.AddressType}
+	service := types.NamespacedName{Namespace: whole.Namespace, Name: whole.Labels[discoveryv1.LabelServiceName]}
+	slice := &Slice{Service: service, Family: whole.AddressType}
 	for _, port := range whole.Ports {
 		if port.Port != nil && ptr.Deref(port.Protocol, "TCP") == "TCP" {
 			slice.Ports = append(slice.Ports, Port{ptr.Deref(port.Name, ""), ptr.Deref(port.AppProtocol, ""), *port.Port})
@@ -109,7 +130,7 @@ func TrimSlice(obj runtime.Object) (*Slice, bool) {
 	if whole.Labels[discoveryv1.LabelManagedBy] == ManagedBy {
 		slice.Ours = whole.DeepCopy()
 		slice.Ours.ManagedFields = nil
-		// ServiceConfig that cannot be read are the zero ones, under which a request still wakes.
+		// A config that cannot be read is the zero one, under which a request still wakes.
 		if json.Unmarshal([]byte(whole.Annotations[OrdersAnnotation]), &slice.ServiceConfig) != nil {
 			slice.ServiceConfig = ServiceConfig{}
 		}

@@ -54,11 +54,29 @@ func TestASliceOfVersion1IsRead(t *testing.T) {
 	g := NewWithT(t)
 	stored := fixture[discoveryv1.EndpointSlice](g, "slice.yaml")
 	slice, _ := TrimSlice(stored)
-	g.Expect(slice.ServiceConfig).To(Equal(ServiceConfig{1, Asleep, 30 * time.Minute, true, v1alpha1.Ignore{UserAgents: []string{"MyMonitor/*"}, Paths: []string{"/ping"}}}))
+	g.Expect(slice.ServiceConfig).To(Equal(ServiceConfig{
+		Version: 1, State: Asleep, IdleAfter: 30 * time.Minute, Confirm: true,
+		Ignore: v1alpha1.Ignore{UserAgents: []string{"MyMonitor/*"}, Paths: []string{"/ping"}},
+	}))
 	g.Expect(slice.ServiceConfig.Encode()).To(Equal(stored.Annotations[OrdersAnnotation]))
 	g.Expect(slice.Ready()).To(HaveLen(1))
 
 	stored.Endpoints[0].Conditions.Terminating = new(true)
 	slice, _ = TrimSlice(stored)
+	g.Expect(slice.Ready()).To(BeEmpty())
+}
+
+func TestADrainingSliceOfVersion1IsRead(t *testing.T) {
+	g := NewWithT(t)
+	stored := fixture[discoveryv1.EndpointSlice](g, "slice-draining.yaml")
+	slice, _ := TrimSlice(stored)
+	config := slice.ServiceConfig
+	g.Expect(config).To(Equal(ServiceConfig{
+		Version: 1, State: Awake, IdleAfter: 30 * time.Minute,
+		Redirect: []string{"http"}, Sleepers: []string{"10.1.0.12", "10.1.0.9"}, Late: true, Draining: true,
+	}))
+	g.Expect(config.Encode()).To(Equal(stored.Annotations[OrdersAnnotation]))
+	g.Expect([]bool{config.Redirects("http"), config.Redirects("")}).To(Equal([]bool{true, false}))
+	g.Expect([]bool{config.IsSleeper("10.1.0.9"), config.IsSleeper("10.1.0.1")}).To(Equal([]bool{true, false}))
 	g.Expect(slice.Ready()).To(BeEmpty())
 }
