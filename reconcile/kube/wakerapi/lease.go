@@ -45,7 +45,8 @@ type Record struct {
 // ReadRecord returns an error for a Lease of a later release, which must not be overwritten.
 func ReadRecord(lease *coordinationv1.Lease) (Record, error) {
 	if stored := cmp.Or(lease.Annotations[versionKey], version); stored != version {
-		return Record{}, fmt.Errorf("the Lease %s/%s has version %q, which this release cannot read", lease.Namespace, lease.Name, text.Cut(stored, 20))
+		return Record{}, fmt.Errorf("the Lease %s/%s has version %q, which this release cannot read",
+			lease.Namespace, lease.Name, text.Cut(stored, 20))
 	}
 	// The waker faces the internet, and what it can write ends up on terminals.
 	plain := func(s string) string { return text.Cut(text.Plain(s), 500) }
@@ -93,7 +94,8 @@ func annotated(name string, stored *coordinationv1.Lease, annotations map[string
 	}
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, versionKey, version)
 	for key, value := range annotations {
-		if lease.Annotations[key] = value; value == "" {
+		lease.Annotations[key] = value
+		if value == "" {
 			delete(lease.Annotations, key)
 		}
 	}

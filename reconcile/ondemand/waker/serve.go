@@ -143,12 +143,12 @@ func (w *Waker) splice(c *bufferedConn, speaks protocol) error {
 }
 
 func (w *Waker) answerProbe(c *bufferedConn) {
-	slice, reach := wakerapi.ReadProbe(string(c.early))
+	slice, question := wakerapi.ReadProbe(string(c.early))
 	if !w.routes.hasSlice(c.route, slice) || w.Ready(nil) != nil {
 		return
 	}
 	answer := wakerapi.Listening
-	if backends := w.routes.serviceState(c.route).backends; reach && len(backends) > 0 {
+	if backends := w.routes.serviceState(c.route).backends; question == wakerapi.AskReach && len(backends) > 0 {
 		if conn, err := dialAny(w.ctx, backends); err == nil {
 			answer, _ = wakerapi.Reaching, conn.Close()
 		}
