@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/fluxcd/pkg/runtime/logger"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web"
+	"github.com/turndown-gitops/turndown/cmd/turndown/web/access"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/feed"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
 	"github.com/turndown-gitops/turndown/sync/report"
@@ -57,9 +57,10 @@ Each flag is also a variable: --public-url is TURNDOWN_PUBLIC_URL.`,
 
 func (f *uiFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8787", "address to serve the page at")
-	flags.StringVar(&f.healthAddr, "health-addr", "0", "address of /healthz and /readyz; 0 is off")
+	flags.StringVar(&f.healthAddr, "health-addr", "0", "another address for /healthz and /readyz; 0 is off")
 	flags.StringVar(&f.clusterName, "cluster-name", "default", "name of this cluster in reports, as the controller has it")
-	flags.StringVar(&f.reportURL, "report-url", "", "URL or path of the repository that the controller reports to; without it, no savings are shown")
+	flags.StringVar(&f.reportURL, "report-url", "",
+		"URL or path of the repository that the controller reports to; without it, no savings are shown")
 	flags.StringVar(&f.reportBranch, "report-branch", "turndown/status", "branch that the controller reports to")
 	flags.StringVar(&f.reportAuthDir, "report-auth-dir", "", "directory of credentials to read it, with Flux's key names")
 }
@@ -86,7 +87,7 @@ func (f *uiFlags) run(cmd *cobra.Command, kube *kubeFlags) error {
 	if f.clusterName != "default" {
 		options.ClusterName = f.clusterName
 	}
-	link, err := f.auth.setUp(cmd.Context(), cluster.Client, listener.Addr(), &options)
+	link, err := f.auth.setUp(cmd.Context(), cluster, listener.Addr(), &options)
 	if err != nil {
 		return err
 	}
@@ -94,19 +95,25 @@ func (f *uiFlags) run(cmd *cobra.Command, kube *kubeFlags) error {
 	if err != nil {
 		return err
 	}
+	if f.auth.method != authLocal {
+		options.Bindings = access.NewBindings(cluster.Config)
+	}
 	handler, err := web.New(options)
 	if err != nil {
 		return err
 	}
 
 	running, ctx := errgroup.WithContext(cmd.Context())
+	if options.Bindings != nil {
+		running.Go(func() error { options.Bindings.Run(ctx); return nil })
+	}
 	running.Go(func() error { follow(ctx); return nil })
 	if reports.Remote != nil {
 		running.Go(func() error { options.Feed.Follow(ctx, reports); return nil })
 	}
 	running.Go(func() error { return serve(ctx, "page", "", listener, handler) })
 	if f.healthAddr != "0" && f.healthAddr != "" {
-		running.Go(func() error { return serve(ctx, "health", f.healthAddr, nil, uiHealth(options.Feed)) })
+		running.Go(func() error { return serve(ctx, "health", f.healthAddr, nil, web.Health(options.Feed)) })
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), link)
 	return running.Wait()
@@ -130,7 +137,9 @@ func (f *uiFlags) reports() (reports feed.Reports, err error) {
 }
 
 // follower watches the whole cluster, unless the page runs on a kubeconfig that is for less.
-func (f *uiFlags) follower(ctx context.Context, kube *kubeFlags, cluster inspect.Cluster, into *feed.Feed) (func(context.Context), error) {
+func (f *uiFlags) follower(
+	ctx context.Context, kube *kubeFlags, cluster inspect.Cluster, into *feed.Feed,
+) (func(context.Context), error) {
 	watch := func(ctx context.Context) { into.Watch(ctx, cluster) }
 	if f.auth.method != authLocal {
 		return watch, nil
@@ -154,13 +163,4 @@ func serve(ctx context.Context, name, address string, listener net.Listener, han
 		BaseContext: func(net.Listener) context.Context { return log.IntoContext(ctx, log.Log.WithName(name)) },
 	}
 	return (&manager.Server{Name: name, Server: server, Listener: listener, ShutdownTimeout: new(25 * time.Second)}).Start(ctx)
-}
-
-// uiHealth is ready once there is something to show.
-func uiHealth(latest *feed.Feed) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, "/readyz") && latest.Latest().Cluster == nil {
-			http.Error(w, "the cluster has not been read yet", http.StatusServiceUnavailable)
-		}
-	})
 }

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/access"
@@ -29,8 +29,9 @@ const (
 
 // authFlags say how people sign in to the page.
 type authFlags struct {
-	method, publicURL, secretFile, userHeader string
-	oidc                                      signin.OIDCOptions
+	method, publicURL, secretFile string
+	proxy                         signin.Proxy
+	oidc                          signin.OIDCOptions
 
 	public url.URL
 }
@@ -40,15 +41,21 @@ func (f *authFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.publicURL, "public-url", "", "the address at which browsers reach the page; it may have a path")
 	flags.StringVar(&f.oidc.Issuer, "oidc-issuer", "", "URL of the OIDC issuer")
 	flags.StringVar(&f.oidc.ClientID, "oidc-client-id", "", "the page's client ID")
-	flags.StringVar(&f.secretFile, "oidc-client-secret-file", "", "file with the client secret, which also seals the cookies")
-	flags.StringSliceVar(&f.oidc.Scopes, "oidc-scopes", nil, "scopes to ask for beside openid (default: email, profile and, if the issuer offers it, groups)")
+	flags.StringVar(&f.secretFile, "oidc-client-secret-file", "", "file with the client secret, which also seals the sessions")
+	flags.StringSliceVar(&f.oidc.Scopes, "oidc-scopes", nil,
+		"scopes to ask for beside openid (default: email, profile and, if the issuer offers it, groups)")
 	flags.StringVar(&f.oidc.Claims.Username, "oidc-username-claim", "email", "claim that is the user's name")
-	flags.StringVar(&f.oidc.Claims.UsernamePrefix, "oidc-username-prefix", "", "put before that name; - for nothing (default: the issuer and #, unless the claim is email)")
+	flags.StringVar(&f.oidc.Claims.UsernamePrefix, "oidc-username-prefix", "",
+		"put before that name, or the proxy's; - for nothing (default: the issuer and #, if the claim is not email)")
 	flags.StringVar(&f.oidc.Claims.Groups, "oidc-groups-claim", "groups", "claim that lists the user's groups")
-	flags.StringVar(&f.oidc.Claims.GroupsPrefix, "oidc-groups-prefix", "", "put before each group")
-	flags.StringSliceVar(&f.oidc.Claims.Extra, "oidc-extra-claims", nil, "claims that access reviews get as extra values, such as oid for Azure RBAC")
+	flags.StringVar(&f.oidc.Claims.GroupsPrefix, "oidc-groups-prefix", "", "put before each group, the proxy's too")
+	flags.StringSliceVar(&f.oidc.Claims.Extra, "oidc-extra-claims", nil,
+		"claims that access reviews get as extra values, such as oid for Azure RBAC")
 	flags.DurationVar(&f.oidc.SessionLife, "oidc-session", 8*time.Hour, "how long a sign-in lasts")
-	flags.StringVar(&f.userHeader, "proxy-user-header", "", "header with the user's name (default: X-Forwarded-Email, or else X-Forwarded-User)")
+	flags.StringVar(&f.proxy.UserHeader, "proxy-user-header", "",
+		"header with the user's name (default: X-Forwarded-Email, or else X-Forwarded-User)")
+	flags.StringVar(&f.proxy.GroupsSeparator, "proxy-groups-separator", ",",
+		"what stands between groups in X-Forwarded-Groups; empty if each has a header of its own")
 }
 
 func (f *authFlags) logEncoding() string {
@@ -70,8 +77,8 @@ func (f *authFlags) check(listen string, kube *kubeFlags) (err error) {
 		return usagef("--public-url and --oidc-issuer do nothing for --auth local: add --auth oidc or --auth proxy")
 	case f.method == authOIDC && (f.publicURL == "" || f.oidc.Issuer == "" || f.oidc.ClientID == "" || f.secretFile == ""):
 		return usagef("--auth oidc needs --public-url, --oidc-issuer, --oidc-client-id and --oidc-client-secret-file")
-	case f.oidc.SessionLife < time.Second:
-		return usagef("--oidc-session must be at least 1s")
+	case f.oidc.SessionLife < time.Second || f.oidc.SessionLife > 366*24*time.Hour:
+		return usagef("--oidc-session must be at least 1s, and at most a year")
 	}
 	if f.publicURL != "" {
 		if f.public, err = parsePageURL(f.publicURL); err != nil {
@@ -81,10 +88,12 @@ func (f *authFlags) check(listen string, kube *kubeFlags) (err error) {
 	if f.method != authOIDC {
 		return nil
 	}
-	if issuer, err := url.Parse(f.oidc.Issuer); err != nil || issuer.Scheme != "https" && (issuer.Scheme != "http" || !signin.IsLoopback(issuer.Host)) {
+	issuer, err := url.Parse(f.oidc.Issuer)
+	if err != nil || issuer.Scheme != "https" && (issuer.Scheme != "http" || !signin.IsLoopback(issuer.Host)) {
 		return usagef("--oidc-issuer must be an https URL")
 	}
-	if f.oidc.ClientSecret, err = gitrepo.ReadKey(filepath.Dir(f.secretFile), filepath.Base(f.secretFile)); err == nil && f.oidc.ClientSecret == "" {
+	f.oidc.ClientSecret, err = gitrepo.ReadKey(filepath.Dir(f.secretFile), filepath.Base(f.secretFile))
+	if err == nil && f.oidc.ClientSecret == "" {
 		return usagef("--oidc-client-secret-file: %s is missing or empty", f.secretFile)
 	}
 	return err
@@ -93,23 +102,29 @@ func (f *authFlags) check(listen string, kube *kubeFlags) (err error) {
 // parsePageURL returns the page's address with no slash at its end.
 func parsePageURL(typed string) (url.URL, error) {
 	parsed, err := url.Parse(strings.TrimSpace(typed))
-	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.User != nil || parsed.RawQuery+parsed.Fragment != "" {
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" ||
+		parsed.User != nil || parsed.RawQuery+parsed.Fragment != "" {
 		return url.URL{}, errors.New("want a scheme, a host and perhaps a path, such as https://turndown.example.com")
 	}
-	return url.URL{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Host), Path: strings.TrimSuffix(path.Clean("/"+parsed.Path), "/")}, nil
+	prefix := strings.TrimSuffix(path.Clean("/"+parsed.Path), "/")
+	return url.URL{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Host), Path: prefix}, nil
 }
 
 // setUp fills in how readers are known and checked, and returns the link to open.
-func (f *authFlags) setUp(ctx context.Context, c client.Client, address net.Addr, options *web.Options) (link string, err error) {
+func (f *authFlags) setUp(ctx context.Context, cluster inspect.Cluster, address net.Addr, options *web.Options) (link string, err error) {
+	c := cluster.Client
 	options.PublicURL, options.Review, options.UserRole = f.public, access.OfSubject(c), "turndown-ui-user"
-	if link = "http://" + address.String() + "/"; f.publicURL != "" {
+	link = "http://" + address.String() + "/"
+	if f.publicURL != "" {
 		link = f.public.String() + "/"
 	}
 	switch f.method {
 	case authProxy:
-		options.SignIn = signin.Proxy{UserHeader: f.userHeader, PublicHost: f.public.Host}
+		f.proxy.PublicHost, f.proxy.Prefixes = f.public.Host, f.oidc.Claims
+		options.SignIn = f.proxy
 	case authOIDC:
 		f.oidc.PublicURL, f.oidc.Client = &f.public, &http.Client{Timeout: 15 * time.Second}
+		f.oidc.Cluster, f.oidc.Namespace = c, cluster.SystemNamespace
 		options.SignIn, err = signin.NewOIDC(f.oidc)
 	default:
 		var owner signin.Identity

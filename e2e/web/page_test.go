@@ -54,6 +54,7 @@ func TestPage(t *testing.T) {
 			"savings are those of the command":      savingsAgree,
 			"a warning links to the page":           aWarningLinks,
 			"OIDC works across replicas":            oidcAcrossReplicas,
+			"OIDC copes with Okta and Keycloak":     oidcOfOktaAndKeycloak,
 			"OIDC refuses what it should":           oidcRefusals,
 			"a laptop needs only a kubeconfig":      local,
 			"a laptop with rights in one namespace": localWithEdit,
@@ -62,7 +63,7 @@ func TestPage(t *testing.T) {
 			t.Run(name, func(t *testing.T) { t.Parallel(); play(t, s) })
 		}
 	})
-	t.Run("the shipped role is enough, and it writes only overrides", func(t *testing.T) {
+	t.Run("the shipped role is enough, and it writes only overrides and sessions", func(t *testing.T) {
 		requests, err := s.Requests(time.Time{})
 		harness.Check(t, err)
 		written := map[string]bool{}
@@ -72,7 +73,7 @@ func TestPage(t *testing.T) {
 			}
 		}
 		g := gomega.NewWithT(t)
-		g.Expect(written).To(gomega.Equal(map[string]bool{"subjectaccessreviews": true, "turndownoverrides": true}))
+		g.Expect(written).To(gomega.Equal(map[string]bool{"subjectaccessreviews": true, "turndownoverrides": true, "leases": true}))
 		g.Expect(s.page.Log(t)).NotTo(gomega.ContainSubstring("out of date"))
 	})
 	t.Run("without the API server it says so, and changes nothing", func(t *testing.T) {

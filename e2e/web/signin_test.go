@@ -2,6 +2,7 @@ package web
 
 import (
 	"crypto/rand"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -9,10 +10,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/oauth2-proxy/mockoidc"
 	"github.com/onsi/gomega"
 
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 )
 
@@ -21,16 +24,19 @@ func oidcAcrossReplicas(t *testing.T, s *stage) {
 	s.Create(t, binding("dev-oidc", "turndown-ui-user", "Group", "sso:testers"))
 	// Each request goes to the other replica, under a path.
 	addresses, turn := []string{harness.FreeAddress(t), harness.FreeAddress(t)}, atomic.Int32{}
-	balancer := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		r.SetURL(&url.URL{Scheme: "http", Host: addresses[turn.Add(1)%2]})
-	}})
+	balancer := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: addresses[turn.Add(1)%2]}) },
+		Transport: &http.Transport{MaxResponseHeaderBytes: 4 << 10}, // as NGINX's proxy_buffer_size
+	})
 	t.Cleanup(balancer.Close)
+	var replica *harness.Page
 	for _, address := range addresses {
-		s.StartPage(t, address, append(issuer.flags(t, balancer.URL+"/dev/"), "--oidc-groups-prefix=sso:")...)
+		replica = s.StartPage(t, address, append(issuer.flags(t, balancer.URL+"/dev/"), "--oidc-groups-prefix=sso:")...)
 	}
+	newVisitor(t, replica.URL).get("/readyz", "Sec-Fetch-Mode", "cors").want(http.StatusOK) // a load balancer's check
 
 	groups := []string{"testers"}
-	for range 200 { // more than one cookie holds
+	for range 1000 {
 		groups = append(groups, rand.Text()+rand.Text()[:10])
 	}
 	issuer.next("fay@example.com", groups...)
@@ -49,9 +55,56 @@ func oidcAcrossReplicas(t *testing.T, s *stage) {
 	g.Expect(spec.By).To(gomega.Equal("fay@example.com"))
 	fay.get(strings.TrimPrefix(visited[1], fay.base)).want(http.StatusBadRequest, "That sign-in is no longer valid")
 
+	copied, cookies := newVisitor(t, fay.base), fay.client.Jar.Cookies(first.Request.URL)
+	g.Expect(len(fmt.Sprint(cookies))).To(gomega.BeNumerically("<", 200))
+	copied.client.Jar.SetCookies(first.Request.URL.ResolveReference(&url.URL{Path: "/"}), cookies)
+	replica.Kill()
+	replica.Start(t)
+	for range addresses {
+		copied.await("/access", "fay@example.com")
+	}
+	stream := copied.send(http.MethodGet, "/namespaces/dev-oidc", "", "Accept", "text/event-stream")
 	fay.post("/auth/sign-out", nil).want(http.StatusOK, "You have signed out")
+	for range addresses {
+		copied.get("/access", "Sec-Fetch-Mode", "cors").want(http.StatusUnauthorized)
+	}
+	later := harness.Override("dev-oidc", "later", v1alpha1.OverrideAwake, harness.In(time.Hour))
+	later.Spec.Reason = "after the sign-out"
+	s.Create(t, later)
+	copied.read(stream).lacks(later.Spec.Reason) // it ends there
 	fay.post("/namespaces/dev-oidc/sleep", nil).want(http.StatusUnauthorized, "Nothing was changed", "Sign in")
 	fay.get("/", "Accept", "text/event-stream").want(http.StatusUnauthorized)
+}
+
+// oktaUser has a thin ID token, as Okta's org server gives in the code flow. The rest is at UserInfo.
+type oktaUser struct {
+	*mockoidc.MockUser
+	info *mockoidc.MockUser
+}
+
+func (u oktaUser) Userinfo(scopes []string) ([]byte, error) { return u.info.Userinfo(scopes) }
+
+func oidcOfOktaAndKeycloak(t *testing.T, s *stage) {
+	issuer, address := startIssuer(t), harness.FreeAddress(t)
+	page := s.StartPage(t, address, issuer.flags(t, "http://"+address)...)
+	info := &mockoidc.MockUser{Subject: "7", Email: "ida@example.com", Groups: []string{"from-userinfo"}}
+	issuer.QueueUser(oktaUser{&mockoidc.MockUser{Subject: "7"}, info})
+	newVisitor(t, page.URL).get("/access").want(http.StatusOK, "ida@example.com", "from-userinfo")
+	issuer.QueueUser(oktaUser{&mockoidc.MockUser{Subject: "8"}, info})
+	newVisitor(t, page.URL).get("/access").want(http.StatusBadGateway).lacks("ida@example.com")
+
+	// Keycloak offers groups for its realm, and sends the browser back with invalid_scope if the client lacks it.
+	issuer.next("kai@example.com")
+	kai, refusals := newVisitor(t, page.URL), 0
+	kai.client.CheckRedirect = func(r *http.Request, _ []*http.Request) (err error) {
+		if asked := r.URL.Query(); strings.Contains(asked.Get("scope"), "groups") {
+			refusals++
+			r.URL, err = url.Parse(asked.Get("redirect_uri") + "?error=invalid_scope&state=" + asked.Get("state"))
+		}
+		return err
+	}
+	kai.get("/access").want(http.StatusOK, "kai@example.com")
+	gomega.NewWithT(t).Expect(refusals).To(gomega.Equal(1))
 }
 
 func oidcRefusals(t *testing.T, s *stage) {

@@ -29,6 +29,8 @@ type Options struct {
 	Feed   *feed.Feed
 	SignIn signin.Method
 	Review access.Reviewer
+	// Bindings may be nil.
+	Bindings *access.Bindings
 	// Client writes the overrides.
 	Client client.Client
 	// PublicURL has no slash at its end. It may be empty.
@@ -49,13 +51,16 @@ type server struct {
 
 // New returns the page's handler.
 func New(options Options) (http.Handler, error) {
-	s := &server{Options: options, rights: access.NewCache(options.Review, clock.RealClock{})}
+	s := &server{Options: options, rights: access.NewCache(options.Review, options.Bindings.Naming, clock.RealClock{})}
 	var err error
 	if s.renderer, err = newRenderer(options.PublicURL.Path); err != nil {
 		return nil, err
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /static/{file}", serveStatic)
+	// A cloud's load balancer checks the port that it serves, and cannot sign in.
+	routes.Handle("GET /healthz", Health(options.Feed))
+	routes.Handle("GET /readyz", Health(options.Feed))
 	routes.Handle("GET /{$}", s.page(s.namespaces))
 	routes.Handle("GET /namespaces/{name}", s.page(s.namespace))
 	routes.Handle("POST /namespaces/{name}/{action}", s.admitted(s.act))
@@ -69,7 +74,8 @@ func New(options Options) (http.Handler, error) {
 
 	protection := http.NewCrossOriginProtection()
 	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.send(w, visit{Request: r}, message(http.StatusForbidden, "That request came from another site", "Nothing was changed. Open the page itself, and try there."))
+		s.send(w, visit{Request: r}, message(http.StatusForbidden, "That request came from another site",
+			"Nothing was changed. Open the page itself, and try there."))
 	}))
 	// A proxy may rewrite Host, which is all that an old browser's Origin could be compared with.
 	if public := options.PublicURL; public.Host != "" {
@@ -78,6 +84,15 @@ func New(options Options) (http.Handler, error) {
 		}
 	}
 	return s.guarded(protection.Handler(routes)), nil
+}
+
+// Health answers probes. The page is ready once there is something to show.
+func Health(latest *feed.Feed) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/readyz") && latest.Latest().Cluster == nil {
+			http.Error(w, "the cluster has not been read yet", http.StatusServiceUnavailable)
+		}
+	})
 }
 
 // guarded sets the headers of every answer, and takes the public path off a request whose proxy has not.

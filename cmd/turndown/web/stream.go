@@ -46,12 +46,16 @@ func (s *server) stream(w http.ResponseWriter, v visit, build maker) {
 	}
 	for sent := (screen{}); ; v = s.renewed(v) {
 		if shown := v.screen(build); !reflect.DeepEqual(shown, sent) {
+			if s.SignIn.Ended(v.Request) {
+				return
+			}
 			event, err := s.events.of(shown, s.renderer)
 			if err != nil {
 				log.FromContext(ctx).Error(err, "Could not render a page", "template", shown.Template)
 				return
 			}
-			if sent = shown; !write(event) || !backoff.Sleep(ctx, clock.RealClock{}, eventPause) {
+			sent = shown
+			if !write(event) || !backoff.Sleep(ctx, clock.RealClock{}, eventPause) {
 				return
 			}
 		}

@@ -30,6 +30,13 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - kubecost.com
   resources:
   - turndownschedules
@@ -144,6 +151,39 @@ subjects:
   name: turndown-ui
   namespace: turndown
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: turndown
+  name: turndown-ui
+  namespace: turndown
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - create
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: turndown
+  name: turndown-ui
+  namespace: turndown
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: turndown-ui
+subjects:
+- kind: ServiceAccount
+  name: turndown-ui
+  namespace: turndown
+---
 aggregationRule:
   clusterRoleSelectors:
   - matchLabels:
@@ -189,6 +229,20 @@ rules:
   - turndownoverrides
   verbs:
   - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: turndown
+  name: turndown-ui-finance
+rules:
+- apiGroups:
+  - kubecost.com
+  resources:
+  - turndownsavings
+  verbs:
+  - list
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -239,6 +293,7 @@ spec:
           httpGet:
             path: /healthz
             port: health
+          timeoutSeconds: 5
         name: ui
         ports:
         - containerPort: 8787
@@ -248,7 +303,8 @@ spec:
         readinessProbe:
           httpGet:
             path: /readyz
-            port: health
+            port: http
+          timeoutSeconds: 5
         resources:
           limits:
             memory: 2Gi

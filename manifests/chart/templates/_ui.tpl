@@ -21,6 +21,7 @@
   {{- $_ := set $settings "TURNDOWN_LISTEN" "127.0.0.1:8787" }}
   {{- /* The Service leads to the port named http, which is then the proxy's. */}}
   {{- $_ := set $container "ports" (rest $container.ports) }}
+  {{- $_ := set $container.readinessProbe.httpGet "port" "health" }}
   {{- $_ := set $pod "containers" (list $container $values.proxy) }}
 {{- end }}
 {{- range $name, $value := $values.env }}

@@ -14,13 +14,17 @@ metadata:
   labels:
     app.kubernetes.io/name: turndown
 rules:
-  # Its only write, which it makes for a user who has just been checked.
+  # It writes these for a user who has just been checked.
   - apiGroups: [kubecost.com]
     resources: [turndownoverrides]
     verbs: [list, watch, create, delete]
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # Where to ask first about a user's access.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [list, watch]
   # What the controller decides by. Leases say when a namespace under onDemand was last used.
   - apiGroups: [kubecost.com]
     resources: [turndownschedules, turndownlocalschedules, turndownpolicies, turndownsummaries]
@@ -78,6 +82,35 @@ subjects:
     name: turndown-ui
     namespace: turndown
 ---
+# Each sign-in is a Lease, so that a sign-out counts on every replica.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: turndown-ui
+  namespace: turndown
+  labels:
+    app.kubernetes.io/name: turndown
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: turndown-ui
+  namespace: turndown
+  labels:
+    app.kubernetes.io/name: turndown
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: turndown-ui
+subjects:
+  - kind: ServiceAccount
+    name: turndown-ui
+    namespace: turndown
+---
 # To show more kinds, give this label to a ClusterRole that lists and watches them, as the component all-kinds does.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -119,3 +152,15 @@ rules:
   - apiGroups: [kubecost.com]
     resources: [turndownoverrides]
     verbs: [create]
+---
+# Bound to nobody. It shows every team's savings on the page. No such resource is served, so it gives nothing in the cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: turndown-ui-finance
+  labels:
+    app.kubernetes.io/name: turndown
+rules:
+  - apiGroups: [kubecost.com]
+    resources: [turndownsavings]
+    verbs: [list]

@@ -46,8 +46,11 @@ spec:
             - {name: health, containerPort: 8081}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          # GKE's load balancer takes its check from this probe only if it is on the port that serves.
           readinessProbe:
-            httpGet: {path: /readyz, port: health}
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
           resources:
             requests: {cpu: 20m, memory: 96Mi}
             limits: {memory: 2Gi}

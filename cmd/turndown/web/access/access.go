@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -34,9 +36,12 @@ const (
 
 // Cache remembers answers, for viewing only.
 type Cache struct {
-	review   Reviewer
-	clock    clock.PassiveClock
-	rechecks *rate.Limiter
+	review Reviewer
+	bound  Hint
+	// beyondRBAC is set once a right has turned up that no binding explains, as a cloud's authorizer gives.
+	beyondRBAC atomic.Bool
+	clock      clock.PassiveClock
+	rechecks   *rate.Limiter
 
 	mu    sync.Mutex
 	users map[string]*user
@@ -54,12 +59,13 @@ type user struct {
 
 type answer struct {
 	allowed bool
-	at      time.Time
+	// at is zero for a refusal that is only presumed.
+	at time.Time
 }
 
 // NewCache returns an empty cache.
-func NewCache(review Reviewer, c clock.PassiveClock) *Cache {
-	return &Cache{review: review, clock: c, rechecks: rate.NewLimiter(rechecksPerSec, rechecksPerSec), users: map[string]*user{}}
+func NewCache(review Reviewer, bound Hint, c clock.PassiveClock) *Cache {
+	return &Cache{review: review, bound: bound, clock: c, rechecks: rate.NewLimiter(rechecksPerSec, rechecksPerSec), users: map[string]*user{}}
 }
 
 // Rights are one reader's, for the making of one page. After a review has failed, everything is refused and Err says why.
@@ -92,6 +98,11 @@ func (r *Rights) Err() error { return r.err }
 // SeesAll reports whether the reader may see every namespace.
 func (r *Rights) SeesAll() bool { return r.may(Question{Right: See}, 0) }
 
+// SeesAllSavings reports whether the reader may see what every team has saved.
+func (r *Rights) SeesAllSavings() bool {
+	return r.SeesAll() || r.may(Question{Right: SeeSavings}, askedForRefusal)
+}
+
 // Sees reports whether the reader may see a namespace.
 func (r *Rights) Sees(namespace string) bool { return r.mayIn(See, namespace, 0) }
 
@@ -120,23 +131,63 @@ func (r *Rights) Afresh(right Right, namespace string) bool {
 	return allowed
 }
 
-// Load asks about many namespaces at once, so that Sees need not wait for each.
+// Load asks about many namespaces at once, so that Sees need not wait for each. It waits only for those in which a binding
+// names the reader, if that is where their rights come from. The others count as refused until the background has asked.
 func (r *Rights) Load(namespaces []string) {
-	if r.SeesAll() || r.err != nil {
+	unknown := r.unknown(See, namespaces)
+	if len(unknown) > reviewsAtOnce && !r.cache.beyondRBAC.Load() {
+		bound := r.cache.bound(r.user.identity)
+		likely := slices.DeleteFunc(slices.Clone(namespaces), func(namespace string) bool { return !bound[namespace] })
+		r.askAll(See, r.unknown(See, likely))
+		if slices.ContainsFunc(likely, r.Sees) {
+			r.user.presumeRefused(unknown)
+			return
+		}
+	}
+	r.askAll(See, unknown)
+}
+
+// LoadHolds is Load for MayHold.
+func (r *Rights) LoadHolds(namespaces []string) { r.askAll(Hold, r.unknown(Hold, namespaces)) }
+
+func (r *Rights) unknown(right Right, namespaces []string) (unknown []string) {
+	if r.may(Question{Right: right}, 0) {
+		return nil
+	}
+	for _, namespace := range namespaces {
+		if _, known := r.cache.recall(r.user, Question{right, namespace}, 0); !known {
+			unknown = append(unknown, namespace)
+		}
+	}
+	return unknown
+}
+
+func (r *Rights) askAll(right Right, namespaces []string) {
+	if r.err != nil {
 		return
 	}
 	asking, failed := errgroup.WithContext(context.Background())
 	asking.SetLimit(reviewsAtOnce)
 	for _, namespace := range namespaces {
-		q := Question{See, namespace}
-		if _, known := r.cache.recall(r.user, q, 0); !known && failed.Err() == nil {
+		if failed.Err() == nil {
 			asking.Go(func() error {
-				_, err := r.cache.answer(r.user, q, 0)
+				_, err := r.cache.answer(r.user, Question{right, namespace}, 0)
 				return err
 			})
 		}
 	}
 	r.err = asking.Wait()
+}
+
+// presumeRefused leaves what was ever asked as it is, so that a grant that has lapsed is asked about again.
+func (u *user) presumeRefused(namespaces []string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, namespace := range namespaces {
+		if _, asked := u.answers[Question{See, namespace}]; !asked {
+			u.answers[Question{See, namespace}] = answer{}
+		}
+	}
 }
 
 func (r *Rights) mayIn(right Right, namespace string, patience time.Duration) bool {
@@ -196,7 +247,7 @@ func (c *Cache) ask(u *user, q Question) (bool, error) {
 	return allowed, nil
 }
 
-// recheck asks again about a reader's old refusals.
+// recheck asks about a reader's old and presumed refusals.
 func (c *Cache) recheck(u *user) {
 	u.mu.Lock()
 	old := maps.Clone(u.answers)
@@ -206,8 +257,12 @@ func (c *Cache) recheck(u *user) {
 			continue
 		}
 		time.Sleep(c.rechecks.Reserve().Delay())
-		if _, err := c.ask(u, q); err != nil {
+		allowed, err := c.ask(u, q)
+		if err != nil {
 			break // the refusals stand
+		}
+		if allowed && a.at.IsZero() && !c.bound(u.identity)[q.Namespace] {
+			c.beyondRBAC.Store(true)
 		}
 	}
 	u.mu.Lock()

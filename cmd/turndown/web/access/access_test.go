@@ -36,7 +36,7 @@ func (s *server) review(_ context.Context, who signin.Identity, q Question) (boo
 func start(bound bool) (*server, *Cache) {
 	s := &server{}
 	s.bound.Store(bound)
-	return s, NewCache(s.review, clock.RealClock{})
+	return s, NewCache(s.review, (*Bindings)(nil).Naming, clock.RealClock{})
 }
 
 func TestHowSoonAChangeOfRightsCounts(t *testing.T) {
@@ -118,5 +118,31 @@ func TestReviewsAreSharedAndPaced(t *testing.T) {
 		g.Expect(s.reviews.Load()).To(BeNumerically("~", 250, 1), "50 at once, and 50 a second")
 		time.Sleep(10 * time.Second)
 		g.Expect(s.reviews.Load()).To(BeEquivalentTo(501))
+	})
+}
+
+func TestAFirstListWaitsOnlyForWhereABindingNamesTheReader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, namespaces := NewWithT(t), []string{"dev", "misbound", "cloud"}
+		for i := range 500 {
+			namespaces = append(namespaces, fmt.Sprint("team-", i))
+		}
+		// A review takes a second. The binding in misbound gives nothing, and a cloud's authorizer gives the right in cloud.
+		review := func(_ context.Context, _ signin.Identity, q Question) (bool, error) {
+			time.Sleep(time.Second)
+			return q.Namespace == "dev" || q.Namespace == "cloud", nil
+		}
+		cache := NewCache(review, func(signin.Identity) map[string]bool { return map[string]bool{"dev": true, "misbound": true} }, clock.RealClock{})
+		list := func(name string) []string {
+			rights := cache.For(signin.Identity{Name: name})
+			rights.Load(namespaces)
+			return slices.DeleteFunc(slices.Clone(namespaces), func(namespace string) bool { return !rights.Sees(namespace) })
+		}
+		started := time.Now()
+		g.Expect(list("ann")).To(ConsistOf("dev"))
+		g.Expect(time.Since(started)).To(Equal(2*time.Second), "one review for all namespaces, and then two at once")
+		g.Expect(cache.For(signin.Identity{Name: "ann"}).Visit("cloud")).To(BeTrue(), "a visit takes no presumed refusal")
+		time.Sleep(time.Hour)
+		g.Expect(list("bob")).To(ConsistOf("dev", "cloud"), "bindings have proved not to be all")
 	})
 }

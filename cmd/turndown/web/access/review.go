@@ -18,6 +18,8 @@ var (
 	See  = Right{"list", "apps", "deployments"}
 	Hold = Right{"create", kube.Overrides.Group, kube.Overrides.Resource}
 	End  = Right{"delete", kube.Overrides.Group, kube.Overrides.Resource}
+	// SeeSavings names a resource that is not served, so it gives nothing in the cluster itself.
+	SeeSavings = Right{"list", kube.Overrides.Group, "turndownsavings"}
 )
 
 // A Question is about one namespace or, with none, about all.
@@ -50,7 +52,8 @@ func OfSubject(c client.Client) Reviewer {
 // OfSelf asks about the client's own user. That needs no right, and takes in what a cloud grants.
 func OfSelf(c client.Client) Reviewer {
 	return func(ctx context.Context, _ signin.Identity, q Question) (bool, error) {
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: q.attributes()}}
+		review := &authorizationv1.SelfSubjectAccessReview{}
+		review.Spec.ResourceAttributes = q.attributes()
 		err := c.Create(ctx, review)
 		return err == nil && review.Status.Allowed, err
 	}

@@ -3,6 +3,8 @@ package signin
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
+	"strings"
 )
 
 // Claims say how an ID token becomes a Kubernetes user. They mean what the API server's flags of the same names do.
@@ -13,7 +15,7 @@ type Claims struct {
 	Extra []string
 }
 
-// token is the claims of a verified ID token.
+// token is the claims of a verified sign-in.
 type token map[string]json.RawMessage
 
 // strings reads a claim that is a string or a list of them.
@@ -29,6 +31,17 @@ func (t token) strings(claim string) []string {
 	return nil
 }
 
+// missingFrom lists the claims to ask UserInfo for.
+func (c Claims) missingFrom(t token) []string {
+	missing := slices.DeleteFunc(append([]string{c.Username, c.Groups}, c.Extra...), func(claim string) bool {
+		return claim == "" || t[claim] != nil
+	})
+	if slices.Contains(missing, "email") {
+		missing = append(missing, "email_verified")
+	}
+	return missing
+}
+
 func (c Claims) identify(issuer string, t token) (*Identity, *Refusal) {
 	var name string
 	if json.Unmarshal(t[c.Username], &name) != nil || name == "" {
@@ -37,20 +50,17 @@ func (c Claims) identify(issuer string, t token) (*Identity, *Refusal) {
 			Advice: "The issuer sent no claim " + c.Username + ". Ask whoever runs the page to check --oidc-username-claim and --oidc-scopes.",
 		}
 	}
-	if verified, said := t["email_verified"]; c.Username == "email" && said && string(verified) != "true" {
-		return nil, &Refusal{Status: http.StatusForbidden, Title: "Your address is not verified", Advice: "Verify " + name + " with your sign-in provider, and sign in again.", SignIn: "/"}
+	// Cognito's UserInfo has it as a string.
+	if verified, said := t["email_verified"]; c.Username == "email" && said && strings.Trim(string(verified), `"`) != "true" {
+		return nil, &Refusal{
+			Status: http.StatusForbidden, Title: "Your address is not verified", SignIn: "/",
+			Advice: "Verify " + name + " with your sign-in provider, and sign in again.",
+		}
 	}
-	switch {
-	case c.UsernamePrefix == "" && c.Username != "email":
+	if c.UsernamePrefix == "" && c.Username != "email" {
 		name = issuer + "#" + name
-	case c.UsernamePrefix != "-":
-		name = c.UsernamePrefix + name
 	}
-	groups := t.strings(c.Groups)
-	for i, group := range groups {
-		groups[i] = c.GroupsPrefix + group
-	}
-	identity, refusal := claimed(name, groups)
+	identity, refusal := c.claimed(name, t.strings(c.Groups))
 	if refusal != nil {
 		return nil, refusal
 	}

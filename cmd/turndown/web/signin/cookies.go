@@ -1,30 +1,19 @@
 package signin
 
 import (
-	"bytes"
-	"compress/flate"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"time"
 )
 
-const (
-	// A browser keeps about 4 KB in a cookie, so a long list of groups takes several.
-	maxChunk  = 3800
-	maxChunks = 4
-)
-
-var errTooLarge = errors.New("it does not fit in the browser's cookies")
-
-// jar seals values into cookies. Its key follows from the client secret, so every replica opens the others' cookies.
+// jar names the cookies, and seals values. Its key follows from the client secret, so every replica opens what the others sealed.
 type jar struct {
 	aead   cipher.AEAD
 	prefix string
@@ -49,60 +38,36 @@ func newJar(secret string, public *url.URL) (*jar, error) {
 	return j, err
 }
 
-// cookie is Lax, since the issuer sends the browser back from another site.
-func (j *jar) cookie(name string, chunk int, value string, maxAge int) *http.Cookie {
-	return &http.Cookie{Name: j.chunkName(name, chunk), Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, Secure: j.secure, SameSite: http.SameSiteLaxMode}
+// set makes the cookie Lax, since the issuer sends the browser back from another site.
+func (j *jar) set(w http.ResponseWriter, name, value string, life time.Duration) {
+	http.SetCookie(w, &http.Cookie{
+		Name: j.prefix + name, Value: value, Path: "/", MaxAge: int(life.Seconds()),
+		HttpOnly: true, Secure: j.secure, SameSite: http.SameSiteLaxMode,
+	})
 }
 
-func (j *jar) chunkName(name string, chunk int) string {
-	return fmt.Sprintf("%s%s-%d", j.prefix, name, chunk)
+func (j *jar) drop(w http.ResponseWriter, name string) { j.set(w, name, "", -time.Second) }
+
+func (j *jar) get(r *http.Request, name string) string {
+	cookie, err := r.Cookie(j.prefix + name)
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
 }
 
-// put seals a value under a name. It opens under no other.
-func put[T any](j *jar, w http.ResponseWriter, r *http.Request, name string, value T, life time.Duration) error {
-	var packed bytes.Buffer
-	packer, _ := flate.NewWriter(&packed, flate.BestCompression) // the level is valid
-	if err := errors.Join(json.NewEncoder(packer).Encode(value), packer.Close()); err != nil {
-		return err
-	}
-	sealed := base64.RawURLEncoding.EncodeToString(j.aead.Seal(nil, nil, packed.Bytes(), []byte(name)))
-	if len(sealed) > maxChunk*maxChunks {
-		return errTooLarge
-	}
-	chunk := 0
-	for ; sealed != ""; chunk++ {
-		end := min(len(sealed), maxChunk)
-		http.SetCookie(w, j.cookie(name, chunk, sealed[:end], int(life.Seconds())))
-		sealed = sealed[end:]
-	}
-	j.drop(w, r, name, chunk)
-	return nil
+// seal encrypts a value under a name. It opens under no other.
+func seal[T Identity | attempt](j *jar, name string, value T) string {
+	encoded, _ := json.Marshal(value) // both have only strings and times
+	return base64.RawURLEncoding.EncodeToString(j.aead.Seal(nil, nil, encoded, []byte(name)))
 }
 
-func get[T any](j *jar, r *http.Request, name string) (value T, ok bool) {
-	var sealed string
-	for chunk := range maxChunks {
-		if cookie, err := r.Cookie(j.chunkName(name, chunk)); err == nil {
-			sealed += cookie.Value
-		}
-	}
+func open[T Identity | attempt](j *jar, name, sealed string) (value T, ok bool) {
 	decoded, err := base64.RawURLEncoding.DecodeString(sealed)
 	if err != nil {
 		return value, false
 	}
-	packed, err := j.aead.Open(nil, nil, decoded, []byte(name))
-	if err != nil {
-		return value, false
-	}
-	err = json.NewDecoder(flate.NewReader(bytes.NewReader(packed))).Decode(&value)
-	return value, err == nil
-}
-
-// drop deletes a value's chunks, from the given one on.
-func (j *jar) drop(w http.ResponseWriter, r *http.Request, name string, from int) {
-	for chunk := from; chunk < maxChunks; chunk++ {
-		if _, err := r.Cookie(j.chunkName(name, chunk)); err == nil {
-			http.SetCookie(w, j.cookie(name, chunk, "", -1))
-		}
-	}
+	encoded, err := j.aead.Open(nil, nil, decoded, []byte(name))
+	ok = err == nil && json.Unmarshal(encoded, &value) == nil
+	return value, ok
 }

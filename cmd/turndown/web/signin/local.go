@@ -23,7 +23,9 @@ func NewLocal(owner Identity, port string) *Local {
 func (l *Local) Admit(w http.ResponseWriter, r *http.Request) (*Identity, *Refusal) {
 	// Another site can point its own name at 127.0.0.1, and would then count as the same origin.
 	if !IsLoopback(r.Host) {
-		return nil, &Refusal{Status: http.StatusForbidden, Title: "This page is for this machine only", Advice: "Open the link that turndown ui printed."}
+		return nil, &Refusal{
+			Status: http.StatusForbidden, Title: "This page is for this machine only", Advice: "Open the link that turndown ui printed.",
+		}
 	}
 	if query := r.URL.Query(); r.Method == http.MethodGet && l.matches(query.Get("token")) {
 		http.SetCookie(w, &http.Cookie{Name: l.cookie, Value: l.Token, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
@@ -41,6 +43,9 @@ func (l *Local) Admit(w http.ResponseWriter, r *http.Request) (*Identity, *Refus
 		Advice: "Each start of turndown ui prints a new link with a token in it. Open that link to get in.",
 	}
 }
+
+// Ended implements Method.
+func (*Local) Ended(*http.Request) bool { return false }
 
 func (l *Local) matches(token string) bool {
 	return subtle.ConstantTimeCompare([]byte(token), []byte(l.Token)) == 1

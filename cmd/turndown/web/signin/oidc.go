@@ -1,7 +1,6 @@
 package signin
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"net/http"
@@ -11,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -26,7 +25,7 @@ const (
 	sessionCookie = "session"
 	attemptLife   = 10 * time.Minute
 	// maxAttempts leaves room for several tabs, and keeps their cookies from outgrowing a proxy's limit on headers.
-	maxAttempts = 6
+	maxAttempts = 4
 )
 
 // OIDCOptions configure the OIDC method.
@@ -37,34 +36,34 @@ type OIDCOptions struct {
 	// Scopes are asked for beside openid. With none, they are email, profile and, where it is needed and offered, groups.
 	Scopes []string
 	Claims Claims
-	// SessionLife bounds a sign-in, which nothing can revoke.
+	// SessionLife bounds a sign-in. Cluster keeps the sessions, in Namespace.
 	SessionLife time.Duration
+	Cluster     client.Client
+	Namespace   string
 	// Client calls the issuer.
 	Client *http.Client
 }
 
-// OIDC signs users in by the code flow with PKCE. It keeps nothing in memory about them, and no token anywhere.
+// OIDC signs users in by the code flow with PKCE. It keeps nothing in memory about them, and none of the issuer's tokens anywhere.
 type OIDC struct {
-	options OIDCOptions
-	jar     *jar
-	issuer  atomic.Pointer[issuer]
-}
-
-type issuer struct {
-	config   oauth2.Config
-	verifier *oidc.IDTokenVerifier
+	options  OIDCOptions
+	jar      *jar
+	sessions sessions
+	issuer   atomic.Pointer[issuer]
 }
 
 // attempt is a sign-in that is under way.
 type attempt struct {
 	Nonce, Verifier, Back string
 	Expires               time.Time
+	// GroupsScope is true if it asks for that scope on a guess.
+	GroupsScope bool
 }
 
 // NewOIDC makes no request, so that the page starts while its issuer is down.
 func NewOIDC(options OIDCOptions) (*OIDC, error) {
 	j, err := newJar(options.ClientSecret, options.PublicURL)
-	return &OIDC{options: options, jar: j}, err
+	return &OIDC{options: options, jar: j, sessions: sessions{options.Cluster, options.Namespace, j}}, err
 }
 
 // Admit implements Method.
@@ -73,16 +72,18 @@ func (o *OIDC) Admit(w http.ResponseWriter, r *http.Request) (*Identity, *Refusa
 	case r.Method == http.MethodGet && r.URL.Path == CallbackPath:
 		return nil, o.finish(w, r)
 	case r.Method == http.MethodPost && r.URL.Path == SignOutPath:
-		o.jar.drop(w, r, sessionCookie, 0)
-		return nil, &Refusal{Status: http.StatusOK, Title: "You have signed out", Advice: "Your holds stay in force until they end.", SignIn: "/"}
+		return nil, o.signOut(w, r)
 	}
-	if identity, ok := get[Identity](o.jar, r, sessionCookie); ok && time.Now().Before(identity.Expires) {
-		return &identity, nil
+	switch who, err := o.sessions.find(r.Context(), o.jar.get(r, sessionCookie)); {
+	case err != nil:
+		return nil, unreachable(r, err, "Your sign-in cannot be checked")
+	case who != nil:
+		return who, nil
 	}
 	// Only a visit can follow a redirect to the issuer: form-action forbids it to a form, and connect-src to a stream.
 	mode := r.Header.Get("Sec-Fetch-Mode")
 	if r.Method == http.MethodGet && (mode == "" || mode == "navigate") && r.Header.Get("Accept") != "text/event-stream" {
-		return nil, o.begin(w, r)
+		return nil, o.begin(w, r, LocalPath(r.URL.RequestURI()), true)
 	}
 	return nil, &Refusal{
 		Status: http.StatusUnauthorized, Title: "Your sign-in has expired",
@@ -90,53 +91,36 @@ func (o *OIDC) Admit(w http.ResponseWriter, r *http.Request) (*Identity, *Refusa
 	}
 }
 
-func (o *OIDC) discover(ctx context.Context) (*issuer, error) {
-	if known := o.issuer.Load(); known != nil {
-		return known, nil
-	}
-	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, o.options.Client), o.options.Issuer)
-	if err != nil {
-		return nil, err
-	}
-	scopes := o.options.Scopes
-	if len(scopes) == 0 {
-		var offered struct {
-			Scopes []string `json:"scopes_supported"`
-		}
-		// Some issuers send groups only for this scope, and others refuse a sign-in that asks for it.
-		if scopes = []string{"email", "profile"}; o.options.Claims.Groups != "" && provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
-			scopes = append(scopes, "groups")
-		}
-	}
-	found := &issuer{
-		verifier: provider.Verifier(&oidc.Config{ClientID: o.options.ClientID}),
-		config: oauth2.Config{
-			ClientID: o.options.ClientID, ClientSecret: o.options.ClientSecret, Endpoint: provider.Endpoint(),
-			RedirectURL: o.options.PublicURL.String() + CallbackPath,
-			Scopes:      append([]string{oidc.ScopeOpenID}, slices.DeleteFunc(slices.Clone(scopes), func(s string) bool { return s == oidc.ScopeOpenID })...),
-		},
-	}
-	o.issuer.Store(found)
-	return found, nil
+// Ended implements Method. While the cluster does not answer, a page stays open to say so, until its reader's rights lapse.
+func (o *OIDC) Ended(r *http.Request) bool {
+	who, err := o.sessions.find(r.Context(), o.jar.get(r, sessionCookie))
+	return who == nil && err == nil
 }
 
-func (o *OIDC) begin(w http.ResponseWriter, r *http.Request) *Refusal {
-	back := LocalPath(r.URL.RequestURI())
+// signOut keeps the cookie if it fails, so that its user can try again.
+func (o *OIDC) signOut(w http.ResponseWriter, r *http.Request) *Refusal {
+	if err := o.sessions.end(r.Context(), o.jar.get(r, sessionCookie)); err != nil {
+		return unreachable(r, err, "You are still signed in")
+	}
+	o.jar.drop(w, sessionCookie)
+	return &Refusal{Status: http.StatusOK, Title: "You have signed out", Advice: "What you keep awake stays awake until its time.", SignIn: "/"}
+}
+
+func (o *OIDC) begin(w http.ResponseWriter, r *http.Request, back string, tryGroups bool) *Refusal {
 	issuer, err := o.discover(r.Context())
 	if err != nil {
 		return failed(r, err, back)
 	}
 	earlier := slices.DeleteFunc(r.Cookies(), func(c *http.Cookie) bool { return !strings.HasPrefix(c.Name, o.jar.prefix+attemptCookie("")) })
 	for _, oldest := range earlier[:max(0, len(earlier)+1-maxAttempts)] {
-		gone := o.jar.cookie("", 0, "", -1)
-		gone.Name = oldest.Name
-		http.SetCookie(w, gone)
+		o.jar.drop(w, strings.TrimPrefix(oldest.Name, o.jar.prefix))
 	}
-	state, a := rand.Text(), attempt{Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Back: back, Expires: time.Now().Add(attemptLife)}
-	if err := put(o.jar, w, r, attemptCookie(state), a, attemptLife); err != nil {
-		return failed(r, err, "/")
+	state, a := rand.Text(), attempt{
+		Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Back: back, Expires: time.Now().Add(attemptLife),
+		GroupsScope: tryGroups && issuer.offersGroups,
 	}
-	http.Redirect(w, r, issuer.config.AuthCodeURL(state, oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)), http.StatusFound)
+	o.jar.set(w, attemptCookie(state), seal(o.jar, attemptCookie(state), a), attemptLife)
+	http.Redirect(w, r, issuer.authURL(state, a), http.StatusFound)
 	return nil
 }
 
@@ -145,58 +129,49 @@ func attemptCookie(state string) string { return "attempt-" + state }
 
 func (o *OIDC) finish(w http.ResponseWriter, r *http.Request) *Refusal {
 	query := r.URL.Query()
-	a, ok := get[attempt](o.jar, r, attemptCookie(query.Get("state")))
+	cookie := attemptCookie(query.Get("state"))
+	a, ok := open[attempt](o.jar, cookie, o.jar.get(r, cookie))
 	if !ok || time.Now().After(a.Expires) {
 		return &Refusal{
 			Status: http.StatusBadRequest, Title: "That sign-in is no longer valid", SignIn: "/",
 			Advice: "It took too long, was used already, or began in another browser. Allow cookies for this page, and sign in again.",
 		}
 	}
-	o.jar.drop(w, r, attemptCookie(query.Get("state")), 0)
+	o.jar.drop(w, cookie)
 	if refused := query.Get("error"); refused != "" {
-		return &Refusal{
-			Status: http.StatusForbidden, Title: "The sign-in was refused", SignIn: a.Back,
-			Advice: "Your sign-in provider said: " + strings.TrimSuffix(refused+", "+query.Get("error_description"), ", "),
+		advice := "Your sign-in provider said: " + strings.TrimSuffix(refused+", "+query.Get("error_description"), ", ")
+		if refused == "invalid_scope" {
+			if a.GroupsScope { // Keycloak offers the scopes of its whole realm, and refuses those that this client lacks
+				return o.begin(w, r, a.Back, false)
+			}
+			advice += ". Ask whoever runs this page to check --oidc-scopes."
 		}
+		return &Refusal{Status: http.StatusForbidden, Title: "The sign-in was refused", Advice: advice, SignIn: a.Back}
 	}
-	claims, err := o.redeem(r.Context(), query.Get("code"), a)
+	claims, partial, err := o.redeem(r.Context(), query.Get("code"), a)
 	if err != nil {
 		return failed(r, err, a.Back)
 	}
-	identity, refusal := o.options.Claims.identify(o.options.Issuer, claims)
+	who, refusal := o.options.Claims.identify(o.options.Issuer, claims)
 	if refusal != nil {
 		return refusal
 	}
-	identity.Expires = time.Now().Add(o.options.SessionLife)
-	if err := put(o.jar, w, r, sessionCookie, identity, o.options.SessionLife); errors.Is(err, errTooLarge) {
-		return &Refusal{Status: http.StatusForbidden, Title: "You are in too many groups", Advice: "Ask whoever runs your sign-in provider to send this page only the groups that it needs."}
-	} else if err != nil {
+	who.GroupsOmitted = who.GroupsOmitted || partial && claims[o.options.Claims.Groups] == nil
+	token, err := o.sessions.begin(r.Context(), *who, o.options.SessionLife)
+	if err != nil {
 		return failed(r, err, a.Back)
 	}
+	o.jar.set(w, sessionCookie, token, o.options.SessionLife)
 	http.Redirect(w, r, o.options.PublicURL.Path+a.Back, http.StatusSeeOther)
 	return nil
 }
 
-func (o *OIDC) redeem(ctx context.Context, code string, a attempt) (claims token, err error) {
-	issuer, err := o.discover(ctx)
-	if err != nil {
-		return nil, err
+func unreachable(r *http.Request, err error, title string) *Refusal {
+	log.FromContext(r.Context()).Error(err, "Could not reach a session's Lease")
+	return &Refusal{
+		Status: http.StatusServiceUnavailable, Title: title,
+		Advice: "The cluster does not answer, and nothing was changed. Try again in a moment. If it lasts, ask the platform team.",
 	}
-	ctx = oidc.ClientContext(ctx, o.options.Client)
-	tokens, err := issuer.config.Exchange(ctx, code, oauth2.VerifierOption(a.Verifier))
-	if err != nil {
-		return nil, err
-	}
-	raw, _ := tokens.Extra("id_token").(string)
-	verified, err := issuer.verifier.Verify(ctx, raw)
-	if err != nil {
-		return nil, err
-	}
-	if verified.Nonce != a.Nonce {
-		return nil, errors.New("the ID token is that of another sign-in")
-	}
-	err = verified.Claims(&claims)
-	return claims, err
 }
 
 // failed keeps the cause in the log: an issuer's answer may quote the client secret.

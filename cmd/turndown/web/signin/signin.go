@@ -22,7 +22,7 @@ type Identity struct {
 	Name   string              `json:"n"`
 	Groups []string            `json:"g,omitempty"`
 	Extra  map[string][]string `json:"x,omitempty"`
-	// GroupsOmitted is true if the issuer left the groups out for being too many.
+	// GroupsOmitted is true if the issuer left the groups out for being too many, or failed to give them.
 	GroupsOmitted bool `json:"o,omitempty"`
 	// Expires is set only for a sign-in that the page itself keeps, and so can end.
 	Expires time.Time `json:"e,omitzero"`
@@ -33,6 +33,8 @@ type Method interface {
 	// Admit returns who is asking, or an error for them to read. With neither, it has answered the request itself.
 	// The request's path is below the public URL's.
 	Admit(w http.ResponseWriter, r *http.Request) (*Identity, *Refusal)
+	// Ended reports whether the user of a request that was admitted has signed out since.
+	Ended(r *http.Request) bool
 }
 
 // A Refusal tells someone why they were not let in, and what to do about it.
@@ -45,11 +47,22 @@ type Refusal struct {
 
 // claimed turns what an issuer or a proxy says into an identity. An access review believes
 // any name, so Kubernetes' own are not taken from outside: system:masters may do everything.
-func claimed(name string, groups []string) (*Identity, *Refusal) {
-	if strings.HasPrefix(name, reservedPrefix) {
-		return nil, &Refusal{Status: http.StatusForbidden, Title: "That name is reserved", Advice: "Names that start with system: belong to Kubernetes. Sign in as yourself."}
+func (c Claims) claimed(name string, claimedGroups []string) (*Identity, *Refusal) {
+	if c.UsernamePrefix != "-" {
+		name = c.UsernamePrefix + name
 	}
-	groups = slices.DeleteFunc(groups, func(group string) bool { return group == "" || strings.HasPrefix(group, reservedPrefix) })
+	if strings.HasPrefix(name, reservedPrefix) {
+		return nil, &Refusal{
+			Status: http.StatusForbidden, Title: "That name is reserved",
+			Advice: "Names that start with system: belong to Kubernetes. Sign in as yourself.",
+		}
+	}
+	var groups []string
+	for _, group := range claimedGroups {
+		if group != "" && !strings.HasPrefix(c.GroupsPrefix+group, reservedPrefix) {
+			groups = append(groups, c.GroupsPrefix+group)
+		}
+	}
 	slices.Sort(groups)
 	return &Identity{Name: name, Groups: append(slices.Compact(groups), everyone)}, nil
 }
