@@ -63,7 +63,7 @@ func (f finder) count(w Workload, d decision) {
 	f.noteTended(w, d, pods)
 	problem := cmp.Or(problemOf(w, verdict, step), f.blockedProblem(w.Object, d), pods.problem, w.Notice)
 	if !w.Rule.IdleAtZero {
-		f.noteProgress(scaled, progressOf(w, step, pods))
+		f.noteProgress(scaled, f.progressOf(w, step, pods))
 	}
 	for _, schedule := range schedules {
 		f.shareOf(schedule).count(w, d, pods)

@@ -84,6 +84,7 @@ type Evaluation struct {
 	dependencies *dependencies
 	dryRun       *Evaluation
 	bySchedule   map[string]*ScheduleProgress
+	wakeStarts   map[namespaceWake]time.Time
 	relations    relations
 	// namespaces is nil unless some hook sends messages about namespaces.
 	namespaces map[string]*namespaceState
@@ -145,6 +146,7 @@ func Evaluate(in Inputs, now time.Time) *Evaluation {
 		s.timeWake(scheduleProgress, in.Previous)
 		s.Next = window.Soonest(s.Next, scheduleProgress.nextTimeout(now))
 	}
+	s.timeWaits(previous)
 	s.listDue()
 	return s
 }
@@ -169,22 +171,22 @@ func (s *Evaluation) Plan(workload Workload, now time.Time) Plan {
 		plan.Waiting = s.waitingForNeedy(s.classOf(workload.Object))
 	case verdict.Reason == decide.ReasonBrake: // the way out must not depend on anything else working
 	case step.Action == sleeprule.Wake && scheduleProgress != nil:
-		support := s.waitingForSupport(s.classOf(workload.Object), verdict)
-		plan.Waiting = cmp.Or(s.waitingForPool(scaled, verdict), support, scheduleProgress.waiting(workload.Object, scaled, s.Time))
+		support := s.waitingForSupport(workload.Namespace, s.classOf(workload.Object), verdict)
+		plan.Waiting = cmp.Or(s.waitingForPool(scaled, verdict), support, s.waitingForTurn(workload.Object, verdict))
 	}
 	return plan
 }
 
 // waitingForSupport names the database, or else the need, that a wake waits for.
 // A wake without a schedule, or by the brake, waits for neither.
-func (s *Evaluation) waitingForSupport(class *needs.Class, verdict decide.Verdict) string {
+func (s *Evaluation) waitingForSupport(namespace string, class *needs.Class, verdict decide.Verdict) string {
 	if s.bySchedule[verdict.Schedule] == nil || verdict.Reason == decide.ReasonBrake {
 		return ""
 	}
 	if verdict.Reason == decide.ReasonInvalidLocal { // its needs are only a guess, which keeps them awake and must hold up nothing
 		return s.WaitingForDatabase(verdict)
 	}
-	need, _ := s.waitingForNeed(class, verdict)
+	need, _ := s.waitingForNeed(namespace, class, verdict)
 	return cmp.Or(s.WaitingForDatabase(verdict), need)
 }
 

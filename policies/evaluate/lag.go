@@ -163,7 +163,7 @@ func (f finder) followWake(w Workload, step sleeprule.Step, t *ScheduleProgress)
 		// What it was before its sleep went with the record. One that has never had a status was not ready.
 		l = lag{waking: true, deadline: f.Time.Add(t.timeout(level)), excused: !step.Memory.Recovering && !f.relations.reported(scaled)}
 		if !t.WakeStartedAt.IsZero() {
-			l.deadline = t.deadline(level)
+			l.deadline = t.deadline(t.WakeStartedAt, level)
 		}
 	default:
 		return pods // no sleep of ours is the cause

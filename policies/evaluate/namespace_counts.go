@@ -160,7 +160,7 @@ func (s *Evaluation) listDue() {
 		n := &s.results[i]
 		heldBack = heldBack[:0]
 		for _, wake := range n.wakes {
-			heldBack = append(heldBack, s.waitingForSupport(wake.class, wake.verdict) != "")
+			heldBack = append(heldBack, s.waitingForSupport(n.namespace, wake.class, wake.verdict) != "")
 		}
 		for _, due := range n.due {
 			s.Due = append(s.Due, Due{&n.workloads[due.index], due.action, due.wake != noWake && heldBack[due.wake]})

@@ -12,6 +12,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/hooks"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/window"
+	"github.com/turndown-gitops/turndown/policies/witness"
 )
 
 // wakeMemory is how long evaluations hand on a wake that has ended, for a reader who does not see every evaluation.
@@ -101,9 +102,7 @@ func (s *Evaluation) Audience(hook decide.MessageHook, now time.Time) hooks.Audi
 	}
 	var sleeps map[string][]hooks.Sleep
 	if hook.At == v1alpha1.HookAtBeforeSleep {
-		if sleeps, audience.Next = s.sleepsWithin(now, now.Add(hooks.Delay(hook.Hook))); !audience.Next.IsZero() {
-			audience.Next = audience.Next.Add(-hooks.Delay(hook.Hook))
-		}
+		sleeps, audience.Next = s.sleepsWithin(now, hooks.Delay(hook.Hook))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.namespaces)) {
 		if n, speaker := s.namespaces[name], s.Config.Speaker(hook, name); speaker != nil {
@@ -117,13 +116,14 @@ func (s *Evaluation) Audience(hook decide.MessageHook, now time.Time) hooks.Audi
 	return audience
 }
 
-// sleepsWithin returns, by namespace, the sleeps that begin after now and by the horizon. next is when the first could begin beyond it.
-func (s *Evaluation) sleepsWithin(now, horizon time.Time) (sleeps map[string][]hooks.Sleep, next time.Time) {
+// sleepsWithin returns, by namespace, the sleeps of which a warning is due now. next is when another can be.
+func (s *Evaluation) sleepsWithin(now time.Time, before time.Duration) (sleeps map[string][]hooks.Sleep, next time.Time) {
 	sleeps = map[string][]hooks.Sleep{}
+	horizon := now.Add(before)
 	var near []Workload
 	for name, n := range s.namespaces {
 		if n.until.After(horizon) {
-			next = window.Soonest(next, n.until)
+			next = window.Soonest(next, n.until.Add(-before))
 		} else if !n.until.IsZero() {
 			near = append(near, s.relations.namespaceResult(name).workloads...)
 		}
@@ -133,10 +133,15 @@ func (s *Evaluation) sleepsWithin(now, horizon time.Time) (sleeps map[string][]h
 		for s.isCounted(w) && isScheduled(w, verdict) && !verdict.Asleep && !verdict.Until.IsZero() {
 			last, at := verdict, verdict.Until
 			if at.After(horizon) {
-				next = window.Soonest(next, at)
+				next = window.Soonest(next, at.Add(-before))
 				break
 			}
-			if verdict = s.Verdict(w.Object, at); verdict.Asleep && at.After(now) {
+			verdict = s.Verdict(w.Object, at)
+			switch due := at.Add(-witness.Notice(s.Config, verdict, before)); {
+			case !verdict.Asleep || !at.After(now):
+			case due.After(now):
+				next = window.Soonest(next, due)
+			default:
 				sleeps[w.Namespace] = addSleeper(sleeps[w.Namespace], w, last, verdict)
 			}
 		}

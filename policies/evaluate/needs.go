@@ -28,16 +28,33 @@ type dependencies struct {
 	forecast *forecast
 }
 
-// needProgress counts, for one target, its workloads that are not ready, those of
+// needProgress counts, for one target, its workloads that have no ready pod, those of
 // them that are late, and the workloads that need it and are still falling asleep.
 type needProgress struct{ unready, late, running int }
 
-func progressOf(w Workload, step sleeprule.Step, pods standing) (p needProgress) {
-	if pods.unready {
-		p.unready = 1
+// serves reports whether an awake workload is ready enough for those that need it: one pod will do, for each workload behind it too.
+func (s *Evaluation) serves(o *sleeprule.Object) bool {
+	hasPod := func(o *sleeprule.Object) bool { return o.Pods.Ready > 0 && !o.Pods.Stale }
+	scaled := s.relations.scaled(o)
+	if scaled.Record != nil || !o.Rule.Operated {
+		return scaled.Record == nil && (scaled.Ready || hasPod(scaled))
 	}
-	if pods.unready && (w.Failure != nil || pods.recovery != nil && pods.recovery.late) {
-		p.late = 1
+	serving := hasPod(o)
+	for _, behind := range s.relations.behind(o) {
+		if behind.Rule.ReadyPods != "" && !behind.Ready && !hasPod(behind) {
+			return false
+		}
+		serving = serving || hasPod(behind)
+	}
+	return serving || s.ready(o)
+}
+
+func (s *Evaluation) progressOf(w Workload, step sleeprule.Step, pods standing) (p needProgress) {
+	if pods.unready && (step.Action == sleeprule.Wake || !s.serves(w.Object)) {
+		p.unready = 1
+		if w.Failure != nil || pods.recovery != nil && pods.recovery.late {
+			p.late = 1
+		}
 	}
 	if pods.stopping || step.Action == sleeprule.Sleep && w.Failure == nil {
 		p.running = 1
@@ -165,14 +182,10 @@ func (s *Evaluation) Needed(need *decide.Need) (found []Workload) {
 
 // waitingForNeed names the need that a wake waits for, and until when at most. It names no
 // workload, since those who read it may have no right to see the other namespace.
-func (s *Evaluation) waitingForNeed(class *needs.Class, verdict decide.Verdict) (string, time.Time) {
-	started := verdict.Since
-	if t := s.bySchedule[verdict.Schedule]; t != nil {
-		// A controller that was down at the edge has only just begun.
-		started = window.Latest(started, t.WakeStartedAt)
-	}
+func (s *Evaluation) waitingForNeed(namespace string, class *needs.Class, verdict decide.Verdict) (string, time.Time) {
 	for need, timeout := range s.dependencies.graph.Before(class) {
-		if deadline := window.Latest(started, s.heldBackUntil(need.Namespace)).Add(timeout); s.dependencies.progress[need.NeedTarget].unready > 0 && s.Time.Before(deadline) {
+		deadline := window.Latest(s.wakeStart(namespace, verdict), s.heldBackUntil(need.Namespace)).Add(timeout)
+		if s.dependencies.progress[need.NeedTarget].unready > 0 && s.Time.Before(deadline) {
 			return "its need of " + need.String() + " to be ready", deadline
 		}
 	}
@@ -189,16 +202,10 @@ func (s *Evaluation) waitingForNeedy(class *needs.Class) string {
 	return ""
 }
 
-// finishDependencies asks for an evaluation when a wait for a need runs out, and names the needs that are not met.
+// finishDependencies names the needs that are not met.
 func (s *Evaluation) finishDependencies() {
 	if !s.Config.HasNeeds() {
 		return
-	}
-	for i := range s.results {
-		for _, wake := range s.results[i].wakes {
-			_, deadline := s.waitingForNeed(wake.class, wake.verdict)
-			s.Next = window.Soonest(s.Next, deadline)
-		}
 	}
 	for _, t := range s.bySchedule {
 		if spec := &t.schedule.Source.Spec; !spec.DryRun {
@@ -224,7 +231,8 @@ func (s *Evaluation) needProblems(schedule *decide.Schedule) (problems []v1alpha
 			continue
 		}
 		problems = append(problems, v1alpha1.Problem{
-			Object: schedule.Source.ObjectKind() + "/" + schedule.Name, Reason: reason, Message: "its need of " + need.String() + " " + what, Warning: true,
+			Object: schedule.Source.ObjectKind() + "/" + schedule.Name, Reason: reason,
+			Message: "its need of " + need.String() + " " + what, Warning: true,
 		})
 	}
 	return problems

@@ -61,44 +61,36 @@ func (t *ScheduleProgress) timeout(level int) time.Duration {
 	return decide.DefaultStepTimeout
 }
 
-// deadline is when the timeouts of all levels up to this one have run out.
-func (t *ScheduleProgress) deadline(level int) time.Time {
-	deadline := window.Latest(t.WakeStartedAt, t.heldBackUntil)
-	for _, step := range t.schedule.Order[:min(level+1, len(t.schedule.Order))] {
-		deadline = deadline.Add(step.Timeout)
-	}
-	if level >= len(t.schedule.Order) {
-		deadline = deadline.Add(decide.DefaultStepTimeout)
+// deadline is when the timeouts of all levels up to this one have run out, for a wake that began at started.
+func (t *ScheduleProgress) deadline(started time.Time, level int) time.Time {
+	deadline := window.Latest(started, t.heldBackUntil)
+	for earlier := range min(level, len(t.schedule.Order)) + 1 {
+		deadline = deadline.Add(t.timeout(earlier))
 	}
 	return deadline
+}
+
+// nextDeadline is the first deadline after now, or zero.
+func (t *ScheduleProgress) nextDeadline(started, now time.Time) time.Time {
+	for level := range len(t.schedule.Order) + 1 {
+		if deadline := t.deadline(started, level); deadline.After(now) {
+			return deadline
+		}
+	}
+	return time.Time{}
 }
 
 func (t *ScheduleProgress) nextTimeout(now time.Time) time.Time {
 	if t.WakeStartedAt.IsZero() {
 		return time.Time{}
 	}
-	deadlines := []time.Time{t.WakeStartedAt.Add(poolTimeout), t.WakeStartedAt.Add(DatabaseTimeout)}
-	for level := range t.unready {
-		deadlines = append(deadlines, t.deadline(level))
-	}
-	if deadlines = slices.DeleteFunc(deadlines, func(deadline time.Time) bool { return !deadline.After(now) }); len(deadlines) > 0 {
-		return slices.MinFunc(deadlines, time.Time.Compare)
-	}
-	return time.Time{}
-}
-
-// waiting names what a workload's wake must wait for, if anything.
-func (t *ScheduleProgress) waiting(o, scaled *sleeprule.Object, now time.Time) string {
-	if len(t.schedule.Order) == 0 {
-		return ""
-	}
-	for level, unready := range t.unready[:t.level(o, scaled)] {
-		// An operator does not wait for what may be waiting for it.
-		if unready != nil && now.Before(t.deadline(level)) && (!unready.NeedsOperator() || !o.MayBeOperator()) {
-			return unready.String() + " to be ready"
+	next := t.nextDeadline(t.WakeStartedAt, now)
+	for _, timeout := range []time.Duration{poolTimeout, DatabaseTimeout} {
+		if deadline := t.WakeStartedAt.Add(timeout); deadline.After(now) {
+			next = window.Soonest(next, deadline)
 		}
 	}
-	return ""
+	return next
 }
 
 // neededPool names a waking pool that the workload's pods could run on, unless

@@ -110,6 +110,9 @@ func (t *Tracker) progress(o *decide.Override, standingOf func(Workload) *Standi
 	add := func(w Workload, standing *Standing) {
 		seen.Insert(w.Ref)
 		if step := standing.Step; scope.Schedule == "" && w.Namespace != scope.Namespace {
+			if !step.Unwritten && w.RecordErr == nil && s.serves(w.Object) {
+				step.Cause = ""
+			}
 			p.Needs = append(p.Needs, step)
 		} else {
 			p.Workloads = append(p.Workloads, step)

@@ -116,7 +116,7 @@ func (s *Evaluation) finish(t *ScheduleProgress) {
 	if t.WakeStartedAt.IsZero() && (t.Waking > 0 || resumed) {
 		t.WakeStartedAt = now
 	}
-	inTime := !t.WakeStartedAt.IsZero() && now.Before(t.deadline(len(t.unready)-1))
+	inTime := !t.WakeStartedAt.IsZero() && now.Before(t.deadline(t.WakeStartedAt, len(t.unready)-1))
 	for _, r := range t.recovering {
 		if inTime {
 			t.Waking++
