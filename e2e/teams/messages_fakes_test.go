@@ -116,7 +116,7 @@ var (
 )
 
 // readTeams follows Microsoft's pages on incoming webhooks and on Adaptive Cards: at most 28 KB, a
-// card as an attachment, Markdown in a TextBlock but not in a TextRun, and date functions in both.
+// card as an attachment, and Markdown only in a TextBlock. Date functions too are reported to work only there.
 func readTeams(payload []byte) (string, error) {
 	var message struct {
 		Type        string
@@ -141,14 +141,14 @@ func readTeams(payload []byte) (string, error) {
 			return "", fmt.Errorf("a card of type %q and version %q", card.Type, card.Version)
 		}
 		for _, element := range card.Body {
-			line := markdownLink.ReplaceAllString(element.Text, "MENTION-OR-LINK")
+			line := cardFunction.ReplaceAllString(markdownLink.ReplaceAllString(element.Text, "MENTION-OR-LINK"), "LOCAL-TIME")
 			for _, run := range element.Inlines {
 				if element.Type != "RichTextBlock" || run.Type != "TextRun" {
 					return "", fmt.Errorf("a %q in a %q", run.Type, element.Type)
 				}
 				line += run.Text
 			}
-			lines = append(lines, cardFunction.ReplaceAllString(line, "LOCAL-TIME"))
+			lines = append(lines, line)
 		}
 	}
 	return strings.Join(lines, "\n"), nil

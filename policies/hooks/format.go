@@ -120,9 +120,12 @@ type teamsCard struct {
 	Body    []teamsParagraph `json:"body"`
 }
 
-// A teamsParagraph is a RichTextBlock, which reads no Markdown as a TextBlock would, or an ActionSet.
+// A teamsParagraph is a TextBlock for our own words, a RichTextBlock, which reads no Markdown, for anyone's, or an ActionSet.
 type teamsParagraph struct {
 	Type    string        `json:"type"`
+	Text    string        `json:"text,omitempty"`
+	Weight  string        `json:"weight,omitempty"`
+	Wrap    bool          `json:"wrap,omitempty"`
 	Inlines []teamsRun    `json:"inlines,omitempty"`
 	Actions []teamsAction `json:"actions,omitempty"`
 }
@@ -136,7 +139,6 @@ type teamsAction struct {
 type teamsRun struct {
 	Type     string `json:"type"`
 	Text     string `json:"text"`
-	Weight   string `json:"weight,omitempty"`
 	FontType string `json:"fontType,omitempty"`
 	IsSubtle bool   `json:"isSubtle,omitempty"`
 }
@@ -166,11 +168,12 @@ func forTeams(notes []note, footer string) teamsMessage {
 }
 
 func teamsParagraphs(n note) []teamsParagraph {
-	headline := []teamsRun{{Text: n.headline, Weight: "bolder"}}
+	// Teams fills in TIME only in a TextBlock.
+	headline := teamsParagraph{Type: "TextBlock", Text: n.headline, Weight: "bolder", Wrap: true}
 	if !n.at.IsZero() {
-		headline = append(headline, teamsRun{Text: ", at {{TIME(" + n.at.UTC().Format(time.RFC3339) + ")}}"})
+		headline.Text += ", at {{TIME(" + n.at.UTC().Format(time.RFC3339) + ")}}"
 	}
-	paragraphs := []teamsParagraph{paragraph(headline...)}
+	paragraphs := []teamsParagraph{headline}
 	for _, detail := range n.details {
 		paragraphs = append(paragraphs, paragraph(teamsRun{Text: escapeTeams(detail)}))
 	}

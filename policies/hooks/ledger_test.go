@@ -159,3 +159,18 @@ func TestABundleFitsWhateverItsTexts(t *testing.T) {
 		g.Expect(body).NotTo(gomega.ContainSubstring(" " + due[count].Namespace + " is late"))
 	}
 }
+
+func TestAnErrorGoesOnceItsReceiverHasTakenAMessage(t *testing.T) {
+	g := gomega.NewWithT(t)
+	ledger := hooks.SentMessages{"dev-a": {{For: minute(0), Done: true, Attempts: 1, Error: "404"}}}
+	audience := hooks.Audience{Namespaces: []hooks.Namespace{{Name: "dev-a", Team: "a"}}}
+	round := hooks.Messages(v1alpha1.Hook{At: v1alpha1.HookAtReady}, ledger, audience, "", minute(1))
+	problem := func() string {
+		status, _ := round.SentMessages.Status("h")
+		return status.Error
+	}
+	g.Expect(round.Succeeded(func(team string) bool { return team == "b" })).To(gomega.BeFalse())
+	g.Expect(problem()).To(gomega.ContainSubstring("404"), "another team's channel says nothing of this one")
+	g.Expect(round.Succeeded(func(team string) bool { return team == "a" })).To(gomega.BeTrue())
+	g.Expect(problem()).To(gomega.BeEmpty())
+}

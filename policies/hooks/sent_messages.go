@@ -62,18 +62,21 @@ type Round struct {
 	Next time.Time
 
 	now time.Time
+	// teams has the audience, by namespace.
+	teams map[string]string
 }
 
 // Messages brings a hook's ledger up to date with its audience, and finds the messages that are due.
 func Messages(hook v1alpha1.Hook, ledger SentMessages, audience Audience, cluster string, now time.Time) *Round {
-	r := &Round{SentMessages: SentMessages{}, Next: audience.Next, now: now.UTC()}
+	r := &Round{SentMessages: SentMessages{}, Next: audience.Next, now: now.UTC(), teams: map[string]string{}}
 	for name, entries := range ledger {
 		r.SentMessages[name] = slices.Clone(entries)
 	}
-	present := map[string]bool{}
 	for _, n := range audience.Namespaces {
-		present[n.Name] = true
-		values := Values{Cluster: cluster, Schedule: n.Schedule, Event: hook.At, Reason: n.Reason, Workloads: int32(n.Awake), Namespace: n.Name, Team: n.Team}
+		r.teams[n.Name] = n.Team
+		values := Values{
+			Cluster: cluster, Schedule: n.Schedule, Event: hook.At, Reason: n.Reason, Workloads: int32(n.Awake), Namespace: n.Name, Team: n.Team,
+		}
 		if hook.At == v1alpha1.HookAtBeforeSleep {
 			r.warn(hook, n, values, audience)
 		} else if !n.Unknown || n.Wake.UnderWay() { // what is unknown can make a wake late, but not end it
@@ -81,7 +84,8 @@ func Messages(hook v1alpha1.Hook, ledger SentMessages, audience Audience, cluste
 		}
 	}
 	for name := range r.SentMessages {
-		if last := r.last(name); !present[name] && !audience.Unknown && last != nil && last.Waking {
+		_, present := r.teams[name]
+		if last := r.last(name); !present && !audience.Unknown && last != nil && last.Waking {
 			last.Waking, last.Ended, last.Done, r.Changed = false, r.now, true, true
 		}
 	}
@@ -179,7 +183,9 @@ func (r *Round) last(namespace string) *Entry {
 // forget drops old entries. That alone is worth no write.
 func (r *Round) forget() {
 	for name, entries := range r.SentMessages {
-		entries = slices.DeleteFunc(entries, func(e Entry) bool { return !e.Waking && r.now.Sub(window.Latest(e.For, e.Ended)) > ledgerMemory })
+		entries = slices.DeleteFunc(entries, func(e Entry) bool {
+			return !e.Waking && r.now.Sub(window.Latest(e.For, e.Ended)) > ledgerMemory
+		})
 		if r.SentMessages[name] = entries; len(entries) == 0 {
 			delete(r.SentMessages, name)
 		}
@@ -195,6 +201,19 @@ func (r *Round) Claim(m Message) {
 	}
 	entry := r.find(m.Namespace, m.Time)
 	entry.Done, entry.Attempts, entry.RetryAt, entry.Error, r.Changed = true, entry.Attempts+1, time.Time{}, "", true
+}
+
+// Succeeded drops the errors of the messages that were given up, for the teams whose receiver has now taken one.
+// It reports whether there were any.
+func (r *Round) Succeeded(shares func(team string) bool) (dropped bool) {
+	for namespace, entries := range r.SentMessages {
+		for i, entry := range entries {
+			if entry.Done && entry.Error != "" && shares(r.teams[namespace]) {
+				entries[i].Error, dropped = "", true
+			}
+		}
+	}
+	return dropped
 }
 
 // Failure is why a try failed.

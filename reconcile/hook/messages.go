@@ -3,7 +3,6 @@ package hook
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,7 +24,9 @@ const callsPerRound = 16
 type delivery struct {
 	call
 	messages []hooks.Message
-	err      error
+	// shares reports whether a team's messages go to the same receiver.
+	shares func(team string) bool
+	err    error
 }
 
 // tell makes one round of a hook's calls, so that other hooks get their turn, and returns when the next is due.
@@ -74,7 +75,7 @@ func (r *run) tell(ctx context.Context, key string) (time.Time, error) {
 		}
 	}
 	ctx = log.IntoContext(context.WithoutCancel(ctx), log.FromContext(ctx).WithValues("hook", hook.Name))
-	if !r.deliver(ctx, round, deliveries) {
+	if r.deliver(ctx, round, deliveries) {
 		err = r.persist(ctx, func(ctx context.Context) error { return r.storeSent(ctx, &stored, round.SentMessages, false) })
 	}
 	return window.Soonest(round.Next, next), client.IgnoreNotFound(err)
@@ -119,7 +120,7 @@ func (r *run) plan(ctx context.Context, hook v1alpha1.Hook, due []hooks.Message,
 func group(hook v1alpha1.Hook, due []hooks.Message, secrets secrets, hosts []string) (deliveries []*delivery) {
 	shared := map[string]*delivery{}
 	for _, message := range due {
-		d := &delivery{}
+		d := &delivery{shares: func(team string) bool { return urlKey(secrets.url, team) == urlKey(secrets.url, message.Team) }}
 		request, err := hooks.Render(hook, message.Values)
 		d.err = err
 		if err == nil {
@@ -146,8 +147,8 @@ func (d *delivery) namespaces() string {
 	return strings.Join(names, ",")
 }
 
-// deliver makes the calls, notes their failures in the round, and reports whether all succeeded.
-func (r *run) deliver(ctx context.Context, round *hooks.Round, deliveries []*delivery) bool {
+// deliver makes the calls, notes their results in the round, and reports whether that has changed it.
+func (r *run) deliver(ctx context.Context, round *hooks.Round, deliveries []*delivery) (changed bool) {
 	var calls sync.WaitGroup
 	for _, d := range deliveries {
 		if d.err == nil {
@@ -155,13 +156,20 @@ func (r *run) deliver(ctx context.Context, round *hooks.Round, deliveries []*del
 		}
 	}
 	calls.Wait()
+	// Successes come first, so that they drop no error of this round.
+	for _, d := range deliveries {
+		if d.err == nil && round.Succeeded(d.shares) {
+			changed = true
+		}
+	}
 	for _, d := range deliveries {
 		if logger := log.FromContext(ctx).WithValues("namespaces", d.namespaces()); d.err != nil {
 			logger.Error(d.err, "A message was not sent")
 			round.Failed(d.messages, r.failure(d.err))
+			changed = true
 		} else {
 			logger.Info("Sent a message")
 		}
 	}
-	return !slices.ContainsFunc(deliveries, func(d *delivery) bool { return d.err != nil })
+	return changed
 }

@@ -8,14 +8,18 @@ import (
 	"sync"
 	"time"
 
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/window"
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
 const (
-	// pace is the time between two calls to a chat channel. Slack takes one a second, and Teams four.
+	// pace is the time between two calls to a chat channel. Slack takes one a second.
 	pace = time.Second
+	// Teams' Workflows may drop posts past 25 in five minutes, after it has answered 202. A burst and then this pace make 24.
+	teamsPace  = 15 * time.Second
+	teamsBurst = 4
 	// slowFor is how long any other receiver is paced too, once it has asked for fewer calls.
 	slowFor = 10 * time.Minute
 )
@@ -33,6 +37,8 @@ type pacer struct {
 type receiverState struct {
 	notBefore, slowUntil, failedAt time.Time
 	failures                       int
+	// paidUntil is when the calls to Teams so far would have ended at teamsPace.
+	paidUntil time.Time
 }
 
 func newPacer(clock kube.Clock) *pacer {
@@ -57,6 +63,10 @@ func (p *pacer) take(try call) time.Time {
 	}
 	if try.hook.Format != "" || state.failures > 0 || state.slowUntil.After(now) {
 		state.notBefore = now.Add(pace)
+		if try.hook.Format == v1alpha1.HookFormatTeams {
+			state.paidUntil = window.Latest(state.paidUntil, now).Add(teamsPace)
+			state.notBefore = window.Latest(state.notBefore, state.paidUntil.Add(-(teamsBurst-1)*teamsPace))
+		}
 		p.receivers[try.receiver()] = state
 	}
 	return time.Time{}

@@ -60,12 +60,19 @@ func (s secrets) address(hook v1alpha1.Hook, request hooks.Request, team string,
 	return try, err
 }
 
+// urlKey names the key that has a team's URL. secret may be nil.
+func urlKey(secret *corev1.Secret, team string) string {
+	if secret != nil {
+		if _, own := secret.Data[team]; own {
+			return team
+		}
+	}
+	return defaultURLKey
+}
+
 // urlFrom also returns the words that stand for the URL in errors.
 func urlFrom(secret *corev1.Secret, team string) (target *url.URL, alias string, err error) {
-	key := team
-	if _, ok := secret.Data[key]; !ok {
-		key = defaultURLKey
-	}
+	key := urlKey(secret, team)
 	value, ok := secret.Data[key]
 	if !ok {
 		return nil, "", fmt.Errorf("the Secret %s has no key %s", secret.Name, strings.TrimPrefix(team+" or "+defaultURLKey, " or "))
