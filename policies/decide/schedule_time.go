@@ -22,6 +22,14 @@ func (s *Schedule) Holidays(from, until time.Time) []window.Holiday {
 	return s.holidays.Between(from, until)
 }
 
+// LastListedHoliday returns the end of the last day of holidays.dates, or zero if there is none.
+func (s *Schedule) LastListedHoliday() time.Time {
+	if s.holidays == nil {
+		return time.Time{}
+	}
+	return s.holidays.LastListed()
+}
+
 // Over reports whether the schedule's last window, holiday and keepAwake have passed.
 func (s *Schedule) Over(now time.Time) bool {
 	passed := func(state window.State) bool { return !state.Open && state.Until.IsZero() && !state.Since.IsZero() }

@@ -20,6 +20,11 @@ type Holiday struct {
 	Span Span
 }
 
+// Days returns the first and the last day, at times that read as those dates. zone is the schedule's.
+func (h Holiday) Days(zone *time.Location) (first, last time.Time) {
+	return h.Span.From.In(zone), h.Span.Until.Add(-time.Second).In(zone)
+}
+
 // Holidays is a Source that is open for whole local days.
 type Holidays struct {
 	zone   *time.Location
@@ -133,6 +138,15 @@ func (h *Holidays) Between(from, until time.Time) []Holiday {
 	}
 	slices.SortStableFunc(found, func(a, b Holiday) int { return a.Span.From.Compare(b.Span.From) })
 	return found
+}
+
+// LastListed returns the last day of dates, or zero if there is none.
+func (h *Holidays) LastListed() (last time.Time) {
+	for _, holiday := range h.dates {
+		_, day := holiday.Days(h.zone)
+		last = Latest(last, day)
+	}
+	return last
 }
 
 func (h *Holidays) around(t int64) stretch {

@@ -14,7 +14,10 @@ import (
 	"github.com/turndown-gitops/turndown/policies/text"
 )
 
-const day = 24 * time.Hour
+const (
+	day         = 24 * time.Hour
+	useIANAName = ": use an IANA name, such as Europe/Berlin"
+)
 
 // zoneNames only feeds suggestions: Go can load the zone database but not list it.
 //
@@ -47,9 +50,15 @@ var zonesByCity = sync.OnceValue(func() map[string]string {
 })
 
 func suggestZone(name string) string {
+	if zones := zonesByAbbreviation[strings.ToUpper(name)]; zones != "" {
+		return ": an abbreviation is no zone's name, so write " + strings.ReplaceAll(zones, " ", " or ")
+	}
 	city := strings.ToLower(path.Base(strings.ReplaceAll(name, " ", "_")))
 	if zone, found := zonesByCity()[city]; found {
 		return text.Suggest(zone, []string{zone})
+	}
+	if len(name) <= 5 && name == strings.ToUpper(name) { // an abbreviation that is one letter off is another place
+		return useIANAName
 	}
 	// To compare a name with every zone would take a millisecond.
 	var alike []string
@@ -59,7 +68,7 @@ func suggestZone(name string) string {
 		}
 	}
 	slices.Sort(alike)
-	return cmp.Or(text.Suggest(name, alike), ": use an IANA name, such as Europe/Berlin")
+	return cmp.Or(text.Suggest(name, alike), useIANAName)
 }
 
 // wallClock returns what a clock in zone shows at t, as a time in UTC, where
