@@ -32,6 +32,9 @@ const HolderAnnotation = "turndown.kubecost.com/holder"
 // change, on behalf of a user who may not read schedules.
 const DefaultEndAnnotation = "turndown.kubecost.com/until-next-change"
 
+// JobAnnotation marks an override that lasts as long as a command runs.
+const JobAnnotation = "turndown.kubecost.com/job"
+
 // MaxHolderLength is that of spec.by.
 const MaxHolderLength = 320
 

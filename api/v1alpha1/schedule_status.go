@@ -55,6 +55,8 @@ type ScheduleStatus struct {
 	// Wakes lists the last wakes that the schedule's own hours began, oldest first: 20 with
 	// wakeAhead: auto and otherwise one, and then the one that is under way.
 	Wakes []Wake `json:"wakes,omitempty"`
+	// Nights lists the last seven sleeps, oldest first, each with its problems and the timing of its wake.
+	Nights []Night `json:"nights,omitempty"`
 	// Transitions lists the last 50 changes of phase or of what is asleep, oldest first.
 	Transitions []Transition `json:"transitions,omitempty"`
 	// Hooks records each hook's latest call.

@@ -920,6 +920,107 @@ spec:
                 description: NextScaleUpTime is when the next wake starts.
                 format: date-time
                 type: string
+              nights:
+                description: Nights lists the last seven sleeps, oldest first, each
+                  with its problems and the timing of its wake.
+                items:
+                  description: Night is one sleep of a schedule, with the wake that
+                    ended it.
+                  properties:
+                    from:
+                      description: From is when the schedule asked for sleep, whether
+                        or not anything then slept.
+                      format: date-time
+                      type: string
+                    problemCount:
+                      description: ProblemCount is how many there were at least.
+                      format: int32
+                      type: integer
+                    problems:
+                      description: Problems lists five of those that the sleep and
+                        the wake had, failures before warnings.
+                      items:
+                        description: Problem is one thing that is not as the schedule
+                          asks.
+                        properties:
+                          message:
+                            description: Message gives the details and, where there
+                              is one, the cure.
+                            type: string
+                          object:
+                            description: Object is Kind/namespace/name, or Kind/name.
+                            type: string
+                          reason:
+                            description: Reason is the cause in one word.
+                            type: string
+                          warning:
+                            description: 'Warning is true where nothing failed: the
+                              schedule stays Ready.'
+                            type: boolean
+                        required:
+                        - message
+                        - object
+                        - reason
+                        type: object
+                      type: array
+                    until:
+                      description: Until is when its wake began. It is absent while
+                        the night lasts.
+                      format: date-time
+                      type: string
+                    wake:
+                      description: Wake is the timing of that wake, without its steps,
+                        if the schedule's own hours began it.
+                      properties:
+                        due:
+                          description: Due is the wake time, by which all should be
+                            ready.
+                          format: date-time
+                          type: string
+                        givenUp:
+                          description: GivenUp is true if something was still not
+                            ready when the timing stopped. Nothing is learnt from
+                            such a wake.
+                          type: boolean
+                        late:
+                          description: Late is how long after the wake time that was.
+                            It is absent for a wake that was on time.
+                          type: string
+                        started:
+                          description: Started is when the controller began.
+                          format: date-time
+                          type: string
+                        steps:
+                          description: Steps lists those that the wake had to wait
+                            for, in their order.
+                          items:
+                            description: WakeStepTime is when one step of a wake was
+                              over.
+                            properties:
+                              name:
+                                description: Name is nodePools, databases, needs,
+                                  wakeOrder[N], workloads or cronJobs.
+                                type: string
+                              readyAfter:
+                                description: ReadyAfter counts from the start of the
+                                  wake. It is absent until the step is over.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        took:
+                          description: Took is how long it was until all was ready.
+                            It is absent while the wake is under way.
+                          type: string
+                      required:
+                      - due
+                      - started
+                      type: object
+                  required:
+                  - from
+                  type: object
+                type: array
               nodePools:
                 description: NodePools lists the selected node pools.
                 items:

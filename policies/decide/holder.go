@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/text"
@@ -14,3 +15,8 @@ func Holder(o *v1alpha1.TurndownOverride) string {
 
 // HolderName is a name as holders are shown and compared. It survives a terminal and a browser's form.
 func HolderName(name string) string { return text.Plain(text.Cut(name, v1alpha1.MaxHolderLength)) }
+
+// MadeByJob reports whether an override was made for a command to run under, or by a ServiceAccount.
+func MadeByJob(o *v1alpha1.TurndownOverride) bool {
+	return o.Annotations[v1alpha1.JobAnnotation] != "" || strings.HasPrefix(o.Spec.By, "system:serviceaccount:")
+}

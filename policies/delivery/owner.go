@@ -29,7 +29,7 @@ func OwnedByGit(obj metav1.Object) bool {
 func isArgos(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == argoManager }
 
 var keptAnnotations = slices.Concat(ownerAnnotations,
-	[]string{v1alpha1.RevisionAnnotation, v1alpha1.HolderAnnotation, v1alpha1.DefaultEndAnnotation})
+	[]string{v1alpha1.RevisionAnnotation, v1alpha1.HolderAnnotation, v1alpha1.DefaultEndAnnotation, v1alpha1.JobAnnotation})
 
 // TrimMeta keeps what turndown reads of the metadata of a team's local schedule or override, at a length that is fit to show.
 func TrimMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {

@@ -28,8 +28,6 @@ import (
 const (
 	kubecostFinalizer = "finalizer.kubecost.com"
 	workers           = 4
-	// progressInterval is the least time between two writes that only count a schedule's progress.
-	progressInterval = 2 * time.Second
 	// touchPause gathers the echoes of status writes, each of which has every schedule looked at.
 	touchPause = 100 * time.Millisecond
 )
@@ -41,16 +39,17 @@ type Controller struct {
 	client   client.Client
 	store    *state.Store
 	recorder events.EventRecorder
-	// With a thousand schedules on one edge, progress and Events would cost more than the sleep itself.
-	progressBudget, eventBudget *rate.Limiter
+	pace     *pace.Trickle
+	// With a thousand schedules on one edge, Events would cost more than the sleep itself.
+	eventBudget *rate.Limiter
 
-	// drafts holds a *state for each schedule's name.
+	// drafts holds a *lastStatus for each schedule's name.
 	drafts sync.Map
 }
 
 // New returns a controller that reads a store's evaluations.
 func New(c client.Client, store *state.Store) *Controller {
-	return &Controller{client: c, store: store, progressBudget: rate.NewLimiter(0.5, 20), eventBudget: rate.NewLimiter(1, 100)}
+	return &Controller{client: c, store: store, pace: pace.NewTrickle(store), eventBudget: rate.NewLimiter(1, 100)}
 }
 
 // Register adds the controller to mgr.
@@ -118,8 +117,8 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	if wait := s.yieldUntil().Sub(c.store.Clock().Now()); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	if c.putsOff(s) {
-		return reconcile.Result{RequeueAfter: progressInterval}, nil
+	if wait := c.pace.Delay(s.onlyProgress(), s.phaseSentAt()); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
 	}
 	if err := c.write(ctx, live, s); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -149,27 +148,20 @@ func (c *Controller) stateOf(live *v1alpha1.TurndownSchedule) *lastStatus {
 	return s
 }
 
-// putsOff reports whether a status write is to wait, so that it does not slow the sleep or wake that it tells of.
-func (c *Controller) putsOff(s *lastStatus) bool {
-	now := c.store.Clock().Now()
-	if s.onlyProgress() && s.status.Phase == s.sent.Phase && now.Sub(s.sentAt) < progressInterval {
-		return true
-	}
-	return (s.onlyProgress() || pace.Busy(c.store)) && !c.progressBudget.AllowN(now, 1)
-}
-
 func (c *Controller) write(ctx context.Context, live *v1alpha1.TurndownSchedule, s *lastStatus) error {
 	patch, err := statusPatch(live.UID, s.status)
 	if err != nil {
 		return err
 	}
 	written, status := storedAs(live)
-	if err := c.client.Status().Patch(ctx, written, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(v1alpha1.FieldManager)); err != nil {
+	err = c.client.Status().Patch(ctx, written, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(v1alpha1.FieldManager))
+	if err != nil {
 		return err
 	}
 	if status.Phase == "" && s.sentAt.IsZero() {
 		c.event(ctx, written, corev1.EventTypeWarning, "OutdatedCRD",
-			"the installed CRD is Kubecost's, which drops turndown's fields: upgrade it with `turndown manifests | kubectl apply --server-side --force-conflicts -f -`")
+			"the installed CRD is Kubecost's, which drops turndown's fields: "+
+				"upgrade it with `turndown manifests | kubectl apply --server-side --force-conflicts -f -`")
 	}
 	c.announce(ctx, written, s.sent, s.status)
 	s.wrote(written.GetResourceVersion(), c.store.Clock().Now())

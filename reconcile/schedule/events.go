@@ -17,7 +17,8 @@ import (
 // announce logs and records as Events what a status write has changed.
 func (c *Controller) announce(ctx context.Context, schedule client.Object, before, after v1alpha1.ScheduleStatus) {
 	if after.Phase != before.Phase && (before.Phase != "" || after.Phase != v1alpha1.PhaseAwake) {
-		reason, message := string(after.Phase), fmt.Sprintf("%s: %d of %d workloads asleep", after.Phase, after.Workloads.Asleep, after.Workloads.Selected)
+		reason := string(after.Phase)
+		message := fmt.Sprintf("%s: %d of %d workloads asleep", after.Phase, after.Workloads.Asleep, after.Workloads.Selected)
 		if after.DryRun {
 			reason, message = "DryRun", "dry run: it would be "+message
 		}
@@ -30,7 +31,8 @@ func (c *Controller) announce(ctx context.Context, schedule client.Object, befor
 			was = before.NodePools[index].Phase
 		}
 		if pool.Phase != was && !after.DryRun {
-			c.event(ctx, schedule, corev1.EventTypeNormal, "NodePool"+string(pool.Phase), fmt.Sprintf("node pool %s (%s) is %s", pool.Name, pool.Provider, pool.Phase))
+			c.event(ctx, schedule, corev1.EventTypeNormal, "NodePool"+string(pool.Phase),
+				fmt.Sprintf("node pool %s (%s) is %s", pool.Name, pool.Provider, pool.Phase))
 		}
 	}
 	phases := map[v1alpha1.DatabaseRef]v1alpha1.Phase{}
@@ -39,11 +41,12 @@ func (c *Controller) announce(ctx context.Context, schedule client.Object, befor
 	}
 	for _, database := range after.Databases {
 		if database.Phase != cmp.Or(phases[database.DatabaseRef], v1alpha1.PhaseAwake) && !after.DryRun {
-			c.event(ctx, schedule, corev1.EventTypeNormal, "Database"+string(database.Phase), fmt.Sprintf("database %s (%s) is %s", database.Name, database.Provider, database.Phase))
+			c.event(ctx, schedule, corev1.EventTypeNormal, "Database"+string(database.Phase),
+				fmt.Sprintf("database %s (%s) is %s", database.Name, database.Provider, database.Phase))
 		}
 	}
 	for _, problem := range after.Problems {
-		if !slices.ContainsFunc(before.Problems, func(old v1alpha1.Problem) bool { return old.Object == problem.Object && old.Reason == problem.Reason }) {
+		if !slices.ContainsFunc(before.Problems, func(old v1alpha1.Problem) bool { return keyOf(old) == keyOf(problem) }) {
 			c.event(ctx, schedule, corev1.EventTypeWarning, problem.Reason, problem.Object+": "+problem.Message)
 		}
 	}

@@ -34,6 +34,8 @@ func (o *outlook) update(latest *state.Snapshot, schedule *decide.Schedule) {
 	*o = outlook{configKey: cfg.ScheduleConfigKey(schedule), over: schedule.Over(now), holds: window.Span{From: now, Until: until}}
 	o.sleep, o.wake = cfg.NextEdges(schedule, now)
 	for _, conflict := range cfg.PolicyConflicts(schedule, now) {
-		o.conflicts = append(o.conflicts, v1alpha1.Problem{Object: objectName(schedule.Source), Reason: cmp.Or(conflict.Reason, "Clipped"), Message: conflict.Message, Warning: true})
+		o.conflicts = append(o.conflicts, v1alpha1.Problem{
+			Object: objectName(schedule.Source), Reason: cmp.Or(conflict.Reason, "Clipped"), Message: conflict.Message, Warning: true,
+		})
 	}
 }

@@ -18,7 +18,7 @@ import (
 // overwriteRetry spaces the writes that only put back a status which another writer keeps replacing.
 var overwriteRetry = backoff.Exponential{First: time.Second, Max: 5 * time.Minute}
 
-// state is a status that may be ahead of the stored one, so that a write can be put off without losing a transition.
+// lastStatus is a status that may be ahead of the stored one, so that a write can be put off without losing a transition.
 type lastStatus struct {
 	mu           sync.Mutex
 	uid          types.UID
@@ -50,8 +50,9 @@ func (s *lastStatus) passOver(live *v1alpha1.TurndownSchedule, latest *state.Sna
 	}
 	defer s.mu.Unlock()
 	schedule, scheduleProgress := latest.Config.Named(live.ID()), latest.ScheduleProgress(live.ID())
-	if !s.stored || s.version != live.ResourceVersion || schedule == nil || s.snapshot > latest.Number || latest.Time.Sub(s.draftedAt) >= redraftAfter ||
-		!s.outlook.isCurrent(latest, schedule) || !reflect.DeepEqual(s.scheduleProgress, scheduleProgress) {
+	if !s.stored || s.version != live.ResourceVersion || schedule == nil || s.snapshot > latest.Number ||
+		latest.Time.Sub(s.draftedAt) >= redraftAfter || !s.outlook.isCurrent(latest, schedule) ||
+		!reflect.DeepEqual(s.scheduleProgress, scheduleProgress) {
 		return false
 	}
 	s.snapshot, s.scheduleProgress = latest.Number, scheduleProgress
@@ -109,4 +110,12 @@ func withoutHooks(status v1alpha1.ScheduleStatus) v1alpha1.ScheduleStatus {
 func (s *lastStatus) onlyProgress() bool {
 	return s.status.Workloads.Pending > 0 && s.status.ObservedGeneration == s.sent.ObservedGeneration &&
 		(s.status.Phase == s.sent.Phase || inProgress(s.status.Phase))
+}
+
+// phaseSentAt is the time of the last write if that told of the present phase, and otherwise zero.
+func (s *lastStatus) phaseSentAt() time.Time {
+	if s.status.Phase != s.sent.Phase {
+		return time.Time{}
+	}
+	return s.sentAt
 }

@@ -42,7 +42,7 @@ func TestStatusGivesWayToARush(t *testing.T) {
 	final := &lastStatus{status: v1alpha1.ScheduleStatus{Phase: v1alpha1.PhaseAsleep}}
 	written := func() (n int) {
 		for range 1000 {
-			if !c.putsOff(final) {
+			if c.pace.Delay(final.onlyProgress(), final.phaseSentAt()) == 0 {
 				n++
 			}
 		}

@@ -39,7 +39,8 @@ func (d draft) SetConditions(c []metav1.Condition) { d.Status.Conditions = c }
 
 // nextStatus works out a schedule's status from its last one and an evaluation.
 func nextStatus(live *v1alpha1.TurndownSchedule, last v1alpha1.ScheduleStatus, s *state.Snapshot, ahead *outlook) v1alpha1.ScheduleStatus {
-	d := draft{&v1alpha1.TurndownSchedule{TypeMeta: live.TypeMeta, ObjectMeta: metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, UID: live.UID, Generation: live.Generation}}, s.Time}
+	name := metav1.ObjectMeta{Namespace: live.Namespace, Name: live.Name, UID: live.UID, Generation: live.Generation}
+	d := draft{&v1alpha1.TurndownSchedule{TypeMeta: live.TypeMeta, ObjectMeta: name}, s.Time}
 	d.Status = v1alpha1.ScheduleStatus{
 		ObservedGeneration: live.Generation, LastUpdated: last.LastUpdated, LastWakeDuration: last.LastWakeDuration,
 		Conditions: slices.Clone(last.Conditions), Transitions: last.Transitions, DryRun: live.Spec.DryRun,
@@ -47,23 +48,26 @@ func nextStatus(live *v1alpha1.TurndownSchedule, last v1alpha1.ScheduleStatus, s
 	}
 	if schedule := s.Config.Named(live.ID()); schedule == nil {
 		d.setInvalid(s.Config.Invalid[live.ID()])
+		d.setNights(last, nil, false, d.Status.Problems)
 	} else {
 		verdict, scheduleProgress := s.Schedule(schedule), s.ScheduleProgress(schedule.Name)
 		ahead.update(s, schedule)
 		d.setKubecostFields(live.Spec.Repeat, verdict, ahead)
 		d.setProgress(last, verdict, scheduleProgress)
 		d.Status.Wakes, d.Status.WakeAhead = schedule.Learn(last.Wakes, scheduleProgress.TimedWake(), s.Time)
-		d.setProblems(slices.Concat(scheduleProgress.Problems, ahead.conflicts, hookProblems(live), blockedProblem(live, s.Config.Blocked, verdict.Asleep)))
+		problems := slices.Concat(scheduleProgress.Problems, hookProblems(live), blockedProblem(live, s.Config.Blocked, verdict.Asleep))
+		d.setNights(last, schedule, verdict.Asleep, problems)
+		d.setProblems(append(problems, ahead.conflicts...))
 		d.setConditions(verdict)
 	}
 	if !reflect.DeepEqual(d.Status, last) {
-		d.Status.LastUpdated = configKey(d.now)
+		d.Status.LastUpdated = storedTime(d.now)
 	}
 	return d.Status
 }
 
-// configKey is a time as it reads back from the API server.
-func configKey(t time.Time) *metav1.Time {
+// storedTime is a time as it reads back from the API server.
+func storedTime(t time.Time) *metav1.Time {
 	if t.IsZero() {
 		return nil
 	}
@@ -96,7 +100,7 @@ func (d draft) setKubecostFields(repeat v1alpha1.Repeat, verdict decide.Verdict,
 		}
 		// Derived, so that a restart writes nothing.
 		id := uuid.NewSHA1(uuid.NameSpaceOID, fmt.Append(nil, d.UID, name, at.Unix()))
-		return configKey(at), id.String(), map[string]string{"type": name, "repeat": string(repeat)}
+		return storedTime(at), id.String(), map[string]string{"type": name, "repeat": string(repeat)}
 	}
 	status.NextScaleDownTime, status.ScaleDownID, status.ScaleDownMetadata = action(v1alpha1.ActionScaleDown, ahead.sleep)
 	status.NextScaleUpTime, status.ScaleUpID, status.ScaleUpMetadata = action(v1alpha1.ActionScaleUp, ahead.wake)
@@ -104,8 +108,8 @@ func (d draft) setKubecostFields(repeat v1alpha1.Repeat, verdict decide.Verdict,
 
 func (d draft) setProgress(last v1alpha1.ScheduleStatus, verdict decide.Verdict, scheduleProgress *evaluate.ScheduleProgress) {
 	status := &d.Status
-	status.Workloads, status.NodePools, status.WakeStartedAt = scheduleProgress.Counts, scheduleProgress.Pools, configKey(scheduleProgress.WakeStartedAt)
-	status.Databases = scheduleProgress.Databases
+	status.Workloads, status.NodePools, status.Databases = scheduleProgress.Counts, scheduleProgress.Pools, scheduleProgress.Databases
+	status.WakeStartedAt = storedTime(scheduleProgress.WakeStartedAt)
 	if scheduleProgress.LastWake > 0 {
 		status.LastWakeDuration = max(scheduleProgress.LastWake.Round(time.Second), time.Second).String()
 	}
@@ -124,7 +128,9 @@ func (d draft) setProgress(last v1alpha1.ScheduleStatus, verdict decide.Verdict,
 	default:
 		status.Phase = v1alpha1.PhaseAsleep
 	}
-	next := v1alpha1.Transition{Reason: string(verdict.Reason), Asleep: scheduleProgress.Asleep, KeptAwake: verdict.Asleep && scheduleProgress.KeptAwake}
+	next := v1alpha1.Transition{
+		Reason: string(verdict.Reason), Asleep: scheduleProgress.Asleep, KeptAwake: verdict.Asleep && scheduleProgress.KeptAwake,
+	}
 	// Hooks follow KeptAwake, so its change does not wait for the workloads to settle.
 	turned := len(status.Transitions) > 0 && status.Transitions[len(status.Transitions)-1].KeptAwake != next.KeptAwake
 	if status.Phase != last.Phase || turned || scheduleProgress.Sleeping == 0 && !inProgress(status.Phase) {
@@ -139,7 +145,7 @@ func inProgress(phase v1alpha1.Phase) bool {
 // addTransition appends one, for the present phase, if it differs from the last in more than its time and reason.
 func (d draft) addTransition(next v1alpha1.Transition) {
 	past := d.Status.Transitions
-	next.Time, next.Phase, next.DryRun = *configKey(d.now), d.Status.Phase, d.Status.DryRun
+	next.Time, next.Phase, next.DryRun = *storedTime(d.now), d.Status.Phase, d.Status.DryRun
 	if n := len(past); n > 0 {
 		last := past[n-1]
 		if last.Time, last.Reason = next.Time, next.Reason; reflect.DeepEqual(last, next) {
@@ -197,5 +203,7 @@ func blockedProblem(live *v1alpha1.TurndownSchedule, blocked string, asleep bool
 	if blocked == "" {
 		return nil
 	}
-	return []v1alpha1.Problem{{Object: objectName(live), Reason: reasonBlocked, Message: "no sleep starts while " + blocked, Warning: !asleep}}
+	return []v1alpha1.Problem{
+		{Object: objectName(live), Reason: reasonBlocked, Message: "no sleep starts while " + blocked, Warning: !asleep},
+	}
 }

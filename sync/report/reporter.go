@@ -37,11 +37,7 @@ import (
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=list;watch,namespace=turndown
 
 const (
-	// A change waits for those that follow it, so that a sleep is one commit and not one for each workload.
-	gatherTime = 500 * time.Millisecond
-	// It waits up to maxHold for a sleep or wake that stands still, and up to maxBusyHold for one that goes on.
-	maxHold     = 5 * time.Second
-	maxBusyHold = 2 * time.Minute
+	startUpPoll = 500 * time.Millisecond
 	// maxStartUp is how long the first report waits for the first evaluation, which needs the CRDs.
 	maxStartUp = 30 * time.Second
 )
@@ -142,9 +138,10 @@ func (r *Reporter) Run(ctx context.Context) error {
 	go r.localSchedules.Run(ctx)
 	go r.attachments.Run(ctx)
 	go r.relayChanges(ctx)
-	for started := r.Clock.Now(); !r.ready(r.Clock.Since(started)) && backoff.Sleep(ctx, r.Clock, gatherTime); {
+	for started := r.Clock.Now(); !r.ready(r.Clock.Since(started)) && backoff.Sleep(ctx, r.Clock, startUpPoll); {
 	}
-	for failures := 0; r.awaitNews(ctx); {
+	news := pace.News{Store: r.Store, Changed: r.changed, Found: r.hasNews, UnderWay: r.inTransition}
+	for failures := 0; news.Await(ctx); {
 		if err := r.publish(ctx); err == nil {
 			success.WithLabelValues().Set(1)
 			failures = 0
@@ -191,40 +188,11 @@ func (r *Reporter) ready(waited time.Duration) bool {
 	return listed && localListed && (attached || refused != nil) && (r.Store.Evaluation() != nil || missing != nil || waited > maxStartUp)
 }
 
-// A look that finds no news is followed by a rest that is restRatio times as long, up to maxRest.
-const (
-	restRatio = 200
-	maxRest   = 10 * time.Second
-)
-
-// awaitNews returns false when ctx has ended.
-func (r *Reporter) awaitNews(ctx context.Context) bool {
-	for looked := r.Clock.Now(); r.recorder.peek().empty() && reflect.DeepEqual(r.observe(), r.published); looked = r.Clock.Now() {
-		// A look takes in every sleeping workload, so in a large cluster it must not follow each evaluation.
-		if rest := min(restRatio*r.Clock.Since(looked), maxRest); rest > 0 {
-			backoff.Sleep(ctx, r.Clock, rest)
-		}
-		select {
-		case <-ctx.Done():
-			return false
-		case <-r.changed:
-		}
-	}
-	started, due := r.Clock.Now(), 0
-	for deadline := started.Add(maxHold); backoff.Sleep(ctx, r.Clock, gatherTime); {
-		if pace.Busy(r.Store) && r.Clock.Since(started) < maxBusyHold {
-			deadline = r.Clock.Now().Add(maxHold)
-			continue
-		}
-		if taken := r.Store.Evaluation(); taken != nil && len(taken.Due) != due && r.Clock.Since(started) < maxBusyHold {
-			due, deadline = len(taken.Due), r.Clock.Now().Add(maxHold)
-		}
-		if !slices.ContainsFunc(r.allSchedules(), inTransition) || r.Clock.Now().After(deadline) {
-			return true
-		}
-	}
-	return false
+func (r *Reporter) hasNews() bool {
+	return !r.recorder.peek().empty() || !reflect.DeepEqual(r.observe(), r.published)
 }
+
+func (r *Reporter) inTransition() bool { return slices.ContainsFunc(r.allSchedules(), inTransition) }
 
 func (r *Reporter) observe() *observation {
 	seen := &observation{status: status{Version: formatVersion, Cluster: r.Cluster, ClusterUID: r.clusterUID}}

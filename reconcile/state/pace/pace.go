@@ -27,8 +27,8 @@ const (
 // retry is slow in the end, since the usual lasting cause is a role that has not been upgraded.
 var retry = backoff.Exponential{First: 200 * time.Millisecond, Max: 5 * time.Minute}
 
-// Busy reports whether sleeps or wakes are waiting for the API server. Work that only tells of them should give way.
-func Busy(store *state.Store) bool { return store.Resizes() >= busyThreshold }
+// busy reports whether sleeps or wakes are waiting for the API server. Work that only tells of them should give way.
+func busy(store *state.Store) bool { return store.Resizes() >= busyThreshold }
 
 // Loop makes a pass over the latest snapshot after each evaluation.
 type Loop struct {
@@ -80,16 +80,16 @@ func (l *Loop) Run(ctx context.Context, pass func(context.Context, *state.Snapsh
 	}
 }
 
-// MayWrite takes one write from the budget. It is false while Busy, and then another pass follows soon.
+// MayWrite takes one write from the budget. It is false in a mass sleep or wake, and then another pass follows soon.
 func (l *Loop) MayWrite() bool {
-	if Busy(l.Store) {
+	if busy(l.Store) {
 		l.PutOff()
 		return false
 	}
 	return l.MayWriteUrgently()
 }
 
-// MayWriteUrgently is MayWrite for what someone is waiting to read, so it goes ahead even while Busy.
+// MayWriteUrgently is MayWrite for what someone is waiting to read, so it goes ahead even in a mass sleep or wake.
 func (l *Loop) MayWriteUrgently() bool {
 	if !l.Budget.AllowN(l.Store.Clock().Now(), 1) {
 		l.PutOff()
