@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
@@ -35,6 +34,9 @@ import (
 // asleep. Moving it to another schedule takes two writes, in either order.
 const handover = time.Second
 
+// maxRefusals is how often a write may meet a 429 before status tells of it.
+const maxRefusals = 10
+
 // A failed wake is tried again sooner than any other write.
 var (
 	wakeRetry  = backoff.Exponential{First: 100 * time.Millisecond, Max: 5 * time.Second}
@@ -43,10 +45,10 @@ var (
 
 // Controller makes the writes that the latest evaluation finds due.
 type Controller struct {
-	store      *state.Store
-	flux       *fluxReader
-	metadata   metadata.Interface
-	dispatcher *dispatcher
+	store    *state.Store
+	flux     *fluxReader
+	metadata metadata.Interface
+	queue    *queue
 
 	mu sync.Mutex
 	// attempts has an entry only for a workload that is due, and whose write must wait.
@@ -57,6 +59,7 @@ type Controller struct {
 type attempt struct {
 	action   sleeprule.Action
 	failures int
+	refusals int
 	retryAt  time.Time
 	// unselectedAt is when a sleeping workload was first seen without a schedule.
 	unselectedAt time.Time
@@ -73,22 +76,25 @@ func New(config *rest.Config, store *state.Store) (*Controller, error) {
 // Register adds the controller to mgr.
 func (c *Controller) Register(mgr manager.Manager) error {
 	logger := mgr.GetLogger().WithName("workload")
-	queue, err := controller.NewTyped("workload", mgr, controller.TypedOptions[target.Ref]{
-		Reconciler:              reconcile.TypedFunc[target.Ref](c.takeTurn),
-		MaxConcurrentReconciles: maxWorkers + awaitedWorkers, ReconciliationTimeout: writeTimeout,
+	runner, err := controller.NewTyped("workload", mgr, controller.TypedOptions[target.Ref]{
+		Reconciler:              c,
+		MaxConcurrentReconciles: maxWorkers, ReconciliationTimeout: writeTimeout,
 		LogConstructor: func(*target.Ref) logr.Logger { return logger },
+		NewQueue: func(string, workqueue.TypedRateLimiter[target.Ref]) workqueue.TypedRateLimitingInterface[target.Ref] {
+			c.queue = newQueue()
+			return c.queue
+		},
 	})
 	if err != nil {
 		return err
 	}
-	return queue.Watch(source.TypedFunc[target.Ref](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[target.Ref]) error {
-		c.dispatcher = newDispatcher(c.store.Clock(), queue.Add)
+	return runner.Watch(source.TypedFunc[target.Ref](func(ctx context.Context, _ workqueue.TypedRateLimitingInterface[target.Ref]) error {
 		go c.follow(ctx)
 		return nil
 	}))
 }
 
-// follow hands each evaluation's due workloads to the dispatcher.
+// follow queues each evaluation's due workloads.
 func (c *Controller) follow(ctx context.Context) {
 	for evaluations := c.store.Subscribe(); ; {
 		select {
@@ -97,19 +103,17 @@ func (c *Controller) follow(ctx context.Context) {
 		case <-evaluations:
 		}
 		latest := c.store.Evaluation()
-		awaited := latest.Config.Prioritized(latest.Time)
-		due := inOrder(latest.Config, c.writable(latest.Due), awaited)
+		due := inOrder(latest.Config, c.writable(latest.Due), latest.Config.Prioritized(latest.Time))
 		c.forgetAllBut(due)
-		c.dispatcher.prefer(sets.KeySet(awaited))
-		c.dispatcher.replace(due)
+		c.queue.addInOrder(due)
 	}
 }
 
-// writable leaves out what a turn could do nothing for.
+// writable leaves out what Reconcile could do nothing for.
 func (c *Controller) writable(all []evaluate.Due) []evaluate.Due {
 	return slices.DeleteFunc(slices.Clone(all), func(due evaluate.Due) bool {
-		// An evaluation may be behind our writes. A turn for one that is made would take its next step ahead of the others' wakes.
-		// An earlier failure takes a turn to clear.
+		// An evaluation may be behind our writes. One that is made would take its next step ahead of the others' wakes.
+		// An earlier failure takes a Reconcile to clear.
 		return due.HeldBack && due.Failure == nil || c.store.Overwritten(due.Object)
 	})
 }
@@ -129,15 +133,10 @@ func (c *Controller) forgetAllBut(due []target.Ref) {
 	c.attempts = kept
 }
 
-func (c *Controller) takeTurn(ctx context.Context, ref target.Ref) (reconcile.Result, error) {
-	var result reconcile.Result
-	defer func() { c.dispatcher.done(ref, result.RequeueAfter) }() // or a panic would keep the place for good
-	result, err := c.Reconcile(withAdmission(ctx, turnAdmission{c.dispatcher, ref}), ref)
-	return reconcile.Result{}, err
-}
-
-// Reconcile makes the one write that an object needs next. Its result arrives through the watch, and so leads to the next evaluation.
+// Reconcile makes the one write that an object needs next.
+// Its result arrives through the watch, and so leads to the next evaluation.
 func (c *Controller) Reconcile(ctx context.Context, ref target.Ref) (result reconcile.Result, _ error) {
+	ctx = context.WithValue(ctx, backOffKey{}, backOffFunc(func(retryAfter time.Duration) { c.queue.backOff(ctx, ref, retryAfter) }))
 	c.store.WithWorkload(ref, func(w state.Workload) state.History {
 		// Until the cache shows our last write, another would only conflict.
 		if w.History.WrittenOn == w.ResourceVersion {
@@ -179,7 +178,7 @@ func (c *Controller) advance(ctx context.Context, w *state.Workload, a *attempt)
 	case plan.Waiting != "":
 		return 0 // the end of what it waits for leads to an evaluation
 	case step.Action == sleeprule.Sleep && step.State != sleeprule.Asleep && c.store.SleepBlocked(plan.Verdict) != "":
-		return 0 // so does the sleep blocker's closing
+		return 0 // so does the end of the block
 	case now.Before(notBefore):
 		return notBefore.Sub(now)
 	}
@@ -199,6 +198,10 @@ func (c *Controller) advance(ctx context.Context, w *state.Workload, a *attempt)
 		return 0
 	case errors.Is(err, context.Canceled):
 		return 0
+	case errors.Is(err, errThrottled) && a.refusals < maxRefusals:
+		a.refusals++
+		a.retryAt = now
+		return time.Millisecond
 	case overtaken(err):
 		// The watch is about to bring the new version. Should it not, try again.
 		a.retryAt = now.Add(wakeRetry.First)
@@ -238,7 +241,7 @@ func (c *Controller) fail(ctx context.Context, w *state.Workload, a *attempt, st
 func (c *Controller) write(ctx context.Context, w *state.Workload, plan evaluate.Plan, fluxHold bool) (string, error) {
 	writer, step := newWriter(c.metadata, w.Resource, w.Object), plan.Step
 	// One namespace's slow webhook is no reason for status and reports to give way.
-	if (step.Action == sleeprule.Sleep || step.Action == sleeprule.Wake) && (c.dispatcher == nil || !c.dispatcher.isSlow(w.Namespace)) {
+	if (step.Action == sleeprule.Sleep || step.Action == sleeprule.Wake) && !c.queue.isSlow(w.Namespace) {
 		defer c.store.Resizing()()
 	}
 	switch step.Action {

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"testing"
@@ -10,7 +9,7 @@ import (
 
 	"github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/turndown-gitops/turndown/policies/target"
 )
@@ -59,34 +58,31 @@ func (s *tightServer) refuse() time.Duration {
 	return time.Duration(s.retryAfter) * time.Second
 }
 
-// throttledWake writes to a server as client-go does: it waits out each refusal and tries again.
+// throttledWake writes to a server as the controller does: it waits out each refusal and queues the workload again.
 type throttledWake struct {
-	*dispatcher
+	*queue
 	mu       sync.Mutex
 	left     sets.Set[target.Ref]
 	refusals int
 	longest  time.Duration
 }
 
-func newThrottledWake(server *tightServer) *throttledWake {
-	w := &throttledWake{left: sets.New[target.Ref]()}
-	w.dispatcher = newDispatcher(clock.RealClock{}, func(ref target.Ref) {
-		go func() {
-			started, turn, refusals := time.Now(), turnAdmission{w.dispatcher, ref}, 0
-			for ; turn.admit(context.Background()) == nil; refusals++ {
-				wait := server.request()
-				if wait == 0 {
-					break
-				}
-				turn.refused()
-				time.Sleep(wait)
-			}
-			w.mu.Lock()
+func newThrottledWake(t *testing.T, server *tightServer) *throttledWake {
+	w := &throttledWake{queue: newQueue(), left: sets.New[target.Ref]()}
+	work(t, w.queue, func(ref target.Ref, priority int) {
+		started, wait := time.Now(), server.request()
+		if wait > 0 {
+			w.backOff(t.Context(), ref, wait)
+			w.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, ref)
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.longest = max(w.longest, time.Since(started))
+		if wait > 0 {
+			w.refusals++
+		} else {
 			w.left.Delete(ref)
-			w.refusals, w.longest = w.refusals+refusals, max(w.longest, time.Since(started))
-			w.mu.Unlock()
-			w.done(ref, 0)
-		}()
+		}
 	})
 	return w
 }
@@ -105,42 +101,24 @@ func (w *throttledWake) leftIn(namespace string) []target.Ref {
 
 func TestRefusedWritesDoNotComeBackTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, w := gomega.NewWithT(t), newThrottledWake(newTightServer(40*time.Millisecond))
+		g, w := gomega.NewWithT(t), newThrottledWake(t, newTightServer(40*time.Millisecond))
 		w.add("crowd", 300)
-		w.replace(w.leftIn("crowd"))
+		w.addInOrder(w.leftIn("crowd"))
 		time.Sleep(15 * time.Second) // one at a time they would take 12
 		left := len(w.leftIn("crowd"))
-		time.Sleep(time.Hour)
+		time.Sleep(time.Minute)
 		g.Expect(left).To(gomega.BeZero())
 		g.Expect(w.leftIn("crowd")).To(gomega.BeEmpty())
 		g.Expect(w.longest).To(gomega.BeNumerically("<", writeTimeout/3))
 	})
 }
 
-func TestAWriteThatTimesOutInLineLeavesIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g, due := gomega.NewWithT(t), refs("crowd", workers)
-		d := newDispatcher(clock.RealClock{}, func(target.Ref) {})
-		d.replace(due)
-		turn := turnAdmission{d, due[0]}
-		turn.refused()
-		ctx, cancel := context.WithTimeout(t.Context(), throttleStep/2)
-		defer cancel()
-		g.Expect(turn.admit(ctx)).To(gomega.MatchError(context.DeadlineExceeded), "the others fill the places that are left")
-		d.done(due[0], 0)
-		g.Expect(d.returning).To(gomega.BeEmpty())
-		for _, ref := range due[1:] {
-			d.done(ref, 0)
-		}
-	})
-}
-
 func TestAThrottledWakeLeavesRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, server := gomega.NewWithT(t), newTightServer(10*time.Millisecond)
-		w := newThrottledWake(server)
+		w := newThrottledWake(t, server)
 		w.add("crowd", 20_000)
-		w.replace(w.leftIn("crowd"))
+		w.addInOrder(w.leftIn("crowd"))
 		time.Sleep(10*time.Second + time.Millisecond)
 
 		served := 0
@@ -154,8 +132,7 @@ func TestAThrottledWakeLeavesRoom(t *testing.T) {
 		g.Expect(served).To(gomega.BeNumerically(">", 25), "of another client's 100 requests")
 
 		w.add("held", 20)
-		w.prefer(sets.New("held"))
-		w.replace(append(w.leftIn("held"), w.leftIn("crowd")...))
+		w.addInOrder(append(w.leftIn("held"), w.leftIn("crowd")...))
 		time.Sleep(1500 * time.Millisecond)
 		g.Expect(w.leftIn("held")).To(gomega.BeEmpty())
 		g.Expect(w.leftIn("crowd")).NotTo(gomega.BeEmpty())

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/onsi/gomega"
-	"k8s.io/utils/clock"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
@@ -27,62 +26,72 @@ func refs(namespace string, count int) (all []target.Ref) {
 	return all
 }
 
+// work empties a queue as controller-runtime's workers do.
+func work(t *testing.T, q *queue, write func(ref target.Ref, priority int)) {
+	t.Cleanup(q.ShutDown)
+	go func() {
+		for {
+			ref, priority, shutdown := q.GetWithPriority()
+			if shutdown {
+				return
+			}
+			go func() {
+				defer q.Done(ref)
+				write(ref, priority)
+			}()
+		}
+	}()
+}
+
 func TestSlowNamespacesHoldUpNoOther(t *testing.T) {
 	for _, slowNamespaces := range []int{1, 3, 40} {
 		synctest.Test(t, func(t *testing.T) {
-			var d *dispatcher
-			var fastDone, underWay, most atomic.Int32
-			d = newDispatcher(clock.RealClock{}, func(ref target.Ref) {
+			var fastDone, allDone, underWay, most atomic.Int32
+			q := newQueue()
+			work(t, q, func(ref target.Ref, _ int) {
 				most.Store(max(most.Load(), underWay.Add(1)))
-				go func() {
-					if ref.Namespace == "fast" {
-						time.Sleep(10 * time.Millisecond)
-						fastDone.Add(1)
-					} else {
-						time.Sleep(10 * time.Second)
-					}
-					underWay.Add(-1)
-					d.done(ref, 0)
-				}()
+				if ref.Namespace == "fast" {
+					time.Sleep(10 * time.Millisecond)
+					fastDone.Add(1)
+				} else {
+					time.Sleep(10 * time.Second)
+				}
+				underWay.Add(-1)
+				allDone.Add(1)
 			})
 			// The worst order: all that is slow comes first.
 			var slow [][]target.Ref
 			for i := range slowNamespaces {
 				slow = append(slow, refs("slow-"+strconv.Itoa(i), 100))
 			}
-			d.replace(append(roundRobin(slow), refs("fast", 100)...))
+			q.addInOrder(append(roundRobin(slow), refs("fast", 100)...))
 
 			time.Sleep(time.Duration(4+slowNamespaces/workers) * slowAfter)
 			if fastDone.Load() != 100 {
 				t.Errorf("behind %d slow namespaces, only %d of 100 writes are done", slowNamespaces, fastDone.Load())
 			}
-			time.Sleep(time.Hour)
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			if underWay.Load() != 0 || most.Load() > maxWorkers || len(d.running)+len(d.waiting)+d.slowTurns != 0 {
-				t.Errorf("%d writes are under way, and at most %d were", underWay.Load(), most.Load())
+			time.Sleep(20 * time.Minute)
+			if int(allDone.Load()) != 100*(slowNamespaces+1) || most.Load() > maxWorkers {
+				t.Errorf("%d writes are done, and at most %d were under way", allDone.Load(), most.Load())
 			}
 		})
 	}
 }
 
-func TestAWorkloadGetsAnotherTurn(t *testing.T) {
+func TestALaterListGoesAheadOfAnEarlierOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, web := gomega.NewWithT(t), refs("dev", 1)
-		var turns atomic.Int32
-		d := newDispatcher(clock.RealClock{}, func(target.Ref) { turns.Add(1) })
-		d.replace(web)
-		d.replace(web)
-		g.Expect(turns.Load()).To(gomega.BeEquivalentTo(1), "turns do not overlap")
-		d.done(web[0], 0)
-		g.Expect(turns.Load()).To(gomega.BeEquivalentTo(2), "it fell due during its turn")
-		d.done(web[0], time.Minute)
-		time.Sleep(time.Minute - time.Second)
-		g.Expect(turns.Load()).To(gomega.BeEquivalentTo(2))
-		time.Sleep(time.Second)
-		synctest.Wait()
-		g.Expect(turns.Load()).To(gomega.BeEquivalentTo(3), "its retry has come")
-		d.done(web[0], 0)
+		q, large, small := newQueue(), refs("large", 20_000), refs("small", 20)
+		var largeDone, smallDone atomic.Int32
+		work(t, q, func(ref target.Ref, _ int) {
+			time.Sleep(10 * time.Millisecond)
+			map[string]*atomic.Int32{"large": &largeDone, "small": &smallDone}[ref.Namespace].Add(1)
+		})
+		q.addInOrder(large)
+		time.Sleep(time.Second + time.Millisecond)
+		q.addInOrder(roundRobin([][]target.Ref{large[largeDone.Load():], small}))
+		time.Sleep(100 * time.Millisecond)
+		gomega.NewWithT(t).Expect(smallDone.Load()).To(gomega.BeEquivalentTo(len(small)))
+		time.Sleep(time.Minute)
 	})
 }
 
@@ -93,7 +102,8 @@ func TestSchedulesAndNamespacesTakeTurns(t *testing.T) {
 	s := &evaluate.Evaluation{Config: cfg}
 	add := func(action sleeprule.Action, due []target.Ref) {
 		for _, ref := range due {
-			s.Due = append(s.Due, evaluate.Due{Workload: &evaluate.Workload{Object: &sleeprule.Object{Object: target.Object{Ref: ref}, Rule: &sleeprule.Rule{}}}, Action: action})
+			object := &sleeprule.Object{Object: target.Object{Ref: ref}, Rule: &sleeprule.Rule{}}
+			s.Due = append(s.Due, evaluate.Due{Workload: &evaluate.Workload{Object: object}, Action: action})
 		}
 	}
 	add(sleeprule.Sleep, refs("d", 1))
