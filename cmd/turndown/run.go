@@ -27,15 +27,16 @@ import (
 const leaseWait = 90 * time.Second
 
 type runFlags struct {
-	features    []feature
-	clusterName string
-	metricsAddr string
-	healthAddr  string
-	pprofAddr   string
-	once        bool
-	onceTimeout time.Duration
-	log         logger.Options
-	election    leaderelection.Options
+	features       []feature
+	clusterName    string
+	metricsAddr    string
+	healthAddr     string
+	pprofAddr      string
+	once           bool
+	onceTimeout    time.Duration
+	resyncInterval time.Duration
+	log            logger.Options
+	election       leaderelection.Options
 }
 
 func newRunCommand(cluster *kubeFlags) *cobra.Command {
@@ -51,6 +52,9 @@ func newRunCommand(cluster *kubeFlags) *cobra.Command {
 			}
 			if cluster.namespace != "" {
 				return usagef("run works on the whole cluster: name the controller's own namespace with --system-namespace")
+			}
+			if f.resyncInterval < time.Second {
+				return usagef("--resync-interval must be at least 1s")
 			}
 			return f.run(cmd.Context(), cluster)
 		},
@@ -69,6 +73,7 @@ func (f *runFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.pprofAddr, "pprof-addr", "0", "address of Go's profiler; 0 is off")
 	flags.BoolVar(&f.once, "once", false, "converge, report and exit")
 	flags.DurationVar(&f.onceTimeout, "once-timeout", 30*time.Minute, "time limit for each step of --once")
+	flags.DurationVar(&f.resyncInterval, "resync-interval", engine.DefaultResyncInterval, "longest time between two evaluations")
 	flags.BoolVar(&f.election.Enable, "leader-elect", true, "act only while holding the leader's lease")
 	f.log.BindFlags(flags)
 
@@ -151,7 +156,7 @@ func (f *runFlags) newApp(cluster *kubeFlags) (*app, error) {
 		return nil, err
 	}
 	app.engine = engine.New(engine.Options{
-		Caches: app.caches, Client: app.client, Lease: guard,
+		Caches: app.caches, Client: app.client, Lease: guard, ResyncInterval: f.resyncInterval,
 		SystemNamespace: app.systemNamespace, PodNamespace: os.Getenv("POD_NAMESPACE"),
 	})
 	// A standby must be ready too, or a rolling update would never end.

@@ -45,7 +45,7 @@ func TestWakeAheadIsLearnt(t *testing.T) {
 		env.AwaitReplicas(t, web, 0)
 		return fmt.Errorf("the controller saw the window only after %s", due)
 	})
-	harness.Consistently(t, time.Second, func() error { return env.HasReplicas(t, web, 2) })
+	env.Consistently(t, time.Second, func() error { return env.HasReplicas(t, web, 2) })
 	havePods(2)
 	wake := env.AwaitPhase(t, "nights", v1alpha1.PhaseAwake).Status.LastWake()
 	g.Expect(wake.Steps).To(gomega.Equal([]v1alpha1.WakeStepTime{{Name: "workloads", ReadyAfter: wake.Took}}))

@@ -1,8 +1,10 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -87,6 +89,24 @@ func (e *Env) AwaitPhase(t T, name string, want v1alpha1.Phase) *v1alpha1.Turndo
 		return nil
 	})
 	return schedule
+}
+
+// Consistently is the function of that name for what the controller must not do. Its time starts only once the controller
+// has made a new evaluation, which the status of a schedule that selects nothing proves.
+func (e *Env) Consistently(t T, during time.Duration, check func() error) {
+	t.Helper()
+	canary := Schedule("", Closed(), "no-such-namespace")
+	canary.GenerateName, canary.Spec.Disabled = "canary-", true
+	e.Create(t, canary)
+	e.Await(t, canary, func() error {
+		Check(t, check())
+		if canary.Status.ObservedGeneration != canary.Generation {
+			return errors.New("the controller has not looked")
+		}
+		return nil
+	})
+	e.Delete(t, canary)
+	Consistently(t, during, check)
 }
 
 // AwaitPods waits until a namespace has just this many pods, all Ready. It needs nodes.

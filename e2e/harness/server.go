@@ -114,6 +114,8 @@ func (e *Env) StartController(t T, flags ...string) *Controller {
 func (c Command) StartController(t T, flags ...string) *Controller {
 	t.Helper()
 	metrics, health := FreeAddress(t), FreeAddress(t)
+	// Without the evaluation of each minute, a lost signal fails a test and does not just slow it.
+	c.Env = append([]string{"TURNDOWN_RESYNC_INTERVAL=1h"}, c.Env...)
 	args := append([]string{"run", "--leader-elect=false", "--metrics-addr=" + metrics, "--health-addr=" + health}, flags...)
 	controller := &Controller{Server: c.Start(t, args...), MetricsURL: "http://" + metrics, HealthURL: "http://" + health}
 	controller.AwaitURL(t, controller.HealthURL+"/healthz")

@@ -46,7 +46,7 @@ func Eventually(t T, check func() error) {
 	}
 }
 
-// Consistently fails as soon as check returns an error within the given time.
+// Consistently fails as soon as check returns an error within the given time. To watch the controller, use Env.Consistently.
 func Consistently(t T, during time.Duration, check func() error) {
 	t.Helper()
 	for deadline := time.Now().Add(during); ; Pause(t, pollInterval) {

@@ -227,7 +227,7 @@ func testRebalancing(t *testing.T, w *world) {
 	slices.Sort(kept)
 	p.schedule(t, 2)
 	p.awaitPool(t, v1alpha1.PhaseAsleep, "")
-	harness.Consistently(t, aMoment, func() error {
+	w.Consistently(t, aMoment, func() error {
 		if now := slices.Sorted(slices.Values(w.cloud.Nodes(p.name))); !slices.Equal(now, kept) {
 			return fmt.Errorf("the pool has %v, want the nodes that it kept, %v", now, kept)
 		}
@@ -262,7 +262,7 @@ func testNotPicked(t *testing.T, w *world) {
 func testWarmPool(t *testing.T, w *world) {
 	p := w.add(t, fakecloud.Pool{Name: "warm", Size: 2, Max: 5, Prepared: 3})
 	p.sleep(t)
-	harness.Consistently(t, aMoment, func() error {
+	w.Consistently(t, aMoment, func() error {
 		if warm := w.cloud.Warm(p.name); warm > 1 {
 			return fmt.Errorf("the warm pool grew from 1 instance to %d", warm)
 		}

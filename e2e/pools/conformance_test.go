@@ -62,7 +62,7 @@ func testRoundTrip(t *testing.T, w *world) {
 	if saved := w.AwaitPhase(t, p.name, v1alpha1.PhaseAsleep).Status.NodePools[0].SavedSize; saved == nil || *saved != 2 {
 		t.Errorf("the saved size in status is %v, want 2", saved)
 	}
-	harness.Consistently(t, aMoment, func() error {
+	w.Consistently(t, aMoment, func() error {
 		harness.Check(t, w.cloud.Autoscale(t.Context(), p.name))
 		return p.hasNodes(t, 0)
 	})
@@ -110,7 +110,7 @@ func testPartial(t *testing.T, w *world) {
 		t.Errorf("the drained node %s stayed, and another went", p.cordoned(t))
 	}
 	harness.Check(t, w.cloud.Autoscale(t.Context(), p.name))
-	harness.Consistently(t, aMoment, func() error { return p.hasNodes(t, 1) })
+	w.Consistently(t, aMoment, func() error { return p.hasNodes(t, 1) })
 	p.wake(t)
 }
 

@@ -195,7 +195,7 @@ func (f flavor) testWakeDuringStop(t *testing.T, w *world) {
 
 	w.Create(t, harness.Override(d.name, "hold", v1alpha1.OverrideAwake, harness.In(time.Hour)))
 	awaitStatus(t, d, v1alpha1.PhaseWaking, "waiting")
-	harness.Consistently(t, aMoment, func() error { return w.HasReplicas(t, app, 0) })
+	w.Consistently(t, aMoment, func() error { return w.HasReplicas(t, app, 0) })
 	w.cloud.HoldDatabase(d.name, false)
 	w.AwaitReplicas(t, app, 2)
 	harness.Check(t, d.isUp(t))

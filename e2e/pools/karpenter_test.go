@@ -2,11 +2,13 @@ package pools_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -211,6 +213,19 @@ func testConsolidation(t *testing.T, w *world) {
 	witness.awaitNodes(t, 0)
 	p.awaitOnlyKept(t)
 
+	t.Log("Another team's hold keeps the pool up, and the node with the volume is as empty as before.")
+	held := p.deployment("eager-held", "api", 1)
+	w.Create(t, harness.Namespace(held.Namespace), harness.Override(held.Namespace, "hold", v1alpha1.OverrideAwake, harness.In(time.Hour)), held)
+	w.Patch(t, p.object(), "spec: {workloads: {namespaces: [eager, eager-held]}}")
+	p.awaitPool(t, v1alpha1.PhaseAwake, "")
+	w.Consistently(t, aMoment, func() error {
+		w.Get(t, node)
+		if node.Annotations[v1alpha1.PinnedAnnotation] == "" {
+			return errors.New("the node has lost our pin")
+		}
+		return nil
+	})
+
 	p.morning(t)
 	w.Await(t, node, func() error {
 		if pin := node.Annotations["karpenter.sh/do-not-disrupt"] + node.Annotations[v1alpha1.PinnedAnnotation]; pin != "" {
@@ -245,7 +260,7 @@ func testStaticPoolSparesData(t *testing.T, w *world) {
 		}
 		return nil
 	})
-	harness.Consistently(t, aMoment, func() error { p.status(t); return nil })
+	w.Consistently(t, aMoment, func() error { p.status(t); return nil })
 
 	p.causes["PersistentVolumeClaim/static/data"].end()
 	p.awaitPool(t, v1alpha1.PhaseAsleep, "")

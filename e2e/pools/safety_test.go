@@ -191,7 +191,7 @@ func testTwoOffices(t *testing.T, w *world) {
 	w.cloud.Occupy(p.name, true)
 	w.setWindow(t, "lunch", harness.Between(harness.In(-time.Hour), harness.In(-time.Minute)))
 	newYork.awaitPool(t, v1alpha1.PhaseWaking, "")
-	harness.Consistently(t, aMoment, func() error { return w.HasReplicas(t, late, 0) })
+	w.Consistently(t, aMoment, func() error { return w.HasReplicas(t, late, 0) })
 	w.cloud.Occupy(p.name, false)
 	w.awaitPod(t, late)
 	w.AwaitPhase(t, "new-york", v1alpha1.PhaseAwake)

@@ -91,7 +91,7 @@ func testConcurrentOperation(t *testing.T, w *world, r resource) {
 	r.occupy(true)
 	r.night(t)
 	awaitStatus(t, r, v1alpha1.PhaseFallingAsleep, "waiting")
-	harness.Consistently(t, aMoment, func() error { return r.isUp(t) })
+	w.Consistently(t, aMoment, func() error { return r.isUp(t) })
 	if problems := w.AwaitPhase(t, r.object().Name, v1alpha1.PhaseFallingAsleep).Status.Problems; len(problems) > 0 {
 		t.Errorf("waiting for one's turn is no problem, yet there is %+v", problems)
 	}

@@ -137,7 +137,7 @@ func TestTheExampleThroughADayANightAndACIJob(t *testing.T) {
 	env.Patch(t, node, `metadata: {labels: {disk: null}}`)
 	bangalore.setHours(harness.Closed())
 	env.AwaitReplicas(t, postgres, 1)
-	harness.Consistently(t, 2*time.Second, func() error { return env.HasReplicas(t, bangalore.app, 0) })
+	env.Consistently(t, 2*time.Second, func() error { return env.HasReplicas(t, bangalore.app, 0) })
 	env.Patch(t, node, `metadata: {labels: {disk: ssd}}`)
 	awaitPods(0, 0, 2, 1)
 }

@@ -228,7 +228,7 @@ func messagesKeptAwake(t *testing.T, env *harness.Env) {
 	env.AwaitPhase(t, "kept", v1alpha1.PhaseAsleep)
 	messagesSetWindow(t, env, hours, harness.Open())
 	env.AwaitReplicas(t, late, 0)
-	harness.Consistently(t, time.Second, calls())
+	env.Consistently(t, time.Second, calls())
 	messagesSetWindow(t, env, needy, harness.Open())
 	harness.Eventually(t, calls("/stop"))
 	env.AwaitReplicas(t, db, 0)
@@ -239,7 +239,7 @@ func messagesKeptAwake(t *testing.T, env *harness.Env) {
 	harness.Check(t, env.HasReplicas(t, early, 0))
 	messagesSetWindow(t, env, nights, harness.Closed())
 	env.AwaitReplicas(t, early, 2)
-	harness.Consistently(t, time.Second, calls("/stop", "/start"))
+	env.Consistently(t, time.Second, calls("/stop", "/start"))
 }
 
 func messagesDryRun(t *testing.T, env *harness.Env) {
@@ -251,7 +251,7 @@ func messagesDryRun(t *testing.T, env *harness.Env) {
 	env.AwaitPhase(t, "trial", v1alpha1.PhaseAwake)
 	messagesSetWindow(t, env, trial, harness.Open())
 	env.AwaitPhase(t, "trial", v1alpha1.PhaseAsleep)
-	harness.Consistently(t, time.Second, calls())
+	env.Consistently(t, time.Second, calls())
 
 	env.Patch(t, trial, `spec: {dryRun: false}`)
 	harness.Eventually(t, calls("/stop"))
@@ -259,5 +259,5 @@ func messagesDryRun(t *testing.T, env *harness.Env) {
 	env.Patch(t, trial, `spec: {dryRun: true}`)
 	harness.Eventually(t, calls("/stop", "/start"))
 	env.AwaitReplicas(t, web, 2)
-	harness.Consistently(t, time.Second, calls("/stop", "/start"))
+	env.Consistently(t, time.Second, calls("/stop", "/start"))
 }

@@ -150,7 +150,7 @@ func balancersNeedTheirOwnName(s *stage) {
 	if problems := s.night().Status.Problems; !slices.ContainsFunc(problems, func(p v1alpha1.Problem) bool { return strings.Contains(p.Message, "write Service/LoadBalancer") }) {
 		s.t.Errorf("the problems are %v", problems)
 	}
-	harness.Consistently(s.t, aWhile, untouched)
+	s.Consistently(s.t, aWhile, untouched)
 	s.Patch(s.t, schedule, "spec: "+releasing)
 	s.awaitField(web, "ClusterIP", "spec", "type")
 	s.awaitProblem("/hook", "Backend", "ValidatingWebhookConfiguration/balanced")

@@ -192,7 +192,7 @@ func argoSeesOurClaim(s *stage) {
 	web := harness.Deployment(s.name, "web", 0)
 	s.schedule("{workloads: {gracePeriod: 0s}}")
 	s.night()
-	harness.Consistently(s.t, aWhile, func() error {
+	s.Consistently(s.t, aWhile, func() error {
 		if !claimed(s.read(web)) {
 			return errors.New("the claim was dropped")
 		}

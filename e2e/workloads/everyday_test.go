@@ -174,7 +174,7 @@ func movedBetweenSchedules(s *stage) {
 	s.Create(s.t, harness.Schedule(s.name+"-renamed", harness.Open(), s.name))
 	s.Delete(s.t, old)
 	s.AwaitPhase(s.t, s.name+"-renamed", v1alpha1.PhaseAsleep)
-	harness.Consistently(s.t, 2*aWhile, func() error {
+	s.Consistently(s.t, 2*aWhile, func() error {
 		if now := s.read(web).GetGeneration(); now != asleep {
 			return fmt.Errorf("the generation went from %d to %d", asleep, now)
 		}

@@ -91,7 +91,7 @@ func (s *stage) has(obj client.Object, replicas int32) {
 
 func (s *stage) keeps(obj client.Object, replicas int32) {
 	s.t.Helper()
-	harness.Consistently(s.t, aWhile, func() error { return s.HasReplicas(s.t, obj, replicas) })
+	s.Consistently(s.t, aWhile, func() error { return s.HasReplicas(s.t, obj, replicas) })
 }
 
 func (s *stage) read(obj client.Object) *unstructured.Unstructured {

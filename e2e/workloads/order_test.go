@@ -115,7 +115,7 @@ func missedJobs(s *stage) {
 		return nil
 	}
 	harness.Eventually(s.t, onlyRunHasRun)
-	harness.Consistently(s.t, aWhile, onlyRunHasRun)
+	s.Consistently(s.t, aWhile, onlyRunHasRun)
 }
 
 func namespaceIsDeleted(s *stage) {

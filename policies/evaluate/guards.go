@@ -42,7 +42,6 @@ func (s *Evaluation) GuardsAt(cluster *placement.Cluster, self Self, provider v1
 func (s *Evaluation) guards(
 	cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string, at time.Time, sleeps func(*sleeprule.Object, *placement.Pod) bool,
 ) placement.Guards {
-	deciding := s.Config.Named(s.Config.Pool(provider, name, at).Schedule)
 	chains, standings := map[target.Ref][]*sleeprule.Object{}, map[*placement.Pod]placement.Standing{}
 	standing := func(pod *placement.Pod) placement.Standing {
 		if known, ok := standings[pod]; ok {
@@ -55,7 +54,14 @@ func (s *Evaluation) guards(
 		standings[pod] = s.podStanding(pod, chains[workload], at, sleeps)
 		return standings[pod]
 	}
-	return placement.Guards{Standing: standing, Essentials: s.essentials(cluster, self), Force: deciding != nil && deciding.Forces(provider, name)}
+	force := s.forces(s.Config.Pool(provider, name, at), provider, name)
+	return placement.Guards{Standing: standing, Essentials: s.essentials(cluster, self), Force: force}
+}
+
+// forces reports whether the schedule that decides on a pool drains it whatever runs there.
+func (s *Evaluation) forces(verdict decide.Verdict, provider v1alpha1.Provider, name string) bool {
+	deciding := s.Config.Named(verdict.Schedule)
+	return deciding != nil && deciding.Forces(provider, name)
 }
 
 func (s *Evaluation) podStanding(

@@ -32,7 +32,7 @@ func (s *Evaluation) wakeForStranded(verdict decide.Verdict, provider v1alpha1.P
 	draining := s.pools != nil && slices.ContainsFunc(s.pools.Pools, func(pool Pool) bool {
 		return pool.Status.Provider == provider && pool.Status.Name == name && pool.Status.Phase == v1alpha1.PhaseFallingAsleep
 	})
-	if deciding := s.Config.Named(verdict.Schedule); draining || deciding != nil && deciding.Forces(provider, name) {
+	if draining || s.forces(verdict, provider, name) {
 		return verdict
 	}
 	var waiting []string

@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -39,6 +40,8 @@ type Options struct {
 	Lease *leader.Guard
 	// SystemNamespace holds the records. PodNamespace is where the controller runs, if that is elsewhere.
 	SystemNamespace, PodNamespace string
+	// ResyncInterval is DefaultResyncInterval unless it is set.
+	ResyncInterval time.Duration
 	// ReadOnly is for a process that shows evaluations and acts on none. It needs no Client, and makes no write.
 	ReadOnly bool
 }
@@ -51,8 +54,9 @@ type Engine struct {
 	kinds   *kinds
 	cluster *clusterView
 	// podsChanged is the loop's subscription to the cluster.
-	podsChanged <-chan struct{}
-	readOnly    bool
+	podsChanged    <-chan struct{}
+	readOnly       bool
+	resyncInterval time.Duration
 	// lastTurn is when the loop last came round. It is nil on a standby, whose loop has not started.
 	lastTurn atomic.Pointer[time.Time]
 }
@@ -66,6 +70,7 @@ func New(options Options) *Engine {
 		Inputs: newWatcher(options.Caches, options.Clock, options.SystemNamespace, options.PodNamespace),
 		kinds:  newKinds(options.Caches, options.Clock, ruleStore{client: options.Client, namespace: options.SystemNamespace}),
 	}
+	e.resyncInterval = cmp.Or(options.ResyncInterval, DefaultResyncInterval)
 	e.Inputs.onCRD, e.kinds.defined = e.kinds.crdChanged, e.Inputs.defines
 	e.readOnly, e.kinds.rules.readOnly = options.ReadOnly, options.ReadOnly
 	if !options.ReadOnly {
@@ -112,8 +117,8 @@ func (e *Engine) Start(ctx context.Context) error {
 
 // Live fails once the loop has stopped turning, so that the kubelet restarts a controller that would miss a wake.
 func (e *Engine) Live(*http.Request) error {
-	if last := e.lastTurn.Load(); last != nil && e.Store.Clock().Since(*last) > stalledAfter {
-		return fmt.Errorf("the survey loop last turned at %s", last.UTC().Format(time.RFC3339))
+	if last := e.lastTurn.Load(); last != nil && e.Store.Clock().Since(*last) > e.resyncInterval+maxEvaluationTime {
+		return fmt.Errorf("the evaluation loop last turned at %s", last.UTC().Format(time.RFC3339))
 	}
 	return nil
 }

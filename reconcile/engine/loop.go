@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// lookAgain catches jumps of the clock, which timers miss.
-	lookAgain = time.Minute
-	// stalledAfter leaves a slow evaluation room beyond lookAgain.
-	stalledAfter = 3 * lookAgain
+	// DefaultResyncInterval is the longest time between two evaluations. It catches jumps of the clock, which timers miss.
+	DefaultResyncInterval = time.Minute
+	// maxEvaluationTime is how long after it was due an evaluation may end, before the loop counts as stalled.
+	maxEvaluationTime = 2 * time.Minute
 	// startTimeout is how long the first evaluation waits for inputs other than the schedules.
 	// Without them it could wake what an override holds asleep; but it must not wait for ever.
 	startTimeout = 10 * time.Second
@@ -95,7 +95,7 @@ func (e *Engine) evaluate() *evaluate.Evaluation {
 
 // awaitChange returns when the next evaluation is due: at the next edge, at once for a new input, and soon for a changed workload.
 func (e *Engine) awaitChange(ctx context.Context, nextEdge time.Time, waitsForPods bool) {
-	clock, wait, maxWait := e.Store.Clock(), lookAgain, maxDebounce
+	clock, wait, maxWait := e.Store.Clock(), e.resyncInterval, maxDebounce
 	if !nextEdge.IsZero() {
 		wait = min(wait, nextEdge.Sub(clock.Now()))
 	}

@@ -92,7 +92,8 @@ func (m *machine) planRemoval(ctx context.Context, pool *Pool, size int32, recor
 		return r, err
 	}
 	nodes, r.departing = pool.split(nodes)
-	if r.pool, r.target = pool.withNodes(nodes), pool.reachable(size); record != nil {
+	r.pool, r.target = pool.withNodes(nodes), pool.reachable(size)
+	if record != nil {
 		// The zones were weighed before the first change, when the pool had its whole size.
 		r.pool.Cordoned, r.pool.ZonesAtRandom = record.Cordoned, false
 	}

@@ -66,10 +66,14 @@ func (c *Controller) pin(ctx context.Context, v *view) (settled bool) {
 	return false
 }
 
-// wantedPins names the nodes that something keeps, from the moment that their pool is wanted asleep, which is before its workloads sleep.
-// A pin stays until the wake is over, since the node is as empty until then.
+// wantedPins names the nodes that something keeps, while their pool or any workload of its schedules is wanted asleep:
+// one team may keep the pool up while the others' nodes empty. A pin stays until the wake is over, as the node is empty until then.
 func (c *Controller) wantedPins(v *view, cluster *placement.Cluster) sets.Set[string] {
 	wanted := sets.New[string]()
+	sleeps := func(schedule *decide.Schedule) bool {
+		progress := v.evaluation.ScheduleProgress(schedule.Name)
+		return progress != nil && (progress.Sleeping > 0 || progress.Counts.Asleep > 0)
+	}
 	isWaking := func(schedule *decide.Schedule) bool {
 		progress := v.evaluation.ScheduleProgress(schedule.Name)
 		return progress != nil && (progress.Waking > 0 || progress.Incomplete)
@@ -81,7 +85,7 @@ func (c *Controller) wantedPins(v *view, cluster *placement.Cluster) sets.Set[st
 		nodes := filter(cluster.Nodes, pool.ref.Owns)
 		switch {
 		case len(nodes) == 0:
-		case pool.verdict.Asleep:
+		case pool.verdict.Asleep || slices.ContainsFunc(pool.verdict.Selecting, sleeps):
 			for _, keep := range cluster.Pins(nodes, v.evaluation.Guards(cluster, c.self, k.provider, k.name)) {
 				wanted.Insert(keep.Node)
 			}
