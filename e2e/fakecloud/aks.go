@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	aksCluster = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/demo/providers/Microsoft.ContainerService/managedClusters/" + ClusterName
+	aksCluster = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/demo" +
+		"/providers/Microsoft.ContainerService/managedClusters/" + ClusterName
 	// aksWrites is how many PUTs a pool takes before it is throttled, until Throttle(0).
 	aksWrites = 20
 )
@@ -134,8 +135,9 @@ func (a aks) put(w http.ResponseWriter, r *http.Request, p *pool) {
 		return
 	}
 	if given.Count > p.Size && p.overQuota(given.Count) {
-		aksError(w, http.StatusBadRequest, "ErrCode_InsufficientVCPUQuota", fmt.Sprintf("Insufficient vcpu quota requested %d, remaining %d for family standardDSv5Family.",
-			(given.Count-p.Size)*cpuPerNode, max(0, p.quota-p.Size)*cpuPerNode))
+		aksError(w, http.StatusBadRequest, "ErrCode_InsufficientVCPUQuota",
+			fmt.Sprintf("Insufficient vcpu quota requested %d, remaining %d for family standardDSv5Family.",
+				(given.Count-p.Size)*cpuPerNode, max(0, p.quota-p.Size)*cpuPerNode))
 		return
 	}
 	p.writes++

@@ -177,7 +177,8 @@ func (a aws) changeTags(p *pool, action string, form url.Values) *awsError {
 			p.groupTags[key] = form.Get(fmt.Sprint("Tags.member.", i, ".Value"))
 			continue
 		}
-		if delete(p.groupTags, key); a.provider == v1alpha1.ProviderASG {
+		delete(p.groupTags, key)
+		if a.provider == v1alpha1.ProviderASG {
 			delete(p.Tags, key)
 		}
 	}
@@ -212,7 +213,9 @@ func (a aws) describeGroups(form url.Values, result *asgResult) {
 	})
 	pools, result.NextToken = page(pools, form.Get("NextToken"))
 	for _, p := range pools {
-		group := asgGroup{AutoScalingGroupName: a.groupName(p), MinSize: p.Min, MaxSize: p.Max, DesiredCapacity: p.Size, VPCZoneIdentifier: "subnet-1"}
+		group := asgGroup{
+			AutoScalingGroupName: a.groupName(p), MinSize: p.Min, MaxSize: p.Max, DesiredCapacity: p.Size, VPCZoneIdentifier: "subnet-1",
+		}
 		group.LaunchTemplate.LaunchTemplateId, group.LaunchTemplate.Version = "lt-1", "$Latest"
 		for zone := range max(1, p.AvailabilityZones) {
 			group.AvailabilityZones = append(group.AvailabilityZones, fmt.Sprint("zone-", zone))
@@ -263,7 +266,8 @@ func (p *pool) nextZone() int {
 // its warm pool, and replaces an instance of a zone that has too many.
 func (p *pool) maintain() {
 	room := max(0, p.Prepared-p.Size)
-	if p.warm = min(p.warm, room); slices.Contains(p.Suspended, "Launch") {
+	p.warm = min(p.warm, room)
+	if slices.Contains(p.Suspended, "Launch") {
 		return
 	}
 	p.warm = room

@@ -46,7 +46,9 @@ func (capi) object(p *pool) *unstructured.Unstructured {
 }
 
 func (c capi) create(ctx context.Context, p *pool) error {
-	p.annotations = map[string]string{"cluster.x-k8s.io/cluster-name": ClusterName, "cluster.x-k8s.io/cluster-namespace": metav1.NamespaceDefault}
+	p.annotations = map[string]string{
+		"cluster.x-k8s.io/cluster-name": ClusterName, "cluster.x-k8s.io/cluster-namespace": metav1.NamespaceDefault,
+	}
 	obj, cluster := c.object(p), ClusterName
 	if p.Foreign {
 		cluster = "prod"

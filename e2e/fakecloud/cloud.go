@@ -280,7 +280,8 @@ func (c *Cloud) Occupy(name string, on bool) {
 // Zero lifts each pool's limit on writes too, as a quiet hour would.
 func (c *Cloud) Throttle(requests int) {
 	c.locked(func() {
-		if c.throttled = requests; requests == 0 {
+		c.throttled = requests
+		if requests == 0 {
 			for _, p := range c.pools {
 				p.writes = 0
 			}

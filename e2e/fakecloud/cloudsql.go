@@ -16,7 +16,9 @@ import (
 var cloudSQLPath = regexp.MustCompile(`^/v1/projects/([^/]+)/(instances|operations)(?:/(.+))?$`)
 
 func cloudSQLError(w http.ResponseWriter, code int, reason, message string) {
-	writeJSON(w, code, object{"error": object{"code": code, "message": message, "errors": []object{{"domain": "global", "reason": reason, "message": message}}}})
+	writeJSON(w, code, object{
+		"error": object{"code": code, "message": message, "errors": []object{{"domain": "global", "reason": reason, "message": message}}},
+	})
 }
 
 func (c *Cloud) serveCloudSQL(w http.ResponseWriter, r *http.Request) {

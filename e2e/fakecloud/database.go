@@ -161,7 +161,8 @@ func (c *Cloud) StopDatabase(name string) {
 // FillSubnet takes or frees the addresses that an RDS instance, or an Aurora cluster's writer, needs for its start.
 func (c *Cloud) FillSubnet(name string, on bool) {
 	c.changeDatabase(name, func(d *database) {
-		if d.subnetFull = on; !on && d.Members > 0 { // with the cure that a cluster needs from a person
+		d.subnetFull = on
+		if !on && d.Members > 0 { // with the cure that a cluster needs from a person
 			d.noNetwork = false
 		}
 	})
@@ -230,7 +231,8 @@ func (d *database) advance() {
 	last := d.steps[len(d.steps)-1]
 	last.done, last.failed = true, !last.stop && d.stockOut
 	d.noNetwork = !last.stop && d.subnetFull
-	if d.state, d.since = Available, time.Now(); last.stop || last.failed || d.noNetwork && d.Members == 0 {
+	d.state, d.since = Available, time.Now()
+	if last.stop || last.failed || d.noNetwork && d.Members == 0 {
 		d.state = Stopped
 	}
 }
@@ -240,7 +242,8 @@ func (d *database) busy() bool { return d.occupied && d.state == Available }
 func (c *Cloud) accept(d *database, stop bool) *step {
 	c.serial++
 	next := &step{id: fmt.Sprint("step-", c.serial), stop: stop, accepted: time.Now()}
-	if d.steps, d.state, d.since = append(d.steps, next), Starting, next.accepted; stop {
+	d.steps, d.state, d.since = append(d.steps, next), Starting, next.accepted
+	if stop {
 		d.state = Stopping
 	}
 	c.wrote()

@@ -160,7 +160,9 @@ func eksScaling(r *http.Request, stored Pool) (eksRequest, Pool, *awsError) {
 		return request, stored, eksInvalid("%v", err)
 	}
 	given := request.ScalingConfig
-	next := Pool{Min: ptr.Deref(given.MinSize, stored.Min), Max: ptr.Deref(given.MaxSize, stored.Max), Size: ptr.Deref(given.DesiredSize, stored.Size)}
+	next := Pool{
+		Min: ptr.Deref(given.MinSize, stored.Min), Max: ptr.Deref(given.MaxSize, stored.Max), Size: ptr.Deref(given.DesiredSize, stored.Size),
+	}
 	switch {
 	case next.Max < 1:
 		return request, next, eksInvalid("maxSize must be at least 1")
@@ -229,7 +231,9 @@ func (a aws) launches(request eksRequest) (NodeGroup, *awsError) {
 		switch known := p.NodeGroup; {
 		case known.LaunchTemplate != template.ID || template.Version != templateVersion:
 		case known.TemplateSetsType && len(request.InstanceTypes) > 0:
-			return group, &awsError{http.StatusBadRequest, "InvalidRequestException", "Cannot specify instance types in launch template and API request"}
+			return group, &awsError{
+				http.StatusBadRequest, "InvalidRequestException", "Cannot specify instance types in launch template and API request",
+			}
 		case known.AMIType == "CUSTOM" && request.AMIType != "":
 			return group, eksInvalid("You cannot specify an AMI Type other than CUSTOM, when specifying an image id in your Launch template.")
 		default:

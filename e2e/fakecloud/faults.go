@@ -19,7 +19,8 @@ func (c *Cloud) Stock(name string, machines int32) {
 // Scaling retains it, and Cluster API cannot drain it. Karpenter takes no notice.
 func (c *Cloud) Stick(name, node string, on bool) {
 	c.change(name, func(p *pool) {
-		if p.stuck = slices.DeleteFunc(p.stuck, func(m string) bool { return m == node }); on {
+		p.stuck = slices.DeleteFunc(p.stuck, func(m string) bool { return m == node })
+		if on {
 			p.stuck = append(p.stuck, node)
 		}
 	})

@@ -12,7 +12,8 @@ import (
 
 // flexiblePath matches Azure's flexible servers, and the operations on them.
 var flexiblePath = regexp.MustCompile(
-	`(?i)^/subscriptions/([^/]+)(?:/resourceGroups/([^/]+))?/providers/(Microsoft\.DBfor(?:PostgreSQL|MySQL))/(flexibleServers|locations/[^/]+/azureAsyncOperation)(?:/([^/]+))?(?:/(.+))?$`)
+	`(?i)^/subscriptions/([^/]+)(?:/resourceGroups/([^/]+))?/providers/(Microsoft\.DBfor(?:PostgreSQL|MySQL))` +
+		`/(flexibleServers|locations/[^/]+/azureAsyncOperation)(?:/([^/]+))?(?:/(.+))?$`)
 
 func (c *Cloud) serveFlexible(w http.ResponseWriter, r *http.Request) {
 	path := flexiblePath.FindStringSubmatch(r.URL.Path)
@@ -53,7 +54,8 @@ func (c *Cloud) serveFlexible(w http.ResponseWriter, r *http.Request) {
 	case action == "start" && d.state != Stopped:
 		aksError(w, http.StatusBadRequest, "ServerIsNotStopped", "Start Server can only be performed on Stopped servers.")
 	default:
-		operation := "/subscriptions/" + subscription + "/providers/" + service + "/locations/westeurope/azureAsyncOperation/" + c.accept(d, action == "stop").id
+		operation := "/subscriptions/" + subscription + "/providers/" + service + "/locations/westeurope/azureAsyncOperation/" +
+			c.accept(d, action == "stop").id
 		w.Header().Set("Azure-AsyncOperation", "http://"+r.Host+operation+"?"+r.URL.RawQuery)
 		w.WriteHeader(http.StatusAccepted)
 	}
@@ -80,7 +82,9 @@ func (c *Cloud) flexibleOperation(w http.ResponseWriter, provider v1alpha1.Datab
 		case i < 0:
 			continue
 		case d.steps[i].failed:
-			writeJSON(w, http.StatusOK, object{"status": "Failed", "error": object{"code": "RegionalAllocationFailed", "message": "The region has no capacity for this SKU."}})
+			writeJSON(w, http.StatusOK, object{
+				"status": "Failed", "error": object{"code": "RegionalAllocationFailed", "message": "The region has no capacity for this SKU."},
+			})
 		case d.steps[i].done:
 			writeJSON(w, http.StatusOK, object{"status": "Succeeded"})
 		default:

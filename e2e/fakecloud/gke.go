@@ -170,7 +170,8 @@ func (g *gke) SetNodePoolSize(_ context.Context, r *containerpb.SetNodePoolSizeR
 	}
 	size := r.GetNodeCount() * int32(len(zones(p)))
 	if size > p.Size && p.overQuota(size) {
-		return nil, status.Errorf(codes.PermissionDenied, "Insufficient regional quota to satisfy request: resource \"CPUS\": request requires '%d.0' and is short '%d.0'.",
+		return nil, status.Errorf(codes.PermissionDenied,
+			"Insufficient regional quota to satisfy request: resource \"CPUS\": request requires '%d.0' and is short '%d.0'.",
 			(size-p.Size)*cpuPerNode, (size-p.quota)*cpuPerNode)
 	}
 	op, err := g.write(p, func() { p.setSize(size) })

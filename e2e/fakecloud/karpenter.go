@@ -129,7 +129,8 @@ func (k nodePools) readPool(ctx context.Context, p *pool) error {
 	limit, _, _ := unstructured.NestedString(obj.Object, "spec", "limits", "cpu")
 	cpu, _ := resource.ParseQuantity(limit)
 	k.locked(func() {
-		if p.Max = int32(cpu.Value() / cpuPerNode); static {
+		p.Max = int32(cpu.Value() / cpuPerNode)
+		if static {
 			p.Size = int32(replicas)
 		}
 	})

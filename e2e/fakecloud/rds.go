@@ -101,7 +101,9 @@ func (c *Cloud) actOnRDS(action string, form url.Values, result *rdsResult) *aws
 		result.Clusters, result.Marker = pageOf(clusters, func(c rdsCluster) string { return c.Name }, marker, c.databases.pageSize)
 	case "StopDBInstance", "StartDBInstance":
 		if instances[0].Cluster != "" {
-			return &awsError{http.StatusBadRequest, "InvalidParameterCombination", "aurora-postgresql DB instances are not eligible for stopping and starting."}
+			return &awsError{
+				http.StatusBadRequest, "InvalidParameterCombination", "aurora-postgresql DB instances are not eligible for stopping and starting.",
+			}
 		}
 		return c.switchRDS(c.database(v1alpha1.ProviderRDS, instance), action == "StopDBInstance", "InvalidDBInstanceState")
 	case "StopDBCluster", "StartDBCluster":
@@ -138,7 +140,8 @@ func (c *Cloud) rdsListing() (instances []rdsInstance, clusters []rdsCluster) {
 		}
 		// An instance has a window even while a retention of 0 switches its backups off.
 		start, _ := time.Parse("15:04", cmp.Or(d.BackupAt, "04:00"))
-		if shared.PreferredBackupWindow = start.Format("15:04-") + start.Add(30*time.Minute).Format("15:04"); d.BackupAt != "" {
+		shared.PreferredBackupWindow = start.Format("15:04-") + start.Add(30*time.Minute).Format("15:04")
+		if d.BackupAt != "" {
 			shared.BackupRetentionPeriod = 7
 		}
 		if d.busy() {
@@ -150,22 +153,29 @@ func (c *Cloud) rdsListing() (instances []rdsInstance, clusters []rdsCluster) {
 		}
 		id := fmt.Sprint("db-", d.Name, "-", d.serial)
 		if d.Members == 0 {
-			instances = append(instances, rdsInstance{shared, d.Name, arn + ":db:" + d.Name, id, writerStatus, DatabaseClass, "", d.ReplicaOf, c.replicasOf(d)})
+			instances = append(instances, rdsInstance{
+				shared, d.Name, arn + ":db:" + d.Name, id, writerStatus, DatabaseClass, "", d.ReplicaOf, c.replicasOf(d),
+			})
 			continue
 		}
 		shared.Engine = cmp.Or(d.Engine, "aurora-postgresql")
 		var members []rdsMember
 		for i := range d.Members {
 			name, status, writer := fmt.Sprint(d.Name, "-", i+1), status, i == d.Members-1 // after a failover, it is not the first
-			if members = append(members, rdsMember{name, writer}); writer {
+			members = append(members, rdsMember{name, writer})
+			if writer {
 				status = writerStatus
 			}
-			instances = append(instances, rdsInstance{shared, name, arn + ":db:" + name, fmt.Sprint(id, "-", i), status, DatabaseClass, d.Name, "", nil})
+			instances = append(instances, rdsInstance{
+				shared, name, arn + ":db:" + name, fmt.Sprint(id, "-", i), status, DatabaseClass, d.Name, "", nil,
+			})
 		}
 		if d.state == Starting && !d.stockOut && time.Since(d.since) > operationTime {
 			status = string(Available) // ahead of its members
 		}
-		clusters = append(clusters, rdsCluster{shared, d.Name, arn + ":cluster:" + d.Name, id, status, "provisioned", d.ReplicaOf, c.replicasOf(d), members})
+		clusters = append(clusters, rdsCluster{
+			shared, d.Name, arn + ":cluster:" + d.Name, id, status, "provisioned", d.ReplicaOf, c.replicasOf(d), members,
+		})
 	}
 	return instances, clusters
 }

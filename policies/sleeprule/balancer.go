@@ -34,7 +34,8 @@ var (
 	// refusedFields must go in the write that changes the type. The API server itself drops the other balancerFields.
 	refusedFields = []Pointer{sourceRanges, sourceRangesAnnotation}
 	// Of servicePorts, only the node ports are dropped and saved.
-	balancerFields = append([]Pointer{servicePorts, balancerClass, trafficPolicy, healthPort, "/spec/allocateLoadBalancerNodePorts"}, refusedFields...)
+	balancerFields = append([]Pointer{servicePorts, balancerClass, trafficPolicy, healthPort, "/spec/allocateLoadBalancerNodePorts"},
+		refusedFields...)
 
 	// cleanupFinalizers stay until the cloud's load balancer is gone.
 	cleanupFinalizers = []string{
@@ -69,12 +70,14 @@ func (o *Object) readBalancer(whole content, metadata metav1.Object) {
 		o.CannotSleep = releaseRisk(whole.get("spec"), metadata.GetAnnotations())
 	}
 	if o.live(serviceType).value != loadBalancer {
-		if index := slices.IndexFunc(metadata.GetFinalizers(), func(name string) bool { return slices.Contains(cleanupFinalizers, name) }); index >= 0 {
+		cleansUp := func(name string) bool { return slices.Contains(cleanupFinalizers, name) }
+		if index := slices.IndexFunc(metadata.GetFinalizers(), cleansUp); index >= 0 {
 			o.Lingers = "its load balancer has not been deleted: it still has the finalizer " + metadata.GetFinalizers()[index]
 		}
 		return
 	}
-	if o.Ready = whole.get("status", "loadBalancer", "ingress").value() != Absent; !o.Ready {
+	o.Ready = whole.get("status", "loadBalancer", "ingress").value() != Absent
+	if !o.Ready {
 		o.Lacks = "its load balancer has no address"
 	}
 	if path := o.declaredInArgoCD(metadata); path != "" {

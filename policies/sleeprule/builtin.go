@@ -40,7 +40,10 @@ var (
 
 var builtin = []*Rule{
 	{Kind: deployment, Fields: replicas, Pods: podTemplate, RunningPods: allReplicas, ReadyPods: readyReplicas},
-	{Kind: StatefulSet, Fields: replicas, Pods: podTemplate, RunningPods: allReplicas, ReadyPods: readyReplicas, DeletesVolumes: claimsWhenScaled},
+	{
+		Kind: StatefulSet, Fields: replicas, Pods: podTemplate, RunningPods: allReplicas, ReadyPods: readyReplicas,
+		DeletesVolumes: claimsWhenScaled,
+	},
 	{Kind: replicaSet, Fields: replicas, Pods: podTemplate, RunningPods: allReplicas, ReadyPods: readyReplicas},
 	{
 		Kind:   kind("apps", "DaemonSet"),
@@ -82,7 +85,10 @@ var builtin = []*Rule{
 		Hint: "see whether the operator runs, and whether its min_instances allows this size",
 	},
 	{Kind: kind("kafka.strimzi.io", "KafkaConnect"), Fields: []Field{{"/spec/replicas", Size, "3"}}, Operated: true, RunningPods: allReplicas},
-	{Kind: kind("kafka.strimzi.io", "KafkaMirrorMaker2"), Fields: []Field{{"/spec/replicas", Size, "3"}}, Operated: true, RunningPods: allReplicas},
+	{
+		Kind: kind("kafka.strimzi.io", "KafkaMirrorMaker2"), Fields: []Field{{"/spec/replicas", Size, "3"}},
+		Operated: true, RunningPods: allReplicas,
+	},
 	{Kind: kind("kafka.strimzi.io", "KafkaBridge"), Fields: replicas, Operated: true, RunningPods: allReplicas},
 	{Kind: kind("actions.github.com", "AutoscalingRunnerSet"), Fields: []Field{{"/spec/minRunners", Size, "0"}}, Pods: podTemplate},
 }

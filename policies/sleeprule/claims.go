@@ -143,5 +143,6 @@ func Cure(manager string) string {
 	case fluxManager, helmManager:
 		return "leave fluxHold on, or add a Flux ignore rule for the field"
 	}
-	return "stop it from setting the field, put its own resource to sleep with a policy's kinds, or keep the workload awake with turndown wake or " + v1alpha1.ExcludeKey
+	return "stop it from setting the field, put its own resource to sleep with a policy's kinds, " +
+		"or keep the workload awake with turndown wake or " + v1alpha1.ExcludeKey
 }

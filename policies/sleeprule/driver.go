@@ -65,14 +65,16 @@ func (o *Object) RunBy() (parent target.Ref, sure bool) {
 	if o.Kind != StatefulSet || o.Owner != "" {
 		return target.Ref{}, false
 	}
-	return target.Ref{Kind: zalandoCluster, Namespace: o.Namespace, Name: o.Name}, o.Labels["application"] == "spilo" && o.Labels["cluster-name"] == o.Name
+	isSpilo := o.Labels["application"] == "spilo" && o.Labels["cluster-name"] == o.Name
+	return target.Ref{Kind: zalandoCluster, Namespace: o.Namespace, Name: o.Name}, isSpilo
 }
 
 // planSave saves the size that another controller is about to lower, and changes nothing else.
 // With a record of its own, the workload wakes whatever becomes of that controller's object.
 func (s *Step) planSave(want Want) {
 	o := s.object
-	if s.record = o.Record; o.Record != nil {
+	s.record = o.Record
+	if o.Record != nil {
 		s.Raises = o.Record.Raises
 	}
 	if o.Sleeps() {

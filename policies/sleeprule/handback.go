@@ -120,7 +120,8 @@ func (c claims) handBack(back []taken) []jsonPatchOp {
 		}
 		path := fmt.Sprintf("/metadata/managedFields/%d/fieldsV1", index)
 		for i, key := range t.Field.keys() {
-			if path += string(pointerTo("f:" + key)); i >= depth && !added[path] {
+			path += string(pointerTo("f:" + key))
+			if i >= depth && !added[path] {
 				ops, added[path] = append(ops, jsonPatchOp{"add", path, "{}"}), true
 			}
 		}

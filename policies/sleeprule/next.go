@@ -67,7 +67,8 @@ func Next(o *Object, want Want, memory Memory, now time.Time) Step {
 	default:
 		step.planSleep(want, now)
 	}
-	if step.Memory.saved = step.object.saved; step.record == nil {
+	step.Memory.saved = step.object.saved
+	if step.record == nil {
 		step.Memory.saved = ""
 	} else if step.object != o && step.Action != Sleep {
 		step.Action = Note
@@ -97,7 +98,9 @@ func (o *Object) withLostRecord(saved string) *Object {
 
 func (s *Step) planWake(want Want) {
 	o := s.object
-	s.Memory = Memory{SeenAwake: want.Scheduled, Recovering: s.Memory.Recovering && !o.Ready, FluxField: s.Memory.FluxField, taken: s.Memory.taken}
+	s.Memory = Memory{
+		SeenAwake: want.Scheduled, Recovering: s.Memory.Recovering && !o.Ready, FluxField: s.Memory.FluxField, taken: s.Memory.taken,
+	}
 	if o.Record == nil {
 		if len(o.claims.ours) > 0 {
 			s.Action = Release
@@ -225,7 +228,8 @@ func (s *Step) planSleep(want Want, now time.Time) {
 	if s.State == Asleep || s.State == Awake && !want.Blocked {
 		s.changes = d.changes
 		s.Raises.Undone = s.Raises.Count > 0
-		if s.Memory.rest = d.rest; len(d.changes) > 0 {
+		s.Memory.rest = d.rest
+		if len(d.changes) > 0 {
 			s.Memory.sleptOn = o.ResourceVersion
 		}
 	}

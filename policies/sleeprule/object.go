@@ -124,17 +124,21 @@ func Read(rule *Rule, obj runtime.Object) (*Object, error) {
 		}
 	}
 	o.DeletesVolumes = whole.at(rule.DeletesVolumes).text() == "Delete"
-	if o.readTarget(whole.at(rule.Target)); o.Target != nil {
+	o.readTarget(whole.at(rule.Target))
+	if o.Target != nil {
 		o.readSizing(whole, metadata.GetAnnotations())
 	}
 	for _, owner := range metadata.GetOwnerReferences() {
-		o.Owners = append(o.Owners, target.Ref{Kind: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), Namespace: o.Namespace, Name: owner.Name})
+		o.Owners = append(o.Owners, target.Ref{
+			Kind: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), Namespace: o.Namespace, Name: owner.Name,
+		})
 	}
 	o.readPods(whole.at(rule.Pods))
 	o.Operated, o.PhaseLabels = rule.Operated, phaseLabels(rule, whole)
 	o.Template = templateSum(obj, whole.at(rule.Pods))
 	o.readStatus(whole, metadata.GetGeneration())
-	if o.FullNameOnly = rule.FullNameOnly; rule.Optional || slices.Contains(builtin, rule) {
+	o.FullNameOnly = rule.FullNameOnly
+	if rule.Optional || slices.Contains(builtin, rule) {
 		o.readParticulars(whole, metadata)
 	}
 	return o, nil
@@ -148,7 +152,8 @@ func (o *Object) readAnnotations(annotations map[string]string) {
 			o.Record, o.saved = parsed.record, parsed.encoded
 		}
 	}
-	if o.memoText = annotations[memoAnnotation]; o.Record != nil || len(o.claims.ours) > 0 {
+	o.memoText = annotations[memoAnnotation]
+	if o.Record != nil || len(o.claims.ours) > 0 {
 		o.memo = parseMemo(o.memoText)
 	}
 	for key := range annotations {

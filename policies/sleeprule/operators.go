@@ -75,7 +75,8 @@ func (o *Object) readVirtualMachine(whole content) {
 	// Under these strategies a guest that has shut down stays so, and a wake would start it.
 	o.finished = o.Record == nil && state == "Stopped" && slices.Contains([]string{"RerunOnFailure", "Manual", "Once"}, strategy)
 	idle := o.Record == nil && halted || o.finished
-	if o.Ready = idle || !status.isObject() || !halted && status.get("ready").value() == "true"; !o.Ready {
+	o.Ready = idle || !status.isObject() || !halted && status.get("ready").value() == "true"
+	if !o.Ready {
 		o.Lacks = "it is " + cmp.Or(state, "not running")
 	}
 	if idle {
@@ -122,7 +123,8 @@ func (o *Object) readPerconaState(state string) {
 		o.Lingers = "it is still stopping"
 	}
 	pausedByOwner := o.Record == nil && o.live(perconaPause).value == "true"
-	if o.Ready = pausedByOwner || state == "ready" && !o.Pods.Stale; state != "ready" {
+	o.Ready = pausedByOwner || state == "ready" && !o.Pods.Stale
+	if state != "ready" {
 		o.Lacks = "its state is " + state
 	}
 }
@@ -137,7 +139,8 @@ func (o *Object) readPerconaVolumes(spec content, finalizers []string) {
 	}
 	// The other operators' finalizers act only when the cluster is deleted.
 	if index := slices.IndexFunc(finalizers, func(name string) bool { return strings.HasSuffix(name, "delete-psmdb-pvc") }); index >= 0 {
-		o.LosesData = "the finalizer " + finalizers[index] + " lets its operator delete the volumes of pods that are scaled away, so a sleep could delete its data"
+		o.LosesData = "the finalizer " + finalizers[index] +
+			" lets its operator delete the volumes of pods that are scaled away, so a sleep could delete its data"
 	}
 }
 
@@ -162,7 +165,8 @@ func (o *Object) Controller() (target.Ref, bool) {
 	return target.Ref{}, false
 }
 
-// Wrapper returns the object that an owner may have been made for. Percona's operator runs PostgreSQL through a PostgresCluster of the same name.
+// Wrapper returns the object that an owner may have been made for.
+// Percona's operator runs PostgreSQL through a PostgresCluster of the same name.
 func Wrapper(owner target.Ref) (target.Ref, bool) {
 	return target.Ref{Kind: perconaPostgres, Namespace: owner.Namespace, Name: owner.Name}, owner.Kind.Kind == "PostgresCluster"
 }

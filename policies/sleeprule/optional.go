@@ -36,7 +36,10 @@ var optional = []*Rule{
 		Pods: "/spec/podTemplate", RunningPods: []Pointer{"/status/count"}, ReadyPods: "/status/availableNodes",
 	},
 	// KubeVirt refuses an object that has both fields.
-	{Kind: virtualMachine, Optional: true, Fields: []Field{{runStrategy, IfPresent, `"Halted"`}, {running, IfPresent, "false"}}, Pods: podTemplate},
+	{
+		Kind: virtualMachine, Optional: true, Fields: []Field{{runStrategy, IfPresent, `"Halted"`}, {running, IfPresent, "false"}},
+		Pods: podTemplate,
+	},
 	{
 		Kind: collector, Optional: true, Operated: true, Partial: true, Fields: replicas,
 		RunningPods: []Pointer{"/status/scale/replicas"}, DeletesVolumes: claimsWhenScaled,
@@ -58,7 +61,8 @@ var optional = []*Rule{
 		ReadyPods: "/status/mysql/ready", WantedPods: "/status/mysql/size", Companions: []*Rule{mySQLRestores},
 	},
 	{
-		Kind: perconaPostgres, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/postgres/ready", WantedPods: "/status/postgres/size",
+		Kind: perconaPostgres, Optional: true, Operated: true, Fields: paused, ReadyPods: "/status/postgres/ready",
+		WantedPods:  "/status/postgres/size",
 		RunningPods: []Pointer{"/status/postgres/size", "/status/pgbouncer/size"},
 		Companions:  []*Rule{postgresRestores, postgresUpgrades},
 	},
@@ -83,15 +87,24 @@ type Refusal struct {
 }
 
 const (
-	noKafka   = "Strimzi cannot stop a cluster: it refuses zero controllers, and a broker that is scaled away leaves the cluster and may lose its volume"
-	noKnative = "a change to min-scale deploys a new Revision and looks up the image's tag again; without min-scale, Knative scales to zero by itself"
+	noKafka = "Strimzi cannot stop a cluster: it refuses zero controllers, " +
+		"and a broker that is scaled away leaves the cluster and may lose its volume"
+	noKnative = "a change to min-scale deploys a new Revision and looks up the image's tag again; " +
+		"without min-scale, Knative scales to zero by itself"
 )
 
 var refusals = []Refusal{
-	{kind("elasticsearch.k8s.elastic.co", "Elasticsearch"), "ECK cannot stop a cluster: it needs a master node, and deletes the volume of each node that is scaled away under either volumeClaimDeletePolicy"},
+	{
+		kind("elasticsearch.k8s.elastic.co", "Elasticsearch"),
+		"ECK cannot stop a cluster: it needs a master node, " +
+			"and deletes the volume of each node that is scaled away under either volumeClaimDeletePolicy",
+	},
 	{kind("kafka.strimzi.io", "Kafka"), noKafka},
 	{kind("kafka.strimzi.io", "KafkaNodePool"), noKafka},
-	{kind("k8s.mariadb.com", "MariaDB"), "its operator cannot stop a server: zero replicas are refused or put back, and suspend leaves the pods running"},
+	{
+		kind("k8s.mariadb.com", "MariaDB"),
+		"its operator cannot stop a server: zero replicas are refused or put back, and suspend leaves the pods running",
+	},
 	{kind("serving.knative.dev", "Service"), noKnative},
 	{kind("serving.knative.dev", "Revision"), noKnative},
 }

@@ -107,7 +107,8 @@ func sharedRecord(encoded string, rule *Rule) parsedRecord {
 		return known.(parsedRecord)
 	}
 	parsed := parsedRecord{encoded: encoded}
-	if parsed.record, parsed.err = parseRecord(encoded, rule); len(encoded) <= maxShared {
+	parsed.record, parsed.err = parseRecord(encoded, rule)
+	if len(encoded) <= maxShared {
 		recentRecords.Add(recordKey{encoded, rule}, parsed)
 		return parsed
 	}

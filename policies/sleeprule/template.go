@@ -22,7 +22,9 @@ func templateSum(obj runtime.Object, template content) uint32 {
 		typed = obj.Spec.JobTemplate.Spec.Template
 	default:
 		var sum uint32
-		for _, part := range []content{template.get("metadata"), template.get("spec", "containers"), template.get("spec", "initContainers"), template.get("spec", "volumes")} {
+		for _, part := range []content{
+			template.get("metadata"), template.get("spec", "containers"), template.get("spec", "initContainers"), template.get("spec", "volumes"),
+		} {
 			if part.found != nil {
 				encoded, _ := json.Marshal(part.found.Unstructured()) // it came from JSON
 				sum = crc32.Update(sum, crc32.IEEETable, encoded)

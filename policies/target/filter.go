@@ -26,5 +26,6 @@ func CompileFilter(spec *v1alpha1.OverrideWorkloads, at *field.Path) (*Filter, f
 
 // Matches reports whether every condition that is given holds for the object.
 func (f *Filter) Matches(object *Object) bool {
-	return (len(f.kinds) == 0 || f.kinds.Match(object.Kind)) && (len(f.names) == 0 || f.names.Match(object.Name)) && f.labels.Matches(object.Labels)
+	return (len(f.kinds) == 0 || f.kinds.Match(object.Kind)) && (len(f.names) == 0 || f.names.Match(object.Name)) &&
+		f.labels.Matches(object.Labels)
 }

@@ -55,7 +55,9 @@ func ValidateNamespaces(globs []string, at *field.Path) field.ErrorList {
 
 func validateNamespace(glob string, at *field.Path) field.ErrorList {
 	if !namespaceGlob.MatchString(glob) {
-		return field.ErrorList{field.Invalid(at, glob, "not a namespace or a glob: use lower-case letters, digits, - and *, and one list entry for each")}
+		return field.ErrorList{
+			field.Invalid(at, glob, "not a namespace or a glob: use lower-case letters, digits, - and *, and one list entry for each"),
+		}
 	}
 	return ValidateGlob(glob, at)
 }

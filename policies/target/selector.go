@@ -71,7 +71,8 @@ func compileExclusion(spec v1alpha1.Exclusion, at *field.Path) (exclusion, field
 		errs = append(errs, ValidateGlob(spec.Name, at.Child("name"))...)
 	}
 	if e.kind+e.namespace+e.name == "" && e.labels.Empty() && e.namespaceLabels.Empty() {
-		errs = append(errs, field.Required(at, "an empty entry would exclude everything: give kind, namespace, name, selector or namespaceSelector"))
+		errs = append(errs, field.Required(at,
+			"an empty entry would exclude everything: give kind, namespace, name, selector or namespaceSelector"))
 	}
 	return e, errs
 }

@@ -67,9 +67,11 @@ var labelValue = regexp.MustCompile(`^[a-z0-9_-]{1,63}$`)
 func CheckClusterName(name string) error {
 	switch {
 	case name == "default":
-		return fmt.Errorf("no database sleeps while the cluster's name is default, which others may share: give --cluster-name, and put that in each database's tag %s", v1alpha1.DatabaseTag)
+		return fmt.Errorf("no database sleeps while the cluster's name is default, which others may share: "+
+			"give --cluster-name, and put that in each database's tag %s", v1alpha1.DatabaseTag)
 	case !labelValue.MatchString(name):
-		return fmt.Errorf("no database sleeps, as no label can hold the cluster's name %q: give a --cluster-name of at most 63 lower-case letters, digits, - and _", name)
+		return fmt.Errorf("no database sleeps, as no label can hold the cluster's name %q: "+
+			"give a --cluster-name of at most 63 lower-case letters, digits, - and _", name)
 	}
 	return nil
 }

@@ -73,7 +73,8 @@ func (m *machine) job(asleep bool) external.Job[Record] {
 		if err == nil {
 			m.failures = 0
 		} else if external.ReasonOf(err) == "" && !errors.Is(err, external.ErrBusy) {
-			if m.failures++; m.failures <= excusedFailures {
+			m.failures++
+			if m.failures <= excusedFailures {
 				return external.Waiting(err.Error())
 			}
 		}

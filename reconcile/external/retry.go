@@ -31,7 +31,8 @@ type attempts struct {
 
 // fail returns how long to wait, and whether the error is still just someone else's turn.
 func (a *attempts) fail(err error, now time.Time) (delay time.Duration, patient bool) {
-	if a.all++; a.all == 1 {
+	a.all++
+	if a.all == 1 {
 		a.since = now
 	}
 	delay = retryBackoff.After(a.all)

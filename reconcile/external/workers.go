@@ -53,7 +53,8 @@ func (ws *Workers[K, G, T, R]) Assign(ctx context.Context, key K, goal G, trigge
 	ctx, stop := context.WithCancel(ctx)
 	job := newJob()
 	w := &worker[R]{
-		job: job, stop: stop, done: make(chan struct{}), pokes: kube.NewSignal(), changed: ws.changed, state: job.Progress.State, blocked: blocked,
+		job: job, stop: stop, done: make(chan struct{}), pokes: kube.NewSignal(), changed: ws.changed,
+		state: job.Progress.State, blocked: blocked,
 	}
 	job.Progress.publish = w.publish
 	ws.byKey[key] = &assignment[G, T, R]{w, goal, trigger}

@@ -6,8 +6,10 @@ import (
 )
 
 var (
-	overdueDatabase = gauge("database_overdue", "1 if a database that turndown stopped should be available and is not, else 0.", "provider", "location", "database")
-	failedStart     = gauge("database_start_failing", "1 if a database's start has failed and is being retried, else 0.", "provider", "location", "database")
+	overdueDatabase = gauge("database_overdue", "1 if a database that turndown stopped should be available and is not, else 0.",
+		"provider", "location", "database")
+	failedStart = gauge("database_start_failing", "1 if a database's start has failed and is being retried, else 0.",
+		"provider", "location", "database")
 	databasePhase   = gauge("database_phase", "1 for the database's phase, 0 for the others.", "provider", "location", "database", "phase")
 	asleepDatabases = gauge("asleep_database_instances", "Database instances that are stopped.", "schedule")
 )

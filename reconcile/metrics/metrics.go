@@ -32,11 +32,13 @@ var (
 	poolPhase     = gauge("node_pool_phase", "1 for the node pool's phase, 0 for the others.", "provider", "pool", "phase")
 	nextSleep     = gauge("schedule_next_sleep_timestamp_seconds", "When the schedule's next sleep starts.", "schedule")
 	nextWake      = gauge("schedule_next_wake_timestamp_seconds", "When the schedule's next wake starts.", "schedule")
-	workloads     = gauge("schedule_workloads", "The counts of a schedule's status: selected, asleep, pending and protected.", "schedule", "state")
-	problems      = gauge("schedule_problems", "The problems that a schedule's status lists, which are at most 20.", "schedule", "severity", "reason")
-	overrides     = gauge("overrides", "Overrides in force.", "state")
-	brake         = gauge("brake", "1 while wake --all holds everything awake, else 0.")
-	isDryRun      = gauge("schedule_dry_run", "1 if the schedule is a dry run, else 0.", "schedule")
+	workloads     = gauge("schedule_workloads", "The counts of a schedule's status: selected, asleep, pending and protected.",
+		"schedule", "state")
+	problems = gauge("schedule_problems", "The problems that a schedule's status lists, which are at most 20.",
+		"schedule", "severity", "reason")
+	overrides = gauge("overrides", "Overrides in force.", "state")
+	brake     = gauge("brake", "1 while wake --all holds everything awake, else 0.")
+	isDryRun  = gauge("schedule_dry_run", "1 if the schedule is a dry run, else 0.", "schedule")
 )
 
 var phases = []v1alpha1.Phase{v1alpha1.PhaseAwake, v1alpha1.PhaseFallingAsleep, v1alpha1.PhaseAsleep, v1alpha1.PhaseWaking}

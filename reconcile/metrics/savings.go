@@ -17,8 +17,10 @@ var (
 	savingsRate     = gauge("savings_per_hour", "What an hour of the present sleep saves, at a policy's prices.", "currency")
 
 	namespaceCores  = gauge("namespace_asleep_cpu_cores", "CPU requests of the pods that were removed from a namespace.", "namespace", "team")
-	namespaceMemory = gauge("namespace_asleep_memory_bytes", "Memory requests of the pods that were removed from a namespace.", "namespace", "team")
-	namespaceRate   = gauge("namespace_savings_per_hour", "A namespace's share of what an hour of the present sleep saves.", "namespace", "team", "currency")
+	namespaceMemory = gauge("namespace_asleep_memory_bytes", "Memory requests of the pods that were removed from a namespace.",
+		"namespace", "team")
+	namespaceRate = gauge("namespace_savings_per_hour", "A namespace's share of what an hour of the present sleep saves.",
+		"namespace", "team", "currency")
 
 	dryRunWorkloads = gauge("dry_run_workloads", "Workloads that are awake, and that a dry run would have asleep.", "schedule")
 	dryRunCores     = gauge("dry_run_cpu_cores", "CPU requests of the pods that a dry run would have removed.", "schedule")

@@ -9,7 +9,8 @@ import (
 
 var (
 	wakeAhead    = gauge("wake_ahead_seconds", "How long before its wake time the schedule starts a wake, as given or as learnt.", "schedule")
-	lastWakeLate = gauge("last_wake_late_seconds", "How long after its wake time the last scheduled wake was ready, or is overdue so far. 0 if it was on time.", "schedule")
+	lastWakeLate = gauge("last_wake_late_seconds",
+		"How long after its wake time the last scheduled wake was ready, or is overdue so far. 0 if it was on time.", "schedule")
 )
 
 func (out samples) addLeads(s *evaluate.Evaluation) {

@@ -49,7 +49,9 @@ func Adopt(ctx context.Context, c client.Client, namespace string, source Source
 	return adoptAll(ctx, newRecordStore(c, namespace), source.Name, provider, refs, sizes, dryRun), nil
 }
 
-func adoptAll(ctx context.Context, records store, name v1alpha1.Provider, provider Provider, refs []Ref, sizes map[string]int32, dryRun bool) (adoptions []Adoption) {
+func adoptAll(
+	ctx context.Context, records store, name v1alpha1.Provider, provider Provider, refs []Ref, sizes map[string]int32, dryRun bool,
+) (adoptions []Adoption) {
 	_, tagged := provider.(Tagger)
 	var names []string
 	for _, ref := range refs {
@@ -92,7 +94,10 @@ func adopt(ctx context.Context, records store, provider Provider, k key, sizes m
 		}
 		adoption = &Adoption{Pool: k.name, Size: saved.Size}
 		// It is not held yet, so a schedule that wants it asleep has work to do.
-		record = &Record{Provider: k.provider, Cluster: provider.Cluster(), Pool: k.name, Saved: saved, ReadyNodes: saved.Size, Phase: v1alpha1.PhaseFallingAsleep}
+		record = &Record{
+			Provider: k.provider, Cluster: provider.Cluster(), Pool: k.name, Saved: saved, ReadyNodes: saved.Size,
+			Phase: v1alpha1.PhaseFallingAsleep,
+		}
 	}
 	if dryRun {
 		return adoption, nil

@@ -48,7 +48,8 @@ func controlPlaneRefusal(provider v1alpha1.Provider, pool Ref, all []Node) strin
 	// controller it is empty, or k3s's or RKE2's own.
 	for _, node := range all {
 		if controlPlaneRole(node) != "" && !strings.HasPrefix(node.ProviderID, "aws://") {
-			return fmt.Sprintf("it may hold the control plane: none of its instances is known as a Node, and node %s has no AWS provider ID", node.Name)
+			return fmt.Sprintf("it may hold the control plane: none of its instances is known as a Node, and node %s has no AWS provider ID",
+				node.Name)
 		}
 	}
 	return ""

@@ -31,7 +31,8 @@ type Found struct {
 func Inventory(ctx context.Context, c client.Client, namespace string, sources []Source) (pools []Found, err error) {
 	for _, source := range sources {
 		found, sourceErr := inventory(ctx, newRecordStore(c, namespace), source)
-		if pools = append(pools, found...); sourceErr != nil && !errors.Is(sourceErr, ErrNotInstalled) {
+		pools = append(pools, found...)
+		if sourceErr != nil && !errors.Is(sourceErr, ErrNotInstalled) {
 			err = errors.Join(err, fmt.Errorf("reading the %s pools: %w", source.Name, sourceErr))
 		}
 	}

@@ -29,7 +29,8 @@ func listNodes(ctx context.Context, c client.Reader, with labels.Set) (nodes []N
 		for i := range page.Items {
 			nodes = append(nodes, placement.NewNode(&page.Items[i]))
 		}
-		if next = page.Continue; next == "" {
+		next = page.Continue
+		if next == "" {
 			return nodes, nil
 		}
 	}

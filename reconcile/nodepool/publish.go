@@ -62,7 +62,8 @@ func (c *Controller) describe(k key, v *view) (progress evaluate.Pool, idle bool
 	pool := v.pools[k]
 	latest, idle := c.Workers.State(k, stateOf(pool.record))
 	progress = evaluate.Pool{
-		Status: v1alpha1.NodePoolStatus{Name: k.name, Provider: k.provider, Phase: latest.Phase, Message: latest.Message}, Problem: latest.Problem,
+		Status:  v1alpha1.NodePoolStatus{Name: k.name, Provider: k.provider, Phase: latest.Phase, Message: latest.Message},
+		Problem: latest.Problem,
 	}
 	if record := latest.Record; record != nil {
 		progress.Status.SavedSize, progress.Template = new(record.Saved.Size), record.template()

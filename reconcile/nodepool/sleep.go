@@ -48,7 +48,8 @@ func (m *machine) sleep(ctx context.Context, size int32, blocked string) error {
 		err = m.fallAsleep(ctx, record, pool, size)
 	}
 	// A pool that stays up must not be left cordoned or held.
-	givenUp := slices.Contains([]string{reasonLastPlace, reasonKept, reasonDrainBlocked, reasonRefused, reasonDiscovery}, external.ReasonOf(err))
+	givenUp := slices.Contains([]string{reasonLastPlace, reasonKept, reasonDrainBlocked, reasonRefused, reasonDiscovery},
+		external.ReasonOf(err))
 	if givenUp && m.Phase != v1alpha1.PhaseAsleep {
 		if undoErr := m.wake(ctx); undoErr != nil {
 			return undoErr
@@ -83,7 +84,9 @@ func (m *machine) rest(record *Record, pool *Pool, keeps []placement.Keep) error
 		raised := *record
 		raised.Removed = nil
 		m.show(&raised, "")
-		return permanentError(reasonRaised, fmt.Sprintf("something raised it to %d nodes, so it is left up for this sleep; if that was Flux or Argo CD, have it ignore the pool's size and limits", pool.Nodes))
+		return permanentError(reasonRaised,
+			fmt.Sprintf("something raised it to %d nodes, so it is left up for this sleep; if that was Flux or Argo CD, "+
+				"have it ignore the pool's size and limits", pool.Nodes))
 	}
 	if len(keeps) > 0 {
 		m.show(record, "")
@@ -231,7 +234,8 @@ func (m *machine) shrink(ctx context.Context, record *Record, r removal) error {
 	if err != nil {
 		return err
 	}
-	if m.shrinks++; pool.Nodes > target && m.shrinks < maxShrinks {
+	m.shrinks++
+	if pool.Nodes > target && m.shrinks < maxShrinks {
 		return external.Busy(errors.New("new nodes arrived while the others left"))
 	}
 	// After a crash before this write, the next pass repeats the steps above, and they find nothing to do.

@@ -57,7 +57,8 @@ func (r *Restorer) Restore(ctx context.Context) (forbidden []*sleeprule.Rule, er
 	}
 	r.memories = map[target.Ref]sleeprule.Memory{}
 	for {
-		if forbidden, err = r.rounds(ctx, client); !awaitAny(ctx, r.awaited) {
+		forbidden, err = r.rounds(ctx, client)
+		if !awaitAny(ctx, r.awaited) {
 			break
 		}
 	}
@@ -96,7 +97,8 @@ func (r *Restorer) rounds(ctx context.Context, client metadata.Interface) (forbi
 	for round := range restoreRounds {
 		var listing *discovery.Listing
 		// A kind that cannot be listed does not keep the others asleep.
-		if listing, err = discovery.List(ctx, r.Config, r.Rules, r.Namespace); listing == nil {
+		listing, err = discovery.List(ctx, r.Config, r.Rules, r.Namespace)
+		if listing == nil {
 			r.awaited = nil
 			return nil, err
 		}

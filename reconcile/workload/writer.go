@@ -71,7 +71,8 @@ func (w writer) release(ctx context.Context, step sleeprule.Step) error {
 		return err
 	}
 	// The patch goes by the places of entries, so on an object that has changed it can fail before the versions are compared.
-	if live, getErr := w.client.Get(ctx, w.object.Name, metav1.GetOptions{}); getErr == nil && live.ResourceVersion != w.object.ResourceVersion {
+	live, getErr := w.client.Get(ctx, w.object.Name, metav1.GetOptions{})
+	if getErr == nil && live.ResourceVersion != w.object.ResourceVersion {
 		return apierrors.NewConflict(schema.GroupResource{Group: w.object.Kind.Group, Resource: w.object.Kind.Kind}, w.object.Name, err)
 	}
 	return w.patch(ctx, types.JSONPatchType, w.object.BareReleasePatch())
@@ -81,7 +82,8 @@ func (w writer) release(ctx context.Context, step sleeprule.Step) error {
 func (w writer) skipMissedRun(ctx context.Context, sleepEnd time.Time) (version string, err error) {
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"lastScheduleTime":%q}}`,
 		w.object.ResourceVersion, sleepEnd.Add(-time.Second).UTC().Format(time.RFC3339))
-	result, err := w.client.Patch(ctx, w.object.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}, "status")
+	result, err := w.client.Patch(ctx, w.object.Name, types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: v1alpha1.FieldManager}, "status")
 	if err != nil {
 		return "", err
 	}

@@ -125,7 +125,8 @@ func (a *Applier) newRollout(revision string, objects []*render.Object) (*rollou
 		if a.kinds.Allows(object.GroupVersionKind().GroupKind()) {
 			allowed = append(allowed, object)
 		} else {
-			r.excluded = append(r.excluded, warning(object.Position, "%s is not applied: --apply-kinds does not include %s", object, object.GetKind()))
+			r.excluded = append(r.excluded,
+				warning(object.Position, "%s is not applied: --apply-kinds does not include %s", object, object.GetKind()))
 		}
 	}
 	r.resolver = newResolver(a.client.RESTMapper(), allowed)
@@ -215,7 +216,8 @@ func (a *Applier) Warnings() []render.Finding {
 		if t.skipped != "" {
 			warnings = append(warnings, warning(t.position, "%s is not applied: %s", t.id, t.skipped))
 		} else if lacksNamespace(t.failure) {
-			warnings = append(warnings, warning(t.position, "%s is not applied: namespace %s does not exist, or is being deleted", t.id, t.id.Namespace))
+			warnings = append(warnings, warning(t.position, "%s is not applied: namespace %s does not exist, or is being deleted",
+				t.id, t.id.Namespace))
 		} else if t.failure != nil {
 			warnings = append(warnings, warning(t.position, "drift is not repaired: %s", (&step{target: t}).finding(t.failure).Message))
 		}

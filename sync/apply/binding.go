@@ -74,7 +74,9 @@ func (a *Applier) dependsOn(ctx context.Context, binding *rbacv1.RoleBinding) (b
 	}
 	rules, err := a.rulesOf(ctx, binding)
 	return slices.ContainsFunc([]string{"rolebindings", "clusterrolebindings"}, func(resource string) bool {
-		covered, _ := rbacvalidation.Covers(rules, []rbacv1.PolicyRule{{APIGroups: []string{rbacv1.GroupName}, Resources: []string{resource}, Verbs: []string{"create"}}})
+		covered, _ := rbacvalidation.Covers(rules, []rbacv1.PolicyRule{
+			{APIGroups: []string{rbacv1.GroupName}, Resources: []string{resource}, Verbs: []string{"create"}},
+		})
 		return covered
 	}), err
 }
@@ -169,9 +171,10 @@ func (a *Applier) replaceBinding(ctx context.Context, s *step, desired *unstruct
 	}
 	// The authorizer's cache may learn of the deletion before it learns of a new role.
 	var written *unstructured.Unstructured
-	err := retry.OnError(wait.Backoff{Steps: int(schemaTimeout / recheckPeriod), Duration: recheckPeriod}, apierrors.IsForbidden, func() (err error) {
-		written, err = a.serverSideApply(ctx, s.target, desired, nil)
-		return err
-	})
+	err := retry.OnError(wait.Backoff{Steps: int(schemaTimeout / recheckPeriod), Duration: recheckPeriod},
+		apierrors.IsForbidden, func() (err error) {
+			written, err = a.serverSideApply(ctx, s.target, desired, nil)
+			return err
+		})
 	return written, err
 }

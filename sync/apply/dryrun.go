@@ -43,7 +43,8 @@ func (a *Applier) dryRun(ctx context.Context, r *rollout, s *step) error {
 	if a.carryOver(s.target) {
 		return nil
 	}
-	if crd := r.definitions[s.id.kind()]; crd != nil && r.planned[idOf(crdKind, "", crd.Name)] != leave && servedVersion(crd, s.resource.Version) != nil {
+	if crd := r.definitions[s.id.kind()]; crd != nil && r.planned[idOf(crdKind, "", crd.Name)] != leave &&
+		servedVersion(crd, s.resource.Version) != nil {
 		s.awaitsCRD = true
 		desired, err := s.decode()
 		if err != nil {
@@ -172,7 +173,8 @@ func (a *Applier) awaitEstablished(ctx context.Context, name string) error {
 		if err := a.client.Get(ctx, client.ObjectKey{Name: name}, crd); err != nil {
 			return false, err
 		}
-		if names := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {
+		names := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted)
+		if names != nil && names.Status == apiextensionsv1.ConditionFalse {
 			return false, fmt.Errorf("its names are refused: %s", names.Message)
 		}
 		return apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established), nil

@@ -95,7 +95,9 @@ func (s *step) finding(err error) render.Finding {
 	if isImmutable(err) {
 		message = immutableCure + message
 	}
-	return render.Finding{Position: position, Severity: render.Error, Message: s.id.String() + ": " + text.Cut(text.Plain(message), maxMessageRunes)}
+	return render.Finding{
+		Position: position, Severity: render.Error, Message: s.id.String() + ": " + text.Cut(text.Plain(message), maxMessageRunes),
+	}
 }
 
 // Validation has held our kinds to this version's CRDs, so a field that the server does not know shows that its CRD is older.
@@ -107,7 +109,8 @@ const immutableCure = "this change needs a new object, and turndown does not del
 	"undo the change, give the object a new name, or delete it by hand. The server says: "
 
 // The API server has no reason code for this, and words it differently for each kind.
-var immutableRefusal = regexp.MustCompile(`(?i)immutable|may not (be )?change|cannot (be )?change|updates to .* are forbidden|updates may not`)
+var immutableRefusal = regexp.MustCompile(
+	`(?i)immutable|may not (be )?change|cannot (be )?change|updates to .* are forbidden|updates may not`)
 
 func isImmutable(err error) bool {
 	return apierrors.IsInvalid(err) && immutableRefusal.MatchString(err.Error())

@@ -28,7 +28,9 @@ func (a *Applier) isRecord(id objectID, object metav1.Object) bool {
 // deliveredByOthers reports whether Flux, Argo CD or Helm manages live. Marks
 // that we applied ourselves, from a manifest that was exported with them, do not count.
 func deliveredByOthers(live, desired metav1.Object) bool {
-	marks := &metav1.ObjectMeta{Labels: maps.Clone(live.GetLabels()), Annotations: maps.Clone(live.GetAnnotations()), ManagedFields: live.GetManagedFields()}
+	marks := &metav1.ObjectMeta{
+		Labels: maps.Clone(live.GetLabels()), Annotations: maps.Clone(live.GetAnnotations()), ManagedFields: live.GetManagedFields(),
+	}
 	if desired != nil && marks.Annotations[v1alpha1.SourceAnnotation] != "" {
 		labels, annotations := desired.GetLabels(), desired.GetAnnotations()
 		maps.DeleteFunc(marks.Labels, func(key, value string) bool { return labels[key] == value })

@@ -24,7 +24,8 @@ func validateAgainst(version *apiextensionsv1.CustomResourceDefinitionVersion, o
 		return errors.New("its CRD has no schema")
 	}
 	properties := &apiextensions.JSONSchemaProps{}
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, properties, nil); err != nil {
+	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, properties, nil)
+	if err != nil {
 		return fmt.Errorf("its CRD's schema: %w", err)
 	}
 	schema, err := structural.NewStructural(properties)
@@ -33,7 +34,8 @@ func validateAgainst(version *apiextensionsv1.CustomResourceDefinitionVersion, o
 	}
 	fillDefaults(object.Object, schema)
 	var faults []string
-	for _, path := range pruning.PruneWithOptions(object.Object, schema, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
+	options := structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}
+	for _, path := range pruning.PruneWithOptions(object.Object, schema, true, options) {
 		faults = append(faults, fmt.Sprintf("unknown field %q", path))
 	}
 	for _, fault := range validate.NewSchemaValidator(schema.ToKubeOpenAPI(), nil, "", strfmt.Default).Validate(object.Object).Errors {

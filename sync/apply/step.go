@@ -55,7 +55,9 @@ func (a *Applier) resourceOf(t *target) dynamic.ResourceInterface {
 	return a.dynamic.Resource(t.resource).Namespace(t.id.Namespace)
 }
 
-func (a *Applier) serverSideApply(ctx context.Context, t *target, object *unstructured.Unstructured, dryRun []string) (*unstructured.Unstructured, error) {
+func (a *Applier) serverSideApply(
+	ctx context.Context, t *target, object *unstructured.Unstructured, dryRun []string,
+) (*unstructured.Unstructured, error) {
 	body, err := object.MarshalJSON()
 	if err != nil {
 		return nil, err

@@ -96,7 +96,9 @@ func newResolver(mapper meta.RESTMapper, objects []*render.Object) *resolver {
 
 func (r *resolver) lookUp(kind schema.GroupVersionKind) mapping {
 	if crd := r.definitions[kind.GroupKind()]; crd != nil && servedVersion(crd, kind.Version) != nil {
-		return mapping{resource: kind.GroupVersion().WithResource(crd.Spec.Names.Plural), namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped}
+		return mapping{
+			resource: kind.GroupVersion().WithResource(crd.Spec.Names.Plural), namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
+		}
 	}
 	found, err := r.mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if meta.IsNoMatchError(err) && slices.Contains(ownKinds, kind.GroupKind()) {
@@ -132,7 +134,9 @@ func (r *resolver) resolve(object *render.Object, revision string) (*target, err
 	if found.namespaced {
 		namespace = cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
 	}
-	t := &target{id: idOf(kind.GroupKind(), namespace, object.GetName()), resource: found.resource, position: object.Position, revision: revision}
+	t := &target{
+		id: idOf(kind.GroupKind(), namespace, object.GetName()), resource: found.resource, position: object.Position, revision: revision,
+	}
 	desired := withoutServerFields(object.Unstructured)
 	desired.SetNamespace(namespace)
 	err := annotate(desired, v1alpha1.SourceAnnotation, object.File)

@@ -167,7 +167,9 @@ func (n *network) canPush(ctx context.Context) error {
 }
 
 // receive opens a push, which needs write access, and hands it to send.
-func (n *network) receive(ctx context.Context, timeout time.Duration, send func(context.Context, transport.ReceivePackSession, *packp.AdvRefs) error) error {
+func (n *network) receive(
+	ctx context.Context, timeout time.Duration, send func(context.Context, transport.ReceivePackSession, *packp.AdvRefs) error,
+) error {
 	return n.exchange(ctx, timeout, func(ctx context.Context, conn *connection) error {
 		session, err := conn.transport.NewReceivePackSession(conn.endpoint, conn.auth)
 		if err != nil {

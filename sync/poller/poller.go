@@ -98,7 +98,8 @@ func (p *Poller) Run(ctx context.Context) error {
 		case <-p.cued: // a cue that came during the poll is kept, since that poll may have missed its push
 		case <-timer.C():
 		}
-		if timer.Stop(); ctx.Err() != nil {
+		timer.Stop()
+		if ctx.Err() != nil {
 			return nil
 		}
 	}
@@ -169,7 +170,8 @@ func (p *Poller) load(ctx context.Context, revision string) (*candidate, error) 
 }
 
 func (p *Poller) inspect(ctx context.Context, snapshot *gitrepo.Snapshot, c *candidate) error {
-	if c.signature = snapshot.Signature(); !p.verify(c) {
+	c.signature = snapshot.Signature()
+	if !p.verify(c) {
 		return nil
 	}
 	tree, err := snapshot.Checkout()
@@ -239,7 +241,8 @@ func (p *Poller) resume(ctx context.Context) {
 		err = last.failure
 	}
 	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot read the last good revision again: its objects stay, but their drift is not repaired", "revision", revision)
+		log.FromContext(ctx).Error(err, "Cannot read the last good revision again: its objects stay, but their drift is not repaired",
+			"revision", revision)
 	}
 }
 

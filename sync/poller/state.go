@@ -63,7 +63,8 @@ func (p *Poller) conclude(ctx context.Context, failures []*apply.Failure) error 
 		errs = append(errs, failure)
 		for _, finding := range failure.Findings[:min(len(failure.Findings), maxLogged)] {
 			if isNews {
-				log.FromContext(ctx).Error(errors.New(apply.Describe(finding)), "Cannot sync; the last good revision stays in force", "stage", failure.Stage, "revision", refused)
+				log.FromContext(ctx).Error(errors.New(apply.Describe(finding)), "Cannot sync; the last good revision stays in force",
+					"stage", failure.Stage, "revision", refused)
 			}
 		}
 	}

@@ -7,7 +7,8 @@ import (
 
 const (
 	chartFile    = "Chart.yaml"
-	chartMessage = "this is a Helm chart, which turndown does not render: commit the output of `helm template` in its place, or move the chart out of the path"
+	chartMessage = "this is a Helm chart, which turndown does not render: commit the output of `helm template` in its place, " +
+		"or move the chart out of the path"
 )
 
 func (r *renderer) isChart(dir string) bool {

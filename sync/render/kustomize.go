@@ -57,7 +57,8 @@ func (b *build) request(dir string) (request *kustomize.Request, partial bool) {
 	}
 	for name, from := range b.data {
 		content, err := b.tree.read(name)
-		if request.Files[name] = content; err != nil {
+		request.Files[name] = content
+		if err != nil {
 			b.refuse(from, "%s: %v", name, err)
 		}
 	}

@@ -151,10 +151,13 @@ func (b *Batch) run(ctx context.Context, checkout fs.FS, name string, work func(
 	defer cancel()
 	stoppable, stop := context.WithCancel(limited)
 	defer stop()
-	r := &renderer{ctx: stoppable, stop: stop, tree: tree{checkout}, process: &b.process, result: &Result{Path: path.Clean(strings.TrimLeft(name, "/"))}}
+	r := &renderer{
+		ctx: stoppable, stop: stop, tree: tree{checkout}, process: &b.process, result: &Result{Path: path.Clean(strings.TrimLeft(name, "/"))},
+	}
 	work(r)
 	if err := context.Cause(limited); err != nil {
-		if r.result.Busy = r.waited; r.waited {
+		r.result.Busy = r.waited
+		if r.waited {
 			err = ErrBusy
 		}
 		r.errorf(Position{File: r.result.Path}, "%v", err)

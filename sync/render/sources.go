@@ -41,7 +41,8 @@ func (s *sources) definition(origin kustomize.Object, built *Object) *Object {
 	}
 	file, known := s.resolved[origin.File]
 	if !known {
-		if file, _, _ = s.build.tree.resolve(origin.File); len(s.build.resources[file]) == 0 {
+		file, _, _ = s.build.tree.resolve(origin.File)
+		if len(s.build.resources[file]) == 0 {
 			file = wildcard
 		}
 		s.resolved[origin.File] = file

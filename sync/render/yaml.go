@@ -105,7 +105,8 @@ func (r *renderer) valueOf(node *yaml.Node, depth int, aliased bool) (any, *line
 		return nil, &lineError{node.Line, "the YAML is nested too deeply, or an anchor contains itself"}
 	}
 	if aliased {
-		if r.aliasBytes += bytesPerValue + len(node.Value); r.aliasBytes > maxAliasBytes {
+		r.aliasBytes += bytesPerValue + len(node.Value)
+		if r.aliasBytes > maxAliasBytes {
 			r.stop()
 			return nil, &lineError{node.Line, "YAML aliases expand to more than 16 MiB, the limit"}
 		}

@@ -37,8 +37,9 @@ func (r *Revision) contain(object *render.Object, written *v1alpha1.TurndownLoca
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.LocalScheduleKind},
 		ObjectMeta: metav1.ObjectMeta{Namespace: written.Namespace, Name: written.Name},
 		Spec: v1alpha1.LocalScheduleSpec{
-			TimeZone: placeholderMark + text.Cut(text.Plain(errs[0].Position.String()+": "+strings.TrimPrefix(errs[0].Message, object.String()+": ")), maxMessage/4),
-			DryRun:   written.Spec.DryRun, Disabled: written.Spec.Disabled,
+			TimeZone: placeholderMark + text.Cut(
+				text.Plain(errs[0].Position.String()+": "+strings.TrimPrefix(errs[0].Message, object.String()+": ")), maxMessage/4),
+			DryRun: written.Spec.DryRun, Disabled: written.Spec.Disabled,
 		},
 	}
 	if len(validation.ValidateObjectMeta(&placeholder.ObjectMeta, true, validation.NameIsDNSSubdomain, field.NewPath("metadata"))) > 0 {

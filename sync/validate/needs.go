@@ -90,5 +90,6 @@ func unknownNamespace(cfg *decide.Config, name string, known map[string]bool) st
 	if len(cfg.Reaching(name)) > 0 || plan.MaySelectByLabel(cfg, name) || cfg.Namespace(name, time.Time{}).Protected() {
 		return ""
 	}
-	return "may match nothing, since this revision neither defines nor selects that namespace" + text.Suggest(name, slices.Sorted(maps.Keys(known)))
+	return "may match nothing, since this revision neither defines nor selects that namespace" +
+		text.Suggest(name, slices.Sorted(maps.Keys(known)))
 }

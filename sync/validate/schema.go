@@ -112,7 +112,8 @@ func (c *conformer) conformText(value string, schema *jsonSchema, at *field.Path
 	case schema.MaxLength != nil && int64(utf8.RuneCountInString(value)) > *schema.MaxLength:
 		c.fail(at, "is longer than %d characters, the limit", *schema.MaxLength)
 	case schema.Format == "date-time" && !strfmt.IsDateTime(value):
-		c.fail(at, "%q is not an RFC 3339 time, which has a T, seconds and a zone: 2027-01-15T18:00:00Z or 2027-01-15T19:00:00+01:00", text.Cut(value, maxValue))
+		c.fail(at, "%q is not an RFC 3339 time, which has a T, seconds and a zone: 2027-01-15T18:00:00Z or 2027-01-15T19:00:00+01:00",
+			text.Cut(value, maxValue))
 	case strings.Count(value, ":") == 2 && zonelessTime.MatchString(c.object.UnquotedTime(at.String())):
 		written := c.object.UnquotedTime(at.String())
 		c.fail(at, "YAML reads the unquoted %s as a time in UTC, whatever the time zone: write %q", written, strings.TrimSuffix(written, ":00"))

@@ -55,7 +55,8 @@ func (r *Revision) warn(now time.Time) {
 		if !now.Before(override.Until) {
 			r.warnAt(object, "spec.until", "it is over, and can be deleted")
 		} else if limit := r.Config.Limits.MaxOverride; limit > 0 && override.Until.Sub(now) > limit {
-			r.warnAt(object, "spec.until", "a policy's maxOverride ends it "+limit.String()+" after it is applied: for longer, use a schedule's keepAwake")
+			r.warnAt(object, "spec.until",
+				"a policy's maxOverride ends it "+limit.String()+" after it is applied: for longer, use a schedule's keepAwake")
 		}
 	}
 }

@@ -57,7 +57,10 @@ func New(name v1alpha1.DatabaseProvider, location string, endpoint *url.URL) (*P
 	if err != nil {
 		return nil, err
 	}
-	p := &Provider{service: services[name], name: name, scope: "/subscriptions/" + strings.Replace(location, "/", "/resourceGroups/", 1), operations: map[string]operation{}}
+	p := &Provider{
+		service: services[name], name: name, scope: "/subscriptions/" + strings.Replace(location, "/", "/resourceGroups/", 1),
+		operations: map[string]operation{},
+	}
 	p.client, err = arm.NewClient("turndown", "v1.0.0", credential, options)
 	return p, err
 }
@@ -98,7 +101,8 @@ func (p *Provider) servers(ctx context.Context, path string) (all []server, err 
 		if err := runtime.UnmarshalAsJSON(response, &page); err != nil {
 			return nil, err
 		}
-		if all, link = append(all, page.Value...), page.NextLink; link == "" {
+		all, link = append(all, page.Value...), page.NextLink
+		if link == "" {
 			return all, nil
 		}
 	}

@@ -21,7 +21,8 @@ type server struct {
 func (s server) isReplica() bool { return strings.HasSuffix(s.Properties.ReplicationRole, "Replica") }
 
 var states = map[string]provider.State{
-	"Ready": provider.Running, "Stopping": provider.Stopping, "Stopped": provider.Stopped, "Starting": provider.Starting, "Disabled": provider.Broken,
+	"Ready": provider.Running, "Stopping": provider.Stopping, "Stopped": provider.Stopped,
+	"Starting": provider.Starting, "Disabled": provider.Broken,
 }
 
 // describe puts IDs in lower case, as Azure does not keep to one case for a resource group.
@@ -37,8 +38,11 @@ func (p *Provider) describe(servers []server) (found []provider.Database, err er
 		if err != nil {
 			return nil, err
 		}
-		ref := v1alpha1.DatabaseRef{Name: strings.ToLower(id.Name), Provider: p.name, Location: strings.ToLower(id.SubscriptionID + "/" + id.ResourceGroupName)}
-		resource := "/subscriptions/" + strings.Replace(ref.Location, "/", "/resourceGroups/", 1) + "/providers/" + p.namespace + "/flexibleServers/" + ref.Name
+		ref := v1alpha1.DatabaseRef{
+			Name: strings.ToLower(id.Name), Provider: p.name, Location: strings.ToLower(id.SubscriptionID + "/" + id.ResourceGroupName),
+		}
+		resource := "/subscriptions/" + strings.Replace(ref.Location, "/", "/resourceGroups/", 1) +
+			"/providers/" + p.namespace + "/flexibleServers/" + ref.Name
 		database := provider.Database{
 			DatabaseRef: ref, Identity: provider.Identity{Resource: resource},
 			State: states[s.Properties.State], Status: s.Properties.State, Classes: map[string]int32{s.SKU.Name: 1}, MaxStop: p.maxStop,

@@ -88,7 +88,8 @@ func (p *Provider) describe(instance *sqladmin.DatabaseInstance) provider.Databa
 	}
 	switch instance.State {
 	case "RUNNABLE", "STOPPED": // a stopped instance is RUNNABLE too, though some tools show it otherwise
-		if database.State = provider.Running; settings.ActivationPolicy == never {
+		database.State = provider.Running
+		if settings.ActivationPolicy == never {
 			database.State, database.Status = provider.Stopped, "STOPPED"
 		} else if instance.State == "STOPPED" {
 			database.State = provider.Unknown
@@ -134,7 +135,8 @@ func (p *Provider) follow(instance, operation string) (before string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	before = p.operations[instance]
-	if p.operations[instance] = operation; operation == "" {
+	p.operations[instance] = operation
+	if operation == "" {
 		delete(p.operations, instance)
 	}
 	return before

@@ -17,8 +17,9 @@ var states = map[string]provider.State{
 	"available": provider.Running, "stopping": provider.Stopping, "stopped": provider.Stopped, "starting": provider.Starting,
 
 	"backing-up": provider.Occupied, "modifying": provider.Occupied,
-	"configuring-enhanced-monitoring": provider.Occupied, "configuring-iam-database-auth": provider.Occupied, "configuring-log-exports": provider.Occupied,
-	"storage-optimization": provider.Occupied, "storage-config-upgrade": provider.Occupied, "storage-initialization": provider.Occupied,
+	"configuring-enhanced-monitoring": provider.Occupied, "configuring-iam-database-auth": provider.Occupied,
+	"configuring-log-exports": provider.Occupied,
+	"storage-optimization":    provider.Occupied, "storage-config-upgrade": provider.Occupied, "storage-initialization": provider.Occupied,
 
 	"failed": provider.Broken, "storage-full": provider.Broken, "insufficient-capacity": provider.Broken,
 	"incompatible-network": provider.Broken, "incompatible-parameters": provider.Broken, "incompatible-option-group": provider.Broken,

@@ -43,7 +43,8 @@ func ParseEndpoint(text string) (*url.URL, error) {
 		text = "http://" + text
 	}
 	address, err := url.Parse(strings.TrimSuffix(text, "/"))
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" || address.String() != address.Scheme+"://"+address.Host {
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" ||
+		address.String() != address.Scheme+"://"+address.Host {
 		return nil, errors.New("--cloud-endpoint must be HOST:PORT, http://HOST:PORT or https://HOST:PORT")
 	}
 	return address, nil
@@ -59,8 +60,11 @@ func AWS(ctx context.Context, region string, endpoint *url.URL) (settings aws.Co
 			Credentials:  credentials.NewStaticCredentialsProvider(placeholder, placeholder, ""),
 			HTTPClient:   client,
 		}
-	} else if settings, err = config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithHTTPClient(client)); err == nil && settings.Region == "" {
-		err = errors.New("no AWS region is set: set AWS_REGION")
+	} else {
+		settings, err = config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithHTTPClient(client))
+		if err == nil && settings.Region == "" {
+			err = errors.New("no AWS region is set: set AWS_REGION")
+		}
 	}
 	settings.APIOptions = append(settings.APIOptions, func(stack *middleware.Stack) error {
 		// This is the last step before the wire, so the SDK's own retries wait too.
@@ -69,7 +73,9 @@ func AWS(ctx context.Context, region string, endpoint *url.URL) (settings aws.Co
 	return settings, err
 }
 
-func awsFence(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
+func awsFence(
+	ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler,
+) (middleware.DeserializeOutput, middleware.Metadata, error) {
 	if err := external.AwaitLease(ctx); err != nil {
 		return middleware.DeserializeOutput{}, middleware.Metadata{}, err
 	}

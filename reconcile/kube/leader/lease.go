@@ -126,7 +126,9 @@ func (g *Guard) Update(ctx context.Context, record resourcelock.LeaderElectionRe
 	return g.write(ctx, record, g.Interface.Update)
 }
 
-func (g *Guard) write(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+func (g *Guard) write(
+	ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error,
+) error {
 	if g.isLost() {
 		return ErrLost // above all, the successor's lease is not ours to release
 	}

@@ -15,7 +15,9 @@ import (
 
 // NewManager returns a manager that runs for the lease in a namespace, and stops when it
 // has lost it. With the election turned off, the guard is nil.
-func NewManager(config *rest.Config, options manager.Options, election fluxelection.Options, namespace string) (manager.Manager, *Guard, error) {
+func NewManager(
+	config *rest.Config, options manager.Options, election fluxelection.Options, namespace string,
+) (manager.Manager, *Guard, error) {
 	if !election.Enable {
 		mgr, err := manager.New(config, options)
 		return mgr, nil, err
@@ -25,7 +27,8 @@ func NewManager(config *rest.Config, options manager.Options, election fluxelect
 		return nil, nil, err
 	}
 	identity := resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, kube.LeaseName, identity, config, election.RenewDeadline)
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, kube.LeaseName,
+		identity, config, election.RenewDeadline)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -36,10 +36,12 @@ func Adopt(ctx context.Context, c client.Client, marked *metav1.PartialObjectMet
 		if adoption, err = adopt(after); err != nil {
 			return err
 		}
-		if adoption.Changed = !equality.Semantic.DeepEqual(before, after); !adoption.Changed || dryRun {
+		adoption.Changed = !equality.Semantic.DeepEqual(before, after)
+		if !adoption.Changed || dryRun {
 			return nil
 		}
-		return c.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(v1alpha1.FieldManager))
+		return c.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}),
+			client.FieldOwner(v1alpha1.FieldManager))
 	})
 	return adoption, client.IgnoreNotFound(err)
 }
@@ -62,7 +64,8 @@ func adopt(obj *unstructured.Unstructured) (adoption Adoption, err error) {
 	} else if asleep != nil {
 		// A record that is there already holds the earlier, and so the true, value.
 		rule := sleeprule.Find(sleeprule.Builtin(), obj.GroupVersionKind().GroupKind())
-		annotations[v1alpha1.SavedAnnotation] = cmp.Or(annotations[v1alpha1.SavedAnnotation], sleeprule.Adopt(rule, sleeprule.Value(fmt.Sprint(asleep.was))))
+		annotations[v1alpha1.SavedAnnotation] = cmp.Or(annotations[v1alpha1.SavedAnnotation],
+			sleeprule.Adopt(rule, sleeprule.Value(fmt.Sprint(asleep.was))))
 	}
 	if was, ok := annotations[safeEvictMark]; ok {
 		if err := restoreEviction(obj, was); err != nil {

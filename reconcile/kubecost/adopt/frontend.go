@@ -44,11 +44,13 @@ func (i *inspection) actions(ctx context.Context) error {
 		}
 		for _, configMap := range found.Items {
 			keys := slices.Concat(slices.Collect(maps.Keys(configMap.Data)), slices.Collect(maps.Keys(configMap.BinaryData)))
-			if slices.Sort(keys); len(keys) > 0 {
+			slices.Sort(keys)
+			if len(keys) > 0 {
 				i.add(Finding{
-					Object:  "ConfigMap/" + configMap.Namespace + "/" + configMap.Name,
-					Message: fmt.Sprintf("Kubecost's %s Action (%s) is not carried over, and stops with Kubecost's controller", other.action, strings.Join(keys, ", ")),
-					Cure:    other.instead + "; then remove the Action from Kubecost, or delete the ConfigMap",
+					Object: "ConfigMap/" + configMap.Namespace + "/" + configMap.Name,
+					Message: fmt.Sprintf("Kubecost's %s Action (%s) is not carried over, and stops with Kubecost's controller",
+						other.action, strings.Join(keys, ", ")),
+					Cure: other.instead + "; then remove the Action from Kubecost, or delete the ConfigMap",
 				})
 			}
 		}
@@ -63,7 +65,8 @@ func (i *inspection) services(ctx context.Context, systemNamespace string) error
 		if !strings.HasSuffix(service.Name, serviceSuffix) || !hasRoutes || leadsToUs {
 			return
 		}
-		patch := fmt.Sprintf(`{"spec":{"type":"ExternalName","externalName":"%s.%s.svc.cluster.local","selector":null}}`, ourService, systemNamespace)
+		patch := fmt.Sprintf(`{"spec":{"type":"ExternalName","externalName":"%s.%s.svc.cluster.local","selector":null}}`,
+			ourService, systemNamespace)
 		i.add(Finding{
 			Object:  "Service/" + service.Namespace + "/" + service.Name,
 			Message: "Kubecost's front end calls it, and it leads to Kubecost's controller and not to turndown",

@@ -80,7 +80,8 @@ func (i *inspection) controllers(ctx context.Context) error {
 		if !slices.ContainsFunc(d.Spec.Template.Spec.Containers, isOld) {
 			return
 		}
-		if i.installed = true; ptr.Deref(d.Spec.Replicas, 1) > 0 {
+		i.installed = true
+		if ptr.Deref(d.Spec.Replicas, 1) > 0 {
 			i.add(Finding{
 				Object:  "Deployment/" + d.Namespace + "/" + d.Name,
 				Message: "Kubecost's controller is still running, and acts on the same schedules",
@@ -103,7 +104,9 @@ func (i *inspection) workloads(ctx context.Context) error {
 		switch asleep, unreadable := sleepOf(obj); {
 		case unreadable != nil:
 			i.slept = true
-			i.add(Finding{Describe(obj), "Kubecost's controller left it asleep, but " + unreadable.Error(), "correct that annotation, or wake it by hand", true})
+			i.add(Finding{
+				Describe(obj), "Kubecost's controller left it asleep, but " + unreadable.Error(), "correct that annotation, or wake it by hand", true,
+			})
 		case asleep != nil:
 			i.slept = true
 			i.add(Finding{Describe(obj), "Kubecost's controller left it asleep; it had " + asleep.String(), adoption, false})
@@ -133,7 +136,8 @@ func (i *inspection) nodes(ctx context.Context) error {
 		i.slept = true
 		i.add(Finding{
 			Object: "Node/" + node.Name, Message: "Kubecost's controller gave it the label " + nodeLabel,
-			Cure: fmt.Sprintf("if it is in the pool %s, delete that pool once the others are up; if not, kubectl label node %s %s-", Pool, node.Name, nodeLabel),
+			Cure: fmt.Sprintf("if it is in the pool %s, delete that pool once the others are up; if not, kubectl label node %s %s-",
+				Pool, node.Name, nodeLabel),
 		})
 		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == nodeTaint }) {
 			i.add(Finding{
@@ -144,7 +148,10 @@ func (i *inspection) nodes(ctx context.Context) error {
 	})
 	for _, name := range cordoned {
 		if i.slept {
-			i.add(Finding{"Node/" + name, "it is cordoned, and Kubecost's controller did not mark its cordons", "if nobody else cordoned it, kubectl uncordon " + name, true})
+			i.add(Finding{
+				"Node/" + name, "it is cordoned, and Kubecost's controller did not mark its cordons",
+				"if nobody else cordoned it, kubectl uncordon " + name, true,
+			})
 		}
 	}
 	return err
@@ -157,7 +164,8 @@ func (i *inspection) cronJobs(ctx context.Context) error {
 	return each(ctx, i.reader, "", func() client.ObjectList { return &batchv1.CronJobList{} }, func(job *batchv1.CronJob) {
 		if ptr.Deref(job.Spec.Suspend, false) && job.Annotations[suspendMark]+job.Annotations[v1alpha1.SavedAnnotation] == "" {
 			i.add(Finding{
-				"CronJob/" + job.Namespace + "/" + job.Name, "it is suspended with no record, which Kubecost's controller left out where spec.suspend was unset",
+				"CronJob/" + job.Namespace + "/" + job.Name,
+				"it is suspended with no record, which Kubecost's controller left out where spec.suspend was unset",
 				"if nobody else suspended it, set spec.suspend to false", true,
 			})
 		}

@@ -61,7 +61,9 @@ func Marked(ctx context.Context, reader client.Reader, namespace string) ([]*met
 
 func isMark(annotation string) bool { return strings.HasPrefix(annotation, markPrefix) }
 
-func each[T runtime.Object](ctx context.Context, reader client.Reader, namespace string, newPage func() client.ObjectList, visit func(T)) error {
+func each[T runtime.Object](
+	ctx context.Context, reader client.Reader, namespace string, newPage func() client.ObjectList, visit func(T),
+) error {
 	list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page := newPage()
 		return page, reader.List(ctx, page, client.InNamespace(namespace), client.Limit(options.Limit), client.Continue(options.Continue))

@@ -156,7 +156,8 @@ func (c *Controller) due(ctx context.Context, now time.Time) map[query][]workloa
 			if w.invalid != "" && w.invalid != m.invalid {
 				log.FromContext(ctx).Error(errors.New(w.invalid), "A workload is not resized", "object", w.String())
 			}
-			if m.invalid = w.invalid; m != (memory{}) {
+			m.invalid = w.invalid
+			if m != (memory{}) {
 				kept[w.uid] = m
 			}
 			last := slices.MaxFunc([]time.Time{w.sizedAt, m.ranAt}, time.Time.Compare)
@@ -176,7 +177,8 @@ func (c *Controller) plansFor(ctx context.Context, q query) ([]WorkloadPlan, err
 	}
 	plan := NewPlan(recommendations)
 	if len(plan) > 0 && plan[c.Cluster] == nil {
-		return nil, fmt.Errorf("the cost model knows the clusters %q and not %q: set --cluster-name or CLUSTER_ID", slices.Sorted(maps.Keys(plan)), c.Cluster)
+		return nil, fmt.Errorf("the cost model knows the clusters %q and not %q: set --cluster-name or CLUSTER_ID",
+			slices.Sorted(maps.Keys(plan)), c.Cluster)
 	}
 	return plan[c.Cluster][q.namespace], nil
 }

@@ -63,7 +63,8 @@ func ParseReply(reply []byte) ([]Recommendation, error) {
 		if err := json.Unmarshal(reply, &wrapped); err != nil {
 			return nil, err
 		}
-		if reply = wrapped.Recommendations; reply == nil {
+		reply = wrapped.Recommendations
+		if reply == nil {
 			return nil, errors.New("it is neither an array nor an object with Recommendations")
 		}
 	}

@@ -52,11 +52,13 @@ func (s *Sizer) setFile(ctx context.Context, name, content string) error {
 	if files.Data == nil {
 		files.Data = map[string]string{}
 	}
-	if files.Data[name] = content; content == "" {
+	files.Data[name] = content
+	if content == "" {
 		delete(files.Data, name)
 	}
 	if apierrors.IsNotFound(err) {
 		return s.Client.Create(ctx, files, client.FieldOwner(fieldManager))
 	}
-	return s.Client.Patch(ctx, files, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(fieldManager))
+	return s.Client.Patch(ctx, files, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}),
+		client.FieldOwner(fieldManager))
 }

@@ -35,7 +35,9 @@ type settings struct {
 
 // readSettings disables a workload with a malformed annotation, since a guess could resize it wrongly.
 func readSettings(namespace string, annotations map[string]string, enabledByDefault bool) (settings, error) {
-	s := settings{enabled: enabledByDefault, every: defaultFrequency, query: query{namespace, defaultWindow, defaultUtilization, defaultUtilization}}
+	s := settings{
+		enabled: enabledByDefault, every: defaultFrequency, query: query{namespace, defaultWindow, defaultUtilization, defaultUtilization},
+	}
 	var errs error
 	read := func(annotation, expected string, parse func(string) bool) {
 		if value, ok := annotations[annotation]; ok && !parse(strings.TrimSpace(value)) {

@@ -88,7 +88,9 @@ func (s *Sizer) resize(ctx context.Context, target ref, plans map[string]Contain
 	return result, err
 }
 
-func (s *Sizer) sizingOf(ctx context.Context, target ref, obj *unstructured.Unstructured, plans map[string]ContainerPlan, d direction) (sizing, error) {
+func (s *Sizer) sizingOf(
+	ctx context.Context, target ref, obj *unstructured.Unstructured, plans map[string]ContainerPlan, d direction,
+) (sizing, error) {
 	var pod corev1.PodSpec
 	content, _, _ := unstructured.NestedMap(obj.Object, target.kind.podSpec...)
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, &pod); err != nil {
@@ -137,7 +139,10 @@ func (s *Sizer) release(ctx context.Context, obj *unstructured.Unstructured) err
 			return err
 		}
 		before := obj.DeepCopy()
-		obj.SetManagedFields(slices.DeleteFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager }))
-		return s.Client.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(fieldManager))
+		obj.SetManagedFields(slices.DeleteFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Manager == fieldManager
+		}))
+		return s.Client.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}),
+			client.FieldOwner(fieldManager))
 	})
 }

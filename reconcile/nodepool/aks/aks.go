@@ -116,7 +116,9 @@ func (p *Provider) Get(ctx context.Context, name string) (*nodepool.Pool, error)
 		return nil, err
 	}
 	settings := found.settings()
-	pool := &nodepool.Pool{Ref: ref(name), Settings: settings, Nodes: settings.Size, PicksNodes: true, Busy: found.busy(), Refusal: found.refusal()}
+	pool := &nodepool.Pool{
+		Ref: ref(name), Settings: settings, Nodes: settings.Size, PicksNodes: true, Busy: found.busy(), Refusal: found.refusal(),
+	}
 	// A scale set spreads its machines evenly, so only a pool that is smaller than its number of zones leaves one out.
 	zones := len(found.AvailabilityZones)
 	pool.ZonesAtRandom = zones > 1 && int(settings.Size) < zones

@@ -39,7 +39,8 @@ func classify(err error) error {
 	if lacksMachines(err) { // Compute refuses with 409 for a quota too
 		return err
 	}
-	if failure.StatusCode == http.StatusConflict || failure.StatusCode == http.StatusPreconditionFailed || failure.ErrorCode == "AKSOperationPreempted" {
+	if failure.StatusCode == http.StatusConflict || failure.StatusCode == http.StatusPreconditionFailed ||
+		failure.ErrorCode == "AKSOperationPreempted" {
 		return external.Busy(err)
 	}
 	return err

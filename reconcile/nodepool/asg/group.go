@@ -45,7 +45,9 @@ func Read(ctx context.Context, api *autoscaling.Client, name string) (*Group, er
 	return groups[0], nil
 }
 
-func describe(ctx context.Context, api *autoscaling.Client, input *autoscaling.DescribeAutoScalingGroupsInput) (groups []*Group, err error) {
+func describe(
+	ctx context.Context, api *autoscaling.Client, input *autoscaling.DescribeAutoScalingGroupsInput,
+) (groups []*Group, err error) {
 	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(api, input); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
@@ -76,7 +78,8 @@ func (g *Group) Pool() *nodepool.Pool {
 	missing, protected := desired, int32(0)
 	for _, instance := range g.live() {
 		if aws.ToBool(instance.ProtectedFromScaleIn) {
-			if protected++; protected > desired {
+			protected++
+			if protected > desired {
 				pool.Departures = append(pool.Departures, departure(instance, "it is protected from scale-in", true))
 				continue
 			}
@@ -147,7 +150,9 @@ func weight(capacity *string) int32 {
 }
 
 func (g *Group) suspends(process string) bool {
-	return slices.ContainsFunc(g.state.SuspendedProcesses, func(p types.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == process })
+	return slices.ContainsFunc(g.state.SuspendedProcesses, func(p types.SuspendedProcess) bool {
+		return aws.ToString(p.ProcessName) == process
+	})
 }
 
 func (g *Group) tag(key string) string {
@@ -188,17 +193,23 @@ func (g *Group) suspend(ctx context.Context, processes ...string) error {
 	if len(running) == 0 { // an empty list would mean all processes
 		return nil
 	}
-	_, err := g.api.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: g.state.AutoScalingGroupName, ScalingProcesses: running})
+	_, err := g.api.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{
+		AutoScalingGroupName: g.state.AutoScalingGroupName, ScalingProcesses: running,
+	})
 	return classify(err)
 }
 
 // Release resumes what Hold and Shrink suspended, but for the processes in keep.
 func (g *Group) Release(ctx context.Context, keep []string) error {
-	ours := slices.DeleteFunc(slices.Clone(suspendable), func(process string) bool { return !g.suspends(process) || slices.Contains(keep, process) })
+	ours := slices.DeleteFunc(slices.Clone(suspendable), func(process string) bool {
+		return !g.suspends(process) || slices.Contains(keep, process)
+	})
 	if len(ours) == 0 {
 		return nil
 	}
-	_, err := g.api.ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: g.state.AutoScalingGroupName, ScalingProcesses: ours})
+	_, err := g.api.ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{
+		AutoScalingGroupName: g.state.AutoScalingGroupName, ScalingProcesses: ours,
+	})
 	return classify(err)
 }
 

@@ -55,7 +55,9 @@ func (d Delivery) Release(ctx context.Context, name string, ours bool) error {
 	if ours && o.Annotations[delivery.Kustomize.HoldKey] == delivery.Held {
 		patch.Annotations = map[string]*string{delivery.Kustomize.HoldKey: nil}
 	}
-	others := slices.DeleteFunc(slices.Clone(o.ManagedFields), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == v1alpha1.FieldManager })
+	others := slices.DeleteFunc(slices.Clone(o.ManagedFields), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == v1alpha1.FieldManager
+	})
 	switch {
 	case len(others) == len(o.ManagedFields) && patch.Annotations == nil:
 		return nil

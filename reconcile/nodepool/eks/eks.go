@@ -135,7 +135,8 @@ func (p *Provider) Shrink(ctx context.Context, name string, size int32, drained 
 		return external.ErrBusy
 	}
 	err = group.backing.Shrink(ctx, size, drained, func(want nodepool.Settings) error {
-		if want.Bounds.Max = max(1, want.Bounds.Max); asg.SameSizes(group.pool().Settings, want) {
+		want.Bounds.Max = max(1, want.Bounds.Max)
+		if asg.SameSizes(group.pool().Settings, want) {
 			return nil
 		}
 		return p.set(ctx, name, want)

@@ -89,7 +89,9 @@ func (p *Provider) read(ctx context.Context, name string) (*state, error) {
 	pool := &state{Pool: nodepool.Pool{Ref: ref(name), Zones: int32(len(found.GetInstanceGroupUrls())), PicksNodes: true}}
 	running := operations[name]
 	pool.Busy = len(running) > 0 || found.GetStatus() == containerpb.NodePool_RECONCILING
-	onlyRepairs := len(running) > 0 && !slices.ContainsFunc(running, func(t containerpb.Operation_Type) bool { return t != containerpb.Operation_AUTO_REPAIR_NODES })
+	onlyRepairs := len(running) > 0 && !slices.ContainsFunc(running, func(t containerpb.Operation_Type) bool {
+		return t != containerpb.Operation_AUTO_REPAIR_NODES
+	})
 	pool.changing = pool.Busy && !onlyRepairs
 	if found.GetAutoscaling().GetAutoprovisioned() {
 		pool.Refusal = "it is auto-provisioned, so GKE removes it by itself once its workloads sleep"
@@ -109,11 +111,13 @@ func (p *Provider) read(ctx context.Context, name string) (*state, error) {
 		creating = creating || group.CurrentActions.Creating > 0
 		pool.Failure = cmp.Or(pool.Failure, p.launchFailure(ctx, group))
 	}
-	if pool.Settings.Size = pool.Nodes; pool.Zones > 1 {
+	pool.Settings.Size = pool.Nodes
+	if pool.Zones > 1 {
 		pool.Settings.Zones = zoneSizes(pool.groups)
 	}
 	// The pool's status is that of its last operation, so anything under way is newer.
-	if last := found.GetStatus(); !pool.Busy && !creating && (last == containerpb.NodePool_RUNNING_WITH_ERROR || last == containerpb.NodePool_ERROR) {
+	last := found.GetStatus()
+	if !pool.Busy && !creating && (last == containerpb.NodePool_RUNNING_WITH_ERROR || last == containerpb.NodePool_ERROR) {
 		pool.Failure = last.String()
 		for _, condition := range found.GetConditions() {
 			pool.Failure += ": " + condition.GetMessage()
@@ -161,7 +165,9 @@ func (p *Provider) Shrink(ctx context.Context, name string, size int32, _ []node
 	if err != nil || pool.Nodes <= size {
 		return err
 	}
-	op, err := p.api.SetNodePoolSize(ctx, &containerpb.SetNodePoolSizeRequest{Name: p.path(name), NodeCount: nodepool.PerZone(size, pool.Zones)})
+	op, err := p.api.SetNodePoolSize(ctx, &containerpb.SetNodePoolSizeRequest{
+		Name: p.path(name), NodeCount: nodepool.PerZone(size, pool.Zones),
+	})
 	return p.await(ctx, op, err)
 }
 

@@ -123,7 +123,9 @@ func zoneSizes(groups []instanceGroup) map[string]int32 {
 // keeps trying for the instances that it cannot create yet.
 func (p *Provider) growZones(ctx context.Context, groups []instanceGroup, sizes []int32) (err error) {
 	for i, group := range groups {
-		err = errors.Join(err, p.quota.Grow(group.path, group.TargetSize, sizes[i], func(size int32) error { return p.resizeGroup(ctx, group, size) }))
+		err = errors.Join(err, p.quota.Grow(group.path, group.TargetSize, sizes[i], func(size int32) error {
+			return p.resizeGroup(ctx, group, size)
+		}))
 	}
 	return err
 }

@@ -44,7 +44,8 @@ type nodePool struct {
 }
 
 func (n *nodePool) refusal() string {
-	autoMode := strings.EqualFold(n.Labels["app.kubernetes.io/managed-by"], "eks") || n.Spec.Template.Spec.NodeClassRef.Group == "eks.amazonaws.com"
+	autoMode := strings.EqualFold(n.Labels["app.kubernetes.io/managed-by"], "eks") ||
+		n.Spec.Template.Spec.NodeClassRef.Group == "eks.amazonaws.com"
 	if autoMode && (n.Name == "system" || n.Name == "general-purpose") {
 		return "it is built into EKS Auto Mode, which removes its nodes by itself once the workloads sleep"
 	}

@@ -34,7 +34,8 @@ func (s *Search) Grow(pool string, have, want int32, resize func(size int32) err
 		default:
 			return err
 		}
-		if ask = want; refusal != nil {
+		ask = want
+		if refusal != nil {
 			ask = (have + tooMany) / 2
 		}
 	}

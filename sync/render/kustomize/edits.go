@@ -73,10 +73,14 @@ func (d *division) editsOf(dir string, k *types.Kustomization, components map[st
 		edits = append(edits, d.selectingPatch(dir, p, func(k *types.Kustomization) { k.PatchesJson6902 = append(k.PatchesJson6902, p) }))
 	}
 	for _, g := range k.ConfigMapGenerator {
-		edits = append(edits, generator("ConfigMap", g.GeneratorArgs, func(k *types.Kustomization) { k.ConfigMapGenerator = append(k.ConfigMapGenerator, g) }))
+		edits = append(edits, generator("ConfigMap", g.GeneratorArgs, func(k *types.Kustomization) {
+			k.ConfigMapGenerator = append(k.ConfigMapGenerator, g)
+		}))
 	}
 	for _, g := range k.SecretGenerator {
-		edits = append(edits, generator("Secret", g.GeneratorArgs, func(k *types.Kustomization) { k.SecretGenerator = append(k.SecretGenerator, g) }))
+		edits = append(edits, generator("Secret", g.GeneratorArgs, func(k *types.Kustomization) {
+			k.SecretGenerator = append(k.SecretGenerator, g)
+		}))
 	}
 	for _, count := range k.Replicas {
 		edits = append(edits, &edit{name: count.Name, add: func(k *types.Kustomization) { k.Replicas = append(k.Replicas, count) }})
@@ -197,7 +201,8 @@ func (d *division) placeByName() (placed bool, err error) {
 						if e.id != nil && !e.id.Equals(id) || e.id == nil && !e.optional && !slices.Contains(scalable, id.Kind) {
 							continue
 						}
-						if placed = e.place(p) || placed; e.id != nil && len(e.parts) > 1 {
+						placed = e.place(p) || placed
+						if e.id != nil && len(e.parts) > 1 {
 							return false, errIndivisible
 						}
 					}

@@ -107,7 +107,8 @@ func (b *builder) prepareSchema(builtin bool) {
 		return
 	}
 	openapi.ResetOpenAPI()
-	if b.schema = schemaBuiltin; !builtin {
+	b.schema = schemaBuiltin
+	if !builtin {
 		openapi.SuppressBuiltInSchemaUse()
 		b.schema = schemaSuppressed
 	}
@@ -168,7 +169,8 @@ func (r *Request) run(kustomizations map[string]*types.Kustomization, files map[
 	}
 	if stubs != nil {
 		m.replaced[stubFolder+"/stubs.yaml"] = stubs
-		m.replaced[stubFolder+"/kustomization.yaml"] = fmt.Appendf(nil, "resources: [%q, stubs.yaml]\nbuildMetadata: [%s]", ".."+start, types.OriginAnnotations)
+		m.replaced[stubFolder+"/kustomization.yaml"] = fmt.Appendf(nil, "resources: [%q, stubs.yaml]\nbuildMetadata: [%s]",
+			".."+start, types.OriginAnnotations)
 		start = stubFolder
 	}
 	// Kustomize ends by removing the annotations on this list. The parts need the history, and output removes it.

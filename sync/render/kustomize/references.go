@@ -23,7 +23,9 @@ var (
 		"ReplicationController", "Role", "Secret", "Service", "ServiceAccount", "StatefulSet", "StorageClass", "ValidatingAdmissionPolicy",
 	}
 	// namespaceReferrers are the kinds whose references have a namespace beside the name.
-	namespaceReferrers = []string{"ClusterRoleBinding", "MutatingWebhookConfiguration", "Node", "RoleBinding", "ValidatingWebhookConfiguration"}
+	namespaceReferrers = []string{
+		"ClusterRoleBinding", "MutatingWebhookConfiguration", "Node", "RoleBinding", "ValidatingWebhookConfiguration",
+	}
 )
 
 // identity is a built object's names, read once.
@@ -40,7 +42,10 @@ type identity struct {
 func identify(p *part) []*identity {
 	objects := make([]*identity, len(p.built.resources))
 	for i, res := range p.built.resources {
-		o := &identity{resource: res, part: p, id: res.CurId(), original: res.OrgId(), earlier: res.PrevIds(), prefixes: res.GetNamePrefixes(), suffixes: res.GetNameSuffixes()}
+		o := &identity{
+			resource: res, part: p, id: res.CurId(), original: res.OrgId(), earlier: res.PrevIds(),
+			prefixes: res.GetNamePrefixes(), suffixes: res.GetNameSuffixes(),
+		}
 		if slices.ContainsFunc(o.earlier, func(id resid.ResId) bool { return slices.Contains(referable, id.Kind) }) {
 			o.kinds = o.id.ApiVersion() + " " + o.id.Kind
 			for _, id := range o.earlier {
@@ -83,7 +88,8 @@ func (d *division) addStubs() error {
 			p.stubs, p.stale = append(append(p.stubs, text...), "\n---\n"...), true
 		}
 		size := len(p.objects) + len(stubs)
-		if comparisons += size * size; size > partSize && comparisons > total*total {
+		comparisons += size * size
+		if size > partSize && comparisons > total*total {
 			return errIndivisible // all refer to all, so the whole is quicker
 		}
 	}
@@ -180,12 +186,14 @@ func (x nameIndex) candidates(referrer *identity, texts map[string]bool) (found 
 					if namespace == anyNamespace && !texts[o.id.EffectiveNamespace()] {
 						c.namespace = anyNamespace
 					}
-					if unrelated[c]++; unrelated[c] > 2 {
+					unrelated[c]++
+					if unrelated[c] > 2 {
 						continue
 					}
 				}
 				// A reference that is rewritten for one kind may be rewritten again for the next.
-				if found = append(found, o); !texts[o.id.Name] {
+				found = append(found, o)
+				if !texts[o.id.Name] {
 					texts[o.id.Name], names = true, append(names, o.id.Name)
 				}
 			}

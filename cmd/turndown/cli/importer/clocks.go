@@ -35,7 +35,8 @@ func followClockChanges(specs []v1alpha1.ScheduleSpec, source follower, now time
 	for _, change := range changes {
 		at := change.Add(-maxShift)
 		theirs := ours(at)
-		for ; at.Before(change.Add(maxShift)) || theirs != ours(at.Add(-time.Minute)) && at.Before(change.Add(oneWeek)); at = at.Add(time.Minute) {
+		shifted, weekLater := change.Add(maxShift), change.Add(oneWeek)
+		for ; at.Before(shifted) || theirs != ours(at.Add(-time.Minute)) && at.Before(weekLater); at = at.Add(time.Minute) {
 			if theirs = source(at, theirs); theirs != ours(at) {
 				differs = true
 				if !theirs {

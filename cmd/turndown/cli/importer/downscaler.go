@@ -62,7 +62,8 @@ func importDownscaler(ctx context.Context, source Source, options Options, resul
 					return kind == "CronJob" || kind == "Job" || kind == "DaemonSet"
 				})
 			}
-			if spec.Workloads, spec.Disabled = &workloads, d.disabled; len(workloads.Kinds) > 0 {
+			spec.Workloads, spec.Disabled = &workloads, d.disabled
+			if len(workloads.Kinds) > 0 {
 				result.add(g.origin, g.name, spec)
 			}
 		}
@@ -148,8 +149,9 @@ func (d *downscaler) readWorkloads(ctx context.Context) error {
 		}
 	}
 	if len(held) > 0 {
-		return stillAsleep(d.options.Tool, held, "Import after it has woken them. To have that now, annotate their Namespaces with downscaler/force-uptime=true, "+
-			"wait for the wake, scale the downscaler to 0 and remove that annotation again.")
+		return stillAsleep(d.options.Tool, held,
+			"Import after it has woken them. To have that now, annotate their Namespaces with downscaler/force-uptime=true, "+
+				"wait for the wake, scale the downscaler to 0 and remove that annotation again.")
 	}
 	if !d.python {
 		return nil
@@ -206,7 +208,8 @@ func (d *downscaler) arrange() {
 	}
 	d.scaledBy = scaledObjectsByTarget(d.workloads)
 	if d.filter.byNameOnly() {
-		d.result.warn(d.flags.origin, "%s cannot be written as one label selector, so the workloads that match today are named instead, and new ones stay awake", keyLabels)
+		d.result.warn(d.flags.origin,
+			"%s cannot be written as one label selector, so the workloads that match today are named instead, and new ones stay awake", keyLabels)
 	}
 	byDefault := d.wideGroup("default", d.flags.origin, d.behaviourOf(), d.filter.namespaces...)
 	for _, glob := range d.filter.excludedNamespaces.globs {
@@ -324,6 +327,7 @@ func (d *downscaler) warnIfProtected(obj *unstructured.Unstructured, g *group) {
 	if why := new(target.Protections).Protects(&object, target.Namespace{}); why != "" {
 		d.result.warn(describe(obj), "turndown leaves it awake: %s", why)
 	} else if target.IsPlatform(object.Namespace) && !slices.Contains(g.selection.Namespaces, object.Namespace) {
-		d.result.warn(namespaceKind.Kind+"/"+object.Namespace, "turndown leaves it awake unless you add it by name to the namespaces of %s", g.name)
+		d.result.warn(namespaceKind.Kind+"/"+object.Namespace,
+			"turndown leaves it awake unless you add it by name to the namespaces of %s", g.name)
 	}
 }

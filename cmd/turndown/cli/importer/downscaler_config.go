@@ -87,7 +87,8 @@ func (d *downscaler) readController(ctx context.Context, deployments []*unstruct
 			}
 			found = true
 			if strings.Contains(container.Image, "gokubedownscaler") == d.python {
-				d.result.warn(describe(obj), "its image %s does not look like %s, and the two downscalers read times differently", container.Image, d.options.Tool)
+				d.result.warn(describe(obj), "its image %s does not look like %s, and the two downscalers read times differently",
+					container.Image, d.options.Tool)
 			}
 			environment, err := d.readEnvironment(ctx, obj, container)
 			if err != nil {
@@ -113,7 +114,8 @@ func (d *downscaler) readFlags(origin string, args []string, environment map[str
 		}
 		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		if !hasValue {
-			if value = "true"; i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
+			value = "true"
+			if i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
 				value = args[i+1]
 			}
 		}
@@ -153,7 +155,9 @@ func expand(text string, environment map[string]string) string {
 	})
 }
 
-func (d *downscaler) readEnvironment(ctx context.Context, deployment *unstructured.Unstructured, container corev1.Container) (map[string]string, error) {
+func (d *downscaler) readEnvironment(
+	ctx context.Context, deployment *unstructured.Unstructured, container corev1.Container,
+) (map[string]string, error) {
 	origin := describe(deployment)
 	environment := map[string]string{}
 	for _, from := range container.EnvFrom {

@@ -128,13 +128,16 @@ func (d *downscaler) readKinds() []schema.GroupKind {
 		case d.python && !slices.Contains(pythonResources, resource):
 			d.result.warn(d.flags.origin, "%s: %q is left out: %s does not accept it", keyResources, resource, d.options.Tool)
 		case i < 0 && slices.ContainsFunc(sleeprule.Optional(), func(rule *sleeprule.Rule) bool { return resourceOf(rule.Kind) == resource }):
-			d.result.warn(d.flags.origin, "%s: %s are not carried over; to have them sleep, name their kind in a schedule's workloads.kinds", keyResources, resource)
+			d.result.warn(d.flags.origin, "%s: %s are not carried over; to have them sleep, name their kind in a schedule's workloads.kinds",
+				keyResources, resource)
 		case i < 0:
-			d.result.warn(d.flags.origin, "%s: %s are not carried over, as turndown has no rule for them; a policy's kinds can add one", keyResources, resource)
+			d.result.warn(d.flags.origin, "%s: %s are not carried over, as turndown has no rule for them; a policy's kinds can add one",
+				keyResources, resource)
 		case sleeprule.Builtin()[i].IdleAtZero:
 			d.result.warn(d.flags.origin, "%s: %s are not carried over: %s", keyResources, resource, onlyMinReplicas)
 		case d.python && resource == "jobs" && d.global(keyAdmission, "") != "" && !d.isConstrained():
-			d.result.warn(d.flags.origin, "%s: jobs stay awake: with %s the downscaler refuses new Jobs and suspends none, and turndown refuses none", keyResources, keyAdmission)
+			d.result.warn(d.flags.origin,
+				"%s: jobs stay awake: with %s the downscaler refuses new Jobs and suspends none, and turndown refuses none", keyResources, keyAdmission)
 		default:
 			kinds = append(kinds, sleeprule.Builtin()[i].Kind)
 		}
@@ -149,11 +152,14 @@ func resourceOf(kind schema.GroupKind) string {
 
 // includes reports whether the controller acts on a kind, even if that is not carried over.
 func (d *downscaler) includes(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(d.entries(keyResources, "deployments"), func(resource string) bool { return strings.EqualFold(resource, resourceOf(kind)) })
+	return slices.ContainsFunc(d.entries(keyResources, "deployments"), func(resource string) bool {
+		return strings.EqualFold(resource, resourceOf(kind))
+	})
 }
 
 // onlyMinReplicas is why a HorizontalPodAutoscaler is not selected for itself.
-const onlyMinReplicas = "the downscaler lowers only minReplicas, so pods stay for as long as there is load, and turndown would lower maxReplicas too; " +
+const onlyMinReplicas = "the downscaler lowers only minReplicas, so pods stay for as long as there is load, " +
+	"and turndown would lower maxReplicas too; " +
 	"an autoscaler stays awake unless a schedule selects the workload that it scales"
 
 // compile reads a pattern, which must match a whole name in Python and any part of one in Go.
@@ -182,7 +188,8 @@ func (d *downscaler) readExclusion(key, fallback, punctuation string) (e exclusi
 		case len(globs) == 0:
 			d.result.warn(d.flags.origin, "%s: %q is left out: it matches no name in %s", key, entry, d.options.Tool)
 		case converter.widened:
-			d.result.warn(d.flags.origin, "%s: no glob says %q, so %s stands in: what it matches today is excluded as before, and a new name that only the glob matches stays awake",
+			d.result.warn(d.flags.origin, "%s: no glob says %q, so %s stands in: what it matches today is excluded as before, "+
+				"and a new name that only the glob matches stays awake",
 				key, entry, strings.Join(globs, ", "))
 		}
 		e.patterns, e.globs = append(e.patterns, pattern), append(e.globs, globs...)

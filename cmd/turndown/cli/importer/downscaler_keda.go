@@ -34,7 +34,8 @@ func (d *downscaler) underScaledObject(obj *unstructured.Unstructured, own behav
 		return own
 	}
 	if !slices.Contains(d.filter.kinds, scaledObjectKind) {
-		d.result.warn(describe(obj), "turndown also pauses %s, so KEDA cannot raise it in mid-sleep as it could under the downscaler", describe(scaler))
+		d.result.warn(describe(obj), "turndown also pauses %s, so KEDA cannot raise it in mid-sleep as it could under the downscaler",
+			describe(scaler))
 		return own
 	}
 	// Equal is not enough where the ScaledObject is named: the wide group excludes it, which would keep it from following.

@@ -130,8 +130,10 @@ func (r *reading) timing() timing {
 			r.result.warn(s.origin, "periods act only while they last; a schedule with a wake also puts back to sleep what is raised between them")
 		}
 	}
-	if !r.python && len(r.scopes.first(scheduleKeys...).settings) == 0 && !t.forceDown.isNever() && (!t.forceDown.isAlways() || !t.forceUp.isNever()) {
-		r.result.warn(r.scopes.first(keyForceDown).origin, "with no uptime or downtime, nothing wakes the workloads when %s ends; under the schedule they stay awake outside it", keyForceDown)
+	if !r.python && len(r.scopes.first(scheduleKeys...).settings) == 0 && !t.forceDown.isNever() &&
+		(!t.forceDown.isAlways() || !t.forceUp.isNever()) {
+		r.result.warn(r.scopes.first(keyForceDown).origin,
+			"with no uptime or downtime, nothing wakes the workloads when %s ends; under the schedule they stay awake outside it", keyForceDown)
 	}
 	if t.usesPeriods {
 		t.uptime, t.downtime, t.outsideUptime = timespec{}, timespec{}, false
@@ -183,7 +185,8 @@ func (r *reading) checkScopes() {
 		for _, key := range append([]string{keyForceUp, keyForceDown, keyExclude}, scheduleKeys...) {
 			r.timespec(s, key)
 		}
-		if times := s.has(keyUptime) || s.has(keyDowntime); s.has(keyUptime) && s.has(keyDowntime) || times && (s.has(keyUpPeriod) || s.has(keyDownPeriod)) {
+		times := s.has(keyUptime) || s.has(keyDowntime)
+		if s.has(keyUptime) && s.has(keyDowntime) || times && (s.has(keyUpPeriod) || s.has(keyDownPeriod)) {
 			r.fail(s, "uptime, downtime and periods", errors.New("one scope may set only one of them"))
 		}
 	}

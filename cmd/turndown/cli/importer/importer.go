@@ -98,7 +98,8 @@ func (r *Result) addFrom(firstSleep time.Time, origin, name string, spec v1alpha
 		schedule.Spec.KeepAwake = append(slices.Clip(spec.KeepAwake), v1alpha1.KeepAwake{
 			From: r.now.Truncate(time.Minute).In(compiled.Zone).Format(time.RFC3339), Until: until, Reason: "its first sleep has not come",
 		})
-		r.warn(origin, "it never wakes: the workloads of schedule %s stay awake until %s, and after that they sleep as soon as it is applied", schedule.Name, until)
+		r.warn(origin, "it never wakes: the workloads of schedule %s stay awake until %s, and after that they sleep as soon as it is applied",
+			schedule.Name, until)
 		_, errs = decide.CompileSchedule(&schedule)
 	}
 	if len(errs) > 0 {

@@ -103,7 +103,9 @@ func splitByLabels(candidates []*sleeper) ([]labelGroup, error) {
 		}
 	}
 	for i, g := range groups {
-		groups[i].others = slices.DeleteFunc(slices.Clone(g.others), func(other *sleeper) bool { return !g.labels.and(other.labels).isPossible() })
+		groups[i].others = slices.DeleteFunc(slices.Clone(g.others), func(other *sleeper) bool {
+			return !g.labels.and(other.labels).isPossible()
+		})
 	}
 	return slices.DeleteFunc(groups, func(g labelGroup) bool { return len(g.members) == 0 }), nil
 }

@@ -43,7 +43,8 @@ type share struct {
 func importNamespace(sleepers []*sleeper, result *Result) {
 	differs := func(s *sleeper) bool {
 		first := sleepers[0]
-		return s.window != first.window || s.timeZone != first.timeZone || s.workloads.Replicas != first.workloads.Replicas || s.workloads.Replicas == unknownSize
+		return s.window != first.window || s.timeZone != first.timeZone || s.workloads.Replicas != first.workloads.Replicas ||
+			s.workloads.Replicas == unknownSize
 	}
 	if !slices.ContainsFunc(sleepers, differs) {
 		// They cannot get in each other's way, however many there are.
@@ -89,7 +90,8 @@ type part struct {
 // addPart joins parts that differ in their kinds alone.
 func addPart(parts []part, added part) []part {
 	for i, p := range parts {
-		if p.workloads.Kinds = added.workloads.Kinds; reflect.DeepEqual(p, added) {
+		p.workloads.Kinds = added.workloads.Kinds
+		if reflect.DeepEqual(p, added) {
 			parts[i].workloads.Kinds = slices.Concat(parts[i].workloads.Kinds, added.workloads.Kinds)
 			return parts
 		}
@@ -130,13 +132,15 @@ func divide(members []*sleeper, result *Result) map[*sleeper]share {
 		share := share{windows: []v1alpha1.Window{s.window}, size: o.sizeOf(i)}
 		switch {
 		case share.size == unknownSize:
-			if share.windows = nil; s.workloads.Replicas != unknownSize {
+			share.windows = nil
+			if s.workloads.Replicas != unknownSize {
 				result.warn(s.origin, "what it shares with a SleepInfo whose patch is not carried over stays awake")
 			}
 		case len(members) == 1:
 		case neverWakes(s.window):
 			var idle bool
-			if share.firstSleep, idle = o.firstSleep(i); share.firstSleep.IsZero() {
+			share.firstSleep, idle = o.firstSleep(i)
+			if share.firstSleep.IsZero() {
 				share.windows = nil
 				result.warn(s.origin, "it is left out for what another SleepInfo has asleep by then, since kube-green wakes that with the other")
 				if !idle {
@@ -145,8 +149,10 @@ func divide(members []*sleeper, result *Result) map[*sleeper]share {
 			}
 		default:
 			var spans window.Spans
-			if share.windows, spans = o.keptSleeps(i); !reflect.DeepEqual(share.windows, []v1alpha1.Window{s.window}) {
-				result.warn(s.origin, "its sleeps are left out where another SleepInfo has the same workloads asleep by then and wakes them first, as kube-green does")
+			share.windows, spans = o.keptSleeps(i)
+			if !reflect.DeepEqual(share.windows, []v1alpha1.Window{s.window}) {
+				result.warn(s.origin, "its sleeps are left out where another SleepInfo has the same workloads asleep by then and wakes them first, "+
+					"as kube-green does")
 			}
 			kept = append(kept, spans...)
 		}
@@ -163,7 +169,8 @@ func divide(members []*sleeper, result *Result) map[*sleeper]share {
 	return shares
 }
 
-const raceWarning = "when kube-green wakes what it shares with another SleepInfo depends on which of them acts first; where that is in doubt, the workloads stay awake"
+const raceWarning = "when kube-green wakes what it shares with another SleepInfo depends on which of them acts first; " +
+	"where that is in doubt, the workloads stay awake"
 
 // An overlap follows one workload under several sleepers.
 type overlap struct {
@@ -285,7 +292,9 @@ func (o *overlap) keptSleeps(member int) ([]v1alpha1.Window, window.Spans) {
 	for _, lost := range o.sleeps[member].Subtract(o.certain).Clip(o.judged.From, o.judged.Until) {
 		w.wakeStretch(minuteOfWeek(lost.From.In(zone)))
 	}
-	spans := slices.DeleteFunc(slices.Clone(o.sleeps[member]), func(span window.Span) bool { return w[minuteOfWeek(span.From.In(zone))] != asleep })
+	spans := slices.DeleteFunc(slices.Clone(o.sleeps[member]), func(span window.Span) bool {
+		return w[minuteOfWeek(span.From.In(zone))] != asleep
+	})
 	if w == whole {
 		return []v1alpha1.Window{s.window}, spans
 	}

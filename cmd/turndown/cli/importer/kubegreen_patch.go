@@ -39,7 +39,8 @@ func importPatch(kind schema.GroupKind, patch string, result *Result) (int32, er
 			return 0, fmt.Errorf("a rule can set a field, but has no %q", operation.Op)
 		}
 		if operation.Op == "replace" && (builtin == nil || strings.Contains(kind.Group, ".")) { // the server fills in the fields of its own kinds
-			result.warn(kind.String(), "kube-green skips an object that has no %s to replace, and turndown sets it: exclude any such object that must not sleep", operation.Path)
+			result.warn(kind.String(), "kube-green skips an object that has no %s to replace, and turndown sets it: "+
+				"exclude any such object that must not sleep", operation.Path)
 		}
 		set[operation.Path] = operation.Value
 	}
@@ -68,7 +69,9 @@ func (r *Result) addRule(rule v1alpha1.KindRule) error {
 		return errs.ToAggregate()
 	}
 	if len(r.Policies) == 0 {
-		r.Policies = append(r.Policies, v1alpha1.TurndownPolicy{TypeMeta: typeMeta(v1alpha1.PolicyKind), ObjectMeta: metav1.ObjectMeta{Name: KubeGreen}})
+		r.Policies = append(r.Policies, v1alpha1.TurndownPolicy{
+			TypeMeta: typeMeta(v1alpha1.PolicyKind), ObjectMeta: metav1.ObjectMeta{Name: KubeGreen},
+		})
 	}
 	rules := &r.Policies[0].Spec.Kinds
 	for _, other := range *rules {

@@ -42,12 +42,14 @@ func (r *Result) makeLocal() {
 		}
 		r.LocalSchedules, allowed = append(r.LocalSchedules, locals...), append(allowed, namespace)
 	}
-	if slices.Sort(allowed); len(allowed) > 0 {
+	slices.Sort(allowed)
+	if len(allowed) > 0 {
 		r.Policies = append(r.Policies, v1alpha1.TurndownPolicy{
 			TypeMeta: typeMeta(v1alpha1.PolicyKind), ObjectMeta: metav1.ObjectMeta{Name: localPolicy},
 			Spec: v1alpha1.PolicySpec{LocalSchedules: &v1alpha1.LocalSchedules{Namespaces: allowed}},
 		})
-		r.warn(v1alpha1.PolicyKind+"/"+localPolicy, "with it, local schedules count only in the namespaces that a policy names: add any others that have one")
+		r.warn(v1alpha1.PolicyKind+"/"+localPolicy,
+			"with it, local schedules count only in the namespaces that a policy names: add any others that have one")
 	}
 }
 

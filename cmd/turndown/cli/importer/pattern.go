@@ -85,7 +85,8 @@ func (g *globber) expand(tree *syntax.Regexp) []string {
 	case syntax.OpStar, syntax.OpPlus:
 		once := g.expand(tree.Sub[0])
 		g.widened = g.widened || !slices.Equal(once, []string{"?"})
-		if globs = []string{"*"}; tree.Op == syntax.OpPlus {
+		globs = []string{"*"}
+		if tree.Op == syntax.OpPlus {
 			globs = joined(once, globs)
 		}
 	case syntax.OpAlternate:

@@ -94,7 +94,8 @@ func (n notation) parse(text string) (spec timespec, idle []string, err error) {
 			}
 		case recurringItem.MatchString(item):
 			var span weeklySpan
-			if span, err = n.recurring(item); span.from == span.until || span.from > span.until && n.python {
+			span, err = n.recurring(item)
+			if span.from == span.until || span.from > span.until && n.python {
 				idle = append(idle, item)
 			} else {
 				spec.weekly = append(spec.weekly, span)

@@ -219,7 +219,8 @@ func (d *departures) cross(w week, from, until time.Time) error {
 			return nil
 		}
 	} else if !w.has(asleep) && (d.state == awake || !w.has(unchanged)) {
-		if d.state = awake; d.usual.has(asleep) {
+		d.state = awake
+		if d.usual.has(asleep) {
 			d.awake = append(d.awake, window.Span{From: from, Until: until})
 		}
 		return nil

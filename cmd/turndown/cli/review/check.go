@@ -63,7 +63,8 @@ func (p Paths) validate(results []*render.Result, now time.Time) []*validate.Rev
 func (p Paths) place(result *render.Result) {
 	for _, object := range result.Objects {
 		kind := object.GroupVersionKind().GroupKind()
-		matters := kind.Kind == v1alpha1.LocalScheduleKind || kind.Kind == v1alpha1.OverrideKind || sleeprule.Find(sleeprule.Builtin(), kind) != nil
+		matters := kind.Kind == v1alpha1.LocalScheduleKind || kind.Kind == v1alpha1.OverrideKind ||
+			sleeprule.Find(sleeprule.Builtin(), kind) != nil
 		if matters && p.Namespace != "" && object.GetNamespace() == "" {
 			object.SetNamespace(p.Namespace)
 		}
@@ -118,7 +119,8 @@ func (r *Report) Summary() string {
 		}
 		return fmt.Sprint(n, " ", noun)
 	}
-	return fmt.Sprintf("%s in %s: %s, %s", count(r.Objects, "object"), count(len(r.Paths), "path"), count(r.Errors, "error"), count(r.Warnings, "warning"))
+	return fmt.Sprintf("%s in %s: %s, %s", count(r.Objects, "object"), count(len(r.Paths), "path"),
+		count(r.Errors, "error"), count(r.Warnings, "warning"))
 }
 
 // WriteText writes a line for each finding.
@@ -130,7 +132,8 @@ func (r *Report) WriteText(w io.Writer) error {
 func (r *Report) WriteAnnotations(w io.Writer) error {
 	message, property := strings.NewReplacer("%", "%25"), strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	return r.write(w, func(f render.Finding) string {
-		return fmt.Sprintf("::%s file=%s,line=%d,title=turndown::%s", f.Severity, property.Replace(f.File), max(f.Line, 1), message.Replace(f.Message))
+		return fmt.Sprintf("::%s file=%s,line=%d,title=turndown::%s",
+			f.Severity, property.Replace(f.File), max(f.Line, 1), message.Replace(f.Message))
 	})
 }
 

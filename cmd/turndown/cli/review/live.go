@@ -97,7 +97,8 @@ func (c *Cluster) read(ctx context.Context, p *plan.Plan, configs ...*decide.Con
 	if cluster.Databases, err = c.readDatabases(ctx, p, configs); err != nil {
 		return cluster, err
 	}
-	if cluster.Workloads = listing.Objects; hasPools {
+	cluster.Workloads = listing.Objects
+	if hasPools {
 		cluster.Pools, err = c.readPools(ctx, p)
 	}
 	if running := engine.ReadCluster(ctx, c.Config); running.Unknown == "" {
@@ -121,7 +122,9 @@ func (c *Cluster) readPools(ctx context.Context, p *plan.Plan) (pools []plan.Poo
 			p.Warnings = append(p.Warnings, fmt.Sprintf("node pool %s/%s cannot sleep: %s", pool.Provider, pool.Name, pool.Refusal))
 			continue
 		}
-		pools = append(pools, plan.Pool{Provider: pool.Provider, Name: pool.Name, Pool: pool.Pool, AwakeNodes: pool.AwakeNodes, Template: pool.Template})
+		pools = append(pools, plan.Pool{
+			Provider: pool.Provider, Name: pool.Name, Pool: pool.Pool, AwakeNodes: pool.AwakeNodes, Template: pool.Template,
+		})
 	}
 	return pools, nil
 }

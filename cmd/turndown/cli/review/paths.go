@@ -155,7 +155,9 @@ func (p Paths) render(ctx context.Context, places []place, checkout func(place) 
 	return results, ctx.Err()
 }
 
-func (p Paths) renderPlace(ctx context.Context, batch *render.Batch, at place, checkout func(place) (fs.FS, error)) ([]*render.Result, error) {
+func (p Paths) renderPlace(
+	ctx context.Context, batch *render.Batch, at place, checkout func(place) (fs.FS, error),
+) ([]*render.Result, error) {
 	files, err := checkout(at)
 	switch {
 	case err != nil || files == nil:

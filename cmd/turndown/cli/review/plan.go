@@ -59,8 +59,10 @@ func Plan(ctx context.Context, options PlanOptions) (*plan.Plan, error) {
 	}
 	p := plan.New(options.Range, options.Base)
 	p.Warnings, p.Errors = report.Lines(render.Warning), report.Lines(render.Error)
-	if errs := newReport(slices.DeleteFunc(slices.Clone(bases), func(r *validate.Revision) bool { return !refused(r) })).Lines(render.Error); len(errs) > 0 {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s is invalid, so the cluster runs an earlier revision, and only its valid objects are compared: %s", options.Base, errs[0]))
+	invalid := slices.DeleteFunc(slices.Clone(bases), func(r *validate.Revision) bool { return !refused(r) })
+	if errs := newReport(invalid).Lines(render.Error); len(errs) > 0 {
+		p.Warnings = append(p.Warnings, fmt.Sprintf(
+			"%s is invalid, so the cluster runs an earlier revision, and only its valid objects are compared: %s", options.Base, errs[0]))
 	}
 	if options.Cluster != nil {
 		if len(heads) > 1 {
@@ -116,7 +118,9 @@ func (p Paths) revisionOf(revision *validate.Revision) plan.Revision {
 	for _, object := range revision.Objects {
 		if kind := object.GroupVersionKind().GroupKind(); kind.Kind != v1alpha1.ScheduleKind && kind.Kind != v1alpha1.LocalScheduleKind {
 			kept := apply.NeverPruned(kind) || !p.applies(object)
-			planned.Manifests = append(planned.Manifests, plan.Manifest{Name: object.String(), Group: kind.Group, Content: object.Object, Kept: kept})
+			planned.Manifests = append(planned.Manifests, plan.Manifest{
+				Name: object.String(), Group: kind.Group, Content: object.Object, Kept: kept,
+			})
 		}
 	}
 	return planned

@@ -43,9 +43,10 @@ var headings = map[reason]string{
 	tentative:     "because the date is tentative (take one with --include)",
 	halfDay:       "as half days (take one with --include)",
 	optional:      "as optional days off or working days (take one with --include)",
-	unknownKind:   "because the description is not known to mean a public holiday (give the one that does to --include, or export the calendar in English)",
-	doubtfulKind:  "because their kind is not known to be a day off (take a kind with --kind, or one event with --include)",
-	tooLong:       fmt.Sprintf("because they last more than %d days (take one with --include)", maxHoliday/day),
+	unknownKind: "because the description is not known to mean a public holiday (give the one that does to --include, " +
+		"or export the calendar in English)",
+	doubtfulKind: "because their kind is not known to be a day off (take a kind with --kind, or one event with --include)",
+	tooLong:      fmt.Sprintf("because they last more than %d days (take one with --include)", maxHoliday/day),
 }
 
 // marks are what a calendar says about the kind of a day.
@@ -74,7 +75,8 @@ var doubtfulWords = []struct {
 	{halfDay, regexp.MustCompile(` (half ?day|(shortened|short) (working )?day|halber tag|verkürzter? \S*tag|demi journée|media jornada|` +
 		`meio (dia|expediente)|yarım gün|сокращ[её]нный|предпраздничный|скорочений|қысқартылған) |半天|半日`)},
 	{optional, regexp.MustCompile(` (optional|restricted holiday|floating holiday|floater|working (day|saturday|sunday)|work ?day|at work|` +
-		`arbeitstag|jour (ouvré|travaillé)|día laborable|ponto facultativo|munkanap|dzień roboczy|рабоч(ий|ая|ее)|робоч(ий|а)|работен|làm bù|班) |` +
+		`arbeitstag|jour (ouvré|travaillé)|día laborable|ponto facultativo|munkanap|` +
+		`dzień roboczy|рабоч(ий|ая|ее)|робоч(ий|а)|работен|làm bù|班) |` +
 		`[补補上]班|工作日|出勤|근무일`)},
 	{tentative, regexp.MustCompile(` tentative `)},
 }
@@ -210,7 +212,8 @@ func (o Options) checkUsed(events []*event) error {
 			if len(known) == 0 {
 				return fmt.Errorf("--region %q matches no event: the calendar names no regions", region)
 			}
-			return fmt.Errorf("--region %q matches no event: the calendar names %s", region, oneLine(strings.Join(slices.Compact(known), ", "), 1000))
+			return fmt.Errorf("--region %q matches no event: the calendar names %s",
+				region, oneLine(strings.Join(slices.Compact(known), ", "), 1000))
 		}
 	}
 	return nil

@@ -114,7 +114,9 @@ func (c *collector) add(e *event) error {
 			continue
 		}
 		inRange = true
-		run = days{slices.MaxFunc([]time.Time{run.first, c.From}, time.Time.Compare), slices.MinFunc([]time.Time{run.last, c.Until}, time.Time.Compare)}
+		run = days{
+			slices.MaxFunc([]time.Time{run.first, c.From}, time.Time.Compare), slices.MinFunc([]time.Time{run.last, c.Until}, time.Time.Compare),
+		}
 		if why != "" {
 			c.omit(e, why, run.String())
 		} else if names := c.names[run]; !slices.Contains(names, e.name) {

@@ -59,7 +59,8 @@ func readEvents(r io.Reader, zone *time.Location) ([]*event, error) {
 			e.properties[property.IANAToken] = append(e.properties[property.IANAToken], property.BaseProperty)
 		}
 		e.name = oneLine(e.text("SUMMARY"), 200)
-		e.cancelled = strings.EqualFold(e.text("STATUS"), "CANCELLED") || strings.EqualFold(header["METHOD"], "CANCEL") || cancelledName.MatchString(e.name)
+		e.cancelled = strings.EqualFold(e.text("STATUS"), "CANCELLED") || strings.EqualFold(header["METHOD"], "CANCEL") ||
+			cancelledName.MatchString(e.name)
 		events = append(events, e)
 	}
 	events = latestRevisions(events)
@@ -104,10 +105,11 @@ func parse(r io.Reader) (*ics.Calendar, error) {
 	}
 	// The library's errors count a folded line as one, so quote the line and give no number.
 	var last ics.ContentLine
-	calendar, err := ics.ParseCalendarWithOptions(strings.NewReader(lines), ics.PropertyParser(func(line ics.ContentLine) (*ics.BaseProperty, error) {
-		last = line
-		return parseLine(string(line))
-	}), ics.WithUnknownPropertyHandler(ics.AcceptUnknownPropertyHandler))
+	calendar, err := ics.ParseCalendarWithOptions(strings.NewReader(lines),
+		ics.PropertyParser(func(line ics.ContentLine) (*ics.BaseProperty, error) {
+			last = line
+			return parseLine(string(line))
+		}), ics.WithUnknownPropertyHandler(ics.AcceptUnknownPropertyHandler))
 	if err != nil {
 		return nil, fmt.Errorf("it is not valid iCalendar at the line %q", oneLine(string(last), 80))
 	}

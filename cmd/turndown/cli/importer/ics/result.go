@@ -63,7 +63,8 @@ func (r *Result) Notes() string {
 	}
 	listed := map[string]int{}
 	for _, event := range r.LeftOut {
-		if listed[event.Reason]++; listed[event.Reason] == 1 {
+		listed[event.Reason]++
+		if listed[event.Reason] == 1 {
 			fmt.Fprintf(&out, "Left out %s:\n", headings[reason(event.Reason)])
 		}
 		switch n := listed[event.Reason]; {

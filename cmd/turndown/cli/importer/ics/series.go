@@ -19,7 +19,8 @@ type series struct {
 	cut bool
 }
 
-var errTooManyOccurrences = fmt.Errorf("the calendar's events recur more than %d times: choose fewer with --until, --only or --exclude", maxOccurrences)
+var errTooManyOccurrences = fmt.Errorf(
+	"the calendar's events recur more than %d times: choose fewer with --until, --only or --exclude", maxOccurrences)
 
 // expand lists the occurrences up to until, of which first is the first, and takes their number off budget.
 func (e *event) expand(first days, until time.Time, budget *int) (series, error) {
@@ -54,7 +55,8 @@ func (e *event) expand(first days, until time.Time, budget *int) (series, error)
 	if err != nil {
 		return series{}, err
 	}
-	if *budget -= len(e.changes); *budget < 0 {
+	*budget -= len(e.changes)
+	if *budget < 0 {
 		return series{}, errTooManyOccurrences
 	}
 	for _, change := range e.changes {
@@ -119,7 +121,8 @@ func recur(text string, start stamp, first, until time.Time, zone *time.Location
 		if date.After(last) || date.After(until) {
 			return dates, !date.After(last), nil
 		}
-		if *budget--; *budget < 0 {
+		*budget--
+		if *budget < 0 {
 			return nil, false, errTooManyOccurrences
 		}
 		dates = append(dates, date)
