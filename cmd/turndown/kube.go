@@ -18,11 +18,14 @@ type kubeFlags struct {
 	context         string
 	namespace       string
 	systemNamespace string
+	as              rest.ImpersonationConfig
 }
 
 func (k *kubeFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&k.kubeconfig, "kubeconfig", "", "path to the kubeconfig file")
 	flags.StringVar(&k.context, "context", "", "name of the kubeconfig context to use")
+	flags.StringVar(&k.as.UserName, "as", "", "user or ServiceAccount to impersonate")
+	flags.StringArrayVar(&k.as.Groups, "as-group", nil, "group to impersonate, with --as; may be repeated")
 	flags.StringVarP(&k.namespace, "namespace", "n", "", "namespace to work in")
 	flags.StringVar(&k.systemNamespace, "system-namespace", "turndown", "namespace of the controller")
 }
@@ -36,12 +39,19 @@ func (k *kubeFlags) loader() clientcmd.ClientConfig {
 }
 
 func (k *kubeFlags) config() (*rest.Config, error) {
+	if k.as.UserName == "" && len(k.as.Groups) > 0 {
+		return nil, usagef("--as-group goes with --as")
+	}
 	config, err := k.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("no cluster is configured: set --kubeconfig or KUBECONFIG")
 	}
 	if err != nil {
 		return nil, err
+	}
+	// The loader's overrides would not reach the config of a pod.
+	if k.as.UserName != "" {
+		config.Impersonate = k.as
 	}
 	config.QPS = -1 // the server's priority and fairness does the limiting
 	config.UserAgent = "turndown/" + buildVersion()

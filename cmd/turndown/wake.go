@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -36,30 +38,59 @@ func newWakeCommand(kube *kubeFlags) *cobra.Command {
 	cmd.Long += " With a command, it waits until all is ready, runs the command, lets go, and exits with the command's code."
 	cmd.Flags().BoolVar(&f.all, "all", false, "the brake: wake every workload and node pool, whatever else is asked")
 	cmd.Flags().DurationVar(&f.lease, "lease", 3*time.Minute, "with a command, how long the hold lasts after turndown is killed")
+	cmd.Flags().BoolVar(&f.shorten, "shorten", false, "let it end sooner than your earlier wake would have")
 	cmd.MarkFlagsMutuallyExclusive("all", "selector")
+	cmd.MarkFlagsMutuallyExclusive("shorten", "cancel")
 	return cmd
 }
 
 func newSleepCommand(kube *kubeFlags) *cobra.Command {
 	return (&overrideFlags{}).command(kube, v1alpha1.OverrideAsleep, &cobra.Command{
-		Use:     "sleep [SCHEDULE | KIND/NAME]",
-		Short:   "Put a namespace, a workload or a schedule's targets to sleep for a while",
-		Example: "  turndown sleep -n dev-payments\n  turndown sleep -n dev-payments -l tier=batch --for 2h\n  turndown sleep dev-nights --until 'Mon 07:00'",
+		Use:   "sleep [SCHEDULE | KIND/NAME]",
+		Short: "Put a namespace, a workload or a schedule's targets to sleep for a while",
+		Example: `  turndown sleep -n dev-payments
+  turndown sleep -n dev-payments -l tier=batch --for 2h
+  turndown sleep dev-nights --until 'Mon 07:00'`,
 	})
 }
 
 type overrideFlags struct {
-	length, timeout, lease          time.Duration
-	until, reason, holder, selector string
-	wait, cancel, mine, all         bool
-	output                          *outputFlag
+	length, timeout, lease           time.Duration
+	until, reason, holder, selector  string
+	wait, cancel, mine, all, shorten bool
+	output                           *outputFlag
+}
+
+// daysOrDuration is a flag that takes Go's durations, and Prometheus's with their days and weeks.
+type daysOrDuration time.Duration
+
+func (d *daysOrDuration) Type() string { return "duration" }
+
+func (d *daysOrDuration) String() string {
+	if *d == 0 {
+		return "" // help would show it as a default
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *daysOrDuration) Set(typed string) error {
+	if length, err := time.ParseDuration(typed); err == nil {
+		*d = daysOrDuration(length)
+		return nil
+	}
+	length, err := model.ParseDuration(typed)
+	if err != nil {
+		return errors.New("not a duration, such as 90m, 2h, 3d or 1d12h")
+	}
+	*d = daysOrDuration(length)
+	return nil
 }
 
 func (f *overrideFlags) command(kube *kubeFlags, state v1alpha1.OverrideState, cmd *cobra.Command) *cobra.Command {
 	f.output = addOutputFlag(cmd, "text", "json")
 	cmd.Long = cmd.Short + ", by writing a TurndownOverride. Without --for or --until, it lasts until the next scheduled change."
 	flags := cmd.Flags()
-	flags.DurationVar(&f.length, "for", 0, "how long, such as 2h")
+	flags.Var((*daysOrDuration)(&f.length), "for", "how long, such as 2h or 3d")
 	flags.StringVar(&f.until, "until", "", "until when: an RFC 3339 time, or a moment in your time zone such as 23:30")
 	flags.StringVar(&f.reason, "reason", "", "why, for status and the report")
 	flags.StringVarP(&f.selector, "selector", "l", "", "only the workloads with these labels, such as app=checkout")
@@ -120,7 +151,7 @@ func (f *overrideFlags) request(cmd *cobra.Command, kube *kubeFlags, args []stri
 	if err = f.check(cmd, args, hasProgram); err != nil {
 		return request, err
 	}
-	request.Reason, request.Holder = f.reason, f.holder
+	request.Reason, request.Holder, request.Shorten = f.reason, f.holder, f.shorten
 	if request.Until, err = f.end(cmd); err != nil {
 		return request, err
 	}
@@ -222,10 +253,15 @@ func (f *overrideFlags) runWrite(cmd *cobra.Command, request overrides.Request) 
 	if err != nil {
 		return err
 	}
-	summary := fmt.Sprintf("Override %s/%s holds %s %s until %s.", result.Namespace, result.Name, request, strings.ToLower(string(result.State)), inspect.When(result.Until))
+	verb := "holds"
+	if slices.Contains(result.Notes, overrides.Note{Kind: overrides.NoteNothingSleeps}) {
+		verb = "asks to have"
+	}
+	summary := fmt.Sprintf("Override %s/%s %s %s %s until %s.",
+		result.Namespace, result.Name, verb, request, strings.ToLower(string(result.State)), inspect.When(result.Until))
 	summary += listHolders("It overrules", result.Overrules) + listHolders("Also held by", result.Shares)
 	for _, note := range result.Notes {
-		summary += "\nNote: " + note + "."
+		summary += "\nNote: " + note.String() + "."
 	}
 	if err := f.output.writeEither(cmd.OutOrStdout(), result, summary); err != nil || !f.wait {
 		return err
@@ -273,7 +309,11 @@ func (f *overrideFlags) runCancel(cmd *cobra.Command, request overrides.Request)
 // listHolders gives each override a line of its own.
 func listHolders(lead string, held []inspect.OverrideStatus) (lines string) {
 	for _, o := range held {
-		line := fmt.Sprintf("%s %s: %s until %s", lead, o.Who(), strings.TrimSpace(o.Workloads+" "+strings.ToLower(string(o.State))), inspect.When(o.Until))
+		what := strings.TrimSpace(o.Workloads + " " + strings.ToLower(string(o.State)))
+		if o.Schedule != "" && o.Schedule != v1alpha1.AllSchedules {
+			what = "schedule " + o.Schedule + " " + what
+		}
+		line := fmt.Sprintf("%s %s: %s until %s", lead, o.Who(), what, inspect.When(o.Until))
 		if o.Reason != "" {
 			line += " (" + o.Reason + ")"
 		}

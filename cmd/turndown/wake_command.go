@@ -36,16 +36,17 @@ func (f *overrideFlags) runHolding(cmd *cobra.Command, request overrides.Request
 		return exitCode(exitNotFound)
 	}
 	// Jobs often share one account, and must not replace each other's holds. Arguments may hold secrets, so none is stored.
-	request.Holder, request.Beside = cmp.Or(request.Holder, request.By+"/"+rand.String(5)), true
+	request.Holder, request.Job = cmp.Or(request.Holder, request.By+"/"+rand.String(5)), true
 	request.Reason, request.Until = cmp.Or(request.Reason, "running "+filepath.Base(program[0])), time.Now().Add(f.lease)
 	result, err := writeOverride(cmd.Context(), request)
-	if errors.Is(err, overrides.ErrNoEffect) {
+	if overrides.IsNoEffect(err) {
 		warn(err) // what never sleeps is no reason to fail a job
 		return runProgram(cmd, program)
 	} else if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "Override %s/%s holds %s awake while %s runs.%s\n", result.Namespace, result.Name, request, program[0], listHolders("It overrules", result.Overrules))
+	fmt.Fprintf(out, "Override %s/%s holds %s awake while %s runs.%s\n",
+		result.Namespace, result.Name, request, program[0], listHolders("It overrules", result.Overrules))
 
 	// The hold outlasts a signal, since the program may need the workloads while it cleans up.
 	holding, letGo := context.WithCancel(context.WithoutCancel(cmd.Context()))

@@ -142,7 +142,7 @@ func hold(ctx context.Context, v visit, request overrides.Request, action string
 		sentences = append(sentences, "That overrules "+holders(result.Overrules)+".")
 	}
 	for _, note := range result.Notes {
-		sentences = append(sentences, view.Sentence(reader.Tell(forPage.Replace(note), "")))
+		sentences = append(sentences, view.Sentence(reader.Tell(forPage.Replace(note.String()), "")))
 	}
 	return outcome{strings.Join(sentences, " "), func(c *view.Cluster) bool { return c.Has(name, result.Name) }}, nil
 }

@@ -2,9 +2,9 @@ package overrides
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/user"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +18,6 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
-	"github.com/turndown-gitops/turndown/manifests"
 	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/delivery"
@@ -44,41 +43,19 @@ func WhoAmIWithGroups(ctx context.Context, c client.Client) (name string, groups
 	return review.Status.UserInfo.Username, review.Status.UserInfo.Groups, err
 }
 
-// create writes the override so that it is the newest, and notes in the result who else holds the scope.
-func (r Request) create(ctx context.Context, wanted *v1alpha1.TurndownOverride, view inspect.View, result *Result) error {
-	// They are listed first, or two commands of one holder at once could delete each other's.
-	earlier, err := r.list(ctx)
-	if err != nil {
-		return err
-	}
-	var replaced []*v1alpha1.TurndownOverride
-	var newestAwake time.Time
-	for _, other := range earlier {
-		switch active := inForce(other, view.Config.Limits.MaxOverride); {
-		case r.replaces(other):
-			replaced = append(replaced, other)
-		case active == nil || !r.overlaps(view, active):
-		case other.Spec.State == r.State:
-			result.Shares = append(result.Shares, inspect.DescribeOverride(other, active.Until))
-		default:
-			if result.Overrules = append(result.Overrules, inspect.DescribeOverride(other, active.Until)); !active.Asleep {
-				newestAwake = window.Latest(newestAwake, other.CreationTimestamp.Time)
-			}
-		}
-	}
-	if err := r.checkRoom(wanted, earlier, view); err != nil {
-		return err
-	}
-	for {
-		result.written = wanted.DeepCopy()
-		if err := r.createStrictly(ctx, result.written); err != nil {
+// create writes the override so that it is the newest, and then deletes those of earlier that it replaces.
+func (r Request) create(ctx context.Context, wanted *v1alpha1.TurndownOverride, earlier []*v1alpha1.TurndownOverride, f Forecast) error {
+	replaced := slices.DeleteFunc(earlier, func(other *v1alpha1.TurndownOverride) bool { return !r.replaces(other) })
+	for asked := wanted.DeepCopy(); ; asked.DeepCopyInto(wanted) {
+		if err := r.createStrictly(ctx, wanted); err != nil {
 			return err
 		}
 		// Creation times are in seconds, and of two from the same one Awake wins. So a sleep is written again in the next.
-		if !result.written.CreationTimestamp.Time.Equal(newestAwake) {
+		if !wanted.CreationTimestamp.Time.Equal(f.newestAwake) {
 			break
 		}
-		if replaced = append(replaced, result.written); !backoff.Sleep(ctx, clock.RealClock{}, time.Second) {
+		replaced = append(replaced, wanted.DeepCopy())
+		if !backoff.Sleep(ctx, clock.RealClock{}, time.Second) {
 			return ctx.Err()
 		}
 	}
@@ -94,19 +71,19 @@ func (r Request) create(ctx context.Context, wanted *v1alpha1.TurndownOverride, 
 func (r Request) createStrictly(ctx context.Context, o *v1alpha1.TurndownOverride) error {
 	err := r.Client.Create(ctx, o, client.FieldValidation(metav1.FieldValidationStrict))
 	if apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "unknown field") {
-		return fmt.Errorf("the cluster's CRDs are older than this command: run `%s`: %w", manifests.ApplyCRDs, err)
+		return &Refusal{RefusedOldCRDs, r.String(), err.Error()}
 	}
 	return err
 }
 
 // replaces is false for an override of a release that named no holder, since that may be anyone's.
 func (r Request) replaces(other *v1alpha1.TurndownOverride) bool {
-	return !r.Beside && other.Labels[managedByLabel] == managedByCLI && !delivery.OwnedByGit(other) &&
+	return !r.Job && other.Labels[managedByLabel] == managedByCLI && !delivery.OwnedByGit(other) &&
 		decide.Holder(other) == r.holder() && equality.Semantic.DeepEqual(other.Spec.Workloads, r.Workloads)
 }
 
 // inForce compiles an override, or returns nil for one that is invalid or has ended.
-func inForce(o *v1alpha1.TurndownOverride, maxOverride time.Duration) *decide.Override {
+func inForce(o *v1alpha1.TurndownOverride, maxOverride time.Duration, now time.Time) *decide.Override {
 	compiled, _ := decide.CompileOverride(o)
 	if compiled == nil {
 		return nil
@@ -114,7 +91,7 @@ func inForce(o *v1alpha1.TurndownOverride, maxOverride time.Duration) *decide.Ov
 	if maxOverride > 0 && !compiled.IsBrake() {
 		compiled.Until = window.Soonest(compiled.Until, o.CreationTimestamp.Add(maxOverride))
 	}
-	if !compiled.Until.After(time.Now()) {
+	if !compiled.Until.After(now) {
 		return nil
 	}
 	return compiled
@@ -152,12 +129,13 @@ func (r Request) Cancel(ctx context.Context) (Cancelled, error) {
 	var fromGit []string
 	for _, o := range present {
 		name, into := o.Namespace+"/"+o.Name, &result.Remaining
-		active := inForce(o, 0)
+		active := inForce(o, 0, time.Now())
 		if active != nil && o.Status.Until != nil && o.Status.ObservedGeneration == o.Generation {
 			active.Until = o.Status.Until.UTC()
 		}
 		switch {
-		case r.Holder != "" && decide.Holder(o) != r.holder(), r.Workloads != nil && !equality.Semantic.DeepEqual(o.Spec.Workloads, r.Workloads):
+		case r.Holder != "" && decide.Holder(o) != r.holder():
+		case r.Workloads != nil && !equality.Semantic.DeepEqual(o.Spec.Workloads, r.Workloads):
 		case !delivery.OwnedByGit(o):
 			if err := client.IgnoreNotFound(r.Client.Delete(ctx, o)); err != nil {
 				return result, err
@@ -171,7 +149,7 @@ func (r Request) Cancel(ctx context.Context) (Cancelled, error) {
 		}
 	}
 	if len(fromGit) > 0 {
-		err = errors.New("remove " + strings.Join(fromGit, ", ") + " from Git, which owns it")
+		err = &Refusal{RefusedOwnedByGit, r.String(), strings.Join(fromGit, ", ")}
 	}
 	return result, err
 }

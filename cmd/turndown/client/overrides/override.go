@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,9 +30,6 @@ const (
 	clockSkew = time.Minute
 )
 
-// ErrNoEffect is the error for a request that reaches nothing that could sleep.
-var ErrNoEffect = errors.New("an override would change nothing")
-
 // Request asks for a namespace, some of its workloads, or a schedule's targets to be awake or asleep.
 // Write and Cancel use only the Cluster's Client.
 type Request struct {
@@ -47,18 +44,16 @@ type Request struct {
 	Until time.Time
 	// By is who asks. Holder is whose hold it is, if not theirs.
 	By, Holder string
-	// Beside leaves the holder's earlier overrides in place.
-	Beside bool
+	// Job marks an override that lasts as long as a command. It leaves the holder's earlier ones in place.
+	Job bool
+	// Shorten lets a wake end before the holder's earlier one would have.
+	Shorten bool
 }
 
 // Result is an override as it was written, with its true end.
 type Result struct {
 	inspect.OverrideStatus
-	// Overrules lists the others' overrides that ask for the opposite, and Shares those that ask for the same.
-	Overrules []inspect.OverrideStatus `json:"overrules,omitempty"`
-	Shares    []inspect.OverrideStatus `json:"shares,omitempty"`
-	// Notes say where it does less than was asked.
-	Notes []string `json:"notes,omitempty"`
+	Effects
 
 	written *v1alpha1.TurndownOverride
 	// limit is when maxOverride ends it, if the view had one.
@@ -95,65 +90,76 @@ func (r Request) View(ctx context.Context) (inspect.View, error) {
 		return r.Look(ctx, r.namespace())
 	}
 	view, err := r.ReadConfig(ctx, r.namespace())
-	if err != nil {
+	mayBeNeeded := err == nil && (view.Config.HasNeeds() || len(view.Config.Inputs.NeededElsewhere) > 0)
+	if !mayBeNeeded || r.State != v1alpha1.OverrideAsleep || r.namespace() == "" {
 		return view, err
 	}
-	return r.withNeeds(ctx, view), nil
+	// Only the workloads tell what stays awake for another namespace. A sleep does not fail for want of that note.
+	if whole, err := r.Look(ctx, r.namespace()); err == nil {
+		return whole, nil
+	}
+	return view, nil
 }
 
 // Write checks the request against a view, creates the override, and then
 // deletes those that the same holder's earlier commands wrote for the same workloads.
 func (r Request) Write(ctx context.Context, view inspect.View) (*Result, error) {
-	wanted := &v1alpha1.TurndownOverride{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: r.Scope.Namespace, GenerateName: strings.ToLower(string(r.State)) + "-",
-			Labels:      map[string]string{managedByLabel: managedByCLI},
-			Annotations: map[string]string{v1alpha1.HolderAnnotation: r.holder()},
-		},
-		Spec: v1alpha1.OverrideSpec{State: r.State, Reason: r.Reason, Schedule: r.Scope.Schedule, Workloads: r.Workloads, By: text.Cut(r.By, v1alpha1.MaxHolderLength)},
-	}
-	result, blind := &Result{}, view.Access == inspect.NoSummary || view.Access == inspect.RecordsOnly
-	// A summary may be behind its schedules, so without the schedules themselves the controller settles a default end.
-	provisional := r.Until.IsZero() && view.Access != inspect.Full
-	if provisional {
-		wanted.Annotations[v1alpha1.DefaultEndAnnotation] = "true"
-	}
-	var err error
-	switch {
-	case r.isBrake() && r.Until.IsZero():
-		return nil, errors.New("the brake needs an end: give --for or --until")
-	case r.isBrake():
-	case !blind:
-		if result.Notes, err = r.plan(view); err != nil {
-			return nil, err
-		}
-	case provisional:
-		r.Until = view.Time.Add(provisionalLength)
-	}
-	wanted.Spec.Until = r.Until.UTC().Format(time.RFC3339)
-	if _, errs := decide.CompileOverride(wanted); len(errs) > 0 {
-		return nil, errs.ToAggregate()
-	}
-	if err := r.create(ctx, wanted, view, result); err != nil {
+	// They are listed first, or two commands of one holder at once could delete each other's.
+	earlier, err := r.list(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if maxOverride := view.Config.Limits.MaxOverride; maxOverride > 0 && !r.isBrake() {
-		result.limit = result.written.CreationTimestamp.Add(maxOverride)
+	forecast, err := r.foresee(view, earlier)
+	if err != nil {
+		return nil, err
 	}
-	until := r.Until.UTC().Truncate(time.Second)
-	if provisional || blind && !r.isBrake() {
-		if until, err = r.awaitEnd(ctx, view, result); err != nil {
+	written := r.override(forecast)
+	if _, errs := decide.CompileOverride(written); len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
+	if err := r.checkRoom(written, earlier, view); err != nil {
+		return nil, err
+	}
+	if err := r.create(ctx, written, earlier, forecast); err != nil {
+		return nil, err
+	}
+	result, until := &Result{Effects: forecast.Effects, written: written}, forecast.Until.UTC().Truncate(time.Second)
+	if maxOverride := view.Config.Limits.MaxOverride; maxOverride > 0 && !r.isBrake() {
+		result.limit = written.CreationTimestamp.Add(maxOverride)
+	}
+	if forecast.provisional || isBlind(view) && !r.isBrake() {
+		if until, err = r.awaitEnd(ctx, view, result, until); err != nil {
 			return nil, err
 		}
 	}
-	result.OverrideStatus = inspect.DescribeOverride(result.written, until)
+	result.OverrideStatus = inspect.DescribeOverride(written, until)
 	return result, nil
+}
+
+func (r Request) override(forecast Forecast) *v1alpha1.TurndownOverride {
+	annotations := map[string]string{v1alpha1.HolderAnnotation: r.holder()}
+	if forecast.provisional {
+		annotations[v1alpha1.DefaultEndAnnotation] = "true"
+	}
+	if r.Job {
+		annotations[v1alpha1.JobAnnotation] = "true"
+	}
+	return &v1alpha1.TurndownOverride{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: r.Scope.Namespace, GenerateName: strings.ToLower(string(r.State)) + "-",
+			Labels: map[string]string{managedByLabel: managedByCLI}, Annotations: annotations,
+		},
+		Spec: v1alpha1.OverrideSpec{
+			State: r.State, Until: forecast.Until.UTC().Format(time.RFC3339), Reason: r.Reason,
+			Schedule: r.Scope.Schedule, Workloads: r.Workloads, By: text.Cut(r.By, v1alpha1.MaxHolderLength),
+		},
+	}
 }
 
 func (r Request) holder() string { return decide.HolderName(cmp.Or(r.Holder, r.By)) }
 
 // awaitEnd asks the controller for the true end, on behalf of a user who could not be sure of it.
-func (r Request) awaitEnd(ctx context.Context, view inspect.View, result *Result) (time.Time, error) {
+func (r Request) awaitEnd(ctx context.Context, view inspect.View, result *Result, foreseen time.Time) (time.Time, error) {
 	written := result.written
 	answered := func() bool {
 		return written.Annotations[v1alpha1.DefaultEndAnnotation] == "" && written.Status.ObservedGeneration == written.Generation
@@ -165,18 +171,19 @@ func (r Request) awaitEnd(ctx context.Context, view inspect.View, result *Result
 		return false, r.Client.Get(ctx, client.ObjectKeyFromObject(written), written)
 	})
 	asked, parseErr := time.Parse(time.RFC3339, written.Spec.Until)
-	if asked.Sub(r.Until).Abs() > clockSkew {
-		result.Notes = nil // they told of hours that no longer hold
+	if asked.Sub(foreseen).Abs() > clockSkew {
+		// These told of hours that no longer hold.
+		result.Notes = slices.DeleteFunc(result.Notes, func(n Note) bool { return n.Kind == NoteCapped || n.Kind == NoteAsScheduled })
 	}
 	switch status := written.Status; {
 	case err != nil && written.Annotations[v1alpha1.DefaultEndAnnotation] != "":
-		result.Notes = append(result.Notes, "the controller has not answered yet; it will move the end to the next scheduled change")
+		result.Notes = append(result.Notes, Note{Kind: NoteEndPending})
 	case err != nil || status.Until == nil:
-		result.Notes = append(result.Notes, "you may not read policies, and a maxOverride may end it sooner")
+		result.Notes = append(result.Notes, Note{Kind: NoteMayBeCapped})
 	case status.Phase == v1alpha1.PhaseNoEffect && view.Access == inspect.NoSummary:
-		return asked, errors.Join(fmt.Errorf("%w in %s: no schedule selects it", ErrNoEffect, r), r.Release(ctx, result))
+		return asked, errors.Join(&Refusal{RefusedNoEffect, r.String(), "no schedule selects it"}, r.Release(ctx, result))
 	case status.Until.Time.Before(asked):
-		result.Notes = append(result.Notes, capped(status.Until.Sub(written.CreationTimestamp.Time)))
+		result.Notes = append(result.Notes, Note{Kind: NoteCapped, Limit: status.Until.Sub(written.CreationTimestamp.Time)})
 		return status.Until.UTC(), nil
 	}
 	return asked, parseErr

@@ -3,7 +3,6 @@ package overrides
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
@@ -24,36 +23,29 @@ func Only(view inspect.View, workload evaluate.Workload) *v1alpha1.OverrideWorkl
 }
 
 // plan checks the request against the schedules and policies, and settles its end.
-func (r *Request) plan(view inspect.View) (notes []string, err error) {
+func (r Request) plan(view inspect.View, f *Forecast) error {
 	cfg, now := view.Config, view.Time
 	if r.Scope.Schedule != "" && cfg.Named(r.Scope.Schedule) == nil {
-		return nil, unknownSchedule(cfg, r.Scope.Schedule)
+		return unknownSchedule(cfg, r.Scope.Schedule)
 	}
 	verdict := r.verdict(view)
-	switch {
-	case !canSleep(verdict):
-		return nil, fmt.Errorf("%w in %s: %s", ErrNoEffect, r, verdict.Message)
-	case r.State == v1alpha1.OverrideAsleep && (verdict.Reason == decide.ReasonRequireAwake || verdict.Reason == decide.ReasonBrake):
-		notes = append(notes, "it stays awake for now: "+verdict.Message)
+	if !canSleep(verdict) {
+		return &Refusal{RefusedNoEffect, r.String(), verdict.Message}
 	}
-	notes = append(notes, r.needNotes(view)...)
-	if r.Until.IsZero() {
-		if r.Until = cfg.NextScheduledChange(r.Scope, now); r.Until.IsZero() {
-			return nil, fmt.Errorf("%s has no scheduled change ahead: give --for or --until", r)
+	f.Notes = r.staysAwake(view, verdict)
+	r.meetOtherScopes(view, f)
+	if f.Until.IsZero() {
+		if f.Until = cfg.NextScheduledChange(r.Scope, now); f.Until.IsZero() {
+			return &Refusal{Kind: RefusedNoEnd, Subject: r.String()}
 		}
 		if verdict.Override == nil && verdict.Asleep == (r.State == v1alpha1.OverrideAsleep) {
-			notes = append(notes, "that is as scheduled anyway: give --for or --until to go beyond it")
+			f.Notes = append(f.Notes, Note{Kind: NoteAsScheduled})
 		}
 	}
-	if limit := cfg.Limits.MaxOverride; limit > 0 && r.Until.After(now.Add(limit)) {
-		r.Until = now.Add(limit)
-		notes = append(notes, capped(limit))
+	if limit := cfg.Limits.MaxOverride; limit > 0 && f.Until.After(now.Add(limit)) {
+		f.Until, f.Notes = now.Add(limit), append(f.Notes, Note{Kind: NoteCapped, Limit: limit})
 	}
-	return notes, nil
-}
-
-func capped(limit time.Duration) string {
-	return fmt.Sprintf("a policy's maxOverride ends it after %s", limit)
+	return nil
 }
 
 func canSleep(verdict decide.Verdict) bool {
@@ -75,14 +67,17 @@ func (r Request) verdict(view inspect.View) decide.Verdict {
 }
 
 // reached lists the workloads of the request's namespace that a filter takes.
-func (r Request) reached(view inspect.View, workloads *v1alpha1.OverrideWorkloads) []evaluate.Workload {
+func (r Request) reached(view inspect.View, workloads *v1alpha1.OverrideWorkloads) (found []evaluate.Workload) {
 	filter, _ := target.CompileFilter(workloads, nil) // an invalid selector takes nothing
-	return slices.DeleteFunc(slices.Clone(view.Workloads), func(w evaluate.Workload) bool {
-		return r.namespace() != "" && w.Namespace != r.namespace() || !filter.Matches(&w.Object.Object)
-	})
+	for _, w := range view.Workloads {
+		if (r.namespace() == "" || w.Namespace == r.namespace()) && filter.Matches(&w.Object.Object) {
+			found = append(found, w)
+		}
+	}
+	return found
 }
 
-// overlaps reports whether another override of the same scope reaches a workload that the request does.
+// overlaps reports whether another override reaches a workload that the request does.
 func (r Request) overlaps(view inspect.View, other *decide.Override) bool {
 	return r.Workloads == nil || other.Reaches(nil) ||
 		slices.ContainsFunc(r.reached(view, r.Workloads), func(w evaluate.Workload) bool { return other.Reaches(&w.Object.Object) })

@@ -35,8 +35,10 @@ func (r Request) Renew(ctx context.Context, result *Result, lease time.Duration,
 		// A hold that was made anew is younger, so the controller would let it outlast the first one's limit.
 		next := window.Soonest(now.Add(lease), result.limit).Truncate(time.Second)
 		renewed := &v1alpha1.TurndownOverride{
-			ObjectMeta: metav1.ObjectMeta{Namespace: written.Namespace, Name: written.Name, Labels: written.Labels, Annotations: written.Annotations},
-			Spec:       written.Spec,
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: written.Namespace, Name: written.Name, Labels: written.Labels, Annotations: written.Annotations,
+			},
+			Spec: written.Spec,
 		}
 		renewed.Spec.Until = next.UTC().Format(time.RFC3339)
 		attempt, cancel := context.WithTimeout(ctx, max(pause, time.Second))

@@ -1,7 +1,6 @@
 package overrides
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -18,7 +17,7 @@ func (r Request) checkRoom(wanted *v1alpha1.TurndownOverride, earlier []*v1alpha
 	newest.CreationTimestamp = metav1.NewTime(time.Now().AddDate(1, 0, 0)) // whatever the server's clock says
 	all := append(slices.DeleteFunc(slices.Clone(earlier), r.replaces), newest)
 	if refusal := decide.RefusedOverrides(all, view.Config.Inputs.SystemNamespace)[newest]; refusal != nil && r.Scope.Schedule == "" {
-		return fmt.Errorf("%s: end some of those in namespace %s first", refusal.Detail, r.Scope.Namespace)
+		return &Refusal{RefusedNoRoom, "namespace " + r.Scope.Namespace, refusal.Detail}
 	}
 	return nil
 }
