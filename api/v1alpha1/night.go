@@ -35,3 +35,16 @@ func (n *Night) Outcome() string {
 	}
 	return n.Wake.Outcome()
 }
+
+// NotableNights returns the last night, and the earlier ones that were troubled. One that is still going well is left out.
+func NotableNights(nights []Night) (notable []Night) {
+	if n := len(nights); n > 0 && nights[n-1].Until == nil && nights[n-1].ProblemCount == 0 {
+		nights = nights[:n-1]
+	}
+	for i, night := range nights {
+		if night.Troubled() || i == len(nights)-1 {
+			notable = append(notable, night)
+		}
+	}
+	return notable
+}

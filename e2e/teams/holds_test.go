@@ -77,8 +77,14 @@ func holdsOfSeveral(t *testing.T, env *harness.Env) {
 	h.Create(t, released)
 
 	h.as("alice", "wake", "--for", "1h").Want(t, 0)
-	long := holdsDecode[inspect.OverrideStatus](t, h.as("alice", "wake", "--for", "48h", "-o", "json"))
+	long := holdsDecode[inspect.OverrideStatus](t, h.as("alice", "wake", "--for", "3d", "-o", "json"))
 	g.Expect(long.Until).To(gomega.BeTemporally("~", time.Now().Add(12*time.Hour), time.Minute))
+	kept := holdsDecode[inspect.OverrideStatus](t, h.Turndown(t, "wake", "-n", h.name, "--as", "alice", "--for", "2h", "-o", "json"))
+	g.Expect(kept.Until).To(gomega.BeTemporally("~", long.Until, 2*time.Second))
+	cut := holdsDecode[inspect.OverrideStatus](t, h.as("alice", "wake", "--for", "2h", "--shorten", "-o", "json"))
+	g.Expect(cut.Until).To(gomega.BeTemporally("~", time.Now().Add(2*time.Hour), time.Minute))
+	h.Turndown(t, "wake", "-n", h.name, "--as", "carol", "--for", "2h").Want(t, 1, "carol")
+	h.Turndown(t, "status", "--as", "carol", "--as-group", "system:masters").Want(t, 0, "holders")
 	h.as("bob", "wake", "--for", "1h", "--name", "ci").Want(t, 0, "Also held by alice")
 	g.Expect(holders()).To(gomega.ConsistOf("", "alice", "ci"))
 	h.as("bob", "status").Want(t, 0, "HOLDER", "alice", "ci")
@@ -139,7 +145,7 @@ func holdsEndByTheNewHours(t *testing.T, env *harness.Env) {
 	// The library can keep a view from before the change, as a summary that is behind would give it.
 	wake := overrides.Request{
 		Cluster: inspect.Cluster{Config: h.AsUser("bob"), Client: h.Client}, Scope: decide.Scope{Namespace: h.name},
-		State: v1alpha1.OverrideAwake, By: "bob",
+		State: v1alpha1.OverrideAwake, By: "bob", Shorten: true,
 	}
 	behind, err := wake.View(t.Context())
 	harness.Check(t, err)
@@ -205,6 +211,8 @@ func holdsWithNeeds(t *testing.T, env *harness.Env) {
 	g.Expect(waking.Wait().ExitCode()).To(gomega.BeZero())
 	g.Expect(waking.Log(t)).To(gomega.And(gomega.HaveSuffix("2 of 2 ready\n"), gomega.Not(gomega.ContainSubstring("shared"))))
 
+	h.Turndown(t, "sleep", "-n", "shared", "--for", "1h").Want(t, 0, "nothing goes to sleep", "namespace needy is (held by alice)")
+	h.Turndown(t, "sleep", "-n", "shared", "--cancel").Want(t, 0)
 	h.Turndown(t, "explain", "deploy/web", "-n", "shared").Want(t, 0, "Needed by:", "schedule needy in namespace needy", "by alice")
 	admin := holdsDecode[inspect.Explanation](t, h.Turndown(t, "explain", "deploy/web", "-n", "shared", "-o", "json"))
 	var result harness.Result
@@ -255,7 +263,15 @@ func holdsTellOfAFailedWake(t *testing.T, env *harness.Env) {
 	g.Expect(editor.Problems).To(gomega.HaveLen(1))
 	h.as("alice", "wake", "--for", "1h", "--wait", "--timeout", "2s").Want(t, 1, "0 of 1 ready", "the budget is frozen")
 	h.as("alice", "wake", "--cancel").Want(t, 0)
-	h.Delete(t, h.web, schedule)
+	h.Delete(t, h.web)
+	h.Await(t, schedule, func() error {
+		if status := schedule.Status; status.Phase != v1alpha1.PhaseAwake || status.ProblemCount > 0 {
+			return fmt.Errorf("its status is %+v", status)
+		}
+		return nil
+	})
+	h.Turndown(t, "status", "-n", h.name).Want(t, 0, "NIGHT FROM", "the budget is frozen")
+	h.Delete(t, schedule)
 	h.AwaitGone(t, &v1alpha1.TurndownSummary{ObjectMeta: metav1.ObjectMeta{Namespace: h.name, Name: v1alpha1.SummaryName}})
 }
 

@@ -194,6 +194,8 @@ func subject(previous, next *status, added []entry) string {
 			news = append(news, e.Schedule+" sleeps")
 		case e.Event == history.EventWake:
 			news = append(news, e.Schedule+" wakes")
+		case e.Event == history.EventOverrideEnd:
+			news = append(news, "override ends in "+e.Override.Namespace)
 		case e.Override != nil && e.Override.IsBrake():
 			news = slices.Insert(news, 0, "wake --all")
 		case e.Override != nil:

@@ -18,7 +18,7 @@ const (
 	reasonDryRun  = "DryRunChanged"
 )
 
-// history is one of a cluster's two logs, with what a report adds to it.
+// monthlyLog is one of a cluster's two logs, with what a report adds to it.
 type monthlyLog struct {
 	*history.Log
 	added []entry
@@ -63,7 +63,7 @@ func (h *monthlyLog) extend(news *journal, present func(schedule string) bool, n
 	if h.DryRun {
 		h.addOutcomes(news.outcomes)
 	} else {
-		h.addOverrides(news.overrides)
+		h.addOverrides(news, now)
 	}
 	slices.SortStableFunc(h.added, func(a, b entry) int { return a.Time.Compare(b.Time) })
 }
@@ -80,9 +80,14 @@ func (h *monthlyLog) own(transitions []v1alpha1.Transition) []v1alpha1.Transitio
 	return own
 }
 
-func (h *monthlyLog) addOverrides(entries []entry) {
-	for _, e := range entries {
-		if !h.Overrides[*e.Override] {
+func (h *monthlyLog) addOverrides(news *journal, now time.Time) {
+	for _, e := range news.overrides {
+		if !h.Has(e) {
+			h.add(e)
+		}
+	}
+	if news.active != nil {
+		for _, e := range ends(h.Open, news.active, now, history.EndUnseen) {
 			h.add(e)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/reconcile/state"
@@ -18,6 +20,8 @@ type journal struct {
 	overrides   []entry
 	splits      []split
 	outcomes    []entry
+	// active has the last line of each override that is in force after all that. It is nil before the first look.
+	active map[types.UID]entry
 }
 
 func (j *journal) empty() bool {
@@ -30,7 +34,6 @@ type recorder struct {
 	mutex     sync.Mutex
 	pending   journal
 	last      map[string]v1alpha1.Transition
-	active    map[override]bool // nil before the first look
 	splitters map[string]*splitter
 	outcomes  map[outcome]bool
 	// evaluationed is the number of the last snapshot that was noted, and config is that snapshot's.
@@ -85,7 +88,7 @@ func (r *recorder) noteEvaluation(latest *state.Snapshot) {
 		return
 	}
 	r.evaluationed, r.cfg = latest.Number, latest.Config
-	r.noteOverrides(latest.Config.ActiveOverrides(latest.Time), latest.Time)
+	r.noteOverrides(latest.Config, latest.Time)
 	if latest.Paused { // no status tells of such an evaluation
 		return
 	}
@@ -107,18 +110,42 @@ func (r *recorder) noteOutcomes(found []entry) {
 	r.outcomes = outcomes
 }
 
-func (r *recorder) noteOverrides(overrides []*decide.Override, now time.Time) {
-	active := map[override]bool{}
-	for _, compiled := range slices.Backward(overrides) {
-		o, at := overrideOf(compiled), now
-		if r.active == nil {
-			at = compiled.Source.CreationTimestamp.Time
+func (r *recorder) noteOverrides(cfg *decide.Config, now time.Time) {
+	if cfg.Inputs.Unknown != "" && r.pending.active == nil { // those that are not listed yet would pass for ended
+		return
+	}
+	active := map[types.UID]entry{}
+	for _, compiled := range slices.Backward(cfg.ActiveOverrides(now)) {
+		source := compiled.Source
+		line, known := r.pending.active[source.UID]
+		if !known {
+			line = entry{Event: history.EventOverride, UID: source.UID, Job: decide.MadeByJob(source)}
+			if source.Spec.Schedule == "" { // at its end, the namespace may be gone
+				line.Team = cfg.Team(source.Namespace)
+			}
 		}
-		if active[o] = true; !r.active[o] {
-			r.pending.overrides = append(r.pending.overrides, entry{Time: at, Event: history.EventOverride, Override: &o})
+		if o := overrideOf(compiled); !known || o != *line.Override {
+			line.Time, line.Override = now, &o
+			if r.pending.active == nil {
+				line.Time = source.CreationTimestamp.Time
+			}
+			r.pending.overrides = append(r.pending.overrides, line)
+		}
+		active[source.UID] = line
+	}
+	r.pending.overrides = append(r.pending.overrides, ends(r.pending.active, active, now, history.EndCancelled)...)
+	r.pending.active = active
+}
+
+// ends returns the lines for the overrides that were open and are not active.
+func ends(open, active map[types.UID]entry, now time.Time, reason string) (lines []entry) {
+	for _, uid := range slices.Sorted(maps.Keys(open)) {
+		if _, lasts := active[uid]; !lasts {
+			line := open[uid]
+			lines = append(lines, line.Ended(now, reason))
 		}
 	}
-	r.active = active
+	return lines
 }
 
 // peek returns what is pending. It stays so until forget is called.

@@ -84,7 +84,8 @@ func (o *observation) addSchedules(live []*v1alpha1.TurndownSchedule) {
 			Name: s.ID(), Generation: s.Generation, File: s.Annotations[v1alpha1.SourceAnnotation],
 			Phase: actual.Phase, Disabled: s.Spec.Disabled, TimeZone: s.Spec.TimeZone, DryRun: actual.DryRun,
 			NextSleep: utc(actual.NextScaleDownTime), NextWake: utc(actual.NextScaleUpTime), Wakes: wakesOf(s),
-			Workloads: actual.Workloads, NodePools: actual.NodePools, Databases: actual.Databases, Problems: actual.Problems, ProblemCount: actual.ProblemCount,
+			Workloads: actual.Workloads, NodePools: actual.NodePools, Databases: actual.Databases,
+			Problems: actual.Problems, ProblemCount: actual.ProblemCount, Nights: v1alpha1.NotableNights(actual.Nights),
 		}
 		if actual.DryRun {
 			reported.Would = &would{
@@ -152,5 +153,6 @@ func isAttachment(folder string) bool {
 
 // inTransition reports whether a schedule's status is about to change again.
 func inTransition(s *v1alpha1.TurndownSchedule) bool {
-	return s.Status.ObservedGeneration != s.Generation || s.Status.Phase == v1alpha1.PhaseFallingAsleep || s.Status.Phase == v1alpha1.PhaseWaking
+	return s.Status.ObservedGeneration != s.Generation ||
+		s.Status.Phase == v1alpha1.PhaseFallingAsleep || s.Status.Phase == v1alpha1.PhaseWaking
 }

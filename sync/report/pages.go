@@ -43,6 +43,7 @@ var pages = template.Must(template.New("").Funcs(template.FuncMap{
 	"amount":   text.Rounded,
 	"money":    money,
 	"state":    stateOf,
+	"count":    text.Count[int],
 	"exact":    text.Grouped,
 	"listed":   func(count int) int { return min(count, maxListedOnPage) },
 	"unlisted": func(count int) int { return max(0, count-maxListedOnPage) },
@@ -67,8 +68,8 @@ type clusterView struct {
 	// Unreadable is why there is no more than the name.
 	Unreadable string
 	Problems   []problemRow
-	// Failures counts the problems that are no mere warnings.
-	Failures int
+	// Failures counts the problems that are no mere warnings, and WarningCount the rest.
+	Failures, WarningCount int
 	// Charted counts the schedules in the chart, and Omitted those that did not fit.
 	Charted, Omitted int
 	// InForce are the schedules that are no dry runs.
@@ -140,13 +141,14 @@ func viewOf(s *status) *clusterView {
 		}
 		if more := int(reported.ProblemCount) - len(reported.Problems); more > 0 {
 			view.Problems = append(view.Problems, problemRow{reported.Name, fmt.Sprintf("and %d more", more), true})
+			view.WarningCount += more - 1 // its row is counted below
 		}
 	}
 	for _, f := range s.Warnings {
 		view.Problems = append(view.Problems, problemRow{f.where(), f.Message, true})
 	}
 	failures := slices.DeleteFunc(slices.Clone(view.Problems), func(p problemRow) bool { return p.Warning })
-	view.Failures = len(failures)
+	view.Failures, view.WarningCount = len(failures), view.WarningCount+len(view.Problems)-len(failures)
 	view.Problems = append(failures, slices.DeleteFunc(view.Problems, func(p problemRow) bool { return !p.Warning })...)
 	return view
 }
@@ -230,10 +232,13 @@ func weekOf(s *decide.Schedule, now time.Time) draw.Week {
 type fleetView struct {
 	Clusters []*clusterView
 	Now      time.Time
-	Total    savings.Total
+	// Total is for the hours, since its money mixes currencies.
+	Total savings.Total
 	// Money has a sum for each currency.
-	Money  []savings.Total
-	ByTeam *savingsView
+	Money []savings.Total
+	// Unpriced names the clusters that have saved hours and have no prices.
+	Unpriced []string
+	ByTeam   *savingsView
 }
 
 // putFleetPage reads every cluster's status from the tip, so that whichever pushes last loses no row.
@@ -260,10 +265,10 @@ func (d *draft) putFleetPage(own *status) error {
 		fleet.Clusters = append(fleet.Clusters, viewOf(s))
 		teams = append(teams, s.teamRows()...)
 		if s.Savings != nil {
-			fleet.Total.CoreHours += s.Savings.Total.CoreHours
-			fleet.Total.GiBHours += s.Savings.Total.GiBHours
-			fleet.Total.NodeHours += s.Savings.Total.NodeHours
-			fleet.Total.DatabaseHours += s.Savings.Total.DatabaseHours
+			fleet.Total = fleet.Total.Plus(s.Savings.Total)
+			if s.Savings.Total.Currency == "" {
+				fleet.Unpriced = append(fleet.Unpriced, name)
+			}
 			byCurrency[s.Savings.Total.Currency] += s.Savings.Total.Money
 		}
 	}

@@ -103,8 +103,8 @@ func TestVersion1IsReadWhole(t *testing.T) {
 	if got := savedOf(past.Account("dev", v1Prices)); !reflect.DeepEqual(got, stored.Savings) {
 		t.Errorf("the history adds up to %+v, want %+v", got, stored.Savings)
 	}
-	if !past.Overrides[stored.Overrides[0]] {
-		t.Errorf("the history's overrides are %v", past.Overrides)
+	if !past.Has(entry{Event: history.EventOverride, Override: &stored.Overrides[0]}) {
+		t.Errorf("the history lacks the override %v", stored.Overrides[0])
 	}
 
 	// Written anew from what was read, the lines are the same.

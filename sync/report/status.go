@@ -73,6 +73,7 @@ type schedule struct {
 	Problems     []v1alpha1.Problem        `json:"problems,omitempty"`
 	ProblemCount int32                     `json:"problemCount,omitempty"`
 	Wakes        *wakes                    `json:"wakes,omitempty"`
+	Nights       []v1alpha1.Night          `json:"nights,omitempty"`
 	// DryRun marks a schedule that changes nothing. The fields above stay true of the cluster, and Would has the rest.
 	DryRun bool   `json:"dryRun,omitempty"`
 	Would  *would `json:"would,omitempty"`

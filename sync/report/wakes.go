@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
@@ -42,4 +43,26 @@ func (v *clusterView) Timed() (timed []schedule) {
 		}
 	}
 	return timed
+}
+
+// nightRow is one schedule's night on the page.
+type nightRow struct {
+	Schedule, TimeZone string
+	*v1alpha1.Night
+}
+
+// Unlisted counts the night's problems that status had no room for.
+func (n nightRow) Unlisted() int { return int(n.ProblemCount) - len(n.Problems) }
+
+// Nights lists those that had problems or a late wake, the latest first.
+func (v *clusterView) Nights() (rows []nightRow) {
+	for _, s := range v.InForce {
+		for _, night := range s.Nights {
+			if night.Troubled() || night.ProblemCount > 0 {
+				rows = append(rows, nightRow{s.Name, s.TimeZone, &night})
+			}
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b nightRow) int { return b.From.Compare(a.From.Time) })
+	return rows
 }

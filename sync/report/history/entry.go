@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/window"
 )
 
 // Version is that of status.yaml and of every line.
@@ -38,6 +41,8 @@ const (
 	EventWake     = "wake"
 	EventChange   = "change" // more or less is asleep than before
 	EventOverride = "override"
+	// EventOverrideEnd repeats an override with its true end. Releases that do not know it take it for one more override.
+	EventOverrideEnd = "overrideEnd"
 	// EventSplit says how what a schedule keeps asleep is split among namespaces.
 	EventSplit = "split"
 	// EventWouldSleep and EventStaysAwake are what a dry run found of one object.
@@ -56,10 +61,35 @@ type Entry struct {
 	Reason   string            `json:"reason,omitempty"`
 	Asleep   v1alpha1.Capacity `json:"asleep,omitzero"`
 	Override *Override         `json:"override,omitempty"`
+	// UID ties the lines of one override together. Team is its namespace's, and Job is true if no person made it.
+	UID  types.UID `json:"uid,omitempty"`
+	Team string    `json:"team,omitempty"`
+	Job  bool      `json:"job,omitempty"`
 	// Namespaces has the whole split in a schedule's first line of a month, and after that only what has changed.
 	Namespaces Split  `json:"namespaces,omitempty"`
 	Object     string `json:"object,omitempty"`
 	Message    string `json:"message,omitempty"`
+}
+
+// The reasons for the end of an override.
+const (
+	EndExpired = "Expired"
+	// EndCancelled is one that was deleted, replaced or cut short.
+	EndCancelled = "Cancelled"
+	// EndUnseen is one that went while no controller ran. Its time is the latest that it can have been.
+	EndUnseen = "Unseen"
+)
+
+// Ended returns the line for the end of an override that was found to be gone at now.
+func (e *Entry) Ended(now time.Time, reason string) Entry {
+	end, override := *e, *e.Override
+	if now = now.UTC().Truncate(time.Second); now.Before(override.Until) {
+		override.Until = window.Latest(now, e.Time.UTC().Truncate(time.Second))
+	} else if reason == EndCancelled {
+		reason = EndExpired
+	}
+	end.Time, end.Event, end.Reason, end.Override = override.Until, EventOverrideEnd, reason, &override
+	return end
 }
 
 // File is the entry's file in a cluster's folder.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
@@ -24,20 +25,34 @@ type Log struct {
 	DryRun bool
 	// Transitions go by schedule, oldest first.
 	Transitions map[string][]v1alpha1.Transition
-	Overrides   map[Override]bool
+	// Open has the last line of each override that has no end yet. Older releases recorded neither UIDs nor ends.
+	Open map[types.UID]Entry
 	// Findings are what dry runs found, oldest first.
 	Findings []Entry
 	// Recent are the last sleeps, wakes, changes and overrides, oldest first.
 	Recent []Entry
 
-	splits map[string]*splits
+	splits    map[string]*splits
+	overrides map[overrideLine]bool
 }
+
+// overrideLine tells the lines of overrides apart.
+type overrideLine struct {
+	event string
+	Override
+}
+
+// Has reports whether the log has a line of an override.
+func (l *Log) Has(e Entry) bool { return l.overrides[overrideLine{e.Event, *e.Override}] }
 
 const maxRecent = 500
 
 // NewLog returns an empty log.
 func NewLog(dryRun bool) *Log {
-	return &Log{DryRun: dryRun, Transitions: map[string][]v1alpha1.Transition{}, Overrides: map[Override]bool{}, splits: map[string]*splits{}}
+	return &Log{
+		DryRun: dryRun, Transitions: map[string][]v1alpha1.Transition{}, Open: map[types.UID]Entry{},
+		splits: map[string]*splits{}, overrides: map[overrideLine]bool{},
+	}
 }
 
 // ReadLog reads one of a cluster's two logs.
@@ -95,10 +110,19 @@ func (l *Log) Take(e Entry) {
 	default:
 		l.Recent = append(l.Recent[max(0, len(l.Recent)+1-maxRecent):], e)
 		if e.Override != nil {
-			l.Overrides[*e.Override] = true
+			l.takeOverride(e)
 			return
 		}
 		l.Transitions[e.Schedule] = append(l.Transitions[e.Schedule],
 			v1alpha1.Transition{Time: metav1.NewTime(e.Time), Phase: e.Phase, Reason: e.Reason, Asleep: e.Asleep})
+	}
+}
+
+func (l *Log) takeOverride(e Entry) {
+	l.overrides[overrideLine{e.Event, *e.Override}] = true
+	if e.Event == EventOverrideEnd {
+		delete(l.Open, e.UID)
+	} else if e.UID != "" {
+		l.Open[e.UID] = e
 	}
 }

@@ -44,6 +44,8 @@ type Table struct {
 	Rows []Row `json:"rows"`
 	// Totals has the sum of the rows for each currency. Clusters without prices have the empty one.
 	Totals []savings.Total `json:"totals"`
+	// Unpriced lists the instance types and database classes that slept and have no price, so that the money is too little.
+	Unpriced []string `json:"unpriced,omitempty"`
 }
 
 // Row is what counts for one name.
@@ -56,11 +58,13 @@ type Row struct {
 // Tabulate answers a query from accounts.
 func Tabulate(q Query, accounts ...*Account) *Table {
 	var rows []Row
+	var all savings.Total
 	for _, account := range accounts {
 		for _, month := range account.Months {
 			if q.Month != "" && q.Month != month.Name {
 				continue
 			}
+			all = all.Plus(month.Total)
 			for _, row := range month.rows(q.By, account.Cluster) {
 				if q.Monthly {
 					row.Month = month.Name
@@ -69,7 +73,9 @@ func Tabulate(q Query, accounts ...*Account) *Table {
 			}
 		}
 	}
-	return NewTable(q, rows)
+	table := NewTable(q, rows)
+	table.Unpriced = all.Unpriced
+	return table
 }
 
 func (m *Month) rows(by Grouping, cluster string) (rows []Row) {

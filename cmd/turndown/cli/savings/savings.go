@@ -64,5 +64,8 @@ func WriteText(w io.Writer, table *history.Table) error {
 	for _, total := range table.Totals {
 		row(history.Row{Name: "TOTAL", Total: total})
 	}
+	if len(table.Unpriced) > 0 {
+		fmt.Fprintf(out, "\nThe money leaves out what has no price: %s.\n", text.Plain(strings.Join(table.Unpriced, ", ")))
+	}
 	return out.Flush()
 }

@@ -75,6 +75,7 @@ func Write(out io.Writer, s *inspect.Status) error {
 		table(first(s, useRows(s)), "ON DEMAND", "LAST USED", "IDLE FROM"),
 		table(first(s, wouldSleep), "WOULD SLEEP", "DRY RUN"),
 		table(problemRows(s), "PROBLEM WITH", "SCHEDULE", "REASON", "MESSAGE"),
+		nightTable(s),
 	}
 	_, err := io.WriteString(out, strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n"))
 	return err

@@ -67,6 +67,8 @@ type ScheduleStatus struct {
 	// WakeAhead is how long before the wake time NextWake is, as given or as learnt. LastWake is the last that its hours began.
 	WakeAhead string         `json:"wakeAhead,omitempty"`
 	LastWake  *v1alpha1.Wake `json:"lastWake,omitempty"`
+	// Nights are the last sleeps, oldest first. A summary has none of a cluster schedule.
+	Nights []v1alpha1.Night `json:"nights,omitempty"`
 }
 
 // OverrideStatus is an override that is in force.
@@ -203,7 +205,7 @@ func (view View) describe(source *v1alpha1.TurndownSchedule) ScheduleStatus {
 		Name: source.ID(), Phase: status.Phase, DryRun: source.Spec.DryRun,
 		Workloads: status.Workloads, NodePools: status.NodePools, Databases: status.Databases,
 		LastWakeDuration: status.LastWakeDuration, Problems: status.Problems, ProblemCount: status.ProblemCount,
-		WakeAhead: leadOf(view.Config.Named(source.ID())), LastWake: status.LastWake(),
+		WakeAhead: leadOf(view.Config.Named(source.ID())), LastWake: status.LastWake(), Nights: status.Nights,
 	}
 	if status.NextScaleDownTime != nil {
 		described.NextSleep = status.NextScaleDownTime.UTC()
