@@ -26,8 +26,8 @@ func newDoctorCommand(kube *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that a cluster can sleep and wake",
-		Long: `Check the CRDs, the controller and its rights, access to Git and the cloud, the
-settings of Flux and Argo CD, rival tools and saved records. Each failure comes
+		Long: `Check the CRDs, the controller and its rights, access to Git and the cloud, hooks,
+the settings of Flux and Argo CD, rival tools and saved records. Each failure comes
 with its cure. Nothing is changed.
 
 Git is tried with the installed controller's settings and Secret, unless flags or

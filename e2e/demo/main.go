@@ -72,6 +72,8 @@ func main() {
 		d.sleep()
 		d.wake(wake)
 		d.onDemand()
+		d.say("turndown doctor finds nothing in the way")
+		show(d.env.Turndown(t, "doctor").Want(t, 0).Stdout)
 		if *keep {
 			d.stayUp()
 		}
@@ -100,7 +102,8 @@ func (d *demo) setUp() {
 	if d.repo = harness.NewRepo(t); d.keep {
 		showcase.PushHistory(t, d.repo, "demo")
 	}
-	d.env.StartController(t, append(d.cloud.Flags(), "--git-url", d.repo.URL, "--git-interval", "1s", "--cluster-name", "demo")...)
+	flags := []string{"--leader-elect=true", "--git-url", d.repo.URL, "--git-interval", "1s", "--cluster-name", "demo"}
+	d.env.StartController(t, append(d.cloud.Flags(), flags...)...)
 }
 
 func (d *demo) push() (wake time.Time) {

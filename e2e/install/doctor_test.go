@@ -85,7 +85,7 @@ func TestDoctor(t *testing.T) {
 		name string
 		test func(*testing.T, patient)
 	}{
-		{"git", doctorGit}, {"crds", doctorCRDs}, {"rights", doctorRights}, {"schedules", doctorSchedules},
+		{"git", doctorGit}, {"crds", doctorCRDs}, {"rights", doctorRights}, {"schedules", doctorSchedules}, {"hooks", doctorHooks},
 		{"flux", doctorFlux}, {"argocd", doctorArgoCD}, {"rivals", doctorRivals},
 		{"controller and records", doctorRecords}, {"cloud", doctorCloud},
 	} {
@@ -177,6 +177,27 @@ func doctorSchedules(t *testing.T, p patient) {
 	p.shows(t, "schedules", "ok 1 valid")
 }
 
+func doctorHooks(t *testing.T, p patient) {
+	chatty := harness.Schedule("chatty", harness.Closed(), "dev")
+	chatty.Spec.Hooks = []v1alpha1.Hook{
+		{Name: "own", At: v1alpha1.HookAtSleep, URL: "http://127.0.0.1/sleep"}, {Name: "chat", At: v1alpha1.HookAtReady, URLSecret: "channels"},
+	}
+	channels := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: "channels"},
+		StringData: map[string]string{"url": "http://127.0.0.1/" + gitToken, "shop": "http://127.0.0.2/" + gitToken},
+	}
+	p.Create(t, chatty, channels)
+	p.shows(t, "hooks", "failure 127.0.0.1 is in no policy's hookHosts", "failure of the Secret channels")
+	policy := &v1alpha1.TurndownPolicy{
+		ObjectMeta: metav1.ObjectMeta{Name: "hosts"}, Spec: v1alpha1.PolicySpec{HookHosts: []string{"127.0.0.1"}},
+	}
+	p.Create(t, policy)
+	p.shows(t, "hooks", "failure key shop of the Secret channels")
+	p.Patch(t, policy, "spec: {hookHosts: [127.0.0.*]}")
+	p.shows(t, "hooks", "ok all 2")
+	p.Delete(t, chatty, channels, policy)
+}
+
 // openCRD stands in for another project's CRD.
 func openCRD(group, version, kind string) string {
 	return fmt.Sprintf(`
@@ -222,7 +243,8 @@ status:
     - {group: kubecost.com, kind: TurndownSchedule, name: nights}
 `
 	p.Apply(t, openCRD("argoproj.io", "v1alpha1", "Application")+"---\n"+application)
-	cure := p.shows(t, "argocd", "failure drift in Deployment/dev/argoed kubectl", "failure RespectIgnoreDifferences=true", "warning stays Healthy")
+	cure := p.shows(t, "argocd", "failure drift in Deployment/dev/argoed kubectl",
+		"failure RespectIgnoreDifferences=true", "warning stays Healthy")
 
 	const respecting = application + "spec:\n  syncPolicy: {syncOptions: [RespectIgnoreDifferences=true]}\n"
 	p.Apply(t, respecting+"  ignoreDifferences: [{group: apps, kind: '*', jsonPointers: [/spec/replicas]}]")
@@ -255,7 +277,8 @@ func doctorRecords(t *testing.T, p patient) {
 	p.shows(t, "records", "ok 1 workloads")
 
 	// In the pod, with only the controller's rights, no check is beyond it.
-	inPod := asProcess(t, p.Env, harness.SystemNamespace, "controller", installedDeployment(t, p.Env, harness.SystemNamespace).Spec.Template.Spec)
+	inPod := asProcess(t, p.Env, harness.SystemNamespace, "controller",
+		installedDeployment(t, p.Env, harness.SystemNamespace).Spec.Template.Spec)
 	inPod.Run(t, "doctor").Want(t, 0, "ok       controller", "ok       rights", "ok       git", "ok       records")
 
 	controller.Stop()

@@ -69,6 +69,10 @@ func (w *Config) PolicyConflicts(s *Schedule, now time.Time) []PolicyConflict {
 	for i, hook := range spec.Hooks {
 		if host := hooks.RefusedHost(w.Limits.HookHosts, hook); host != "" {
 			conflicts = append(conflicts, PolicyConflict{Path: at.Child("hooks").Index(i).Child("url"), Message: fmt.Sprintf("hook %s is not called: no policy has %s in hookHosts", hook.Name, host)})
+		} else if hook.URLSecret != "" && len(w.Limits.HookHosts) == 0 {
+			conflicts = append(conflicts, PolicyConflict{
+				Path: at.Child("hooks").Index(i).Child("urlSecret"), Message: "hook " + hook.Name + " is not called: no policy has hookHosts",
+			})
 		}
 	}
 	return conflicts

@@ -51,7 +51,8 @@ func TestAWakeWaitsOnlyForWhatIsItsOwn(t *testing.T) {
 		"a hold of the schedule": {objects: []string{"override turndown/o {state: Awake, schedule: s}"}, hour: 22, want: others},
 	} {
 		c := new(company).add(t, dbFirst, "down dev-a/web").add(t, test.objects...).add(t, "up dev-b/db", "override dev-b/o {state: Awake}")
-		if c.withReadyPods("dev-b/db", 0); test.used {
+		c.withReadyPods("dev-b/db", 0)
+		if test.used {
 			c.inputs.Use = map[string]decide.Use{"dev-a": {Last: wednesday(test.hour)}}
 		}
 		s := c.at(wednesday(test.hour))
@@ -96,7 +97,9 @@ func TestANeedIsMetByOneReadyPodOfEachWorkload(t *testing.T) {
 		c := new(company).add(t, nights, "local dev-a/h {needs: [{namespace: shared}]}", "override dev-a/o {state: Awake}").
 			add(t, "down dev-a/web", "up shared/db", "up shared/cache")
 		s := c.withReadyPods("shared/db", test.db).withReadyPods("shared/cache", test.cache).at(wednesday(22))
-		pending := slices.ContainsFunc(s.Tracker().Progress(s.Config.Overrides[0]).Needs, func(step evaluate.Step) bool { return step.Cause != "" })
+		pending := slices.ContainsFunc(s.Tracker().Progress(s.Config.Overrides[0]).Needs, func(step evaluate.Step) bool {
+			return step.Cause != ""
+		})
 		if waiting := waitOfFirst(s); (waiting == "") != test.met || pending == test.met {
 			t.Errorf("%+v: it waits for %q, and the hold counts a need as pending: %t", test, waiting, pending)
 		}
@@ -123,7 +126,8 @@ func TestNoWarningBeforeUseCouldHaveBeenSeen(t *testing.T) {
 		}
 		early, due := round(used.Add(want-time.Second)), round(used.Add(want))
 		if len(early.Due) != 0 || !early.Next.Equal(used.Add(want)) || len(due.Due) != 1 {
-			t.Errorf("{%s}: %d warnings just before %s, with a next look at %s, and %d then", onDemand, len(early.Due), want, early.Next, len(due.Due))
+			t.Errorf("{%s}: %d warnings just before %s, with a next look at %s, and %d then",
+				onDemand, len(early.Due), want, early.Next, len(due.Due))
 		}
 	}
 }

@@ -106,6 +106,9 @@ type Schedule struct {
 // Holiday is a day, or a run of days, that is off.
 type Holiday struct {
 	Name string `json:"name"`
+	// First and Last are dates in the schedule's zone.
+	First string `json:"first"`
+	Last  string `json:"last"`
 	window.Span
 }
 
@@ -232,7 +235,8 @@ func (p *Plan) describe(pair pair, cfg *decide.Config, will *side) Schedule {
 	s.HoursAsleep = hours(s.Asleep)
 	s.RequiredAwake = s.Asleep.Intersect(cfg.Required(known, p.From, p.Until))
 	for _, holiday := range known.Holidays(p.From, p.Until) {
-		s.Holidays = append(s.Holidays, Holiday{holiday.Name, holiday.Span})
+		first, last := holiday.Days(known.Zone)
+		s.Holidays = append(s.Holidays, Holiday{holiday.Name, first.Format(time.DateOnly), last.Format(time.DateOnly), holiday.Span})
 	}
 	s.ClockChanges = clockChanges(p.Span, known.Zone)
 	return s

@@ -97,6 +97,7 @@ func TestHolidaysClocksAndLaterDifferences(t *testing.T) {
 	p.Add(".", Revision{Config: cfg(t, berlin+", holidays: {regions: [DE]}")}, Revision{Config: cfg(t, berlin+", holidays: {regions: [DE-BY]}")})
 	s := p.Schedules[0]
 	g.Expect(s.Holidays).To(HaveExactElements(HaveField("Name", "Karfreitag"), HaveField("Name", "Ostermontag")))
+	g.Expect(s.Holidays[0]).To(And(HaveField("First", "2027-03-26"), HaveField("Last", "2027-03-26")))
 	g.Expect(s.ClockChanges).To(Equal([]ClockChange{{time.Date(2027, time.March, 28, 1, 0, 0, 0, time.UTC), 60}}))
 	g.Expect(s.Fields).To(Equal([]string{"holidays.regions"}))
 	g.Expect(s.LaterDifference).To(Equal(time.Date(2027, time.May, 27, 5, 0, 0, 0, time.UTC)), "Corpus Christi, at 07:00")

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +39,23 @@ func (c *Controller) readSecrets(ctx context.Context, hook v1alpha1.Hook) (secre
 		s.auth, err = read(hook.AuthSecret)
 	}
 	return s, err
+}
+
+// Check says why a valid hook would not be called, for any team, and makes no call. Its errors hold no URL of a Secret.
+func (c *Controller) Check(ctx context.Context, hook v1alpha1.Hook, hosts []string) error {
+	if host := hooks.RefusedHost(hosts, hook); host != "" {
+		return fmt.Errorf("%s is in no policy's hookHosts", host)
+	}
+	found, err := c.readSecrets(ctx, hook)
+	if err != nil || found.url == nil {
+		return err
+	}
+	for _, team := range slices.Sorted(maps.Keys(found.url.Data)) {
+		if _, err := found.address(hook, hooks.Request{}, team, hosts); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // address makes a call of a request, with the team's URL and the credentials that are meant for it.

@@ -26,7 +26,8 @@ func (d draft) setNights(last v1alpha1.ScheduleStatus, schedule *decide.Schedule
 	if n := len(nights); asleep && (n == 0 || nights[n-1].Until != nil && !d.resumes(schedule, nights[n-1])) {
 		nights = append(nights[max(0, n+1-maxNights):], v1alpha1.Night{From: *storedTime(d.now)})
 	}
-	if d.Status.Nights = nights; len(nights) == 0 {
+	d.Status.Nights = nights
+	if len(nights) == 0 {
 		return
 	}
 	night := &nights[len(nights)-1]

@@ -44,7 +44,8 @@ func TestNightsKeepTheirProblems(t *testing.T) {
 	for _, live := range []*v1alpha1.TurndownSchedule{{ObjectMeta: name, Spec: hours}, local.AsSchedule()} {
 		g, first := gomega.NewWithT(t), time.Date(2027, time.January, 4, 0, 0, 0, 0, time.UTC)
 		in := decide.Inputs{SystemNamespace: "turndown", Namespaces: []target.Namespace{{Name: "dev"}}}
-		if in.Schedules = []*v1alpha1.TurndownSchedule{live}; live.IsLocal() {
+		in.Schedules = []*v1alpha1.TurndownSchedule{live}
+		if live.IsLocal() {
 			in.Schedules = append(in.Schedules, &v1alpha1.TurndownSchedule{ObjectMeta: name, Spec: hours})
 		}
 		// Each look is that of a new controller, which has only the stored status.

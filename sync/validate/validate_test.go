@@ -105,6 +105,13 @@ func TestWarnings(t *testing.T) {
 		"required awake": {object("Schedule", "a", nights, dev) + object("Policy", "p", "requireAwake: [{from: '06:00', until: '18:00'}]"), []string{"5 requireAwake in policy p"}},
 		"over":           {object("Schedule", "a", "start: 2026-01-01T00:00:00Z", "end: 2026-01-02T00:00:00Z"), []string{"4 it is over"}},
 		"repeating":      {object("Schedule", "a", "start: 2026-01-01T00:00:00Z", "end: 2026-01-01T08:00:00Z", "repeat: daily"), nil},
+		"spent holidays": {
+			object("Schedule", "a", nights, dev, "holidays: {dates: [2026-12-24..2027-01-01]}"), []string{"7 the last was 2027-01-01"},
+		},
+		"holidays ahead": {object("Schedule", "a", nights, dev, "holidays: {dates: [2026-12-24, 2027-12-24]}"), nil},
+		"no hookHosts": {
+			object("Schedule", "a", nights, dev, "hooks: [{name: h, at: Ready, urlSecret: s}]"), []string{"7 no policy has hookHosts"},
+		},
 		"spent entries": {
 			object("Schedule", "a", dev, "windows:", "- {sleep: '20:00', wake: '07:00'}", "- {sleep: '2026-12-24 00:00', wake: 'Mon 07:00'}",
 				"keepAwake:", "- {from: '2027-01-05 18:00', until: '2027-01-06 06:00'}", "- {from: '2027-01-06 11:00', until: '2027-01-06 13:00'}"),

@@ -61,7 +61,7 @@ func (r *Revision) warn(now time.Time) {
 	}
 }
 
-// warnIfExpired reports a schedule that is over or never sleeps, or else its one-offs that are over.
+// warnIfExpired reports a schedule that is over or never sleeps, or else its one-offs and dates that are over.
 func (r *Revision) warnIfExpired(object *render.Object, schedule *decide.Schedule, now time.Time) {
 	spec := &schedule.Source.Spec
 	// The search for a schedule's next edge is dear, and most sleep within days.
@@ -73,6 +73,9 @@ func (r *Revision) warnIfExpired(object *render.Object, schedule *decide.Schedul
 		if sleep, _ := schedule.NextEdges(now); sleep.IsZero() && len(spec.Windows) > 0 {
 			r.warnAt(object, "spec.windows", "it never sleeps again: its windows are over, or keepAwake covers them")
 		}
+	}
+	if last := schedule.LastListedHoliday(); !last.IsZero() && last.Before(now) {
+		r.warnAt(object, "spec.holidays.dates", "its dates have run out: the last was "+last.Format(time.DateOnly)+", so add the next ones")
 	}
 	for i, entry := range spec.Windows {
 		if isOver(entry.Sleep, entry.Wake, schedule.Zone, now) {

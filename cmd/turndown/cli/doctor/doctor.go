@@ -71,6 +71,7 @@ var checks = []struct {
 	{"cloud", (*exam).cloud},
 	{"databases", (*exam).databases},
 	{"schedules", (*exam).schedules},
+	{"hooks", (*exam).hooks},
 	{"on-demand", (*exam).onDemand},
 	{"flux", (*exam).flux},
 	{"argocd", (*exam).argoCD},

@@ -48,14 +48,18 @@ func (e *exam) schedules(context.Context) ([]Result, error) {
 		}
 	}
 	for _, schedule := range cfg.Schedules {
-		if problems := schedule.Source.Status.Problems; len(problems) > 0 && !problems[0].Warning {
+		if problems := schedule.Source.Status.Problems; len(problems) > 0 {
+			first := problems[0] // failures come before warnings
 			results = append(results, Result{
-				Status: Failure, Message: fmt.Sprintf("%s/%s: %s: %s", schedule.Source.ObjectKind(), schedule.Name, problems[0].Object, problems[0].Message),
+				Status: Failure, Message: fmt.Sprintf("%s/%s: %s: %s", schedule.Source.ObjectKind(), schedule.Name, first.Object, first.Message),
 				Cure: "turndown status lists every problem",
 			})
+			if first.Warning {
+				results[len(results)-1].Status = Warning
+			}
 		}
 	}
-	return orOK(results, "%d valid, and none reports a failure", len(cfg.Schedules)), nil
+	return orOK(results, "%d valid, and none reports a problem", len(cfg.Schedules)), nil
 }
 
 func (e *exam) readConfig(ctx context.Context) (*decide.Config, error) {
