@@ -29,6 +29,9 @@ package manifests
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=list;watch
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list;watch
 
+// Why a pod is not ready: probes and mounts show only in Events.
+// +kubebuilder:rbac:groups="",resources=events,verbs=list;watch
+
 // Whether Flux would revert a sleeping workload, or would have pruned it.
 // +kubebuilder:rbac:groups=kustomize.toolkit.fluxcd.io,resources=kustomizations,verbs=get;list
 // +kubebuilder:rbac:groups=helm.toolkit.fluxcd.io,resources=helmreleases,verbs=get

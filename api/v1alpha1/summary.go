@@ -15,6 +15,7 @@ const (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:path=turndownsummaries
 // +kubebuilder:printcolumn:name="Problem",type=string,JSONPath=`.problems[0].message`
+// +kubebuilder:printcolumn:name="Cause",type=string,JSONPath=`.causes[0].message`
 type TurndownSummary struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -28,6 +29,26 @@ type TurndownSummary struct {
 	Inputs SummaryInputs `json:"inputs"`
 	// Problems lists the namespace's first 50 problems, failures before warnings.
 	Problems []Problem `json:"problems,omitempty"`
+	// Causes lists the first 50 things that hold the namespace up and that only the controller sees, failures first.
+	Causes []Cause `json:"causes,omitempty"`
+	// Omitted counts the problems and causes for which there was no room.
+	Omitted int32 `json:"omitted,omitempty"`
+}
+
+// Cause is why something is not as wanted yet. Unlike a Problem, it is told at once and fails no schedule.
+type Cause struct {
+	// Object is Kind/namespace/name, or Kind/name.
+	Object string `json:"object"`
+	// Reason is the cause in one word.
+	Reason string `json:"reason"`
+	// Root is, for a need, the reason why that is not ready.
+	Root string `json:"root,omitempty"`
+	// Level is Failure, Waiting or Warning.
+	Level string `json:"level"`
+	// Message gives the details, in the scheduler's or the kubelet's words where it can.
+	Message string `json:"message,omitempty"`
+	// Until is when a grace period ends.
+	Until metav1.Time `json:"until,omitempty,omitzero"`
 }
 
 // TurndownSummaryList is a list of summaries.

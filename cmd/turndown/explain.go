@@ -11,17 +11,17 @@ import (
 
 func newExplainCommand(kube *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "explain KIND/NAME",
-		Short: "Say why a workload, node pool or database is asleep or awake, and until when",
-		Example: "  turndown explain deploy/checkout -n dev-payments\n  turndown explain nodepool/dev-general\n" +
-			"  turndown explain database/dev-orders",
-		Args: cobra.RangeArgs(1, 2),
+		Use:   "explain [KIND/NAME]",
+		Short: "Say how a namespace, workload, node pool or database stands, why, and what to do",
+		Example: "  turndown explain -n dev-payments\n  turndown explain deploy/checkout -n dev-payments\n" +
+			"  turndown explain nodepool/dev-general\n  turndown explain database/dev-orders",
+		Args: cobra.MaximumNArgs(2),
 	}
 	output := addOutputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		kind, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-		if kind == "" || name == "" {
-			return usagef("name the object as KIND/NAME, such as deployment/checkout")
+		if len(args) > 0 && (kind == "" || name == "") {
+			return usagef("name the object as KIND/NAME, such as deployment/checkout, or only a namespace with -n")
 		}
 		cluster, err := kube.cluster()
 		if err != nil {
@@ -30,6 +30,13 @@ func newExplainCommand(kube *kubeFlags) *cobra.Command {
 		namespace, _, err := kube.loader().Namespace()
 		if err != nil {
 			return err
+		}
+		if len(args) == 0 {
+			answer, err := cluster.Answer(cmd.Context(), namespace)
+			if err != nil {
+				return err
+			}
+			return writeResult(output, cmd.OutOrStdout(), answer, status.WriteAnswer)
 		}
 		// Status names objects as Kind/namespace/name, and people paste those.
 		if inNamespace, rest, ok := strings.Cut(name, "/"); ok && !inspect.IsDatabase(kind) {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/turndown-gitops/turndown/reconcile/state"
 	"github.com/turndown-gitops/turndown/sync/apply"
 	"github.com/turndown-gitops/turndown/sync/gitrepo"
 	"github.com/turndown-gitops/turndown/sync/poller"
@@ -111,7 +112,16 @@ func (g *gitFeature) newPoller(app *app) (*poller.Poller, error) {
 		return nil, err
 	}
 	options.Applier.AllowEmpty = g.allowEmpty
+	app.engine.Store.SetRefusal(state.Refusal{Unknown: true})
+	options.Concluded = func(polled poller.State) { app.engine.Store.SetRefusal(refusalOf(polled)) }
 	return poller.New(options), nil
+}
+
+func refusalOf(polled poller.State) state.Refusal {
+	if polled.Refused == "" || len(polled.Failures) == 0 {
+		return state.Refusal{}
+	}
+	return state.Refusal{Commit: polled.Refused, Why: polled.Failures[len(polled.Failures)-1].Error()} // a failed fetch comes first
 }
 
 // newReporter returns nil where there is nowhere to report to.

@@ -77,8 +77,10 @@ type Evaluation struct {
 	pools   *Pools
 	cluster *placement.Cluster
 	// anchors are the cluster's. They are part of the verdicts, so no result outlasts a change of them.
-	anchors      map[target.Ref]string
-	stranded     []*placement.Pod
+	anchors  map[target.Ref]string
+	stranded []*placement.Pod
+	// troubles go by namespace, and then by the workload whose pods have them.
+	troubles     map[string]map[target.Ref]placement.Trouble
 	databases    databases
 	demand       *demand.Demand
 	dependencies *dependencies
@@ -124,6 +126,7 @@ func Evaluate(in Inputs, now time.Time) *Evaluation {
 		s.anchors = in.Cluster.Anchors()
 	}
 	previous := cmp.Or(in.Previous, &Evaluation{})
+	s.findTroubles(previous)
 	s.split(previous)
 	s.linkNamespaces(in.Wakers, previous)
 	s.startNamespaces()

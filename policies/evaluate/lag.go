@@ -45,7 +45,11 @@ type recovery struct {
 }
 
 func (s *Evaluation) notReadyProblem(o *sleeprule.Object) v1alpha1.Problem {
-	return v1alpha1.Problem{Object: o.String(), Reason: reasonNotReady, Message: "it was woken, but is not ready: " + s.NotReady(o)}
+	message := "it was woken, but is not ready: " + s.NotReady(o)
+	if trouble, found := s.podTrouble(o); found {
+		message += ": " + trouble.Words
+	}
+	return v1alpha1.Problem{Object: o.String(), Reason: reasonNotReady, Message: message}
 }
 
 // resumption is what a schedule's status says of the lags that an earlier controller followed.

@@ -17,6 +17,8 @@ import (
 type namespaceCounts struct {
 	due    []dueAt
 	shares []*share
+	// raised has the workloads without a record that were raised in mid-sleep, which only the controller's memory shows.
+	raised []int
 	// wakes has one of each kind of wake that is due.
 	wakes []dueWake
 	// lags has the workloads whose pods have not followed a write yet.
@@ -69,6 +71,9 @@ func (s *Evaluation) find(n *namespaceResult, previous time.Time) {
 		f.count(workload, d)
 		n.demand.Add(workload.Object, d.verdict)
 		n.next = window.Soonest(n.next, step.Until)
+		if step.State == sleeprule.Reprieved && step.Raises.Count > 0 && workload.Record == nil {
+			n.raised = append(n.raised, i)
+		}
 		due := dueAt{i, step.Action, noWake}
 		if step.Action == sleeprule.Wake {
 			if wake := f.noteWake(workload, d.verdict); !workload.Rule.IdleAtZero {

@@ -1,9 +1,7 @@
 package evaluate
 
 import (
-	"cmp"
 	"maps"
-	"path"
 	"slices"
 	"time"
 
@@ -186,51 +184,9 @@ func holdEnding(verdict decide.Verdict, at time.Time) *decide.Override {
 
 // causes says what keeps a namespace's wake from ending, the likeliest roots first.
 func (s *Evaluation) causes(namespace string) []string {
-	var roots, waits []string
-	for _, schedule := range s.Config.Reaching(namespace) {
-		for _, pool := range s.bySchedule[schedule.Name].Pools {
-			if problem := s.poolFailure(pool); problem != nil {
-				roots = append(roots, "Node pool "+pool.Name+": "+problem.Message)
-			}
-		}
-		for _, problem := range s.failedDatabaseWakes(schedule) {
-			roots = append(roots, "Database "+path.Base(problem.Object)+": "+problem.Message)
-		}
-	}
-	if s.isUnknown(namespace) {
-		roots = append(roots, "Some kinds of workload cannot be listed, so they may still be asleep")
-	}
 	n := s.namespaces[namespace]
-	late := n.waking
-	if len(late) == 0 {
-		late = n.unready
+	if len(n.waking) > 0 {
+		return s.lateWake(namespace, n.waking)
 	}
-	var own []string
-	for _, w := range late {
-		name, plan := w.Kind.Kind+"/"+w.Name+": ", s.Plan(w, s.Time)
-		switch problem := problemOf(w, plan.Verdict, plan.Step); {
-		case problem != nil:
-			own = append(own, name+problem.Message)
-		case plan.Step.Action == sleeprule.Wake:
-			waits = append(waits, name+"it waits for "+cmp.Or(plan.Waiting, "its turn"))
-		default:
-			own = append(own, name+s.NotReady(w.Object))
-		}
-	}
-	slices.Sort(roots)
-	slices.Sort(own)
-	slices.Sort(waits)
-	return slices.Concat(slices.Compact(roots), own, waits)
-}
-
-func (s *Evaluation) poolFailure(status v1alpha1.NodePoolStatus) *v1alpha1.Problem {
-	if s.pools == nil {
-		return nil
-	}
-	for _, pool := range s.pools.Pools {
-		if pool.Status.Name == status.Name && pool.Status.Provider == status.Provider && s.poolProgress(pool) == waking {
-			return pool.Problem
-		}
-	}
-	return nil
+	return s.lateWake(namespace, n.unready)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/text"
@@ -30,7 +30,11 @@ const (
 
 // Summarizer tells each namespace's team what concerns it, and nothing else.
 type Summarizer struct {
+	// Refusal is the commit that is not in force, if any. Only the summary in the controller's namespace has its Message.
+	Refusal v1alpha1.Cause
+
 	evaluation *Evaluation
+	inquiry    *Inquiry
 	// These go by namespace.
 	needed   map[string][]v1alpha1.NeededSpan
 	problems map[string][]v1alpha1.Problem
@@ -41,7 +45,10 @@ type Summarizer struct {
 
 // Summarizer does the work that all summaries share.
 func (s *Evaluation) Summarizer() *Summarizer {
-	z := &Summarizer{evaluation: s, needed: s.dependencies.forecast.of(s), shared: map[*decide.Schedule][]v1alpha1.Problem{}, problems: map[string][]v1alpha1.Problem{}, hasLocal: map[string]bool{}}
+	z := &Summarizer{
+		evaluation: s, inquiry: s.Inquire(s.failedSupport), needed: s.dependencies.forecast.of(s),
+		shared: map[*decide.Schedule][]v1alpha1.Problem{}, problems: map[string][]v1alpha1.Problem{}, hasLocal: map[string]bool{},
+	}
 	for _, problem := range s.Problems() {
 		if namespace := NamespaceOf(problem); namespace != "" {
 			z.problems[namespace] = append(z.problems[namespace], problem)
@@ -76,14 +83,7 @@ func (s *Evaluation) Problems() (problems []v1alpha1.Problem) {
 }
 
 // NamespaceOf returns the namespace that a problem's object is, or is in, or nothing.
-func NamespaceOf(problem v1alpha1.Problem) string {
-	if parts := strings.Split(problem.Object, "/"); len(parts) == 3 && parts[0] != "NodePool" {
-		return parts[1]
-	} else if len(parts) == 2 && parts[0] == "Namespace" {
-		return parts[1]
-	}
-	return ""
-}
+func NamespaceOf(problem v1alpha1.Problem) string { return cause.NamespaceOf(problem.Object) }
 
 // Of returns a namespace's summary. It is not wanted where turndown has nothing to do.
 func (z *Summarizer) Of(namespace string) (summary *v1alpha1.TurndownSummary, wanted bool) {
@@ -95,9 +95,26 @@ func (z *Summarizer) Of(namespace string) (summary *v1alpha1.TurndownSummary, wa
 	summary.Inputs.Needed = z.needed[namespace]
 	problems := z.problemsOf(namespace)
 	slices.SortFunc(problems, CompareProblems)
-	summary.Problems = Shorten(slices.Compact(problems), maxSummaryProblems)
-	platform := namespace == "kube-system" || namespace == v1alpha1.WakerNamespace || namespace == cfg.Inputs.SystemNamespace || namespace == cfg.Inputs.PodNamespace
-	return summary, !platform && (len(summary.Inputs.Schedules)+len(problems) > 0 || z.hasLocal[namespace])
+	problems, causes := slices.Compact(problems), z.causesOf(namespace)
+	summary.Problems, summary.Causes = Shorten(problems, maxSummaryProblems), causes[:min(len(causes), maxSummaryProblems)]
+	summary.Omitted = int32(len(problems) + len(causes) - len(summary.Problems) - len(summary.Causes))
+	if namespace == cfg.Inputs.SystemNamespace && z.Refusal.Reason != "" {
+		summary.Causes = []v1alpha1.Cause{z.Refusal}
+		return summary, true
+	}
+	platform := slices.Contains([]string{"kube-system", v1alpha1.WakerNamespace, cfg.Inputs.SystemNamespace, cfg.Inputs.PodNamespace}, namespace)
+	return summary, !platform && (len(summary.Inputs.Schedules)+len(problems)+len(causes) > 0 || z.hasLocal[namespace])
+}
+
+func (z *Summarizer) causesOf(namespace string) (causes []v1alpha1.Cause) {
+	for _, c := range z.inquiry.unseen(namespace) {
+		causes = append(causes, c.Stored(namespace))
+	}
+	if refusal := z.Refusal; refusal.Reason != "" && len(z.evaluation.Config.Concerning(namespace)) > 0 {
+		refusal.Message = "" // it quotes any file of the repository
+		causes = append(causes, refusal)
+	}
+	return slices.Compact(causes)
 }
 
 func (z *Summarizer) problemsOf(namespace string) []v1alpha1.Problem {
@@ -114,19 +131,26 @@ type SummaryBasis struct {
 	edge      time.Time
 	hasLocal  bool
 	needed    []v1alpha1.NeededSpan
-	problems  []v1alpha1.Problem
+	refusal   v1alpha1.Cause
+	// Someone may be waiting to read these.
+	Problems []v1alpha1.Problem
+	Causes   []v1alpha1.Cause
 }
 
 // Basis returns that of a namespace's summary.
 func (z *Summarizer) Basis(namespace string) SummaryBasis {
 	cfg := z.evaluation.Config
-	return SummaryBasis{cfg.NamespaceConfigKey(namespace), cfg.NextEdgeIn(namespace, z.evaluation.Time), z.hasLocal[namespace], z.needed[namespace], z.problemsOf(namespace)}
+	return SummaryBasis{
+		cfg.NamespaceConfigKey(namespace), cfg.NextEdgeIn(namespace, z.evaluation.Time), z.hasLocal[namespace],
+		z.needed[namespace], z.Refusal, z.problemsOf(namespace), z.causesOf(namespace),
+	}
 }
 
 // Equal reports whether both give the same summary.
 func (b SummaryBasis) Equal(other SummaryBasis) bool {
 	return b.configKey == other.configKey && b.edge.Equal(other.edge) && b.hasLocal == other.hasLocal &&
-		slices.Equal(b.needed, other.needed) && slices.Equal(b.problems, other.problems)
+		slices.Equal(b.needed, other.needed) && slices.Equal(b.Problems, other.Problems) &&
+		b.refusal == other.refusal && slices.Equal(b.Causes, other.Causes)
 }
 
 // Shorten returns the first problems, with messages of a length that is fit to store.
@@ -188,10 +212,11 @@ func (s *Evaluation) neededSpans() map[string][]v1alpha1.NeededSpan {
 	state, at := d.now, time.Time{}
 	for range maxNeededEdges {
 		needed := map[key]bool{}
-		for target, cause := range state.Causes() {
-			if k := (key{target, cause.Namespace == target.Namespace}); comesFromOutside(cause, target.Namespace) {
+		for target, by := range state.Causes() {
+			if k := (key{target, by.Namespace == target.Namespace}); comesFromOutside(by, target.Namespace) {
 				if needed[k] = true; !open[k] && len(spans[k]) < maxNeededSpans {
-					open[k], spans[k] = true, append(spans[k], v1alpha1.NeededSpan{Selector: target.Selector, From: metav1.NewTime(at), Indirect: k.indirect})
+					span := v1alpha1.NeededSpan{Selector: target.Selector, From: metav1.NewTime(at), Indirect: k.indirect}
+					open[k], spans[k] = true, append(spans[k], span)
 				}
 			}
 		}

@@ -24,6 +24,8 @@ type Objects struct {
 	Claims  []Claim
 	Volumes []*Volume
 	Budgets []Budget
+	// Warnings only ever add to what is said, so Unknown does not cover them.
+	Warnings []Warning
 	// Unknown says which of these could not be read, if any. The others then prove nothing.
 	Unknown string
 	// Listing is true if that is only because a first list has not ended, and Forbidden if it is for lack of permission.
@@ -34,8 +36,9 @@ type Objects struct {
 type Cluster struct {
 	Objects
 	// These are worked out when they are first needed, since most views are replaced before anything asks.
-	index   func() *index
-	anchors func() map[target.Ref]string
+	index    func() *index
+	anchors  func() map[target.Ref]string
+	troubles func() map[target.Ref][]Trouble
 }
 
 type index struct {
@@ -54,7 +57,7 @@ func NewCluster(objects Objects) *Cluster {
 
 func newCluster(objects Objects) *Cluster {
 	c := &Cluster{Objects: objects, index: sync.OnceValue(objects.newIndex)}
-	c.anchors = sync.OnceValue(c.findAnchors)
+	c.anchors, c.troubles = sync.OnceValue(c.findAnchors), sync.OnceValue(c.findTroubles)
 	return c
 }
 

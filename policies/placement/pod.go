@@ -64,7 +64,8 @@ type Pod struct {
 	// Batch is true for a pod that runs until its work is done, as those of Jobs, Workflows and TaskRuns do.
 	Batch bool
 
-	doNotDisrupt, notSafeToEvict bool
+	doNotDisrupt, notSafeToEvict, started bool
+	trouble                               *Trouble
 
 	created  int64
 	workload unique.Handle[target.Ref]
@@ -87,6 +88,7 @@ func NewPod(pod *corev1.Pod) (*Pod, bool) {
 		Batch:        !restarts && workload.Kind != PodKind && workload.Kind != nodeKind,
 		doNotDisrupt: forbidsDisruption(pod.Annotations), notSafeToEvict: pod.Annotations[safeToEvict] == "false",
 		created: pod.CreationTimestamp.Unix(), workload: unique.Make(workload), spec: pack(&pod.Spec, requests),
+		started: hasStarted(pod), trouble: troubleOf(pod),
 	}
 	for i, address := range pod.Status.PodIPs {
 		if i < len(p.IPs) && !pod.Spec.HostNetwork {

@@ -32,6 +32,11 @@ type clusterView struct {
 	volumes *cache.Cache[*placement.Volume]
 	budgets *cache.Cache[placement.Budget]
 	sources []source
+	// warnings is no source: a role without Events costs some causes, and must stop no pool's sleep.
+	warnings *cache.Cache[placement.Warning]
+	// troubled has the names of the pods that are in trouble. onTrouble is called when one of them, or a warning, changes.
+	troubled  sync.Map
+	onTrouble func()
 
 	caches   *cache.Factory
 	clock    clock.Clock
@@ -42,8 +47,8 @@ type clusterView struct {
 	latest *placement.Cluster
 }
 
-func newClusterView(caches *cache.Factory, c clock.Clock, onChange func(types.NamespacedName)) *clusterView {
-	v, core := &clusterView{caches: caches, clock: c, onChange: onChange}, corev1.SchemeGroupVersion
+func newClusterView(caches *cache.Factory, c clock.Clock, onChange func(types.NamespacedName), onTrouble func()) *clusterView {
+	v, core := &clusterView{caches: caches, clock: c, onChange: onChange, onTrouble: onTrouble}, corev1.SchemeGroupVersion
 	v.stale.Store(true)
 	v.pods = view(v, core.WithResource("pods"), placement.NewPod)
 	v.jobs = view(v, batchv1.SchemeGroupVersion.WithResource("jobs"), placement.NewJob)
@@ -53,7 +58,29 @@ func newClusterView(caches *cache.Factory, c clock.Clock, onChange func(types.Na
 	})
 	v.volumes = view(v, core.WithResource("persistentvolumes"), placement.NewVolume)
 	v.budgets = view(v, policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"), placement.NewBudget)
+	v.warnings = cache.New(caches, cache.Options[placement.Warning]{
+		Resource: core.WithResource("events"), FieldSelector: "type=" + corev1.EventTypeWarning, Clock: c,
+		Trim:  func(obj runtime.Object) (placement.Warning, bool) { return placement.NewWarning(obj.(*corev1.Event)) },
+		Equal: func(a, b placement.Warning) bool { return a == b },
+		OnChange: func(types.NamespacedName) {
+			v.stale.Store(true)
+			v.onTrouble()
+		},
+	})
 	return v
+}
+
+// podChanged lets healthy pods come and go without an evaluation.
+func (v *clusterView) podChanged(name types.NamespacedName) {
+	_, was := v.troubled.LoadAndDelete(name)
+	pod, exists := v.pods.Get(name)
+	is := exists && pod.InTrouble()
+	if is {
+		v.troubled.Store(name, true)
+	}
+	if was || is {
+		v.onTrouble()
+	}
 }
 
 func view[Object, T any](v *clusterView, resource schema.GroupVersionResource, trim func(Object) (T, bool)) *cache.Cache[T] {
@@ -65,6 +92,9 @@ func view[Object, T any](v *clusterView, resource schema.GroupVersionResource, t
 		OnChange: func(name types.NamespacedName) {
 			v.stale.Store(true)
 			v.onChange(name)
+			if resource.Resource == "pods" {
+				v.podChanged(name)
+			}
 		},
 	})
 	v.sources = append(v.sources, source{resource: resource, cache: m})
@@ -76,6 +106,7 @@ func (v *clusterView) run(ctx context.Context) {
 	for _, source := range v.sources {
 		running.Go(func() { source.cache.Run(ctx) })
 	}
+	running.Go(func() { v.warnings.Run(ctx) })
 	running.Wait()
 }
 
@@ -88,6 +119,7 @@ func (v *clusterView) current() *placement.Cluster {
 		objects := v.status()
 		objects.Nodes, objects.Pods, objects.Jobs = v.nodes.List(), v.pods.List(), v.jobs.List()
 		objects.Claims, objects.Volumes, objects.Budgets = v.claims.List(), v.volumes.List(), v.budgets.List()
+		objects.Warnings = v.warnings.List()
 		v.latest = placement.NewCluster(objects)
 	}
 	return v.latest
@@ -111,7 +143,7 @@ func (v *clusterView) status() (o placement.Objects) {
 
 // ReadCluster lists what runs, once. Unknown names what it could not read.
 func ReadCluster(ctx context.Context, config *rest.Config) *placement.Cluster {
-	v := newClusterView(cache.NewFactory(config), clock.RealClock{}, func(types.NamespacedName) {})
+	v := newClusterView(cache.NewFactory(config), clock.RealClock{}, func(types.NamespacedName) {}, func() {})
 	var loading sync.WaitGroup
 	for _, source := range v.sources {
 		loading.Go(func() { _ = source.cache.Load(ctx) }) // Status has the error

@@ -77,7 +77,7 @@ func New(options Options) *Engine {
 		e.Inputs.keepGuards(options.Client)
 	}
 	e.Inputs.changedALittle = e.kinds.objectChanged
-	e.cluster = newClusterView(options.Caches, options.Clock, e.clusterChanged)
+	e.cluster = newClusterView(options.Caches, options.Clock, e.clusterChanged, e.kinds.objectChanged.Raise)
 	e.Store = state.New(state.Options{
 		Clock: options.Clock, Lease: options.Lease, SleepBlocker: e.Inputs.sleepBlocker.closedBy,
 		Inputs: e.Inputs, Workloads: e.kinds, Cluster: e.cluster.current,

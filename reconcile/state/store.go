@@ -42,6 +42,7 @@ type Store struct {
 	poolsChanged  kube.Signal
 	wakers        atomic.Pointer[evaluate.Wakers]
 	wakersChanged kube.Signal
+	refusal       atomic.Pointer[Refusal]
 	resizes       atomic.Int32
 	histories     histories
 
@@ -150,7 +151,7 @@ func (b *Store) SetDatabases(next *evaluate.Databases) {
 // Databases returns the last state of the databases that was reported, or nil before the first.
 func (b *Store) Databases() *evaluate.Databases { return b.databases.Load() }
 
-// PoolsChanged fires when Pools or Databases has changed. The evaluation loop is its one reader.
+// PoolsChanged fires when Pools, Databases or Refusal has changed. The evaluation loop is its one reader.
 func (b *Store) PoolsChanged() <-chan struct{} { return b.poolsChanged }
 
 // SetWakers reports what may sleep for being idle. Until the first report nothing may. The caller must not change it afterwards.

@@ -2,6 +2,7 @@
 package summary
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -14,6 +15,7 @@ import (
 
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -44,6 +46,10 @@ type Controller struct {
 	written atomic.Uint64
 	// made has what was last made for each namespace.
 	made map[string]made
+	// waitingSince has when each namespace's unwritten wait was first seen.
+	waitingSince map[string]time.Time
+	// urgentBudget is apart from the loop's, which a change of one schedule can use up for minutes.
+	urgentBudget *rate.Limiter
 }
 
 // made is enough of a summary to tell whether the stored one is current.
@@ -59,17 +65,24 @@ type stored struct {
 	version         int32
 	digest          [sha256.Size]byte
 	problems        []v1alpha1.Problem
+	causes          []v1alpha1.Cause
 }
 
 func keep(summary *v1alpha1.TurndownSummary) stored {
-	content := v1alpha1.TurndownSummary{Version: summary.Version, Inputs: summary.Inputs, Problems: summary.Problems}
+	content := *summary
+	content.TypeMeta, content.ObjectMeta = metav1.TypeMeta{}, metav1.ObjectMeta{}
 	encoded, _ := json.Marshal(content) // it has only plain data
-	return stored{summary.ResourceVersion, summary.Version, sha256.Sum256(encoded), summary.Problems}
+	return stored{summary.ResourceVersion, summary.Version, sha256.Sum256(encoded), summary.Problems, summary.Causes}
+}
+
+func nameIn(namespace string) types.NamespacedName {
+	return types.NamespacedName{Namespace: namespace, Name: v1alpha1.SummaryName}
 }
 
 // NewController returns a controller that makes no request until the cluster has the CRD of summaries.
 func NewController(caches *cache.Factory, c client.Client, recorder events.EventRecorder, store *state.Store) *Controller {
 	controller := &Controller{client: c, store: store, changed: kube.NewSignal(), events: newAnnouncer(recorder, c.RESTMapper())}
+	controller.urgentBudget = rate.NewLimiter(100, 200)
 	controller.stored = cache.New(caches, cache.Options[stored]{
 		Resource: kube.Summaries, Clock: store.Clock(),
 		Trim: func(obj runtime.Object) (stored, bool) {
@@ -107,29 +120,41 @@ func (c *Controller) Start(ctx context.Context) error {
 }
 
 func (c *Controller) writeAll(ctx context.Context, loop *pace.Loop, latest *state.Snapshot) error {
-	summarizer := latest.Summarizer()
-	earlier, rationed := c.made, false
-	c.made = make(map[string]made, len(earlier))
+	summarizer, now := latest.Summarizer(), c.store.Clock().Now()
+	summarizer.Refusal = c.refusal(latest.Config.Inputs.SystemNamespace)
+	earlier, waitingSince, rationed, done := c.made, c.waitingSince, false, true
+	c.made, c.waitingSince = make(map[string]made, len(earlier)), map[string]time.Time{}
 	var errs []error
 	for _, namespace := range latest.Config.Inputs.Namespaces {
-		if _, unseen := c.unseen.Load(namespace.Name); unseen || namespace.Terminating {
+		name := namespace.Name
+		if _, unseen := c.unseen.Load(name); unseen || namespace.Terminating {
 			continue
 		}
-		now, basis := earlier[namespace.Name], summarizer.Basis(namespace.Name)
-		if !basis.Equal(now.basis) && !rationed {
-			summary, wanted := summarizer.Of(namespace.Name)
-			now = made{basis, keep(summary).digest, wanted}
+		before, exists := c.stored.Get(nameIn(name))
+		current, basis := earlier[name], summarizer.Basis(name)
+		need := urgencyOf(before, basis.Causes, basis.Problems)
+		if need == afterDelay {
+			if c.waitingSince[name] = cmp.Or(waitingSince[name], now); now.Sub(c.waitingSince[name]) >= waitDelay {
+				need = urgent
+			}
 		}
-		c.made[namespace.Name] = now
-		before, exists := c.stored.Get(types.NamespacedName{Namespace: namespace.Name, Name: v1alpha1.SummaryName})
-		switch {
-		case rationed, before.version > v1alpha1.SummaryVersion:
-		case !now.wanted && (!exists || latest.Config.Inputs.Unknown != ""):
-		case now.wanted && exists && before.digest == now.digest:
-		case !loop.MayWrite():
-			rationed = true
+		putOff := need == afterDelay && exists || need != urgent && rationed
+		if !basis.Equal(current.basis) && !putOff {
+			summary, wanted := summarizer.Of(name)
+			current = made{basis, keep(summary).digest, wanted}
+		}
+		switch c.made[name] = current; {
+		case before.version > v1alpha1.SummaryVersion:
+		case putOff:
+			done = false
+		case !current.wanted && (!exists || latest.Config.Inputs.Unknown != ""):
+		case current.wanted && exists && before.digest == current.digest:
+		case need == urgent && !c.urgentBudget.AllowN(c.store.Clock().Now(), 1):
+			done = false
+		case need != urgent && !loop.MayWrite():
+			rationed, done = true, false
 		default:
-			summary, wanted := summarizer.Of(namespace.Name)
+			summary, wanted := summarizer.Of(name)
 			if err := c.write(ctx, summary, before, wanted); err != nil {
 				errs = append(errs, err)
 			} else if wanted {
@@ -137,8 +162,10 @@ func (c *Controller) writeAll(ctx context.Context, loop *pace.Loop, latest *stat
 			}
 		}
 	}
-	if !rationed {
+	if done {
 		c.written.Store(latest.Number)
+	} else {
+		loop.PutOff()
 	}
 	return errors.Join(errs...)
 }

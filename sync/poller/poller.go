@@ -35,6 +35,8 @@ type Options struct {
 	// VerifyDir, if set, holds the keys of which one must have signed a commit.
 	VerifyDir string
 	Applier   *apply.Applier
+	// Concluded, if set, is called with the state after each poll.
+	Concluded func(State)
 	// Clock is the real one if nil.
 	Clock clock.Clock
 }

@@ -54,8 +54,12 @@ func (p *Poller) conclude(ctx context.Context, failures []*apply.Failure) error 
 	p.refreshWarnings()
 	p.mutex.Lock()
 	p.settled = true
+	state := p.state
 	p.mutex.Unlock()
 	p.changed.Raise()
+	if p.Concluded != nil {
+		p.Concluded(state)
+	}
 
 	observe(failures, p.Clock.Now())
 	var errs []error

@@ -2937,6 +2937,9 @@ spec:
     - jsonPath: .problems[0].message
       name: Problem
       type: string
+    - jsonPath: .causes[0].message
+      name: Cause
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -2951,6 +2954,39 @@ spec:
               may reject unrecognized values.
               More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
             type: string
+          causes:
+            description: Causes lists the first 50 things that hold the namespace
+              up and that only the controller sees, failures first.
+            items:
+              description: Cause is why something is not as wanted yet. Unlike a Problem,
+                it is told at once and fails no schedule.
+              properties:
+                level:
+                  description: Level is Failure, Waiting or Warning.
+                  type: string
+                message:
+                  description: Message gives the details, in the scheduler's or the
+                    kubelet's words where it can.
+                  type: string
+                object:
+                  description: Object is Kind/namespace/name, or Kind/name.
+                  type: string
+                reason:
+                  description: Reason is the cause in one word.
+                  type: string
+                root:
+                  description: Root is, for a need, the reason why that is not ready.
+                  type: string
+                until:
+                  description: Until is when a grace period ends.
+                  format: date-time
+                  type: string
+              required:
+              - level
+              - object
+              - reason
+              type: object
+            type: array
           inputs:
             description: Inputs are what verdicts in the namespace depend on, besides
               its own objects. `turndown status` reads them.
@@ -2966,6 +3002,11 @@ spec:
             type: string
           metadata:
             type: object
+          omitted:
+            description: Omitted counts the problems and causes for which there was
+              no room.
+            format: int32
+            type: integer
           problems:
             description: Problems lists the namespace's first 50 problems, failures
               before warnings.

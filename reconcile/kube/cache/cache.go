@@ -28,6 +28,7 @@ type Options[T any] struct {
 	Resource      schema.GroupVersionResource
 	Namespace     string
 	LabelSelector string
+	FieldSelector string
 	// MetadataOnly says that Trim reads objects only as a metav1.Object. Otherwise Kubernetes'
 	// kinds and ours arrive typed, and others as *unstructured.Unstructured.
 	MetadataOnly bool
@@ -71,7 +72,8 @@ func New[T any](factory *Factory, options Options[T]) *Cache[T] {
 	if options.Clock == nil {
 		options.Clock = clock.RealClock{}
 	}
-	return &Cache[T]{factory: factory, key: streamKey{options.Resource, options.Namespace, options.LabelSelector}, options: options}
+	key := streamKey{options.Resource, options.Namespace, options.LabelSelector, options.FieldSelector}
+	return &Cache[T]{factory: factory, key: key, options: options}
 }
 
 // Records caches the ConfigMaps in which the controller keeps one kind of record.

@@ -98,7 +98,7 @@ func (s *session) ListWithContext(ctx context.Context, _ metav1.ListOptions) (ru
 	list := &metav1.List{}
 	source, err := s.source()
 	if err == nil {
-		options := metav1.ListOptions{LabelSelector: s.key.labelSelector, Limit: pageSize(s.key.resource)}
+		options := metav1.ListOptions{LabelSelector: s.key.labelSelector, FieldSelector: s.key.fieldSelector, Limit: pageSize(s.key.resource)}
 		list.ResourceVersion, err = eachPage(ctx, source, options, func(obj runtime.Object) error {
 			name, err := cache.ObjectToName(obj)
 			for _, add := range adds {
@@ -122,7 +122,7 @@ func (s *session) WatchWithContext(ctx context.Context, options metav1.ListOptio
 	if err != nil {
 		return nil, err
 	}
-	options.LabelSelector = s.key.labelSelector
+	options.LabelSelector, options.FieldSelector = s.key.labelSelector, s.key.fieldSelector
 	events, err := source.WatchWithContext(ctx, options)
 	// A version that has expired is routine, and the list that follows says if a resource is gone.
 	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && !apierrors.IsNotFound(err) {

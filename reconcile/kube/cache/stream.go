@@ -30,8 +30,8 @@ func NewFactory(config *rest.Config) *Factory {
 
 // streamKey names the objects of one list and watch.
 type streamKey struct {
-	resource                 schema.GroupVersionResource
-	namespace, labelSelector string
+	resource                                schema.GroupVersionResource
+	namespace, labelSelector, fieldSelector string
 }
 
 // subscriber is a cache of any type.

@@ -2,6 +2,7 @@ package status
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
@@ -9,12 +10,8 @@ import (
 
 // WriteExplanation writes an explanation for people.
 func WriteExplanation(out io.Writer, e *inspect.Explanation) error {
-	var rows [][]string
-	add := func(label, value string) {
-		if value != "" {
-			rows = append(rows, []string{label + ":", value})
-		}
-	}
+	var rows fields
+	add := rows.add
 	add("Object", e.Object)
 	add("State", string(e.State))
 	if e.Wanted != e.State {
@@ -49,6 +46,13 @@ func WriteExplanation(out io.Writer, e *inspect.Explanation) error {
 	}
 	for _, note := range e.Notes {
 		add("Note", note)
+	}
+	if c := e.Cause; c != nil {
+		add("Cause", c.Summary)
+		if !slices.Contains(e.Notes, c.Detail.Text) {
+			add("Details", c.Detail.Text)
+		}
+		add("What to do", c.Advice)
 	}
 	_, err := io.WriteString(out, columns(rows))
 	return err

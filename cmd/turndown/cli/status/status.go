@@ -65,8 +65,12 @@ func Write(out io.Writer, s *inspect.Status) error {
 	if s.RecordsOnly {
 		scheduleTable = "You may not read schedules, so they are not shown.\n"
 	}
-	sections := []string{
-		brakes, namespaceTable(s.Namespace), scheduleTable,
+	lead := notices(s.Notices)
+	if s.Namespace != nil {
+		lead = answerFields(s.Namespace.Answer, maxCausesShown)
+	}
+	return writeSections(out,
+		brakes, lead, troubleTable(s), scheduleTable,
 		table(pools, "NODE POOL", "PROVIDER", "SCHEDULE", "PHASE", "SAVED SIZE", "MESSAGE"),
 		databaseTable(s),
 		table(overrides, "OVERRIDE", "HOLDER", "SCHEDULE", "WORKLOADS", "STATE", "UNTIL", "REASON"),
@@ -76,9 +80,7 @@ func Write(out io.Writer, s *inspect.Status) error {
 		table(first(s, wouldSleep), "WOULD SLEEP", "DRY RUN"),
 		table(problemRows(s), "PROBLEM WITH", "SCHEDULE", "REASON", "MESSAGE"),
 		nightTable(s),
-	}
-	_, err := io.WriteString(out, strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n"))
-	return err
+	)
 }
 
 // first shortens a table of the whole cluster.
@@ -117,6 +119,9 @@ func problemRows(s *inspect.Status) (rows [][]string) {
 		for _, problem := range schedule.Problems {
 			rows = append(rows, []string{problem.Object, schedule.Name, problem.Reason, problem.Message})
 		}
+		if more := int(schedule.ProblemCount) - len(schedule.Problems); more > 0 {
+			rows = append(rows, []string{fmt.Sprintf("and %d more", more), schedule.Name, "", "turndown status -n NAMESPACE lists a namespace's own"})
+		}
 	}
 	add := func(object, reason, message string) {
 		if !slices.ContainsFunc(rows, func(row []string) bool { return row[0] == object && row[3] == message }) {
@@ -134,16 +139,6 @@ func problemRows(s *inspect.Status) (rows [][]string) {
 		}
 	}
 	return rows
-}
-
-func namespaceTable(n *inspect.NamespaceStatus) string {
-	if n == nil {
-		return ""
-	}
-	row := []string{
-		n.Name, fmt.Sprintf("%d/%d", n.Asleep, n.Selected), fmt.Sprint(n.NotReady), whenOrNever(n.NextSleep), whenOrNever(n.NextWake),
-	}
-	return table([][]string{row}, "NAMESPACE", "ASLEEP", "NOT READY", "NEXT SLEEP", "NEXT WAKE")
 }
 
 func next(sleep, wake time.Time) string {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/answer"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
@@ -37,8 +38,7 @@ type Cluster struct {
 type reading struct {
 	inputs decide.Inputs
 	access Access
-	// summary is that of the namespace that was asked about, if it has one.
-	summary *v1alpha1.TurndownSummary
+	facts  answer.Facts
 }
 
 // read takes the cluster's own objects if the user may read them all, and else the namespace's summary.
@@ -48,6 +48,7 @@ func (c Cluster) read(ctx context.Context, namespace string) (reading, error) {
 		return reading{}, err
 	}
 	r, complete := reading{inputs: in}, err == nil && in.Unknown == ""
+	r.facts.Summaries = map[string]*v1alpha1.TurndownSummary{}
 	r.inputs.Unknown = "" // what this user may not read does not block the controller
 	if err != nil {
 		r.access = RecordsOnly
@@ -58,9 +59,9 @@ func (c Cluster) read(ctx context.Context, namespace string) (reading, error) {
 		return r, ignoreForbidden(c.addOwn(ctx, c.SystemNamespace, &r))
 	}
 	summary := &v1alpha1.TurndownSummary{}
-	switch err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: v1alpha1.SummaryName}, summary); {
+	switch err := c.Client.Get(ctx, summaryKey(namespace), summary); {
 	case err == nil && summary.Version <= v1alpha1.SummaryVersion:
-		if r.summary = summary; !complete {
+		if r.facts.Summaries[namespace] = summary; !complete {
 			r.inputs, r.access = decide.InputsOf(summary), Summarized
 		}
 	case r.access == Full:
@@ -120,31 +121,47 @@ func (c Cluster) Look(ctx context.Context, namespace string) (View, error) {
 	if err != nil {
 		return View{}, err
 	}
-	now, cfg := time.Now(), decide.NewConfig(r.inputs)
+	r.facts.Schedules, r.facts.StoppedAt = r.inputs.Schedules, c.StoppedAt(ctx)
+	if r.access == Summarized { // the others are made from the summary, and have no status of their own
+		r.facts.Schedules = slices.DeleteFunc(slices.Clone(r.inputs.Schedules), func(s *v1alpha1.TurndownSchedule) bool { return !s.IsLocal() })
+	}
+	return c.evaluate(ctx, r, namespace)
+}
+
+// evaluate adds the workloads to a reading.
+func (c Cluster) evaluate(ctx context.Context, r reading, namespace string) (View, error) {
+	cfg := decide.NewConfig(r.inputs)
 	rules, _ := engine.Rules(ctx, c.Client, c.SystemNamespace, cfg.Limits.Rules) // few may read the controller's namespace
 	listed := namespace
 	if r.access == Full && (cfg.HasNeeds() || cfg.DryRun != nil && cfg.DryRun.HasNeeds()) {
 		listed = "" // what it needs, and what needs it, may be anywhere
 	}
 	listing, err := discovery.List(ctx, c.Config, rules, listed)
-	if err == nil && listed != namespace && slices.ContainsFunc(listing.Forbidden, func(rule *sleeprule.Rule) bool { return rule.Kind == sleeprule.StatefulSet }) {
+	isStatefulSet := func(rule *sleeprule.Rule) bool { return rule.Kind == sleeprule.StatefulSet }
+	if err == nil && listed != namespace && slices.ContainsFunc(listing.Forbidden, isStatefulSet) {
 		listing, err = discovery.List(ctx, c.Config, rules, namespace)
 	}
 	if err != nil {
 		return View{}, err
 	}
+	if r.access == Full {
+		c.addSummaries(ctx, listed, &r)
+	}
+	now := time.Now()
 	if r.access == Summarized {
 		assumeWaking(cfg, namespace, now)
 	}
-	view := View{Evaluation: evaluate.EvaluateListed(cfg, listing.Objects, listing.Forbidden, nil, now), Access: r.access}
+	view := View{Access: r.access, facts: r.facts, forbidden: listing.Forbidden}
+	view.Evaluation = evaluate.EvaluateListed(cfg, listing.Objects, listing.Forbidden, nil, now)
+	view.known = view.Answers(nil)
 	if view.Access == NoSummary && len(view.Sleepers()) > 0 {
 		view.Access = RecordsOnly // some schedule did that
 	}
 	for _, schedule := range r.inputs.Schedules {
 		view.problems = append(view.problems, schedule.Status.Problems...)
 	}
-	if r.summary != nil {
-		view.problems = append(view.problems, r.summary.Problems...)
+	if summary := r.facts.Summaries[namespace]; summary != nil {
+		view.problems = append(view.problems, summary.Problems...)
 	}
 	slices.SortFunc(view.problems, evaluate.CompareProblems)
 	view.problems = slices.Compact(view.problems)

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/answer"
+	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
@@ -19,7 +21,7 @@ import (
 type Explanation struct {
 	Object string `json:"object"`
 	// State is what the object is, and Wanted what it should be: Awake or Asleep.
-	// Until its pods have followed, State is FallingAsleep or Waking.
+	// Until its pods have followed, State is FallingAsleep or Waking, and NotReady once that has failed.
 	State  v1alpha1.Phase `json:"state"`
 	Wanted v1alpha1.Phase `json:"wanted,omitempty"`
 	// Reason is the level of precedence that decides.
@@ -29,7 +31,7 @@ type Explanation struct {
 	DecidedBy string `json:"decidedBy,omitempty"`
 	File      string `json:"file,omitempty"`
 	Commit    string `json:"commit,omitempty"`
-	// Until is when Wanted next changes.
+	// Until is when Wanted next changes or, in a grace period, when that ends.
 	Until     time.Time `json:"until,omitzero"`
 	Schedules []string  `json:"schedules,omitempty"`
 	SavedSize *int64    `json:"savedSize,omitempty"`
@@ -42,6 +44,8 @@ type Explanation struct {
 	Use *Use `json:"use,omitempty"`
 	// DryRun is set if a dry run selects it.
 	DryRun *DryRun `json:"dryRun,omitempty"`
+	// Cause is the root of why State is not Wanted, with what to do.
+	Cause *cause.Cause `json:"cause,omitempty"`
 	// Notes say why State is not Wanted.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -60,7 +64,7 @@ func (c Cluster) Explain(ctx context.Context, namespace, kind, name string) (*Ex
 	if isPool || IsDatabase(kind) {
 		namespace = ""
 	}
-	view, err := c.Look(ctx, namespace)
+	view, err := confirmed(ctx, func() (View, error) { return c.Look(ctx, namespace) })
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +108,7 @@ func (view View) Explain(workload evaluate.Workload) *Explanation {
 		// It should be what the object is that it is left to.
 		if keeper, ok := view.SizeOwner(workload.Object); ok {
 			keeperAt := func(t time.Time) decide.Verdict { return view.Verdict(keeper, t) }
-			e.Wanted, e.Until = phaseOf(keeperAt(view.Time).Asleep), NextChange(keeperAt, view.Time)
+			e.Wanted, e.Until = phaseOf(keeperAt(view.Time).Asleep), answer.NextChange(keeperAt, view.Time)
 		}
 		if size, _ := workload.Size(); size > 0 || e.Wanted != v1alpha1.PhaseAsleep {
 			e.State = phaseOf(workload.Sleeps())
@@ -112,26 +116,41 @@ func (view View) Explain(workload evaluate.Workload) *Explanation {
 			e.State = v1alpha1.PhaseAsleep
 		}
 	}
-	e.addPods(view, workload.Object)
+	e.addAnswer(view, workload)
 	e.addNeeds(view, plan.Verdict)
 	e.Use = view.useOf(workload.Namespace, plan.Verdict.OnDemands())
 	e.addDryRun(view, func(dry *evaluate.Evaluation, t time.Time) decide.Verdict { return dry.Verdict(workload.Object, t) })
 	return e
 }
 
-// addPods corrects the state of an object whose pods have not followed it.
+// addAnswer takes the state of a workload that can sleep, and its cause, from its namespace's answer.
+func (e *Explanation) addAnswer(view View, workload evaluate.Workload) {
+	e.addPods(view, workload.Object)
+	whole := view.answers().Of(workload.Namespace)
+	index := slices.IndexFunc(whole.Workloads, func(w answer.Workload) bool { return w.Standing.Workload.Ref == workload.Ref })
+	if index < 0 || whole.Workloads[index].State == answer.Unscheduled || e.Reason == evaluate.ReasonDelegated {
+		return
+	}
+	own := whole.Workloads[index]
+	e.State, e.Cause = v1alpha1.Phase(own.State), own.Cause
+	if own.Cause != nil && own.Cause.Reason == cause.GracePeriod {
+		e.Until = own.Next
+	}
+}
+
+// addPods says what its pods have yet to do.
 func (e *Explanation) addPods(view View, object *sleeprule.Object) {
-	var cause string
+	var note string
 	if e.State == v1alpha1.PhaseAsleep {
 		var final bool
-		if cause, final = view.StillRunning(object); cause != "" && !final {
+		if note, final = view.StillRunning(object); note != "" && !final {
 			e.State = v1alpha1.PhaseFallingAsleep
 		}
-	} else if cause = view.NotReady(object); cause != "" && view.Recovering(object) {
-		e.State = v1alpha1.PhaseWaking
+	} else {
+		note = view.NotReady(object)
 	}
-	if cause != "" && !slices.ContainsFunc(e.Notes, func(note string) bool { return strings.Contains(note, cause) }) {
-		e.Notes = append(e.Notes, cause)
+	if note != "" && !slices.ContainsFunc(e.Notes, func(other string) bool { return strings.Contains(other, note) }) {
+		e.Notes = append(e.Notes, note)
 	}
 }
 
@@ -169,7 +188,7 @@ func (e *Explanation) addDryRun(view View, verdictIn func(*evaluate.Evaluation, 
 	verdictAt := func(t time.Time) decide.Verdict { return verdictIn(dry, t) }
 	verdict := verdictAt(view.Time)
 	if slices.ContainsFunc(verdict.Selecting, isDryRun) || verdict.Reason != e.Reason {
-		e.DryRun = &DryRun{phaseOf(verdict.Asleep), verdict.Reason, verdict.Message, NextChange(verdictAt, view.Time)}
+		e.DryRun = &DryRun{phaseOf(verdict.Asleep), verdict.Reason, verdict.Message, answer.NextChange(verdictAt, view.Time)}
 	}
 }
 
@@ -193,7 +212,7 @@ func (e *Explanation) addStep(plan evaluate.Plan) {
 func (e *Explanation) addVerdict(view View, verdictAt func(time.Time) decide.Verdict) {
 	verdict := verdictAt(view.Time)
 	e.Wanted, e.Reason, e.Message = phaseOf(verdict.Asleep), verdict.Reason, verdict.Message
-	e.Until = NextChange(verdictAt, view.Time)
+	e.Until = answer.NextChange(verdictAt, view.Time)
 	if verdict.Reason == decide.ReasonWindow || verdict.Reason == decide.ReasonHoliday || verdict.Reason == decide.ReasonOutsideWindow {
 		e.WakeAhead = leadOf(view.Config.Named(verdict.Schedule))
 	}

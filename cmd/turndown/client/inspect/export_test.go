@@ -3,6 +3,8 @@ package inspect
 import (
 	"slices"
 
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/answer"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 )
@@ -24,5 +26,6 @@ func Confine(s *evaluate.Evaluation, namespace string) View {
 	}
 	own := slices.DeleteFunc(slices.Clone(s.Workloads), func(w evaluate.Workload) bool { return w.Namespace != namespace })
 	confined := evaluate.Evaluate(evaluate.Inputs{Config: decide.NewConfig(in), Workloads: own, Pools: &evaluate.Pools{}, Previous: s}, s.Time)
-	return View{Evaluation: confined, Access: Summarized, problems: summary.Problems, live: true}
+	facts := answer.Facts{Summaries: map[string]*v1alpha1.TurndownSummary{namespace: summary}}
+	return View{Evaluation: confined, Access: Summarized, problems: summary.Problems, live: true, facts: facts}
 }

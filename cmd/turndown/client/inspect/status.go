@@ -11,13 +11,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/answer"
+	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
-	"github.com/turndown-gitops/turndown/policies/window"
 )
 
 // Status is the result of `turndown status`.
 type Status struct {
+	// Notices concern every namespace: a controller that does not act, and a commit that it has refused.
+	Notices []cause.Cause `json:"notices,omitempty"`
+	// Troubled lists, if no namespace was asked about, those in which something has failed.
+	Troubled []Troubled `json:"troubled,omitempty"`
 	// Namespace is set if one was asked about. It is the same for its team as for an administrator.
 	Namespace *NamespaceStatus `json:"namespace,omitempty"`
 	Schedules []ScheduleStatus `json:"schedules"`
@@ -47,6 +52,15 @@ type NamespaceStatus struct {
 	NextSleep time.Time          `json:"nextSleep,omitzero"`
 	NextWake  time.Time          `json:"nextWake,omitzero"`
 	Problems  []v1alpha1.Problem `json:"problems,omitempty"`
+	// Answer is what `turndown explain -n` gives.
+	Answer *answer.Answer `json:"answer"`
+}
+
+// Troubled is a namespace with the root of its failure.
+type Troubled struct {
+	Namespace string       `json:"namespace"`
+	State     answer.State `json:"state"`
+	Cause     cause.Cause  `json:"cause"`
 }
 
 // ScheduleStatus is one schedule. In a summarized view, a cluster schedule's counts and problems are those of the one namespace.
@@ -100,7 +114,11 @@ type WouldSleep struct {
 
 // Status reads what is asleep in one namespace, or in all.
 func (c Cluster) Status(ctx context.Context, namespace string) (*Status, error) {
-	view, err := c.Look(ctx, namespace)
+	look := c.Glance
+	if namespace == "" {
+		look = c.Look
+	}
+	view, err := confirmed(ctx, func() (View, error) { return look(ctx, namespace) })
 	if err != nil {
 		return nil, err
 	}
@@ -117,13 +135,20 @@ func (view View) Status(namespace string) *Status {
 		Schedules: []ScheduleStatus{}, Overrides: []OverrideStatus{}, Asleep: []evaluate.Sleeper{},
 		OneNamespace: namespace != "", RecordsOnly: view.Access == RecordsOnly,
 	}
+	answers := view.answers()
+	status.Notices = answers.Notices()
+	if namespace == "" {
+		status.Troubled = troubled(cfg, answers)
+	} else if !status.RecordsOnly {
+		status.Namespace = view.namespaceStatus(answers.Of(namespace))
+	}
 	here := func(other string) bool { return namespace == "" || other == namespace }
 	concerns := func(schedule string) bool {
 		return namespace == "" || slices.ContainsFunc(cfg.Concerning(namespace), func(s *decide.Schedule) bool { return s.Name == schedule })
 	}
 	for _, schedule := range cfg.Inputs.Schedules {
 		if here(schedule.Namespace) || concerns(schedule.ID()) {
-			status.Schedules = append(status.Schedules, view.describe(schedule))
+			status.Schedules = append(status.Schedules, view.describe(schedule, status.Namespace))
 		}
 	}
 	slices.SortFunc(status.Schedules, func(a, b ScheduleStatus) int { return cmp.Compare(a.Name, b.Name) })
@@ -136,9 +161,6 @@ func (view View) Status(namespace string) *Status {
 		if here(sleeper.Namespace) {
 			status.Asleep = append(status.Asleep, sleeper)
 		}
-	}
-	if namespace != "" && !status.RecordsOnly {
-		status.Namespace = view.sumUp(namespace)
 	}
 	for _, workload := range view.Workloads {
 		if here(workload.Namespace) && !workload.Rule.IdleAtZero {
@@ -163,35 +185,26 @@ func (s *Status) addWorkload(view View, workload evaluate.Workload) {
 	}
 }
 
-func (view View) sumUp(namespace string) *NamespaceStatus {
-	n := &NamespaceStatus{Name: namespace}
-	for _, workload := range view.Workloads {
-		if workload.Namespace != namespace || workload.Rule.IdleAtZero {
+func troubled(cfg *decide.Config, answers *answer.Answers) (found []Troubled) {
+	for _, namespace := range cfg.Inputs.Namespaces {
+		if namespace.Terminating || len(cfg.Concerning(namespace.Name)) == 0 {
 			continue
 		}
-		verdictAt := func(t time.Time) decide.Verdict { return view.Verdict(workload.Object, t) }
-		verdict := verdictAt(view.Time)
-		if verdict.Protected() || len(verdict.Selecting) == 0 {
-			continue
+		if a := answers.Of(namespace.Name); a.Troubled() && len(a.Causes) > 0 {
+			found = append(found, Troubled{a.Namespace, a.State, a.Causes[0]})
 		}
-		n.Selected++
-		if workload.Sleeps() {
-			n.Asleep++
-		}
-		if !verdict.Asleep && (workload.Record != nil || view.NotReady(workload.Object) != "") {
-			n.NotReady++
-		}
-		sleep, wake := NextChange(verdictAt, view.Time), time.Time{}
-		if !sleep.IsZero() {
-			wake = NextChange(verdictAt, sleep)
-		}
-		if verdict.Asleep {
-			sleep, wake = wake, sleep
-		}
-		n.NextSleep, n.NextWake = window.Soonest(n.NextSleep, sleep.UTC()), window.Soonest(n.NextWake, wake.UTC())
+	}
+	slices.SortFunc(found, func(a, b Troubled) int { return cmp.Compare(a.Namespace, b.Namespace) })
+	return found
+}
+
+func (view View) namespaceStatus(a *answer.Answer) *NamespaceStatus {
+	n := &NamespaceStatus{
+		Name: a.Namespace, Selected: a.Scheduled, Asleep: a.Asleep, NotReady: a.WantedAwake - a.Ready,
+		NextSleep: a.NextSleep, NextWake: a.NextWake, Answer: a,
 	}
 	for _, problem := range view.problems {
-		if evaluate.NamespaceOf(problem) == namespace {
+		if evaluate.NamespaceOf(problem) == a.Namespace {
 			n.Problems = append(n.Problems, problem)
 		}
 	}
@@ -199,7 +212,15 @@ func (view View) sumUp(namespace string) *NamespaceStatus {
 }
 
 // describe takes a schedule's stored status, unless the view has none or has something newer.
-func (view View) describe(source *v1alpha1.TurndownSchedule) ScheduleStatus {
+// To a team, a cluster schedule is what it does in that team's namespace.
+func (view View) describe(source *v1alpha1.TurndownSchedule, here *NamespaceStatus) ScheduleStatus {
+	summarized := view.Access == Summarized && !source.IsLocal()
+	if summarized {
+		stored := slices.IndexFunc(view.facts.Schedules, func(s *v1alpha1.TurndownSchedule) bool { return s.ID() == source.ID() })
+		if stored >= 0 {
+			source, summarized = view.facts.Schedules[stored], false
+		}
+	}
 	status := &source.Status
 	described := ScheduleStatus{
 		Name: source.ID(), Phase: status.Phase, DryRun: source.Spec.DryRun,
@@ -213,11 +234,15 @@ func (view View) describe(source *v1alpha1.TurndownSchedule) ScheduleStatus {
 	if status.NextScaleUpTime != nil {
 		described.NextWake = status.NextScaleUpTime.UTC()
 	}
-	schedule, summarized := view.Config.Named(source.ID()), view.Access == Summarized && !source.IsLocal()
+	schedule := view.Config.Named(source.ID())
 	if schedule == nil || !view.live && !summarized {
 		return described
 	}
 	scheduleProgress, asleep := view.ScheduleProgress(schedule.Name), view.Schedule(schedule).Asleep
+	sleep, wake := view.Config.NextEdges(schedule, view.Time)
+	if summarized && here != nil && here.Selected > 0 && !source.Spec.DryRun {
+		asleep, sleep, wake = here.Answer.WantedAwake < here.Selected, here.NextSleep, here.NextWake
+	}
 	described.Phase = phaseOf(asleep)
 	switch {
 	case asleep && scheduleProgress.Sleeping > 0:
@@ -225,7 +250,6 @@ func (view View) describe(source *v1alpha1.TurndownSchedule) ScheduleStatus {
 	case !asleep && scheduleProgress.Waking > 0:
 		described.Phase = v1alpha1.PhaseWaking
 	}
-	sleep, wake := view.Config.NextEdges(schedule, view.Time)
 	described.NextSleep, described.NextWake = sleep.UTC(), wake.UTC()
 	described.Workloads, described.NodePools = scheduleProgress.Counts, scheduleProgress.Pools
 	described.Databases = scheduleProgress.Databases

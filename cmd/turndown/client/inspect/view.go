@@ -3,9 +3,11 @@ package inspect
 import (
 	"fmt"
 	"slices"
-	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/answer"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
@@ -34,12 +36,33 @@ type View struct {
 
 	// problems are those that the controller knows of, sorted.
 	problems []v1alpha1.Problem
+	facts    answer.Facts
+	// known has the answers of a view that was read from a cluster.
+	known *answer.Answers
+	// forbidden are the kinds that the user may not list.
+	forbidden []*sleeprule.Rule
 	// live is true if the evaluation is an engine's, and so newer than any stored status.
 	live bool
 }
 
 // Of returns the view of an engine's evaluation. It has every namespace.
 func Of(s *evaluate.Evaluation) View { return View{Evaluation: s, problems: s.Problems(), live: true} }
+
+// Answers returns those of the view's namespaces. A caller that looks again and again passes the last ones.
+func (view View) Answers(previous *answer.Answers) *answer.Answers {
+	return answer.New(view.Evaluation, view.facts, view.Time, previous)
+}
+
+func (view View) answers() *answer.Answers {
+	if view.known == nil {
+		return view.Answers(nil)
+	}
+	return view.known
+}
+
+func (view View) mayNotList(kind schema.GroupKind) bool {
+	return sleeprule.Find(view.forbidden, kind) != nil
+}
 
 // Lookup finds a workload that a person has named. The first of kinds is the kind as they typed it.
 func (view View) Lookup(namespace string, kinds target.Kinds, name string) (evaluate.Workload, error) {
@@ -55,8 +78,11 @@ func (view View) Lookup(namespace string, kinds target.Kinds, name string) (eval
 	rules := slices.Concat(view.Config.Limits.Rules, sleeprule.Optional())
 	index := slices.IndexFunc(rules, func(rule *sleeprule.Rule) bool { return kinds.Match(rule.Kind) })
 	switch refusal, refused := sleeprule.Refused(kinds); {
+	case index >= 0 && view.mayNotList(rules[index].Kind):
+		return evaluate.Workload{}, fmt.Errorf("you may not read objects of the kind %s in namespace %s", rules[index].Kind.Kind, namespace)
 	case index >= 0 && rules[index].Optional && rules[index].Kind == target.Service:
-		return evaluate.Workload{}, fmt.Errorf("namespace %s has no Service %s of the type LoadBalancer%s", namespace, name, text.Suggest(name, names))
+		hint := text.Suggest(name, names)
+		return evaluate.Workload{}, fmt.Errorf("namespace %s has no Service %s of the type LoadBalancer%s", namespace, name, hint)
 	case index >= 0:
 		return evaluate.Workload{}, fmt.Errorf("%s/%s was not found in namespace %s%s", kinds[0], name, namespace, text.Suggest(name, names))
 	case refused:
@@ -74,19 +100,4 @@ func (view View) Pools(schedule *decide.Schedule) []v1alpha1.NodePoolStatus {
 		return view.ScheduleProgress(schedule.Name).Pools
 	}
 	return schedule.Source.Status.NodePools
-}
-
-// NextChange is decide.NextChange with less patience for what may be awake for ever: a workload that no schedule
-// gives hours, or one that is needed. That has an edge at each of its users' edges, and each costs a pass over the cluster.
-func NextChange(verdictAt func(time.Time) decide.Verdict, from time.Time) time.Time {
-	const fewEdges, horizon = 20, 8 * 24 * time.Hour
-	edges := 0
-	return decide.NextChange(func(t time.Time) decide.Verdict {
-		verdict := verdictAt(t)
-		endless := verdict.NeededBy != nil || !verdict.Asleep && !slices.ContainsFunc(verdict.Selecting, (*decide.Schedule).GivesHours)
-		if edges++; endless && edges > fewEdges && t.Sub(from) > horizon {
-			verdict.Until = time.Time{}
-		}
-		return verdict
-	}, from)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/turndown-gitops/turndown/cmd/turndown/cli/status"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
+	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
@@ -83,6 +84,13 @@ func company(t *testing.T) *decide.Config {
 	return cfg
 }
 
+func asJSON(t *testing.T, value any) []byte {
+	t.Helper()
+	encoded, err := json.Marshal(value)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return encoded
+}
+
 func explain(t *testing.T, view inspect.View, namespace, name string) *inspect.Explanation {
 	t.Helper()
 	workload, err := view.Lookup(namespace, target.Kinds{"Deployment"}, name)
@@ -98,13 +106,18 @@ func TestATeamGetsAnAdministratorsAnswersAndNothingOfOthers(t *testing.T) {
 		for _, namespace := range namespaces {
 			admin, team := inspect.Of(s), inspect.Confine(s, namespace)
 			full, own := admin.Status(namespace), team.Status(namespace)
-			g.Expect(own.Namespace).To(Equal(full.Namespace), "%s at %s", namespace, now)
+			reader := cause.Team(namespace)
+			full.Namespace.Answer, own.Namespace.Answer = full.Namespace.Answer.For(reader), own.Namespace.Answer.For(reader)
+			g.Expect(asJSON(t, own.Namespace)).To(MatchJSON(asJSON(t, full.Namespace)), "%s at %s", namespace, now)
 			g.Expect(own.WouldSleep).To(Equal(full.WouldSleep), "%s at %s", namespace, now)
 			for _, name := range []string{"web", "db", "cache"} {
 				want, got := explain(t, admin, namespace, name), explain(t, team, namespace, name)
 				// Only these may name another namespace.
 				if want.Needs, want.NeededBy, got.Needs, got.NeededBy = nil, nil, nil, nil; want.Reason == decide.ReasonNeeded {
 					want.Message, want.DecidedBy = got.Message, got.DecidedBy
+				}
+				if want.Cause != nil && got.Cause != nil {
+					want.Cause, got.Cause = new(want.Cause.For(reader)), new(got.Cause.For(reader))
 				}
 				want.Notes, got.Notes, want.Until, got.Until = nil, nil, want.Until.UTC(), got.Until.UTC()
 				g.Expect(got).To(Equal(want), "at %s", now)

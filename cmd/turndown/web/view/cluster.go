@@ -12,6 +12,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
+	"github.com/turndown-gitops/turndown/policies/answer"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
@@ -302,7 +303,7 @@ func (c *Cluster) verdictsOn(w evaluate.Workload) verdicts {
 }
 
 func (c *Cluster) nextChange(verdictAt verdicts) time.Time {
-	if next := inspect.NextChange(verdictAt, c.View.Time); next.Before(c.View.Time.Add(horizon)) {
+	if next := answer.NextChange(verdictAt, c.View.Time); next.Before(c.View.Time.Add(horizon)) {
 		return next
 	}
 	return time.Time{}
