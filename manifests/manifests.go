@@ -30,8 +30,11 @@ const name = "turndown"
 // argoComponent changes Argo CD's install, not ours.
 const argoComponent = "argocd"
 
-// wakerComponent has a namespace of its own, which Options.Namespace must not change.
+// wakerComponent has namespaces of its own, which Options.Namespace must not change.
 const wakerComponent = "on-demand"
+
+// noObserverComponent adds nothing: it takes the observer out of wakerComponent.
+const noObserverComponent = "no-observer"
 
 // Options say how an install differs from the base. The zero value is the base.
 type Options struct {
@@ -39,6 +42,8 @@ type Options struct {
 	Image      string
 	Replicas   int32
 	Components []string
+	// NoObserver leaves the observer out of the component on-demand.
+	NoObserver bool
 	// Env is set on the controller, over what the components set.
 	Env map[string]string
 }
@@ -48,7 +53,7 @@ func Components() []string {
 	folders, _ := files.ReadDir("components") // embedded, so it is there
 	var names []string
 	for _, folder := range folders {
-		if folder.Name() != argoComponent {
+		if folder.Name() != argoComponent && folder.Name() != noObserverComponent {
 			names = append(names, folder.Name())
 		}
 	}
@@ -80,7 +85,7 @@ func Install(options Options) ([]byte, error) {
 	return build(overlay, wakerLayer(options))
 }
 
-// wakerLayer adds the waker above the layer that sets the controller's namespace.
+// wakerLayer adds the waker and the observer above the layer that sets the controller's namespace.
 func wakerLayer(options Options) types.Kustomization {
 	layer := types.Kustomization{Components: []string{path.Join("../components", wakerComponent)}}
 	replace := func(kind, name, field, value string) {
@@ -89,8 +94,15 @@ func wakerLayer(options Options) types.Kustomization {
 		}
 	}
 	replace("Deployment", "turndown-waker", imageField, options.Image)
+	replace("DaemonSet", "turndown-observer", imageField, options.Image)
 	replace("RoleBinding", "turndown-on-demand", "/subjects/0/namespace", options.Namespace)
 	replace("ClusterRoleBinding", "turndown-on-demand", "/subjects/0/namespace", options.Namespace)
+	if options.Replicas > 0 { // over the component's own number
+		layer.Replicas = []types.Replica{{Name: name, Count: int64(options.Replicas)}}
+	}
+	if options.NoObserver {
+		layer.Components = append(layer.Components, path.Join("../components", noObserverComponent))
+	}
 	return layer
 }
 

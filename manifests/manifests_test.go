@@ -73,11 +73,11 @@ func TestAnotherNamespaceTakesEverything(t *testing.T) {
 	objects := install(t, manifests.Options{Namespace: "platform", Components: manifests.Components()})
 	g.Expect(objects[0].GetKind() + "/" + objects[0].GetName()).To(gomega.Equal("Namespace/platform"))
 	for _, object := range objects {
-		g.Expect(object.GetNamespace()).To(gomega.BeElementOf("", "platform", "turndown-waker"), ssautils.FmtUnstructured(object))
+		g.Expect(object.GetNamespace()).To(gomega.BeElementOf("", "platform", "turndown-waker", "turndown-observer"), ssautils.FmtUnstructured(object))
 	}
 	for _, binding := range ofKind[rbacv1.RoleBinding](t, objects, "RoleBinding", "ClusterRoleBinding") {
 		want := "platform"
-		if binding.Name == "turndown-waker" { // the waker's namespace is always its own
+		if binding.Name == "turndown-waker" || binding.Name == "turndown-observer" { // their namespaces are always their own
 			want = binding.Name
 		}
 		g.Expect(binding.Subjects).To(gomega.HaveEach(gomega.HaveField("Namespace", want)), binding.Name)
@@ -105,4 +105,26 @@ func TestSettingsStayText(t *testing.T) {
 		corev1.EnvVar{Name: "TURNDOWN_WEBHOOK_ADDR", Value: ":1"},
 		corev1.EnvVar{Name: "TURNDOWN_REPORT_BRANCH"},
 	))
+}
+
+func TestTheObserverHasHostPIDAndNothingElse(t *testing.T) {
+	g := gomega.NewWithT(t)
+	options := manifests.Options{Components: []string{"on-demand"}}
+	pod := ofKind[appsv1.DaemonSet](t, install(t, options), "DaemonSet")[0].Spec.Template.Spec
+	g.Expect(pod.HostPID).To(gomega.BeTrue())
+	g.Expect(pod.HostNetwork || pod.HostIPC).To(gomega.BeFalse())
+	g.Expect(pod.Volumes).To(gomega.BeEmpty())
+	g.Expect(pod.SecurityContext.RunAsNonRoot).To(gomega.HaveValue(gomega.BeTrue()))
+	g.Expect(pod.Containers).To(gomega.ConsistOf(gomega.HaveField("SecurityContext", &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+		Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	})))
+
+	options.NoObserver = true
+	objects := install(t, options)
+	for _, object := range objects {
+		g.Expect(ssautils.FmtUnstructured(object)).NotTo(gomega.ContainSubstring("observer"))
+	}
+	g.Expect(ofKind[appsv1.Deployment](t, objects, "Deployment")).To(
+		gomega.HaveEach(gomega.HaveField("Spec.Replicas", gomega.HaveValue(gomega.BeEquivalentTo(2)))))
 }

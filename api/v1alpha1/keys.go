@@ -8,6 +8,8 @@ const (
 
 	// WakerNamespace holds the waker, and the Leases that say when each namespace was last used.
 	WakerNamespace = "turndown-waker"
+	// ObserverNamespace holds the observer's DaemonSet, which has the same name.
+	ObserverNamespace = "turndown-observer"
 
 	// SavedAnnotation holds a sleeping workload's original values.
 	SavedAnnotation = "turndown.kubecost.com/saved"

@@ -63,7 +63,8 @@ Git credentials go in the Secret turndown-git, which the Deployment mounts.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.options.Image, "image", "", "the controller's image, from make push-image or the Dockerfile")
-	flags.Int32Var(&f.options.Replicas, "replicas", 1, "number of controllers; one leads and the others stand by")
+	flags.Int32Var(&f.options.Replicas, "replicas", 0, "number of controllers; one leads and the others stand by (default 1, and 2 with on-demand)")
+	flags.BoolVar(&f.options.NoObserver, "no-observer", false, "leave the observer out of on-demand, for a cluster that refuses hostPID")
 	flags.StringSliceVar(&f.options.Components, "component", nil, "parts to add: "+strings.Join(manifests.Components(), ", "))
 	flags.StringArrayVar(&f.set, "set", nil, "any flag of run, as `NAME=VALUE`; may be repeated")
 	flags.BoolVar(&f.crds, "crds", false, "print only the CRDs")
@@ -90,7 +91,7 @@ func (f *manifestsFlags) render(cmd *cobra.Command, kube *kubeFlags) (_ []byte, 
 		return manifests.CRDs()
 	case f.argoCD:
 		return manifests.ArgoCD()
-	case f.options.Replicas < 1:
+	case f.options.Replicas < 1 && cmd.Flags().Changed("replicas"):
 		return nil, usagef("--replicas must be at least 1")
 	}
 	if f.options.Namespace, err = kube.controllerNamespace(cmd); err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/turndown-gitops/turndown/reconcile/ondemand"
+	"github.com/turndown-gitops/turndown/reconcile/ondemand/observer"
 )
 
 type onDemandFeature struct{ namePods bool }
@@ -18,5 +19,8 @@ func (f *onDemandFeature) setUp(_ context.Context, app *app) error {
 	if app.once { // nothing would be there to wake what it let sleep
 		return nil
 	}
-	return app.manager.Add(&ondemand.Controller{Caches: app.caches, Client: app.client, Store: app.engine.Store, NamePods: f.namePods})
+	return app.manager.Add(&ondemand.Controller{
+		Caches: app.caches, Client: app.client, Store: app.engine.Store, NamePods: f.namePods,
+		Observer: observer.NewWitness(app.caches, app.client, app.engine.Store),
+	})
 }

@@ -57,7 +57,14 @@ func Start(t T, options cluster.Options) *Env {
 }
 
 // Install applies manifests/base, CRDs included, with the named folders of manifests/components.
+// It leaves out the observer: no container runs here, and one that does not answer keeps everything awake.
 func (e *Env) Install(t T, components ...string) {
+	t.Helper()
+	e.InstallAll(t, append(slices.Clone(components), "no-observer")...)
+}
+
+// InstallAll is Install for a test that runs the observer itself.
+func (e *Env) InstallAll(t T, components ...string) {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	Check(t, err)

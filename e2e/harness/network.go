@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -47,6 +48,7 @@ var network struct {
 // Enter moves the program into a user and a network namespace of its own, which takes no root. It must come first in main or
 // TestMain, as it runs the program again and exits with its code. Where the kernel refuses, the program goes on where it is.
 func (n Network) Enter() {
+	playSandboxIfChild()
 	network.Network = n
 	if os.Getenv(insideVariable) == "" {
 		var code int
@@ -57,7 +59,7 @@ func (n Network) Enter() {
 		fmt.Fprintln(os.Stderr, "Using this machine's network, as the kernel gives no network namespace:", network.refusal)
 		return
 	}
-	if err := errors.Join(os.Unsetenv(insideVariable), raiseLoopback()); err != nil {
+	if err := errors.Join(os.Unsetenv(insideVariable), raiseLoopback(netip.MustParsePrefix(ownAddress+"/32"))); err != nil {
 		fmt.Fprintln(os.Stderr, "Setting up the network namespace:", err)
 		os.Exit(refusedCode)
 	}

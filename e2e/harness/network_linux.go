@@ -3,6 +3,7 @@ package harness
 import (
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"syscall"
@@ -22,8 +23,8 @@ func startInNamespaces(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// raiseLoopback brings the interface up, with ownAddress as a second address.
-func raiseLoopback() error {
+// raiseLoopback brings the interface up, with a second address. The whole of its subnet becomes local.
+func raiseLoopback(own netip.Prefix) error {
 	if lo, err := net.InterfaceByName("lo"); err != nil || lo.Flags&net.FlagUp != 0 {
 		return errors.Join(errors.New("this network is not a new one"), err)
 	}
@@ -41,8 +42,7 @@ func raiseLoopback() error {
 	}
 	return errors.Join(
 		set("lo", unix.SIOCSIFFLAGS, func(r *unix.Ifreq) error { r.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK); return nil }),
-		set("lo:own", unix.SIOCSIFADDR, func(r *unix.Ifreq) error { return r.SetInet4Addr(net.ParseIP(ownAddress).To4()) }),
-		// On loopback the whole subnet would be local, and with it the addresses of pods and Services.
-		set("lo:own", unix.SIOCSIFNETMASK, func(r *unix.Ifreq) error { return r.SetInet4Addr(net.CIDRMask(32, 32)) }),
+		set("lo:own", unix.SIOCSIFADDR, func(r *unix.Ifreq) error { return r.SetInet4Addr(own.Addr().AsSlice()) }),
+		set("lo:own", unix.SIOCSIFNETMASK, func(r *unix.Ifreq) error { return r.SetInet4Addr(net.CIDRMask(own.Bits(), 32)) }),
 	)
 }

@@ -4,9 +4,10 @@ package harness
 
 import (
 	"errors"
+	"net/netip"
 	"os/exec"
 )
 
 func startInNamespaces(*exec.Cmd) error { return errors.ErrUnsupported }
 
-func raiseLoopback() error { return errors.ErrUnsupported }
+func raiseLoopback(netip.Prefix) error { return errors.ErrUnsupported }

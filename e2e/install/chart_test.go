@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,6 +47,13 @@ func TestChartEqualsTheKustomizations(t *testing.T) {
 	cases := map[string]pair{
 		"base":       {},
 		"everything": {enabling(manifests.Components()...), []string{"--git-url=" + someRepo, "--component=" + strings.Join(manifests.Components(), ",")}},
+		"no observer": {
+			[]string{"--set=onDemand.enabled=true,onDemand.observer.enabled=false,replicas=1,image.repository=td,image.tag=v1"},
+			[]string{"--component=on-demand", "--no-observer", "--replicas=1", "--image=td:v1"},
+		},
+		"the observer's image": {
+			[]string{"--set=onDemand.enabled=true,image.repository=td,image.tag=v1"}, []string{"--component=on-demand", "--image=td:v1"},
+		},
 		"settings": {
 			[]string{
 				"--set=image.repository=example.com/td,image.tag=v1,replicas=2,clusterName=dev,report.enabled=false",
@@ -82,7 +90,7 @@ func normalized(t *testing.T, yaml string) map[string]runtime.Object {
 		unstructured.RemoveNestedField(object.Object, "metadata", "labels", "helm.sh/chart")
 		unstructured.RemoveNestedField(object.Object, "metadata", "labels", "app.kubernetes.io/managed-by")
 		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "helm.sh/resource-policy")
-		key := object.GetKind() + "/" + object.GetName()
+		key := path.Join(object.GetKind(), object.GetNamespace(), object.GetName())
 		objects[key] = object
 		if object.GetKind() != "Deployment" {
 			continue

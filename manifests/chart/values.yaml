@@ -10,8 +10,8 @@ image:
   digest: ""
   pullSecrets: []
 
-# One leads, and the others stand by.
-replicas: 1
+# One leads, and the others stand by. Default: 1, and 2 with onDemand.
+replicas: null
 
 # This cluster's folder on the status branch. Default: default.
 clusterName: ""
@@ -75,10 +75,23 @@ onDemand:
   replicas: 2
   # Flags of `turndown waker`, such as --hold-timeout=50s.
   args: []
+  podLabels: {}
   podAnnotations: {}
+  affinity: {}
   resources:
-    requests: {cpu: 10m, memory: 64Mi}
+    requests: {cpu: 100m, memory: 64Mi}
     limits: {memory: 512Mi}
+  # Sees open connections, from every Linux node. It runs in the namespace turndown-observer, which
+  # needs its own copy of any image.pullSecrets too. It shares image and priorityClassName.
+  observer:
+    # False, for a cluster that refuses hostPID.
+    enabled: true
+    podLabels: {}
+    podAnnotations: {}
+    affinity: {}
+    resources:
+      requests: {cpu: 10m, memory: 32Mi}
+      limits: {memory: 256Mi}
 
 # The web page, at the Service turndown-ui. It shares image, clusterName, nodeSelector and tolerations.
 ui:

@@ -38,6 +38,11 @@ type Inputs struct {
 	Blocked string
 }
 
+// OwnNamespaces are those that turndown itself runs in.
+func (in Inputs) OwnNamespaces() []string {
+	return []string{in.SystemNamespace, in.PodNamespace, v1alpha1.WakerNamespace, v1alpha1.ObserverNamespace}
+}
+
 // Config is the inputs, compiled. It is safe for concurrent use.
 type Config struct {
 	// Schedules are the valid ones, whether or not they are in force, by name.
@@ -121,7 +126,7 @@ func (w *Config) next(in Inputs, withDryRuns bool) *Config {
 		namespaces:     make(map[string]target.Namespace, len(in.Namespaces)),
 		localSchedules: map[string][]*Schedule{}, standIns: map[string][]*Schedule{},
 		namespaceOverride: map[string][]*Override{}, scheduleOverride: map[string][]*Override{},
-		protections: target.Protections{ControllerNamespaces: []string{in.SystemNamespace, in.PodNamespace, v1alpha1.WakerNamespace}, Backends: in.Backends},
+		protections: target.Protections{ControllerNamespaces: in.OwnNamespaces(), Backends: in.Backends},
 	}
 	for _, namespace := range in.Namespaces {
 		next.namespaces[namespace.Name] = namespace

@@ -102,7 +102,7 @@ func (z *Summarizer) Of(namespace string) (summary *v1alpha1.TurndownSummary, wa
 		summary.Causes = []v1alpha1.Cause{z.Refusal}
 		return summary, true
 	}
-	platform := slices.Contains([]string{"kube-system", v1alpha1.WakerNamespace, cfg.Inputs.SystemNamespace, cfg.Inputs.PodNamespace}, namespace)
+	platform := namespace == "kube-system" || slices.Contains(cfg.Inputs.OwnNamespaces(), namespace)
 	return summary, !platform && (len(summary.Inputs.Schedules)+len(problems)+len(causes) > 0 || z.hasLocal[namespace])
 }
 

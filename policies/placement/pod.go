@@ -70,8 +70,9 @@ type Pod struct {
 	created  int64
 	workload unique.Handle[target.Ref]
 	// claims has the names of its PersistentVolumeClaims, with a comma after each.
-	claims string
-	spec   packedSpec
+	claims  string
+	spec    packedSpec
+	network unique.Handle[Network]
 }
 
 // NewPod trims a pod. One that has finished takes no room and can come to no harm, so it is left out.
@@ -79,7 +80,7 @@ func NewPod(pod *corev1.Pod) (*Pod, bool) {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return nil, false
 	}
-	requests, workload := resource.PodRequests(pod, resource.PodResourcesOptions{}), workloadOf(pod)
+	requests, workload := resource.PodRequests(pod, resource.PodResourcesOptions{}), WorkloadOf(pod)
 	restarts := pod.Spec.RestartPolicy == "" || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	p := &Pod{
 		Namespace: pod.Namespace, Name: pod.Name, Node: pod.Spec.NodeName, Labels: newLabels(pod.Labels),
@@ -89,6 +90,7 @@ func NewPod(pod *corev1.Pod) (*Pod, bool) {
 		doNotDisrupt: forbidsDisruption(pod.Annotations), notSafeToEvict: pod.Annotations[safeToEvict] == "false",
 		created: pod.CreationTimestamp.Unix(), workload: unique.Make(workload), spec: pack(&pod.Spec, requests),
 		started: hasStarted(pod), trouble: troubleOf(pod),
+		network: unique.Make(newNetwork(&pod.Spec)),
 	}
 	for i, address := range pod.Status.PodIPs {
 		if i < len(p.IPs) && !pod.Spec.HostNetwork {
@@ -114,7 +116,8 @@ func forbidsDisruption(annotations map[string]string) bool {
 	return annotations[doNotDisrupt] != "" && annotations[doNotDisrupt] != "false"
 }
 
-func workloadOf(pod *corev1.Pod) target.Ref {
+// WorkloadOf is what Pod.Workload returns, for a pod that is not trimmed.
+func WorkloadOf(pod *corev1.Pod) target.Ref {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
 	case pod.Annotations[corev1.MirrorPodAnnotationKey] != "":

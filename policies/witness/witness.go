@@ -49,6 +49,10 @@ type Report struct {
 	Since, Through time.Time
 	// Seen has the latest use of each Service, and the latest that is Lasting.
 	Seen []Sighting
+	// Open is true while a connection from outside that was open at IdleAt still is. It will close or become Lasting, and a sleep waits.
+	Open bool
+	// Calls are those of its latest look that crossed the namespace's border, either way.
+	Calls []decide.Call
 	// Next is when it wants to be asked again, or zero.
 	Next time.Time
 }
@@ -56,8 +60,10 @@ type Report struct {
 // Sighting is one use.
 type Sighting struct {
 	At time.Time
-	// By follows "last used by", as in "a connection from Deployment shop/web".
+	// By follows "last used by", as in "a connection to Service web". It names no other namespace.
 	By string
+	// Caller is zero if the witness cannot tell.
+	Caller decide.Caller
 	// Service is empty if the witness cannot tell.
 	Service string
 	// Lasting is true for a connection that had been open for the closing period.

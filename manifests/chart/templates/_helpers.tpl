@@ -101,6 +101,22 @@ volumes:
 {{- print .Values.image.repository $version }}
 {{- end }}
 
+{{/* Puts the values into the waker's Deployment or the observer's DaemonSet. It takes a list of the root, the part's values and that object. */}}
+{{- define "turndown.onDemandPod" -}}
+{{- $root := first . }}
+{{- $values := index . 1 }}
+{{- $template := (last .).spec.template }}
+{{- $pod := $template.spec }}
+{{- $container := first $pod.containers }}
+{{- $_ := set $container "image" (include "turndown.image" $root) }}
+{{- $_ := set $container "resources" $values.resources }}
+{{- $_ := set $pod "priorityClassName" $root.Values.priorityClassName }}
+{{- $_ := set $template.metadata "labels" (merge $template.metadata.labels $values.podLabels) }}
+{{- with $values.podAnnotations }}{{ $_ := set $template.metadata "annotations" . }}{{ end }}
+{{- with $values.affinity }}{{ $_ := set $pod "affinity" . }}{{ end }}
+{{- range $root.Values.image.pullSecrets }}{{ $_ := set $pod "imagePullSecrets" (append (default list $pod.imagePullSecrets) (dict "name" .)) }}{{ end }}
+{{- end }}
+
 {{/* Puts the values into the waker's Deployment. It takes a list of the root and that object. */}}
 {{- define "turndown.waker" -}}
 {{- $root := first . }}
@@ -108,15 +124,11 @@ volumes:
 {{- $spec := (last .).spec }}
 {{- $pod := $spec.template.spec }}
 {{- $container := first $pod.containers }}
+{{- include "turndown.onDemandPod" (list $root $values (last .)) }}
 {{- $_ := set $spec "replicas" $values.replicas }}
-{{- $_ := set $container "image" (include "turndown.image" $root) }}
 {{- $_ := set $container "args" (concat $container.args $values.args) }}
-{{- $_ := set $container "resources" $values.resources }}
 {{- $_ := set $pod "nodeSelector" $root.Values.nodeSelector }}
-{{- $_ := set $pod "priorityClassName" $root.Values.priorityClassName }}
 {{- $_ := set $pod "tolerations" (concat $pod.tolerations $root.Values.tolerations) }}
-{{- with $values.podAnnotations }}{{ $_ := set $spec.template.metadata "annotations" . }}{{ end }}
-{{- range $root.Values.image.pullSecrets }}{{ $_ := set $pod "imagePullSecrets" (append (default list $pod.imagePullSecrets) (dict "name" .)) }}{{ end }}
 {{- end }}
 
 {{/* The controller's right to delete its slices goes with the waker, and one that stayed would send traffic nowhere. */}}

@@ -5,7 +5,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{ include "turndown.labels" . | nindent 4 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ kindIs "invalid" .Values.replicas | ternary (ternary 2 1 .Values.onDemand.enabled) .Values.replicas }}
   selector:
     matchLabels:
       app.kubernetes.io/name: turndown

@@ -27,12 +27,15 @@
 {{- if eq $part "monitoring" }}{{ $labels = merge $labels $.Values.monitoring.labels }}{{ end }}
 {{- if eq $part "crds" }}{{ $annotations = dict "helm.sh/resource-policy" "keep" }}{{ end }}
 {{- if and (eq $part "on-demand") (eq $object.kind "Deployment") }}{{ include "turndown.waker" (list $ $object) }}{{ end }}
+{{- if eq $object.kind "DaemonSet" }}{{ include "turndown.onDemandPod" (list $ $.Values.onDemand.observer $object) }}{{ end }}
 {{- if and (eq $part "ui") (eq $object.kind "Deployment") }}{{ include "turndown.ui" (list $ $object) }}{{ end }}
 {{- if and (eq $object.kind "ServiceAccount") (eq $metadata.name "turndown") }}{{ $annotations = $.Values.serviceAccount.annotations }}{{ end }}
 {{- $_ := set $metadata "labels" (merge (default dict $metadata.labels) $labels) }}
 {{- with merge (default dict $metadata.annotations) $annotations }}{{ $_ := set $metadata "annotations" . }}{{ end }}
+{{- if or $.Values.onDemand.observer.enabled (ne (get $metadata.labels "app.kubernetes.io/component") "observer") }}
 ---
 {{ toYaml $object }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-# Adds the waker, for schedules with onDemand. Its namespace is always turndown-waker,
+# Adds the waker and the observer, for schedules with onDemand. Each has a namespace of its own,
 # so a kustomization that sets `namespace` must add this component in a layer above.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
@@ -6,3 +6,7 @@ resources:
   - namespace.yaml
   - rbac.yaml
   - waker.yaml
+  - observer.yaml
+# No request wakes anything while there is no controller, so one stands by.
+replicas:
+  - {name: turndown, count: 2}

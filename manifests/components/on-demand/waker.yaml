@@ -7,6 +7,8 @@ metadata:
     app.kubernetes.io/name: turndown
 spec:
   replicas: 2
+  # An upgrade replaces the controller too. Until it has put a new waker into the slices, an old one must stay.
+  minReadySeconds: 30
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   selector:
@@ -46,13 +48,17 @@ spec:
           ports:
             - {name: metrics, containerPort: 19780}
             - {name: health, containerPort: 19781}
+          # On a crowded node a probe can take seconds. A restart would drop the requests that wait.
           livenessProbe:
             httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 2
+            timeoutSeconds: 5
           resources:
-            requests: {cpu: 10m, memory: 64Mi}
+            requests: {cpu: 100m, memory: 64Mi}
             limits: {memory: 512Mi}
           securityContext:
             allowPrivilegeEscalation: false

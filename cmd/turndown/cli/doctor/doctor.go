@@ -73,6 +73,7 @@ var checks = []struct {
 	{"schedules", (*exam).schedules},
 	{"hooks", (*exam).hooks},
 	{"on-demand", (*exam).onDemand},
+	{"observer", (*exam).observer},
 	{"flux", (*exam).flux},
 	{"argocd", (*exam).argoCD},
 	{"rivals", (*exam).rivals},

@@ -1,0 +1,145 @@
+package sockets
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/witness"
+)
+
+// survey is one namespace's part of a View.
+type survey struct {
+	*View
+	witness.Question
+	sleepers map[netip.Addr]bool
+
+	served []*served
+	// traces are the connections to its pods and Services, from whichever end they were seen.
+	traces map[connection]trace
+	calls  map[decide.Call]bool
+}
+
+// served is a pod behind a Service.
+type served struct {
+	*placement.Pod
+	table *Table
+	// services lead to it.
+	services []witness.Service
+}
+
+type trace struct {
+	class   class
+	service string
+	open    bool
+}
+
+// survey fails unless every pod behind the namespace's Services has been found.
+func (v *View) survey(q witness.Question) (_ *survey, failed string) {
+	if v.Unknown != "" {
+		return nil, "the observer has no pods to look for: " + v.Unknown
+	}
+	s := &survey{View: v, Question: q, sleepers: map[netip.Addr]bool{}, traces: map[connection]trace{}, calls: map[decide.Call]bool{}}
+	for _, pod := range q.Sleepers {
+		for _, address := range addressesOf(pod) {
+			s.sleepers[address] = true
+		}
+	}
+	byName := map[string]*served{}
+	for _, service := range q.Services {
+		for _, pod := range service.Pods {
+			if v.gone(pod) {
+				continue
+			}
+			if byName[pod.Name] == nil {
+				table, why := v.tableOf(pod)
+				if why != "" {
+					return nil, why
+				}
+				byName[pod.Name] = &served{Pod: pod, table: table}
+				s.served = append(s.served, byName[pod.Name])
+			}
+			byName[pod.Name].services = append(byName[pod.Name].services, service)
+		}
+		for _, address := range v.clusterIPs[types.NamespacedName{Namespace: q.Namespace, Name: service.Name}] {
+			for _, c := range v.dialed[address] {
+				s.note(c, trace{class: s.classify(c, nil), service: service.Name})
+			}
+		}
+	}
+	for _, pod := range s.served {
+		s.notePod(pod)
+	}
+	for _, pod := range q.Sleepers {
+		s.noteCallsOf(pod)
+	}
+	return s, ""
+}
+
+// notePod takes only the pod's own word that a connection is open: a caller may not have noticed that it has ended.
+func (s *survey) notePod(pod *served) {
+	for _, socket := range pod.table.Sockets {
+		c := pod.table.connection(socket)
+		if service, leads := pod.serviceOn(c.server.Port()); c.accepted && (leads || !pod.table.Host) {
+			s.note(c, trace{s.classify(c, pod), service, socket.Open})
+		}
+	}
+	if pod.table.Host {
+		return
+	}
+	for _, address := range pod.table.Addresses {
+		for _, c := range s.dialed[address] {
+			service, _ := pod.serviceOn(c.server.Port())
+			s.note(c, trace{class: s.classify(c, pod), service: service})
+		}
+	}
+}
+
+// serviceOn names the Service that leads to a port, or else the pod's first: a mesh has ports of its own.
+func (p *served) serviceOn(port uint16) (name string, leads bool) {
+	i := slices.IndexFunc(p.services, func(service witness.Service) bool { return slices.Contains(service.Ports, int32(port)) })
+	return p.services[max(i, 0)].Name, i >= 0
+}
+
+func (s *survey) note(c connection, t trace) {
+	s.traces[c] = t
+	if t.class == use && s.needs(c.client.Addr()) {
+		s.noteCall(c.client.Addr(), types.NamespacedName{Namespace: s.Namespace, Name: t.service})
+	}
+}
+
+// noteCallsOf finds the Services that one of the namespace's own pods calls.
+func (s *survey) noteCallsOf(pod *placement.Pod) {
+	if !s.needs(pod.IPs[0]) {
+		return
+	}
+	for _, table := range s.tables[place{pod.Node, pod.IPs[0]}] {
+		for _, socket := range table.Sockets {
+			if service, known := s.Look.Services[socket.Remote.Addr()]; known {
+				s.noteCall(pod.IPs[0], service)
+			}
+		}
+	}
+}
+
+func (s *survey) noteCall(from netip.Addr, service types.NamespacedName) {
+	if caller := s.caller(from); caller.Namespace != service.Namespace {
+		s.calls[decide.Call{Caller: caller, Service: service}] = true
+	}
+}
+
+// counted reports whether the kernel's counts of accepted connections are those of the namespace's callers.
+// A mesh's proxy also accepts what its pod sends, and a node accepts for all that runs on it.
+func (s *survey) counted() bool {
+	return !slices.ContainsFunc(s.served, func(pod *served) bool {
+		return pod.table.Host || slices.ContainsFunc(meshInbound, func(port uint16) bool { return slices.Contains(pod.table.Listening, port) })
+	})
+}
+
+func compareCalls(a, b decide.Call) int {
+	return cmp.Or(cmp.Compare(a.Service.String(), b.Service.String()), cmp.Compare(a.Caller.Name, b.Caller.Name))
+}
