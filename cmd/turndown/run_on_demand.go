@@ -21,6 +21,7 @@ func (f *onDemandFeature) setUp(_ context.Context, app *app) error {
 	}
 	return app.manager.Add(&ondemand.Controller{
 		Caches: app.caches, Client: app.client, Store: app.engine.Store, NamePods: f.namePods,
-		Observer: observer.NewWitness(app.caches, app.client, app.engine.Store),
+		Prometheus: &ondemand.Prometheus{},
+		Observer:   observer.NewWitness(app.caches, app.client, app.engine.Store),
 	})
 }

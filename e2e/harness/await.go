@@ -95,6 +95,18 @@ func (e *Env) AwaitPhase(t T, name string, want v1alpha1.Phase) *v1alpha1.Turndo
 // has made a new evaluation, which the status of a schedule that selects nothing proves.
 func (e *Env) Consistently(t T, during time.Duration, check func() error) {
 	t.Helper()
+	e.awaitEvaluation(t, check)
+	Consistently(t, during, check)
+}
+
+// AwaitEvaluation returns once the controller has seen a schedule that was made after the call.
+func (e *Env) AwaitEvaluation(t T) {
+	t.Helper()
+	e.awaitEvaluation(t, func() error { return nil })
+}
+
+func (e *Env) awaitEvaluation(t T, check func() error) {
+	t.Helper()
 	canary := Schedule("", Closed(), "no-such-namespace")
 	canary.GenerateName, canary.Spec.Disabled = "canary-", true
 	e.Create(t, canary)
@@ -106,7 +118,6 @@ func (e *Env) Consistently(t T, during time.Duration, check func() error) {
 		return nil
 	})
 	e.Delete(t, canary)
-	Consistently(t, during, check)
 }
 
 // AwaitPods waits until a namespace has just this many pods, all Ready. It needs nodes.

@@ -2,8 +2,10 @@ package harness
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // CRD is a definition in another project's Go module.
@@ -56,4 +58,22 @@ func (e *Env) InstallCRDs(t T, crds ...CRD) {
 	for _, crd := range crds {
 		e.Apply(t, crd.Read(t))
 	}
+}
+
+// OpenCRD stands in for another project's CRD.
+func OpenCRD(group, version, kind string) string {
+	plural := strings.ToLower(kind) + "s"
+	if stem, cut := strings.CutSuffix(plural, "cys"); cut {
+		plural = stem + "cies"
+	}
+	return fmt.Sprintf(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[4]s.%[1]s}
+spec:
+  group: %[1]s
+  names: {kind: %[3]s, plural: %[4]s}
+  scope: Namespaced
+  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+`, group, version, kind, plural)
 }

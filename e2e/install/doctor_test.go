@@ -198,23 +198,9 @@ func doctorHooks(t *testing.T, p patient) {
 	p.Delete(t, chatty, channels, policy)
 }
 
-// openCRD stands in for another project's CRD.
-func openCRD(group, version, kind string) string {
-	return fmt.Sprintf(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[4]ss.%[1]s}
-spec:
-  group: %[1]s
-  names: {kind: %[3]s, plural: %[4]ss}
-  scope: Namespaced
-  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-`, group, version, kind, strings.ToLower(kind))
-}
-
 func doctorFlux(t *testing.T, p patient) {
 	const kustomization = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: apps}\n"
-	p.Apply(t, openCRD("kustomize.toolkit.fluxcd.io", "v1", "Kustomization")+"---\n"+kustomization)
+	p.Apply(t, harness.OpenCRD("kustomize.toolkit.fluxcd.io", "v1", "Kustomization")+"---\n"+kustomization)
 	web := harness.Deployment("dev", "fluxed", 2)
 	web.Labels = map[string]string{"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "default"}
 	applied := client.ApplyConfigurationFromUnstructured(harness.Objects(t, harness.YAML(t, web))[0])
@@ -242,7 +228,7 @@ status:
     - {group: apps, kind: Deployment, namespace: turndown, name: turndown}
     - {group: kubecost.com, kind: TurndownSchedule, name: nights}
 `
-	p.Apply(t, openCRD("argoproj.io", "v1alpha1", "Application")+"---\n"+application)
+	p.Apply(t, harness.OpenCRD("argoproj.io", "v1alpha1", "Application")+"---\n"+application)
 	cure := p.shows(t, "argocd", "failure drift in Deployment/dev/argoed kubectl",
 		"failure RespectIgnoreDifferences=true", "warning stays Healthy")
 

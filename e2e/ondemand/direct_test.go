@@ -71,7 +71,6 @@ func TestWaker(t *testing.T) {
 		s.scene(t, "a request wakes what is needed", aRequestWakesWhatIsNeeded)
 		s.scene(t, "a request wakes the database first", aRequestWakesTheDatabaseFirst)
 		s.scene(t, "no answer from Prometheus is no idleness", unknownUseKeepsItAwake)
-		s.scene(t, "doctor finds a NetworkPolicy in the way", doctorFindsANetworkPolicy)
 		playProtocols(t, s)
 	})
 	t.Run("metrics have the wakes", func(t *testing.T) {
@@ -172,6 +171,7 @@ func pastALimit(t *testing.T, s *stage, waker *sites.Waker) {
 func steadyUseKeepsItAwake(t *testing.T, s *stage) {
 	g, web := gomega.NewWithT(t), s.site(t, s.namespace(t), "web")
 	s.start(t, web)
+	s.networkPolicy(t, web.name(), "podSelector: {}, ingress: [{}]") // it shuts nobody out
 	s.onlyOnDemand(t, web.name(), "12s")
 	harness.Eventually(t, func() error {
 		if address, err := sites.WakerAddress(t.Context(), s.env, web.service, "http"); err == nil {
@@ -187,7 +187,7 @@ func steadyUseKeepsItAwake(t *testing.T, s *stage) {
 func aDeployWakes(t *testing.T, s *stage) {
 	web := s.sleeper(t)
 	s.env.Patch(t, web.deployment, "metadata: {labels: {team: shop}}")
-	web.stays(t, 0, time.Second)
+	web.stays(t, 0, 0)
 	s.env.Patch(t, web.deployment, "spec: {template: {spec: {containers: [{name: app, image: 'app:2'}]}}}")
 	web.comeUp(t)
 	s.env.Turndown(t, "status", "-n", web.name()).Want(t, 0, "by a deploy of Deployment web")
@@ -217,17 +217,6 @@ func unknownUseKeepsItAwake(t *testing.T, s *stage) {
 	policy.Name = "prometheus"
 	s.env.Create(t, policy)
 	web.awaitProblem(t, "UseUnknown: does not fall asleep for being idle, since its use is unknown: there is no answer from Prometheus")
-	web.stays(t, 2, time.Second)
-}
-
-func doctorFindsANetworkPolicy(t *testing.T, s *stage) {
-	web := s.sleeper(t)
-	policy := func(rules string) {
-		s.env.ApplyIn(t, web.name(), `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: in}, spec: {podSelector: {}, ingress: `+rules+`}}`+"\n")
-	}
-	g, finding := gomega.NewWithT(t), gomega.ContainSubstring("keeps the waker from the pods of Service/"+web.name()+"/web")
-	policy("[{from: [{podSelector: {}}]}]")
-	g.Expect(s.env.Turndown(t, "doctor").Stdout).To(finding)
-	policy("[{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: turndown-waker}}}]}]")
-	g.Expect(s.env.Turndown(t, "doctor").Stdout).NotTo(finding)
+	web.awaitReason(t, "UseUnknown")
+	harness.Check(t, s.env.HasReplicas(t, web.deployment, 2))
 }

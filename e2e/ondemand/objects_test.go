@@ -15,6 +15,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/e2e/sites"
+	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
 func (s *site) lease() *coordinationv1.Lease {
@@ -29,15 +30,34 @@ func (s *site) slices(t *testing.T) []discoveryv1.EndpointSlice {
 	return list.Items
 }
 
-// awaitState waits for what its slice tells the wakers.
-func (s *site) awaitState(t *testing.T, state string) {
+// awaitConfig waits for what its slice tells the wakers.
+func (s *site) awaitConfig(t *testing.T, to string, holds func(wakerapi.ServiceConfig) bool) {
 	t.Helper()
 	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: s.name(), Name: s.service.Name + "-turndown"}}
 	s.env.Await(t, slice, func() error {
-		if orders := slice.Annotations["turndown.kubecost.com/waker"]; !strings.Contains(orders, `"state":"`+state+`"`) {
-			return fmt.Errorf("want the state %s, have %s", state, orders)
+		if trimmed, _ := wakerapi.TrimSlice(slice); !holds(trimmed.ServiceConfig) {
+			return fmt.Errorf("the waker is not told to %s: %+v", to, trimmed.ServiceConfig)
 		}
 		return nil
+	})
+}
+
+func (s *site) awaitState(t *testing.T, state wakerapi.State) {
+	t.Helper()
+	s.awaitConfig(t, "take it as "+string(state), func(config wakerapi.ServiceConfig) bool { return config.State == state })
+}
+
+func (s *site) awaitDraining(t *testing.T) {
+	t.Helper()
+	s.awaitConfig(t, "drain", func(config wakerapi.ServiceConfig) bool { return config.Draining })
+}
+
+// awaitReason waits for the verdict on its Deployment. One that is a doubt shows that nothing else keeps it awake.
+func (s *site) awaitReason(t *testing.T, reason string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		explained := s.env.Turndown(t, "explain", "deploy/"+s.deployment.Name, "-n", s.name(), "-o", "json").Stdout
+		return expectText(answer{Body: explained}, `"reason": "`+reason+`"`)
 	})
 }
 

@@ -226,15 +226,16 @@ func portsNeverCross(t *testing.T, s *stage) {
 	}
 }
 
-// The connection was opened in the sleep, so it stays on the waker after the slice has gone.
+// The connection was opened in the sleep, so it stays on the waker after the wake.
 func anOpenConnectionOutlivesTheWake(t *testing.T, s *stage) {
 	g, web := gomega.NewWithT(t), s.sleeper(t)
 	transport, request := h2c(), web.request(t, http.MethodGet, "/", "")
 	held := meanwhile(func() answer { return send(transport, request) })
 	web.comeUp(t)
 	g.Expect(<-held).To(beAnswered(http.StatusOK, "web: GET /"))
-	web.awaitNoSlice(t)
+	web.awaitDraining(t)
 	for range 3 {
 		g.Expect(send(transport, request)).To(beAnswered(http.StatusOK, "web: GET /"))
 	}
+	web.awaitNoSlice(t)
 }

@@ -65,7 +65,7 @@ func onlyAClickWakes(t *testing.T, s *stage) {
 	web.awaitAsleep(t)
 	g.Expect(send(once, web.request(t, http.MethodGet, "/", "", browser...))).To(beAnswered(http.StatusServiceUnavailable, "Wake it up"))
 	g.Expect(send(once, web.request(t, http.MethodGet, "/api", ""))).To(beToldToRetry())
-	web.stays(t, 0, time.Second)
+	web.wasNotWoken(t)
 
 	click := send(once, web.request(t, http.MethodPost, "/shop/basket", "turndown-wake=1", "Content-Type", "application/x-www-form-urlencoded"))
 	g.Expect(click.Status).To(gomega.Equal(http.StatusSeeOther))
@@ -92,8 +92,7 @@ func checksWakeNothing(t *testing.T, s *stage) {
 	g.Expect(send(once, web.request(t, http.MethodGet, "/robots.txt", ""))).To(beAnswered(http.StatusOK, "Disallow: /"))
 	g.Expect(send(once, web.request(t, http.MethodPost, "/ping/a", "data"))).To(beToldToRetry())
 	harness.Check(t, dial(t, s.address(t, web, "http")).Close()) // a load balancer's TCP check
-	web.stays(t, 0, 2*time.Second)
-	g.Expect(web.leaseWrites(t)).To(gomega.BeEmpty())
+	web.wasNotWoken(t)
 }
 
 func aCrowdCausesOneWrite(t *testing.T, s *stage) {
@@ -120,7 +119,7 @@ func aRequestDoesNotUndoSleep(t *testing.T, s *stage) {
 		return expectText(send(once, web.request(t, http.MethodGet, "/", "", browser...)), "a visit does not wake it")
 	})
 	g.Expect(send(once, web.request(t, http.MethodGet, "/api", ""))).To(beToldToRetry())
-	web.stays(t, 0, time.Second)
+	web.wasNotWoken(t)
 
 	s.env.Turndown(t, "wake", "--cancel", "-n", web.name()).Want(t, 0)
 	open := web.request(t, http.MethodGet, "/", "", browser...)

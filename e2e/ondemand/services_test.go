@@ -3,6 +3,7 @@
 package ondemand
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -30,7 +31,7 @@ func TestServicesThroughProxies(t *testing.T) {
 	env := harness.Start(t, cluster.Options{Nodes: 1, Audit: true})
 	env.Install(t, "on-demand")
 	ingress := startTraefik(t, env)
-	byIP, byIngress := &stage{env: env, network: startKubeProxy(t, env)}, &stage{env: env, network: ingress}
+	byIP, byIngress := &stage{env: env, network: startKubeProxy(t, env), hasPods: true}, &stage{env: env, network: ingress, hasPods: true}
 	replicas := &wakers{t: t, env: env, running: map[string]*sites.Waker{}}
 	replicas.follow(t)
 	controller := env.StartController(t)
@@ -97,23 +98,25 @@ func TestServicesThroughProxies(t *testing.T) {
 	t.Run("restore leaves no slice", func(t *testing.T) { restoreLeavesNoSlice(t, byIP, controller) })
 }
 
-// With nothing to watch it while awake, the site sleeps in the midst of its traffic, and the next request wakes it.
+// The waker's share of a stream calls off a sleep that only a timer asks for. So the stream pauses, and goes on as the pods go.
 func noRequestFails(t *testing.T, s *stage) {
 	g, web := gomega.NewWithT(t), s.site(t, s.namespace(t), "web")
 	s.night(t, web.name(), "{idleAfter: 6s, activity: {preset: none}}")
 	web.awaitAsleep(t)
 	request, kept := web.request(t, http.MethodGet, "/", ""), &http.Transport{}
 	defer kept.CloseIdleConnections()
-	// Its generation rises with each sleep and each wake.
-	awake := web.deployment.Generation + 3
-	harness.Eventually(t, func() error {
-		for _, transport := range []http.RoundTripper{kept, once, once, once} {
-			g.Expect(send(transport, request)).To(beAnswered(http.StatusOK, "web: GET /"))
-		}
-		if s.env.Get(t, web.deployment); web.deployment.Generation < awake || *web.deployment.Spec.Replicas == 0 {
-			return fmt.Errorf("it has not slept and woken again: generation %d", web.deployment.Generation)
-		}
-		return nil
+	streamUntil := func(done func() error) {
+		harness.Eventually(t, func() error {
+			for _, transport := range []http.RoundTripper{kept, once, once, once} {
+				g.Expect(send(transport, request)).To(beAnswered(http.StatusOK, "web: GET /"))
+			}
+			return done()
+		})
+	}
+	streamUntil(func() error { return web.renewedTwice(t) })
+	s.env.AwaitReplicas(t, web.deployment, 0)
+	streamUntil(func() error {
+		return cmp.Or(s.env.HasReplicas(t, web.deployment, 2), sites.NoSlices(t.Context(), s.env, web.name()))
 	})
 }
 
@@ -209,7 +212,8 @@ func prometheusTellsOfUse(t *testing.T, s *stage, ingress traefik) {
 	}
 	prometheus.Kill()
 	busy.awaitProblem(t, "there is no answer from Prometheus")
-	busy.stays(t, 2, 13*time.Second)
+	busy.awaitReason(t, "UseUnknown")
+	harness.Check(t, s.env.HasReplicas(t, busy.deployment, 2))
 	harness.Check(t, s.env.HasReplicas(t, quiet.deployment, 0))
 	prometheus.Start(t)
 	s.env.AwaitReplicas(t, busy.deployment, 0)

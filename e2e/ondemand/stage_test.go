@@ -41,6 +41,8 @@ type stage struct {
 	// host is where the sites' servers listen.
 	host  string
 	cloud *fakecloud.Cloud
+	// hasPods is true if the cluster starts pods and publishes their endpoints by itself.
+	hasPods bool
 }
 
 // site is a Deployment with a Service. Its port http answers with its name, the request's line and its body.
@@ -76,6 +78,10 @@ func (s *stage) site(t *testing.T, namespace, name string, more ...corev1.Servic
 func (s *stage) night(t *testing.T, namespace, onDemand string) *v1alpha1.TurndownSchedule {
 	schedule := harness.Schedule(namespace, harness.Open(), namespace)
 	harness.Check(t, yaml.UnmarshalStrict([]byte(onDemand), &schedule.Spec.OnDemand))
+	// Where pods run, a witness would first have to watch them for twenty minutes.
+	if own := schedule.Spec.OnDemand; s.hasPods && own.IdleAfter == "1h" && own.Activity == nil {
+		own.Activity = &v1alpha1.Activity{Preset: v1alpha1.PresetNone}
+	}
 	s.env.Create(t, schedule)
 	return schedule
 }
@@ -113,7 +119,17 @@ func (s *site) comeUp(t *testing.T) {
 
 func (s *site) stays(t *testing.T, replicas int32, during time.Duration) {
 	t.Helper()
-	harness.Consistently(t, during, func() error { return s.env.HasReplicas(t, s.deployment, replicas) })
+	s.env.Consistently(t, during, func() error { return s.env.HasReplicas(t, s.deployment, replicas) })
+}
+
+// wasNotWoken first lets the waker wake a neighbour, by when it would have recorded any earlier use of this site.
+func (s *site) wasNotWoken(t *testing.T) {
+	t.Helper()
+	neighbour := s.sleeper(t)
+	send(once, neighbour.request(t, http.MethodGet, "/", "", browser...))
+	s.env.AwaitReplicas(t, neighbour.deployment, 2)
+	harness.Check(t, s.env.HasReplicas(t, s.deployment, 0))
+	gomega.NewWithT(t).Expect(s.leaseWrites(t)).To(gomega.BeEmpty())
 }
 
 func (s *site) awaitNoSlice(t *testing.T) {
@@ -209,7 +225,9 @@ func beToldToRetry() gomega.OmegaMatcher {
 	return gomega.And(gomega.HaveField("Status", http.StatusServiceUnavailable), gomega.HaveField("Header", gomega.HaveKey("Retry-After")))
 }
 
-var browser = []string{"Accept", "text/html,*/*;q=0.8", "Sec-Fetch-Mode", "navigate", "User-Agent", "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"}
+var browser = []string{
+	"Accept", "text/html,*/*;q=0.8", "Sec-Fetch-Mode", "navigate", "User-Agent", "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0",
+}
 
 // scene runs beside the others of its group.
 func (s *stage) scene(t *testing.T, name string, play func(*testing.T, *stage)) {

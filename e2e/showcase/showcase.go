@@ -59,12 +59,13 @@ func Start(t harness.T, env *harness.Env, repo *harness.Repo) (previewURL string
 	for _, n := range namespaces {
 		env.AwaitPods(t, n.name, 2*len(n.apps))
 	}
-	sites.Follow(t, env, preview, host)
 
 	repo.Push(t, scheduleFiles(t, time.Now()))
 	for _, asleep := range []string{"dev-data", "dev-search", Preview} {
 		env.AwaitPods(t, asleep, 0)
 	}
+	// Had it served before, the waker would first have to watch it for ten minutes.
+	sites.Follow(t, env, preview, host)
 	return "http://" + sites.AwaitWakerAddress(t, env, preview, "http")
 }
 

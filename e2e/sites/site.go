@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -115,9 +116,10 @@ func WakerAddress(ctx context.Context, env *harness.Env, service *corev1.Service
 		return "", err
 	}
 	for _, slice := range list.Items {
+		ready := slices.IndexFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return *e.Conditions.Ready })
 		for _, own := range slice.Ports {
-			if *own.Name == port && len(slice.Endpoints) > 0 {
-				return net.JoinHostPort(slice.Endpoints[0].Addresses[0], strconv.Itoa(int(*own.Port))), nil
+			if *own.Name == port && ready >= 0 {
+				return net.JoinHostPort(slice.Endpoints[ready].Addresses[0], strconv.Itoa(int(*own.Port))), nil
 			}
 		}
 	}

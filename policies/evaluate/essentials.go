@@ -62,7 +62,12 @@ func (s *Evaluation) essentials(cluster *placement.Cluster, self Self) []placeme
 		found.add("the turndown page", page...)
 		found.add("the waker", found.find(v1alpha1.WakerNamespace, nameLabel+"=turndown-waker")...)
 		for _, pod := range cluster.Select("", target.IsIngress) {
-			found.add("the ingress controller in namespace "+pod.Namespace, pod)
+			// A gateway's proxy and its control plane share a namespace, and each needs a place.
+			found.add("the ingress controller in namespace "+pod.Namespace+" ("+pod.Workload().Name+")", pod)
+		}
+		// Its webhooks fail open, but no proxy starts without it.
+		for _, pod := range found.find("", "linkerd.io/control-plane-component in (destination,identity,proxy-injector)") {
+			found.add("Linkerd's "+pod.Labels.Get("linkerd.io/control-plane-component"), pod)
 		}
 	}
 	all := []placement.Essential{{What: "the turndown controller", Pods: own}}
@@ -91,7 +96,8 @@ func (s *Evaluation) addWebhooks(found essentialSet, outside bool) {
 		}
 	}
 	// A hosted control plane calls a webhook's Service through this tunnel. AKS has a label of its own.
-	for _, pod := range slices.Concat(found.find("kube-system", "k8s-app=konnectivity-agent"), found.find("kube-system", "app=konnectivity-agent")) {
+	for _, pod := range slices.Concat(found.find("kube-system", "k8s-app=konnectivity-agent"),
+		found.find("kube-system", "app=konnectivity-agent")) {
 		if needsTunnel && !pod.GoesWithNode() { // a DaemonSet follows the webhook to whichever node stays
 			found.add("konnectivity-agent, through which webhooks are called", pod)
 		}

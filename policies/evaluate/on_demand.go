@@ -5,10 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
@@ -32,6 +34,12 @@ type OnDemandWorkload struct {
 
 // Running reports whether a sleep would take something away, and has not yet.
 func (w OnDemandWorkload) Running() bool { return running(w.Object) }
+
+// IsWokenBy reports whether a request to a Service with this selector should wake it. What was at zero before the sleep does not come back.
+func (w OnDemandWorkload) IsWokenBy(selector labels.Set) bool {
+	return (w.Record != nil || w.Running()) && target.Selects(selector, &w.Object.Object) &&
+		slices.ContainsFunc(w.OnDemands, func(o *decide.OnDemand) bool { return o.OnRequest })
+}
 
 func running(o *sleeprule.Object) bool { return o.Record == nil && !o.Idle() }
 
@@ -74,6 +82,35 @@ func (f finder) findOnDemand(n *namespaceResult) {
 			f.onDemand = append(f.onDemand, OnDemandWorkload{w.Object, verdict, verdict.OnDemands()})
 		}
 	}
+}
+
+// SleepingPods picks, of a namespace's pods, those that go when it falls idle. What is held awake while the rest
+// follows use stays, unless it is among the closing workloads, which are about to be idle too.
+func (s *Evaluation) SleepingPods(
+	pods []*placement.Pod, workloads []OnDemandWorkload, closing sets.Set[target.Ref],
+) (sleepers []*placement.Pod) {
+	all, sleeping := sets.New[target.Ref](), closing.Clone()
+	for _, w := range workloads {
+		all.Insert(w.Ref)
+		if v := w.Verdict; v.NeededBy == nil && (v.Asleep || v.Idle || v.Reason == decide.ReasonInUse) {
+			sleeping.Insert(w.Ref)
+		}
+	}
+	if len(sleeping) == 0 { // as by day
+		sleeping = all
+	}
+	for _, pod := range pods {
+		if slices.ContainsFunc(s.above(pod.Workload()), func(o *sleeprule.Object) bool { return sleeping.Has(o.Ref) }) {
+			sleepers = append(sleepers, pod)
+		}
+	}
+	return sleepers
+}
+
+// WakeIsLate reports whether a workload was woken, and has not become ready within its timeout.
+func (s *Evaluation) WakeIsLate(o *sleeprule.Object) bool {
+	l := s.relations.namespaceResult(o.Namespace).lags[o.Ref]
+	return l.waking && !l.deadline.IsZero() && !l.deadline.After(s.Time)
 }
 
 // SeesAll reports whether every kind that may have sleeping workloads has been listed.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/network"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
@@ -68,19 +69,9 @@ func (w *Watcher) ingressesAnswered() bool {
 }
 
 func trimIngress(obj runtime.Object) (ingress, bool) {
-	whole, named := obj.(*networkingv1.Ingress), sets.New[string]()
+	whole := obj.(*networkingv1.Ingress)
+	named := sets.New(network.Backends(whole)...)
 	kept := ingress{NamespacedName: types.NamespacedName{Namespace: whole.Namespace, Name: whole.Name}}
-	add := func(backend *networkingv1.IngressBackend) {
-		if backend != nil && backend.Service != nil {
-			named.Insert(backend.Service.Name)
-		}
-	}
-	add(whole.Spec.DefaultBackend)
-	for _, rule := range whole.Spec.Rules {
-		for _, path := range cmp.Or(rule.HTTP, &networkingv1.HTTPIngressRuleValue{}).Paths {
-			add(&path.Backend)
-		}
-	}
 	for _, action := range sets.List(named) {
 		for _, match := range albActionService.FindAllStringSubmatch(whole.Annotations["alb.ingress.kubernetes.io/actions."+action], -1) {
 			named.Insert(match[1])

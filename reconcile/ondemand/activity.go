@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -14,9 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/policies/evaluate"
-	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
+	"github.com/turndown-gitops/turndown/policies/witness"
 )
 
 const (
@@ -43,61 +42,57 @@ type activity struct {
 type poll struct {
 	activity
 	question string
+	busy     bool
 }
 
-func (p *pass) collectActivity() {
-	for name, answer := range p.queries.collect() {
-		if last := p.polls[name]; last != nil {
-			last.activity = answer
-		}
-	}
+// Prometheus is the witness that asks a proxy's counters.
+type Prometheus struct {
+	mu    sync.Mutex
+	polls map[string]*poll
 }
 
-// askActivity renews a record with what Prometheus has seen, and reports whether that lets the namespace sleep now.
-// It never asks about a namespace that sleeps: a proxy also counts the monitors that the waker has answered.
-func (p *pass) askActivity(n *namespace, record *wakerapi.Record) (silent bool, unknown string) {
-	var sources []*v1alpha1.Activity
-	var idleAfter time.Duration
-	for _, own := range n.onDemands {
-		if own.AsksPrometheus() {
-			sources, idleAfter = append(sources, own.Source.Activity), max(idleAfter, p.evaluation.Config.IdleAfter(own))
+// Ask implements Witness.
+func (p *Prometheus) Ask(ctx context.Context, now time.Time, questions []witness.Question, changed func()) map[string]witness.Report {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	polls, reports := map[string]*poll{}, map[string]witness.Report{}
+	for _, q := range questions {
+		if q.PrometheusURL == "" {
+			reports[q.Namespace] = witness.Report{Failed: "onDemand.activity needs a policy with prometheusURL"}
+			continue
+		}
+		var queries []string
+		for _, source := range q.Activities {
+			queries = append(queries, queryFor(source, q.Namespace, q.Services))
+		}
+		last, idle := p.polls[q.Namespace], !q.IdleAt.IsZero()
+		if question := fmt.Sprint(q.PrometheusURL, queries, q.IdleAfter); last == nil || last.question != question {
+			last = &poll{question: question}
+		}
+		polls[q.Namespace] = last
+		report := witness.Report{Failed: last.unknown, Through: last.askedAt, Next: last.askedAt.Add(q.IdleAfter / pollsPerIdle)}
+		if idle || last.unknown != "" {
+			report.Next = last.askedAt.Add(min(answerLife, q.IdleAfter/pollsPerIdle))
+		}
+		if !last.usedAt.IsZero() {
+			report.Seen = []witness.Sighting{{At: last.usedAt, By: "traffic that Prometheus saw"}}
+		} else if last.final {
+			report.Since = last.askedAt.Add(-q.IdleAfter)
+		}
+		reports[q.Namespace] = report
+		if !last.busy && (!now.Before(report.Next) || last.askedAt.Before(q.IdleAt) && last.unknown == "") {
+			last.busy = true
+			go func() {
+				defer changed()
+				answer := ask(ctx, q.PrometheusURL, q.Namespace, queries, q.IdleAfter, now, idle)
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				last.activity, last.busy = answer, false
+			}()
 		}
 	}
-	server := p.evaluation.Config.Limits.PrometheusURL
-	switch {
-	case len(sources) == 0 || n.asleep || !n.running:
-		delete(p.polls, n.name)
-		return true, ""
-	case server == "":
-		return false, "onDemand.activity needs a policy with prometheusURL"
-	case !slices.ContainsFunc(n.workloads, func(w evaluate.OnDemandWorkload) bool { return w.Verdict.OnDemand != nil && w.Verdict.Override == nil }):
-		delete(p.polls, n.name) // when onDemand next applies, the first question covers the time before
-		return false, ""
-	}
-	var queries []string
-	for _, source := range sources {
-		queries = append(queries, queryFor(source, n.name, p.servicesIn[n.name]))
-	}
-	last := p.polls[n.name]
-	if question := fmt.Sprint(server, queries, idleAfter); last == nil || last.question != question {
-		// The doubt on record stands until there is an answer.
-		last = &poll{activity{unknown: record.Unknown}, question}
-		p.polls[n.name] = last
-	}
-	record.Renew(last.usedAt, "traffic that Prometheus saw")
-
-	idle := slices.ContainsFunc(n.workloads, func(w evaluate.OnDemandWorkload) bool { return w.Verdict.Idle }) &&
-		record.Last.Equal(p.evaluation.Config.Inputs.Use[n.name].Last)
-	quiet := last.final && last.unknown == "" && last.usedAt.IsZero() && !last.askedAt.Before(record.Last)
-	due := last.askedAt.Add(idleAfter / pollsPerIdle)
-	if idle || last.unknown != "" {
-		due = last.askedAt.Add(min(answerLife, idleAfter/pollsPerIdle))
-	}
-	if p.lookAgainAt(due); !p.now.Before(due) || idle && !last.final && last.unknown == "" {
-		ctx, now := p.ctx, p.now
-		p.queries.start(n.name, func() activity { return ask(ctx, server, n.name, queries, idleAfter, now, idle) })
-	}
-	return idle && quiet && p.now.Sub(last.askedAt) < answerLife+queryTimeout, last.unknown
+	p.polls = polls
+	return reports
 }
 
 // ask looks at the last part of idleAfter. With final, it also looks at all of it, in case an earlier question went unanswered.

@@ -1,25 +1,25 @@
 // Package ondemand gives sleeping Services a way back, and keeps the record of each namespace's use.
 //
 // It never touches a workload. It tells the evaluation which of the idle ones may go to
-// sleep: those whose Services lead to a waker, and of which no use is left to record.
+// sleep: those whose Services lead to a waker, and of which a witness that could see saw no use.
 package ondemand
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
-	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
@@ -34,36 +34,36 @@ type Controller struct {
 	Caches *cache.Factory
 	Client client.Client
 	Store  *state.Store
-	// NamePods makes each endpoint name the waker's Pod. Cloud load balancers need that, and Istio's ambient mode fails on it.
+	// NamePods lets an endpoint name the waker's Pod, as cloud load balancers need.
 	NamePods bool
 	// Observer and Prometheus may be nil.
 	Observer, Prometheus Witness
 
-	services *cache.Cache[*service]
-	slices   *cache.Cache[*wakerapi.Slice]
-	// guarded has the namespace of each NetworkPolicy.
-	guarded *cache.Cache[string]
+	// watches is nil while the component is not installed.
+	watches *watches
 	changed kube.Signal
-	// stopMirrors is nil while they do not run.
-	stopMirrors context.CancelFunc
 
-	ports    allotter
-	writes   *tasks[writeKey, error]
-	probes   *tasks[probeKey, error]
-	queries  *tasks[string, activity]
-	attempts map[writeKey]*attempt
-	polls    map[string]*poll
+	ports      allotter
+	writes     *tasks[writeKey, error]
+	probes     *tasks[probeKey, error]
+	busyProbes *tasks[types.UID, bool]
+	attempts   map[writeKey]*attempt
 	// answers has the last probe of each waker that is not in its slice yet.
 	answers map[probeKey]probeResult
+	// histories go by a Service's UID, drains by a slice's, and idleAt by namespace.
+	histories map[types.UID]*history
+	drains    map[types.UID]*draining
+	idleAt    map[string]time.Time
 }
 
-// Start runs a pass after each evaluation and each change of a Service or a slice, until ctx ends.
+// Start runs a pass after each evaluation and each change of what it watches, until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("ondemand"))
 	c.changed = kube.NewSignal()
 	c.writes, c.probes = newTasks[writeKey, error](16, c.changed), newTasks[probeKey, error](256, c.changed)
-	c.queries = newTasks[string, activity](8, c.changed)
-	c.attempts, c.polls, c.answers = map[writeKey]*attempt{}, map[string]*poll{}, map[probeKey]probeResult{}
+	c.busyProbes = newTasks[types.UID, bool](64, c.changed)
+	c.attempts, c.answers = map[writeKey]*attempt{}, map[probeKey]probeResult{}
+	go c.followPods(ctx)
 	var next time.Time
 	for evaluations := c.Store.Subscribe(); ctx.Err() == nil; {
 		c.await(ctx, evaluations, next)
@@ -73,6 +73,19 @@ func (c *Controller) Start(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// followPods asks for a pass when pods have changed, at most once a second.
+func (c *Controller) followPods(ctx context.Context) {
+	for changes := c.Store.SubscribeToCluster(); ctx.Err() == nil; backoff.Sleep(ctx, clock.RealClock{}, time.Second) {
+		select {
+		case <-ctx.Done():
+		case <-changes:
+			if latest := c.Store.Evaluation(); latest != nil && latest.Config.HasOnDemand() {
+				c.changed.Raise()
+			}
+		}
+	}
 }
 
 func (c *Controller) await(ctx context.Context, evaluations <-chan struct{}, next time.Time) {
@@ -93,33 +106,15 @@ func (c *Controller) await(ctx context.Context, evaluations <-chan struct{}, nex
 // followComponent runs the caches only while the component on-demand is there to grant the rights.
 func (c *Controller) followComponent(ctx context.Context) {
 	switch installed := c.Store.Inputs().HasWaker(); {
-	case !installed && c.stopMirrors != nil:
-		c.stopMirrors()
-		c.stopMirrors = nil
-		if slices.ContainsFunc(c.slices.List(), func(slice *wakerapi.Slice) bool { return slice.Ours != nil }) {
+	case !installed && c.watches != nil:
+		c.watches.stop()
+		if slices.ContainsFunc(c.watches.slices.List(), func(slice *wakerapi.Slice) bool { return slice.Ours != nil }) {
 			go withdraw(ctx, c.Client)
 		}
-	case installed && c.stopMirrors == nil:
-		raise, clock := func(types.NamespacedName) { c.changed.Raise() }, c.Store.Clock()
-		c.services = cache.New(c.Caches, cache.Options[*service]{Resource: services, Trim: trimService, OnChange: raise, Clock: clock})
-		c.slices = cache.New(c.Caches, cache.Options[*wakerapi.Slice]{
-			Resource: wakerapi.Slices, Trim: wakerapi.TrimSlice, Equal: sameToUs, OnChange: raise, Clock: clock,
-		})
-		c.guarded = cache.New(c.Caches, cache.Options[string]{
-			Resource: networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), MetadataOnly: true, OnChange: raise, Clock: clock,
-			Trim: func(obj runtime.Object) (string, bool) { return obj.(metav1.Object).GetNamespace(), true },
-		})
-		ctx, c.stopMirrors = context.WithCancel(ctx)
-		go c.services.Run(ctx)
-		go c.slices.Run(ctx)
-		go c.guarded.Run(ctx)
+		c.watches = nil
+	case installed && c.watches == nil:
+		c.watches = newWatches(ctx, c)
 	}
-}
-
-// sameToUs spares a pass for each pod of the cluster that comes or goes: of a Service's own slices, only having a ready endpoint matters.
-func sameToUs(a, b *wakerapi.Slice) bool {
-	return a.Ours == nil && b.Ours == nil && a.Service == b.Service && a.Service != wakerapi.WakerService &&
-		(len(a.Ready()) > 0) == (len(b.Ready()) > 0)
 }
 
 // pass is one look at all on-demand namespaces. It starts what must be done, waits for none of it, and reports.
@@ -137,18 +132,29 @@ type pass struct {
 	touched sets.Set[writeKey]
 	probed  sets.Set[probeKey]
 
+	// seen, draining and idle replace the controller's histories, drains and idleAt.
+	seen     map[types.UID]*history
+	draining map[types.UID]*draining
+	idle     map[string]time.Time
+	// cleared is what the last pass let sleep.
+	cleared sets.Set[target.Ref]
+
 	report evaluate.Wakers
 	doubts map[string]state.StayAwakeReasons
 }
 
-func (c *Controller) pass(ctx context.Context, latest *evaluate.Evaluation) (next time.Time) {
-	p := &pass{
+func (c *Controller) newPass(ctx context.Context, latest *evaluate.Evaluation) *pass {
+	return &pass{
 		Controller: c, ctx: ctx, evaluation: latest, now: c.Store.Clock().Now().Round(0), doubts: map[string]state.StayAwakeReasons{},
 		kept: sets.New[types.NamespacedName](), touched: sets.New[writeKey](), probed: sets.New[probeKey](),
+		seen: map[types.UID]*history{}, draining: map[types.UID]*draining{}, idle: map[string]time.Time{}, cleared: c.Store.Wakers().Cleared,
 	}
-	namespaces := latest.OnDemand()
+}
+
+func (c *Controller) pass(ctx context.Context, latest *evaluate.Evaluation) (next time.Time) {
+	p, namespaces := c.newPass(ctx, latest), latest.OnDemand()
 	switch doubt, waiting := c.blind(); {
-	case waiting:
+	case waiting || doubt == state.StayAwakeReasons{} && !p.read(namespaces):
 		c.Store.SetWakers(&evaluate.Wakers{Problems: c.Store.Wakers().Problems})
 		return time.Time{}
 	case doubt != state.StayAwakeReasons{}:
@@ -158,7 +164,6 @@ func (c *Controller) pass(ctx context.Context, latest *evaluate.Evaluation) (nex
 	default:
 		p.look(namespaces)
 	}
-
 	c.Store.Inputs().SetStayAwakeReasons(p.doubts)
 	c.Store.SetWakers(&p.report)
 	return p.next
@@ -166,10 +171,10 @@ func (c *Controller) pass(ctx context.Context, latest *evaluate.Evaluation) (nex
 
 // blind says why the controller can do nothing for any namespace, or that its first lists have not ended.
 func (c *Controller) blind() (doubt state.StayAwakeReasons, waiting bool) {
-	if c.stopMirrors == nil {
+	if c.watches == nil {
 		return state.StayAwakeReasons{Unknown: state.NoWaker, CannotWake: state.NoWaker}, false
 	}
-	for _, m := range []interface{ Status() (bool, error) }{c.Store.Inputs().Leases(), c.services, c.slices} {
+	for _, m := range []status{c.Store.Inputs().Leases(), c.watches.services, c.watches.slices} {
 		switch listed, err := m.Status(); {
 		case apierrors.IsForbidden(err):
 			why := "the controller lacks a right of the component on-demand: " + err.Error()
@@ -181,11 +186,29 @@ func (c *Controller) blind() (doubt state.StayAwakeReasons, waiting bool) {
 	return state.StayAwakeReasons{}, waiting
 }
 
+// read reports whether all that a look needs has been listed.
+func (p *pass) read(namespaces map[string][]evaluate.OnDemandWorkload) bool {
+	p.watches.onDemand.Store(new(sets.KeySet(namespaces)))
+	p.readCluster()
+	return len(namespaces) == 0 || p.readNetwork()
+}
+
 func (p *pass) look(namespaces map[string][]evaluate.OnDemandWorkload) {
 	p.collect()
-	p.readCluster()
+	var readable []*namespace
 	for _, name := range slices.Sorted(maps.Keys(namespaces)) {
-		p.tend(newNamespace(name, namespaces[name]))
+		n := newNamespace(name, namespaces[name])
+		if err := p.readUse(n); err != nil {
+			p.conclude(n, state.StayAwakeReasons{Unknown: err.Error(), CannotWake: err.Error()})
+			continue
+		}
+		p.survey(n)
+		readable = append(readable, n)
+	}
+	p.ports.reserve(readable)
+	p.askWitnesses(readable)
+	for _, n := range readable {
+		p.tend(n)
 	}
 	// While some workloads are unknown, what looks left over may be their way back.
 	if p.evaluation.SeesAll() {
@@ -193,31 +216,27 @@ func (p *pass) look(namespaces map[string][]evaluate.OnDemandWorkload) {
 	}
 	maps.DeleteFunc(p.attempts, func(key writeKey, _ *attempt) bool { return !p.touched.Has(key) })
 	maps.DeleteFunc(p.answers, func(key probeKey, _ probeResult) bool { return !p.probed.Has(key) })
-	maps.DeleteFunc(p.polls, func(name string, _ *poll) bool { return namespaces[name] == nil })
+	p.histories, p.drains, p.idleAt = p.seen, p.draining, p.idle
 }
 
 func (p *pass) tend(n *namespace) {
-	stored, _ := p.Store.Inputs().Leases().Get(types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name: n.name})
-	before, err := readRecord(stored)
-	if err != nil {
-		p.conclude(n, state.StayAwakeReasons{Unknown: err.Error(), CannotWake: err.Error()})
-		return
-	}
-	record := before
-	p.noteDeploys(n, &record, stored == nil)
-	silent, unknown := p.askActivity(n, &record)
+	known := p.evaluation.Config.Inputs.Use[n.name]
+	finding := p.weighWitnesses(n)
 	// Idle, as the evaluation says, holds only if it knew the last use.
-	current := record.Last.Equal(p.evaluation.Config.Inputs.Use[n.name].Last)
-	covered, cannotWake := p.cover(n, silent && current, p.evaluation.Config.Inputs.Use[n.name].CannotWake)
-	record.Unknown, record.CannotWake = unknown, cannotWake
-	doubt := state.StayAwakeReasons{Unknown: unknown, CannotWake: cannotWake}
-	if stored == nil || !record.Equal(before) {
-		if err := p.write(record.Lease(n.name, stored)); err != nil {
+	n.silent = finding.Silent && n.record.Last.Equal(known.Last) && n.cannotWake == ""
+	covered, failure := p.cover(n, known.CannotWake)
+	doubt := state.StayAwakeReasons{Unknown: finding.Unknown, CannotWake: cmp.Or(n.cannotWake, failure)}
+	if finding.Pending { // the doubt on record stands until there is an answer
+		doubt.Unknown = cmp.Or(doubt.Unknown, n.before.Unknown)
+	}
+	n.record.Unknown, n.record.CannotWake = doubt.Unknown, doubt.CannotWake
+	if n.stored == nil || !n.record.Equal(n.before) {
+		if err := p.write(n.record.Lease(n.name, n.stored)); err != nil {
 			doubt.Unknown = "its Lease cannot be written: " + err.Error()
 		}
 	}
 	p.conclude(n, doubt)
-	if stored == nil || !current || !silent || !covered || doubt != (state.StayAwakeReasons{}) {
+	if n.stored == nil || !n.silent || !covered || doubt != (state.StayAwakeReasons{}) {
 		return
 	}
 	for _, w := range n.workloads {
@@ -245,17 +264,18 @@ func (p *pass) problem(n *namespace, object, reason, message string) {
 	if p.report.Problems == nil {
 		p.report.Problems = map[string][]v1alpha1.Problem{}
 	}
+	problem := v1alpha1.Problem{Object: object, Reason: reason, Message: message, Warning: true}
 	for _, own := range n.onDemands {
 		name := own.Schedule.Name
-		p.report.Problems[name] = append(p.report.Problems[name], v1alpha1.Problem{Object: object, Reason: reason, Message: message, Warning: true})
+		p.report.Problems[name] = append(p.report.Problems[name], problem)
 	}
 }
 
-// tidy deletes the slices that no Service needs, and the Leases of namespaces that are not on demand.
+// tidy drains the slices that no Service needs, and deletes the Leases of namespaces that are not on demand.
 func (p *pass) tidy(namespaces map[string][]evaluate.OnDemandWorkload) {
 	for name, slice := range p.ours {
 		if !p.kept.Has(name) {
-			p.remove(slice.Ours)
+			p.drain(slice, slice.ServiceConfig, false)
 		}
 	}
 	for _, lease := range p.Store.Inputs().Leases().List() {

@@ -2,143 +2,210 @@ package ondemand
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
-	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
 const (
-	// maxPorts is one namespace's share of the waker's ports. It is also the most that a slice can hold.
-	maxPorts = 100
-	// The waker rejoins a Service for the last of this many parts of idleAfter.
-	rejoinParts = 3
+	// A slice leads to the waker for a tenth of idleAfter before the pods go, within these limits, so that every proxy has it by then.
+	minLead, maxLead = 2 * time.Second, 10 * time.Second
+	// balancerLead is how long a cloud load balancer has to register and check a target, before the one that it has goes.
+	balancerLead = 90 * time.Second
+	// settleTime is how long after a sleep was undone its pods may still be taken away.
+	settleTime = 5 * time.Second
+	// maxSleepers keeps a slice small. Calls from further pods count as use.
+	maxSleepers = 1000
 )
 
-// cover brings a namespace's slices in line with its verdicts. With silent, nothing speaks against
-// a sleep, so the slices of what is idle go in. It reports whether all of those are as good as they can get.
-// before is the last pass's cannotWake.
-func (p *pass) cover(n *namespace, silent bool, before string) (covered bool, cannotWake string) {
-	if !n.onRequest {
-		return true, ""
+// since returns when a condition began to hold, or zero if it does not.
+func (p *pass) since(began time.Time, holds bool) time.Time {
+	if !holds {
+		return time.Time{}
 	}
-	all := p.servicesIn[n.name]
-	slices.SortFunc(all, func(a, b *service) int { return cmp.Compare(a.Name, b.Name) })
-	var fit, pending, leading, ports int
-	var failure string
-	for _, s := range all {
-		// One that was at zero before the sleep does not come back with the wake.
-		behind := slices.DeleteFunc(slices.Clone(n.workloads), func(w evaluate.OnDemandWorkload) bool {
-			return w.Record == nil && !w.Running() || !slices.ContainsFunc(w.OnDemands, func(o *decide.OnDemand) bool { return o.OnRequest }) ||
-				!target.Selects(s.selector, &w.Object.Object)
-		})
-		uncovered := func(what, why string) {
-			p.problem(n, "Service/"+s.String(), "NotCovered", what+": "+why)
+	return cmp.Or(began, p.now)
+}
+
+// passed reports whether a time has come, and asks for a pass at it if not.
+func (p *pass) passed(t time.Time) bool {
+	p.lookAgainAt(t)
+	return !t.After(p.now)
+}
+
+func hasRecord(w evaluate.OnDemandWorkload) bool { return w.Record != nil }
+
+// follow brings a Service's history up to date.
+func (p *pass) follow(s *service) {
+	saved := slices.ContainsFunc(s.behind, hasRecord)
+	cleared := slices.ContainsFunc(s.behind, func(w evaluate.OnDemandWorkload) bool { return p.cleared.Has(w.Ref) })
+	if cleared && !saved || saved && !s.going {
+		s.ending = s.ready
+	}
+	s.going, s.ending = saved || cleared, s.ending.Intersection(s.ready)
+	if s.going || len(s.ending) == 0 {
+		s.trustAt = time.Time{}
+	} else if s.trustAt = cmp.Or(s.trustAt, p.now.Add(settleTime)); p.passed(s.trustAt) {
+		if p.Store.Resizes() == 0 {
+			s.ending = nil
+		} else { // the sleep's write may be one of them
+			p.lookAgainAt(p.now.Add(time.Second))
 		}
-		switch {
-		case len(behind) == 0 && len(s.selector) > 0:
-			continue
-		case s.unfit != "":
-			uncovered("a request to it wakes nothing", s.unfit)
-			continue
-		case ports+len(s.ports) > maxPorts:
-			uncovered("a request to it wakes nothing", fmt.Sprintf("a namespace may have %d of the waker's ports", maxPorts))
-			continue
-		case s.partly != "":
-			uncovered("not every request to it wakes it", s.partly)
+	}
+	// No pass is made while nothing changes, so it has served until this one.
+	if len(s.ready) > 0 || !s.servingAt.IsZero() {
+		s.servedAt = p.now
+	}
+	s.servingAt = p.since(s.servingAt, len(s.ready) > len(s.ending))
+	s.leadingAt = p.since(s.leadingAt, slices.ContainsFunc(s.live, func(slice *wakerapi.Slice) bool { return len(slice.Ready()) > 0 }))
+}
+
+// cannotWake says why some request to the namespace would wake nothing, even with every slice in place.
+func (p *pass) cannotWake(n *namespace) string {
+	if !n.onRequest || !n.running && !slices.ContainsFunc(n.workloads, hasRecord) {
+		return ""
+	}
+	if len(p.wakers) == 0 {
+		return "no waker is ready in namespace " + v1alpha1.WakerNamespace
+	}
+	for _, s := range n.services {
+		// What is needed is awake whenever its callers are.
+		needed := !slices.ContainsFunc(s.behind, func(w evaluate.OnDemandWorkload) bool { return w.Verdict.NeededBy == nil })
+		if s.path.NoWake != "" && !needed {
+			return "for Service " + s.Name + ", " + s.path.NoWake
 		}
-		fit, ports = fit+1, ports+len(s.ports)
-		serviceConfig, wanted := p.serviceConfig(n, s, behind, silent)
-		if !wanted || len(p.wakers) == 0 {
+	}
+	if !slices.ContainsFunc(n.services, func(s *service) bool { return s.uncovered == "" }) {
+		return "it has no Service that the waker can stand in for: give wakeOn: [Deploy] to let it sleep all the same"
+	}
+	return ""
+}
+
+// cover brings a namespace's slices in line with its verdicts. It reports whether those of what is idle
+// are as good as they can get, and why none leads to a waker. before is the last pass's cannotWake.
+func (p *pass) cover(n *namespace, before string) (covered bool, failure string) {
+	var pending, leading int
+	covered = true
+	for _, s := range n.services {
+		warn := func(what, why string) { p.problem(n, "Service/"+s.String(), "NotCovered", what+": "+why) }
+		if s.uncovered != "" {
+			warn("a request to it wakes nothing", s.uncovered)
 			continue
 		}
-		switch settled, why := p.place(s, serviceConfig); {
-		case serviceConfig.State != wakerapi.Asleep:
+		if s.Partly != "" {
+			warn("not every request to it wakes it", s.Partly)
+		}
+		config := p.serviceConfig(n, s)
+		if config.Draining || len(p.wakers) == 0 {
+			for _, slice := range s.live {
+				p.drain(slice, config, len(s.ready) > 0)
+			}
+			continue
+		}
+		settled, why := p.place(s, config)
+		if config.State == wakerapi.Awake && settled && why != s.noRejoin {
+			s.noRejoin = why
+			p.changed.Raise() // the witnesses were weighed without it
+		}
+		switch asleep := config.State == wakerapi.Asleep; {
+		case !asleep && config.State != wakerapi.Awake:
 		case !settled:
-			pending++
-		case why == "":
-			leading++
+			pending, covered = pending+1, covered && !asleep
+		case why == "" || why == unreached:
+			leading, covered = leading+1, covered && (!asleep || p.handedOver(s, config.IdleAfter))
 		default:
-			uncovered("a request to it wakes nothing", why)
+			warn("a request to it wakes nothing", why)
 			failure = cmp.Or(failure, why)
 		}
 	}
-	hasPods := n.running || slices.ContainsFunc(n.workloads, func(w evaluate.OnDemandWorkload) bool { return w.Record != nil })
 	switch {
-	case !hasPods:
-	case len(p.wakers) == 0:
-		cannotWake = "no waker is ready in namespace " + v1alpha1.WakerNamespace
-	case fit == 0:
-		cannotWake = "it has no Service that the waker can stand in for: give wakeOn: [Deploy] to let it sleep all the same"
 	case leading > 0:
+		return covered, ""
 	case pending > 0: // what is being tried again is no way back yet
-		cannotWake = before
-	default:
-		cannotWake = failure
+		return covered, before
 	}
-	return pending == 0, cannotWake
+	return covered, failure
 }
 
-// serviceConfig says whether a Service should lead to the waker, and what the waker should make of a request.
-func (p *pass) serviceConfig(n *namespace, s *service, behind []evaluate.OnDemandWorkload, silent bool) (wakerapi.ServiceConfig, bool) {
-	var idle, held, waiting, saved, closing bool
-	for _, w := range behind {
+// handedOver reports whether a Service has led to the waker for long enough that its pods can go.
+func (p *pass) handedOver(s *service, idleAfter time.Duration) bool {
+	lead := min(max(idleAfter/10, minLead), maxLead)
+	if s.path.ToPods {
+		lead = balancerLead
+	}
+	return len(s.ready) == 0 || !s.leadingAt.IsZero() && p.passed(s.leadingAt.Add(lead))
+}
+
+// state says what the waker should make of a request to a Service. It is empty if the Service should not lead there.
+func (p *pass) state(n *namespace, s *service) wakerapi.State {
+	var idle, held, wanted bool
+	for _, w := range s.behind {
 		verdict := w.Verdict
 		applies := verdict.OnDemand != nil && verdict.OnDemand.OnRequest
-		idle = idle || applies && verdict.Idle && (silent || w.Record != nil)
+		idle = idle || applies && verdict.Idle && (n.silent || w.Record != nil)
 		held = held || applies && verdict.Asleep && verdict.Override != nil
-		waiting = waiting || !verdict.Asleep && !verdict.Idle
-		saved = saved || w.Record != nil
-		closing = closing || p.aboutToIdle(n, w)
+		wanted = wanted || !verdict.Asleep || verdict.Idle
 	}
-	existing := p.stateOf(s)
-	serviceConfig := wakerapi.ServiceConfig{}
+	waking := wanted && len(s.live) > 0
 	switch {
 	case idle:
-		serviceConfig.State = wakerapi.Asleep
+		return wakerapi.Asleep
 	case held:
-		serviceConfig.State = wakerapi.Held
-	case waiting && saved && existing != "":
-		serviceConfig.State = wakerapi.Preparing
-	case waiting && !p.serving.Has(s.NamespacedName) && existing != "":
-		serviceConfig.State = wakerapi.Starting
-	case closing && p.serving.Has(s.NamespacedName):
-		serviceConfig.State = wakerapi.Awake
-	default:
-		return serviceConfig, false
+		return wakerapi.Held
+	case waking && len(s.ending) > 0 && s.servingAt.IsZero() && s.live[0].ServiceConfig.State == wakerapi.Asleep:
+		return wakerapi.Asleep // in which the waker does not hurry to a pod that may be about to end
+	case waking && slices.ContainsFunc(s.behind, hasRecord):
+		return wakerapi.Preparing
+	case waking && s.servingAt.IsZero():
+		return wakerapi.Starting
+	case waking && s.path.ToPods && !s.leadingAt.IsZero() && !p.passed(s.servingAt.Add(balancerLead)):
+		return wakerapi.Starting
+	case p.rejoins(n, s):
+		return wakerapi.Awake
 	}
+	return ""
+}
+
+// serviceConfig is all that the waker is told of a Service.
+func (p *pass) serviceConfig(n *namespace, s *service) wakerapi.ServiceConfig {
+	config := wakerapi.ServiceConfig{State: p.state(n, s), Redirect: s.path.Redirect, Sleepers: n.sleeperAddresses()}
+	if s.noRejoin == unreached && config.State != wakerapi.Awake { // something that cannot be read from here guards the pods
+		config.Redirect = nil
+		for _, port := range s.Ports {
+			config.Redirect = append(config.Redirect, port.Name)
+		}
+	}
+	s.wakingAt = p.since(s.wakingAt, (config.State == wakerapi.Preparing || config.State == wakerapi.Starting) && len(s.ready) == 0)
+	if !s.wakingAt.IsZero() {
+		config.Late = s.live[0].ServiceConfig.Late || p.passed(s.wakingAt.Add(decide.DefaultStepTimeout)) ||
+			slices.ContainsFunc(s.behind, func(w evaluate.OnDemandWorkload) bool { return p.evaluation.WakeIsLate(w.Object) })
+	}
+	config.Draining = config.State == ""
 	for _, own := range n.onDemands {
 		if !own.OnRequest {
 			continue
 		}
 		idleAfter := p.evaluation.Config.IdleAfter(own)
-		serviceConfig.IdleAfter, serviceConfig.Confirm = min(cmp.Or(serviceConfig.IdleAfter, idleAfter), idleAfter), serviceConfig.Confirm || own.Source.Confirm
+		config.IdleAfter, config.Confirm = min(cmp.Or(config.IdleAfter, idleAfter), idleAfter), config.Confirm || own.Source.Confirm
 		if ignore := own.Source.Ignore; ignore != nil {
-			serviceConfig.Ignore.UserAgents, serviceConfig.Ignore.Paths = append(serviceConfig.Ignore.UserAgents, ignore.UserAgents...), append(serviceConfig.Ignore.Paths, ignore.Paths...)
+			config.Ignore.UserAgents = append(config.Ignore.UserAgents, ignore.UserAgents...)
+			config.Ignore.Paths = append(config.Ignore.Paths, ignore.Paths...)
 		}
 	}
-	return serviceConfig, true
+	return config
 }
 
-// aboutToIdle reports whether the waker should rejoin a workload's Services, to see whether they are still in use.
-func (p *pass) aboutToIdle(n *namespace, w evaluate.OnDemandWorkload) bool {
-	// Through the waker, a client could get past a NetworkPolicy. And what is needed is called by what needs it, which is no use of its own.
-	if w.Verdict.Asleep || w.Verdict.NeededBy != nil || w.Verdict.Until.IsZero() || p.withPolicy == nil || p.withPolicy.Has(n.name) {
-		return false
-	}
-	var lead time.Duration
-	for _, own := range w.OnDemands {
-		if own.Source.Activity != nil {
-			return false
+func (n *namespace) sleeperAddresses() (addresses []string) {
+	for _, pod := range n.sleepers[:min(len(n.sleepers), maxSleepers)] {
+		for _, ip := range pod.IPs {
+			if ip.IsValid() {
+				addresses = append(addresses, ip.String())
+			}
 		}
-		lead = max(lead, p.evaluation.Config.IdleAfter(own)/rejoinParts)
 	}
-	from := w.Verdict.Until.Add(-lead)
-	p.lookAgainAt(from)
-	return !p.now.Before(from) && p.evaluation.Config.Workload(&w.Object.Object, w.Verdict.Until).Idle
+	slices.Sort(addresses)
+	return addresses
 }

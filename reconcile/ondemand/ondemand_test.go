@@ -30,6 +30,34 @@ func TestAFreedPortRests(t *testing.T) {
 	g.Expect(allot("late")).To(Equal(api))
 }
 
+func TestOneNamespaceCannotUseUpThePorts(t *testing.T) {
+	g, now, ports := NewWithT(t), time.Now(), wakerapi.PortRange{First: 20000, Last: 20000 + maxPorts}
+	var a allotter
+	allot := func(namespace string, name int) error {
+		a.expire(now)
+		_, err := a.allot(servicePort{types.NamespacedName{Namespace: namespace}, fmt.Sprint(name)}, ports, now)
+		return err
+	}
+	for name := range maxPorts {
+		g.Expect(allot("greedy", name)).To(Succeed())
+	}
+	now = now.Add(portRest)
+	g.Expect(allot("greedy", maxPorts)).To(MatchError(errOverShare), "a port that was renamed")
+	g.Expect(allot("other", 0)).To(Succeed())
+	now = now.Add(time.Second)
+	g.Expect(allot("greedy", maxPorts)).To(Succeed())
+}
+
+func TestSomePortsAreNeverAllotted(t *testing.T) {
+	g := NewWithT(t)
+	_, n := preview{service: "ports: [{protocol: TCP, targetPort: 22625}]"}.pass(g, newController())
+	var a allotter
+	a.reserve([]*namespace{n})
+	ports := wakerapi.PortRange{First: 22623, Last: 22626}
+	g.Expect(a.allot(servicePort{name: "a"}, ports, time.Now())).To(BeEquivalentTo(22626))
+	g.Expect(a.allot(servicePort{name: "b"}, ports, time.Now())).Error().To(MatchError(errNoPort))
+}
+
 // The answers are in the form of Prometheus' HTTP API.
 func TestOnlyAClearZeroIsIdleness(t *testing.T) {
 	vector := func(labels, value string) string {
@@ -46,14 +74,17 @@ func TestOnlyAClearZeroIsIdleness(t *testing.T) {
 		`"data": {"resultType": "scalar", "result": [1, "1"]}`:       "used",
 		`<html>`: "unknown",
 	} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"status": "success", %s}`, answer) }))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `{"status": "success", %s}`, answer)
+		}))
 		got := "idle"
 		if used, err := queryValue(t.Context(), server.URL, "up", "dev"); err != nil {
 			got = "unknown"
 		} else if used {
 			got = "used"
 		}
-		if server.Close(); got != want {
+		server.Close()
+		if got != want {
 			t.Errorf("%s is taken as %s, want %s", answer, got, want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/witness"
 )
 
 // preset is how one proxy counts requests.
@@ -45,7 +46,7 @@ var presets = map[v1alpha1.Preset]preset{
 const traefikService = `$namespace-($services)-[^@]*@kubernetes|(.*route-)?$namespace-.*@kubernetes(crd|gateway)`
 
 // queryFor fills in all but $window. Names are DNS labels, so they need no quoting.
-func queryFor(source *v1alpha1.Activity, namespace string, services []*service) string {
+func queryFor(source *v1alpha1.Activity, namespace string, services []witness.Service) string {
 	query := source.Query
 	if p, ok := presets[source.Preset]; ok {
 		query = p.query()

@@ -2,95 +2,61 @@ package ondemand
 
 import (
 	"cmp"
+	"fmt"
+	"net/netip"
 	"slices"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/network"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
-var services = corev1.SchemeGroupVersion.WithResource("services")
-
-// service is what is kept of a Service.
-type service struct {
-	types.NamespacedName
-	uid      types.UID
-	selector map[string]string
-	families []discoveryv1.AddressType
-	// ports are those of TCP, without their numbers.
-	ports []wakerapi.Port
-	// unfit says why the waker cannot stand in for it, and partly why it can for only some of it.
-	unfit, partly string
-}
-
-func trimService(obj runtime.Object) (*service, bool) {
-	whole := obj.(*corev1.Service)
-	spec := &whole.Spec
-	s := &service{NamespacedName: types.NamespacedName{Namespace: whole.Namespace, Name: whole.Name}, uid: whole.UID, selector: spec.Selector}
-	for _, family := range spec.IPFamilies {
-		s.families = append(s.families, discoveryv1.AddressType(family))
-	}
-	for _, port := range spec.Ports {
-		if port.Protocol != corev1.ProtocolTCP {
-			s.partly = "its " + string(port.Protocol) + " ports have no connection to hold"
-		} else if s.ports = append(s.ports, wakerapi.Port{Name: port.Name}); port.AppProtocol != nil {
-			s.ports[len(s.ports)-1].AppProtocol = *port.AppProtocol
-		}
-	}
-	switch {
-	case spec.Type == corev1.ServiceTypeExternalName:
-		s.unfit = "it is an ExternalName, which has no endpoints"
-	case spec.ClusterIP == corev1.ClusterIPNone:
-		s.unfit = "it is headless, so its clients dial the pods' own ports"
-	case len(spec.Selector) == 0:
-		s.unfit = "it has no selector, so its endpoints are someone else's to set"
-	case len(s.ports) == 0:
-		s.unfit = s.partly
-	case spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal || ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal:
-		s.partly = "its traffic policy is Local, so only the nodes that run a waker lead to one"
-	}
-	return s, whole.DeletionTimestamp == nil
-}
-
 // cluster is the caches, arranged for one pass.
 type cluster struct {
-	servicesIn map[string][]*service
-	ours       map[types.NamespacedName]*wakerapi.Slice
-	// serving are the Services that have a ready endpoint of their own.
-	serving sets.Set[types.NamespacedName]
+	servicesIn map[string][]*network.Service
+	// ours has our slices by their names, and own all others by their Services'.
+	ours map[types.NamespacedName]*wakerapi.Slice
+	own  map[types.NamespacedName][]*wakerapi.Slice
+	// wakers are ready, and leaving has the addresses of those that are not.
 	wakers  map[discoveryv1.AddressType][]wakerapi.Endpoint
+	leaving sets.Set[string]
 	// wakerPorts is zero until a waker has said which it has.
 	wakerPorts wakerapi.PortRange
-	// withPolicy are the namespaces that have a NetworkPolicy. It is nil while that is unknown.
-	withPolicy sets.Set[string]
+	network    *network.View
 }
 
 func (p *pass) readCluster() {
 	p.cluster = cluster{
-		servicesIn: map[string][]*service{}, ours: map[types.NamespacedName]*wakerapi.Slice{},
-		serving: sets.New[types.NamespacedName](), wakers: map[discoveryv1.AddressType][]wakerapi.Endpoint{},
+		servicesIn: map[string][]*network.Service{}, ours: map[types.NamespacedName]*wakerapi.Slice{},
+		own: map[types.NamespacedName][]*wakerapi.Slice{}, wakers: map[discoveryv1.AddressType][]wakerapi.Endpoint{}, leaving: sets.New[string](),
 	}
-	for _, s := range p.services.List() {
+	for _, s := range p.watches.services.List() {
 		p.servicesIn[s.Namespace] = append(p.servicesIn[s.Namespace], s)
 	}
-	for _, slice := range p.slices.List() {
-		switch ready := slice.Ready(); {
+	for _, slice := range p.watches.slices.List() {
+		switch {
 		case slice.Ours != nil:
 			p.ours[types.NamespacedName{Namespace: slice.Ours.Namespace, Name: slice.Ours.Name}] = slice
 			for _, port := range slice.Ports {
 				p.ports.hold(servicePort{slice.Service, port.Name}, port.Number, p.now)
 			}
-		case len(ready) == 0:
 		case slice.Service == wakerapi.WakerService:
-			p.wakers[slice.Family] = append(p.wakers[slice.Family], ready...)
+			for _, waker := range slice.Endpoints {
+				if waker.Ready {
+					p.wakers[slice.Family] = append(p.wakers[slice.Family], waker)
+				} else {
+					p.leaving.Insert(waker.Address)
+				}
+			}
 		default:
-			p.serving.Insert(slice.Service)
+			p.own[slice.Service] = append(p.own[slice.Service], slice)
 		}
 	}
 	p.ports.expire(p.now)
@@ -100,7 +66,106 @@ func (p *pass) readCluster() {
 	}
 	lease, _ := p.Store.Inputs().Leases().Get(types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name: wakerapi.PortsLease})
 	p.wakerPorts, _ = wakerapi.ReadPorts(lease)
-	if listed, err := p.guarded.Status(); listed && err == nil {
-		p.withPolicy = sets.New(p.guarded.List()...)
+}
+
+// readNetwork reports whether all that it needs has been listed, or refused.
+func (p *pass) readNetwork() bool {
+	signs, listing := p.watches.signs()
+	running := p.Store.Cluster()
+	if listing || running.Listing {
+		return false
+	}
+	var addresses [2]netip.Addr
+	for i, family := range []discoveryv1.AddressType{discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6} {
+		if wakers := p.wakers[family]; len(wakers) > 0 {
+			addresses[i], _ = netip.ParseAddr(wakers[0].Address)
+		}
+	}
+	ports := cmp.Or(p.wakerPorts, wakerapi.DefaultPorts)
+	p.network = network.NewView(network.Inputs{
+		Policies: p.watches.networkPolicies(p.evaluation.Config.Inputs.Namespaces), Signs: signs, Cluster: running,
+		Waker: network.Waker(addresses), WakerPorts: network.Port{First: ports.First, Last: ports.Last}, NamePods: p.NamePods,
+	})
+	return true
+}
+
+// service is a Service in front of on-demand workloads, as one pass finds it.
+type service struct {
+	*network.Service
+	*history
+	behind []evaluate.OnDemandWorkload
+	path   network.Path
+	// uncovered says why the waker does not stand in for it.
+	uncovered string
+	// ready has the addresses of its own ready endpoints.
+	ready sets.Set[string]
+	// live are our slices for it.
+	live []*wakerapi.Slice
+}
+
+// history is what earlier passes saw of a Service. A new leader starts without it, and so only waits longer.
+type history struct {
+	// backend is kept through a sleep, or a Service could be judged fit to sleep while awake, and unfit while asleep.
+	backend network.Backend
+	// servedAt is when it last had a ready endpoint of its own, and servingAt since when it has had one that will stay.
+	servedAt, servingAt time.Time
+	// leadingAt is since when it has led to a waker, and wakingAt since when it has waited for its wake.
+	leadingAt, wakingAt time.Time
+
+	// going is true while its pods are being taken away, and ending has those that are still ready.
+	// They count as staying from trustAt, since a sleep that is undone at once may leave them be.
+	going   bool
+	ending  sets.Set[string]
+	trustAt time.Time
+
+	// noRejoin is why the last rejoin failed.
+	noRejoin string
+}
+
+// findServices lists those that a sleep of the namespace would leave without pods, by name.
+func (p *pass) findServices(n *namespace) (found []*service) {
+	all, ports := p.servicesIn[n.name], 0
+	slices.SortFunc(all, func(a, b *network.Service) int { return cmp.Compare(a.Name, b.Name) })
+	for _, whole := range all {
+		behind := slices.DeleteFunc(slices.Clone(n.workloads), func(w evaluate.OnDemandWorkload) bool { return !w.IsWokenBy(whole.Selector) })
+		if len(behind) == 0 && len(whole.Selector) > 0 {
+			continue
+		}
+		s := &service{Service: whole, history: cmp.Or(p.histories[whole.UID], &history{}), behind: behind, uncovered: whole.Unfit}
+		p.seen[s.UID] = s.history
+		if s.uncovered == "" && ports+len(s.Ports) > maxPorts {
+			s.uncovered = fmt.Sprintf("a namespace may have %d of the waker's ports", maxPorts)
+		} else if s.uncovered == "" {
+			ports += len(s.Ports)
+		}
+		p.readEndpoints(s)
+		s.path = p.network.Judge(whole, s.backend, n.sleepers)
+		p.follow(s)
+		found = append(found, s)
+	}
+	return found
+}
+
+func (p *pass) readEndpoints(s *service) {
+	for _, family := range s.Families {
+		if slice := p.ours[sliceName(s.NamespacedName, discoveryv1.AddressType(family))]; slice != nil {
+			s.live = append(s.live, slice)
+		}
+	}
+	if pods := p.network.PodsBehind(s.Service); len(pods) > 0 {
+		s.backend.Pods = pods
+	} else if len(s.backend.Pods) == 0 {
+		for _, w := range s.behind {
+			s.backend.Pods = append(s.backend.Pods, p.network.StandIn(s.Namespace, labels.Merge(w.PodLabels, s.Selector)))
+		}
+	}
+	s.ready = sets.New[string]()
+	for _, slice := range p.own[s.NamespacedName] {
+		for _, endpoint := range slice.Ready() {
+			s.ready.Insert(endpoint.Address)
+		}
+		if len(slice.Ports) > 0 {
+			s.backend.Numbers = slice.Numbers()
+		}
 	}
 }

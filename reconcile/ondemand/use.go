@@ -8,9 +8,14 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
@@ -26,6 +31,20 @@ type namespace struct {
 	onRequest bool
 	// asleep is true once any of it has gone to sleep for being idle, and running while any of it runs.
 	asleep, running bool
+
+	// stored is its Lease, if it has one. That holds before, and should hold record.
+	stored         *coordinationv1.Lease
+	before, record wakerapi.Record
+
+	services []*service
+	// sleepers are its pods that sleep with it, and closing its running workloads that are idle or in the closing period.
+	sleepers []*placement.Pod
+	closing  sets.Set[target.Ref]
+	// cannotWake is known before any slice is tried.
+	cannotWake string
+	// watched is nil unless witnesses have a say now, and silent is true if nothing speaks against a sleep.
+	watched *watched
+	silent  bool
 }
 
 func newNamespace(name string, workloads []evaluate.OnDemandWorkload) *namespace {
@@ -45,16 +64,20 @@ func newNamespace(name string, workloads []evaluate.OnDemandWorkload) *namespace
 	return n
 }
 
-func readRecord(stored *coordinationv1.Lease) (wakerapi.Record, error) {
-	if stored == nil {
-		return wakerapi.Record{}, nil
+func (p *pass) readUse(n *namespace) (err error) {
+	n.stored, _ = p.Store.Inputs().Leases().Get(types.NamespacedName{Namespace: v1alpha1.WakerNamespace, Name: n.name})
+	if n.stored != nil {
+		n.before, err = wakerapi.ReadRecord(n.stored)
 	}
-	return wakerapi.ReadRecord(stored)
+	n.record = n.before
+	p.noteDeploys(n)
+	return err
 }
 
 // noteDeploys adds to a record the use that the workloads and the schedules themselves show.
 // All of it follows from what is stored, so a deploy counts even if no controller was there to see it.
-func (p *pass) noteDeploys(n *namespace, record *wakerapi.Record, first bool) {
+func (p *pass) noteDeploys(n *namespace) {
+	record, first := &n.record, n.stored == nil
 	if record.Last.After(p.now.Add(maxSkew)) {
 		record.Last = p.now.UTC().Truncate(time.Microsecond)
 	}

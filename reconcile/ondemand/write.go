@@ -46,14 +46,15 @@ func (p *pass) collect() {
 		case err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 			a.failures, a.err, a.retryAt = 0, nil, p.now.Add(watchTimeout)
 		default:
-			if a.failures++; a.failures == refusedAfter {
+			a.failures++
+			if a.failures == refusedAfter {
 				log.FromContext(p.ctx).Error(err, "A write fails and will be retried", "object", key.NamespacedName)
 			}
 			a.err, a.retryAt = err, p.now.Add(writeRetry.After(a.failures))
 		}
 	}
 	p.collectProbes()
-	p.collectActivity()
+	p.collectDrains()
 }
 
 // write starts to create or update an object. It returns an error once that keeps failing.

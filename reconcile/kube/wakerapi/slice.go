@@ -101,7 +101,7 @@ type Endpoint struct {
 	// Ready is false for a pod that is terminating, whatever its probes say.
 	Ready bool
 	// Pod is its name, if the slice says that it is one.
-	Pod, Node string
+	Pod, Node, Zone string
 }
 
 // TrimSlice is a cache's Trim.
@@ -119,7 +119,7 @@ func TrimSlice(obj runtime.Object) (*Slice, bool) {
 			continue
 		}
 		kept := Endpoint{
-			Address: endpoint.Addresses[0], Node: ptr.Deref(endpoint.NodeName, ""),
+			Address: endpoint.Addresses[0], Node: ptr.Deref(endpoint.NodeName, ""), Zone: ptr.Deref(endpoint.Zone, ""),
 			Ready: ptr.Deref(endpoint.Conditions.Ready, true) && !ptr.Deref(endpoint.Conditions.Terminating, false),
 		}
 		if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" {
@@ -136,6 +136,15 @@ func TrimSlice(obj runtime.Object) (*Slice, bool) {
 		}
 	}
 	return slice, slice.Service.Name != "" && whole.AddressType != discoveryv1.AddressTypeFQDN
+}
+
+// Numbers returns its ports by name.
+func (s *Slice) Numbers() map[string]int32 {
+	numbers := map[string]int32{}
+	for _, port := range s.Ports {
+		numbers[port.Name] = port.Number
+	}
+	return numbers
 }
 
 // Ready lists the endpoints that take new connections.

@@ -1,92 +1,118 @@
 package doctor
 
 import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/network"
+	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
-type pod struct {
-	namespace string
-	labels    labels.Set
-}
-
-// network says what NetworkPolicies allow.
-type network struct {
-	policies   map[string][]networkingv1.NetworkPolicy
-	namespaces map[string]labels.Set
-}
-
-func newNetwork(policies []networkingv1.NetworkPolicy, namespaces []target.Namespace) network {
-	n := network{map[string][]networkingv1.NetworkPolicy{}, map[string]labels.Set{}}
-	for _, policy := range policies {
-		n.policies[policy.Namespace] = append(n.policies[policy.Namespace], policy)
+// networkPolicies names those that keep the controller or a caller from the waker. Status cannot name one of another namespace.
+func (e *exam) networkPolicies(ctx context.Context, latest *evaluate.Evaluation, waker netip.Addr) (results []Result, _ error) {
+	var policies networkingv1.NetworkPolicyList
+	var services corev1.ServiceList
+	var endpoints discoveryv1.EndpointSliceList
+	for _, list := range []client.ObjectList{&policies, &services, &endpoints} {
+		if err := e.Client.List(ctx, list); err != nil {
+			return nil, err
+		}
 	}
-	for _, namespace := range namespaces {
-		n.namespaces[namespace.Name] = namespace.Labels
+	var compiled []*network.Policy
+	for i := range policies.Items {
+		compiled = append(compiled, network.NewPolicy(&policies.Items[i]))
 	}
-	return n
-}
-
-// allows takes the zero range for a port whose number is not known.
-func (n network) allows(from, to pod, ports wakerapi.PortRange) bool {
-	return n.admits(from, networkingv1.PolicyTypeEgress, to, ports) && n.admits(to, networkingv1.PolicyTypeIngress, from, ports)
-}
-
-// admits is true for a pod that no policy isolates in that direction, or that has a rule for the peer.
-func (n network) admits(own pod, direction networkingv1.PolicyType, peer pod, ports wakerapi.PortRange) bool {
-	isolated := false
-	for _, policy := range n.policies[own.namespace] {
-		if !slices.Contains(policy.Spec.PolicyTypes, direction) || !matches(&policy.Spec.PodSelector, own.labels) {
+	ports := e.wakerPorts(ctx)
+	view := network.NewView(network.Inputs{
+		Policies: network.NewPolicies(compiled, latest.Config.Inputs.Namespaces), Cluster: engine.ReadCluster(ctx, e.Config),
+		Waker: network.Waker([2]netip.Addr{waker}), WakerPorts: network.Port{First: ports.First, Last: ports.Last},
+	})
+	where := fmt.Sprintf("TCP %s in namespace %s", ports, v1alpha1.WakerNamespace)
+	if !view.Policies.Allows(view.StandIn(e.SystemNamespace, labels.Set{"app.kubernetes.io/name": "turndown"}), view.Waker, view.WakerPorts) {
+		results = append(results, Result{
+			Status: Failure, Message: "a NetworkPolicy keeps the controller from the wakers, so nothing sleeps for being idle",
+			Cure: "let the controller reach " + where,
+		})
+	}
+	numbers := map[types.NamespacedName]map[string]int32{}
+	for i := range endpoints.Items {
+		if slice, _ := wakerapi.TrimSlice(&endpoints.Items[i]); slice.Ours == nil && len(slice.Ports) > 0 {
+			numbers[slice.Service] = slice.Numbers()
+		}
+	}
+	blocked, namespaces := map[string][]string{}, latest.OnDemand()
+	for i := range services.Items {
+		s := network.NewService(&services.Items[i])
+		workloads, backend := namespaces[s.Namespace], network.Backend{Numbers: numbers[s.NamespacedName]}
+		for _, w := range workloads {
+			if w.IsWokenBy(s.Selector) {
+				backend.Pods = append(backend.Pods, view.StandIn(s.Namespace, labels.Merge(w.PodLabels, s.Selector)))
+			}
+		}
+		if len(backend.Pods) == 0 {
 			continue
 		}
-		isolated = true
-		for _, rule := range policy.Spec.Ingress {
-			if direction == networkingv1.PolicyTypeIngress && n.hasPeer(rule.From, own.namespace, peer) && hasPorts(rule.Ports, ports) {
-				return true
-			}
+		if running := view.PodsBehind(s); len(running) > 0 {
+			backend.Pods = running
 		}
-		for _, rule := range policy.Spec.Egress {
-			if direction == networkingv1.PolicyTypeEgress && n.hasPeer(rule.To, own.namespace, peer) && hasPorts(rule.Ports, ports) {
-				return true
-			}
+		sleepers := latest.SleepingPods(view.Cluster.PodsIn(s.Namespace), workloads, nil)
+		if path := view.Judge(s, backend, sleepers); path.Blocker.Name != "" {
+			blocked[path.Blocker.String()] = append(blocked[path.Blocker.String()], "Service/"+s.String())
 		}
 	}
-	return !isolated
+	for _, policy := range slices.Sorted(maps.Keys(blocked)) {
+		results = append(results, Result{
+			Status:  Warning,
+			Message: fmt.Sprintf("NetworkPolicy/%s keeps a caller of %s from the waker, so it could not wake that", policy, some(blocked[policy])),
+			Cure:    "add a rule to that policy which lets the caller reach " + where,
+		})
+	}
+	if len(namespaces) == 0 {
+		return results, nil
+	}
+	foreign, err := e.foreignPolicies(ctx)
+	if len(foreign) > 0 {
+		results = append(results, Result{
+			Status: Warning, Message: "the cluster has " + some(foreign) + ", whose rules turndown does not read",
+			Cure: "make sure that they let the ingress controller and other callers reach " + where,
+		})
+	}
+	return results, err
 }
 
-func (n network) hasPeer(peers []networkingv1.NetworkPolicyPeer, home string, p pod) bool {
-	return len(peers) == 0 || slices.ContainsFunc(peers, func(peer networkingv1.NetworkPolicyPeer) bool {
-		inNamespace := p.namespace == home
-		if peer.NamespaceSelector != nil {
-			inNamespace = matches(peer.NamespaceSelector, n.namespaces[p.namespace])
+// foreignPolicies lists the other kinds of network policy of which the cluster has an object.
+func (e *exam) foreignPolicies(ctx context.Context) (found []string, _ error) {
+	for _, kind := range network.Kinds {
+		if kind.Worst != network.Guarded {
+			continue
 		}
-		return peer.IPBlock != nil || inNamespace && (peer.PodSelector == nil || matches(peer.PodSelector, p.labels))
-	})
-}
-
-func hasPorts(rules []networkingv1.NetworkPolicyPort, ports wakerapi.PortRange) bool {
-	return len(rules) == 0 || slices.ContainsFunc(rules, func(rule networkingv1.NetworkPolicyPort) bool {
-		switch {
-		case ptr.Deref(rule.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP:
-			return false
-		case rule.Port == nil || ports.First == 0:
-			return true
-		case rule.Port.StrVal != "": // a name may stand for any one port
-			return ports.First == ports.Last
+		served, err := e.Client.RESTMapper().KindFor(kind.WithVersion(""))
+		var list metav1.PartialObjectMetadataList
+		if err == nil {
+			list.SetGroupVersionKind(served)
+			err = e.Client.List(ctx, &list, client.Limit(1))
 		}
-		return rule.Port.IntVal <= ports.First && ports.Last <= ptr.Deref(rule.EndPort, rule.Port.IntVal)
-	})
-}
-
-func matches(selector *metav1.LabelSelector, set labels.Set) bool {
-	compiled, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && compiled.Matches(set)
+		if err != nil && !meta.IsNoMatchError(err) {
+			return found, err
+		}
+		if len(list.Items) > 0 {
+			found = append(found, kind.String())
+		}
+	}
+	return found, nil
 }
