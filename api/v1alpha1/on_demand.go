@@ -24,7 +24,7 @@ const (
 	WakeOnDeploy  WakeOn = "Deploy"
 )
 
-// Ignore matches HTTP requests. In each pattern, * stands for any text.
+// Ignore matches what is no use. In each pattern, * stands for any text.
 type Ignore struct {
 	// UserAgents match the whole User-Agent header, in any case.
 	// +kubebuilder:validation:MaxItems=50
@@ -32,6 +32,9 @@ type Ignore struct {
 	// Paths match the whole path, without the query.
 	// +kubebuilder:validation:MaxItems=50
 	Paths []string `json:"paths,omitempty"`
+	// SilentConnections matches connections that have sent nothing, such as those of Azure's TCP probe.
+	// A client that waits for the server to speak first, as MySQL's does, then wakes nothing.
+	SilentConnections bool `json:"silentConnections,omitempty"`
 }
 
 // Activity has a preset or a query, for the server that a policy's prometheusURL names.

@@ -223,6 +223,11 @@ spec:
                           type: string
                         maxItems: 50
                         type: array
+                      silentConnections:
+                        description: |-
+                          SilentConnections matches connections that have sent nothing, such as those of Azure's TCP probe.
+                          A client that waits for the server to speak first, as MySQL's does, then wakes nothing.
+                        type: boolean
                       userAgents:
                         description: UserAgents match the whole User-Agent header,
                           in any case.

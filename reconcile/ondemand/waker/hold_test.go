@@ -25,6 +25,8 @@ import (
 
 const idleAfter, holdTimeout = 30 * time.Minute, 2 * time.Minute
 
+const ownPod = "192.0.2.9"
+
 var web = route{types.NamespacedName{Namespace: "dev", Name: "web"}, wakerapi.Port{Name: "http", Number: 20000}}
 
 // rig is a waker for a synctest bubble, with no socket. It plays the API server's Leases, and the machine's ports.
@@ -39,7 +41,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{ports: map[int32]string{}}
-	r.Waker = New(Options{Config: &rest.Config{Host: "http://api.test", Transport: r, QPS: -1}, Client: r})
+	r.Waker = New(Options{Config: &rest.Config{Host: "http://api.test", Transport: r, QPS: -1}, Client: r, HoldTimeout: holdTimeout})
 	r.ctx, r.use.ctx, r.routes = t.Context(), t.Context(), newRoutes(r.openPort, r.metrics)
 	return r
 }
@@ -103,9 +105,14 @@ func ourSlice(service string) types.NamespacedName {
 
 // cover gives a Service our slice, always with the same port.
 func (r *rig) cover(service string, state wakerapi.State, confirm bool) {
+	r.configure(service, wakerapi.ServiceConfig{State: state, Confirm: confirm, Sleepers: []string{ownPod}})
+}
+
+func (r *rig) configure(service string, config wakerapi.ServiceConfig) {
+	config.IdleAfter = idleAfter
 	r.routes.update(ourSlice(service), &wakerapi.Slice{
 		Service: types.NamespacedName{Namespace: "dev", Name: service}, Ports: []wakerapi.Port{web.port},
-		ServiceConfig: wakerapi.ServiceConfig{State: state, IdleAfter: idleAfter, Confirm: confirm}, Ours: &discoveryv1.EndpointSlice{},
+		ServiceConfig: config, Ours: &discoveryv1.EndpointSlice{},
 	})
 }
 
@@ -116,12 +123,14 @@ func (r *rig) startPod(ready bool) {
 	})
 }
 
-func (r *rig) request(ctx context.Context, to route, timeout time.Duration) ([]string, error) {
-	return r.hold(visit{route: to, counts: true, deadline: time.Now().Add(timeout)}, whileWanted(ctx))
+func (r *rig) request(ctx context.Context) (outcome, []string) {
+	result, now := r.hold(visit{caller: &caller{route: web, connected: time.Now()}, arrived: time.Now()}, whileWanted(ctx))
+	return result, now.backends
 }
 
 func TestWhatWakesANamespace(t *testing.T) {
-	person, button := visit{route: web, counts: true}, visit{route: web, counts: true, clicked: true}
+	person, inside := visit{caller: &caller{route: web}}, visit{caller: &caller{route: web, address: ownPod}}
+	button := visit{caller: person.caller, clicked: true}
 	for name, test := range map[string]struct {
 		state          wakerapi.State
 		confirm        bool
@@ -129,8 +138,8 @@ func TestWhatWakesANamespace(t *testing.T) {
 		admitted, used bool
 	}{
 		"a request":                   {wakerapi.Asleep, false, person, true, true},
-		"a call from its own pod":     {wakerapi.Asleep, false, visit{route: web}, false, false},
-		"its own pod, during a wake":  {wakerapi.Starting, false, visit{route: web}, true, false},
+		"a call from its own pod":     {wakerapi.Asleep, false, inside, false, false},
+		"its own pod, during a wake":  {wakerapi.Starting, false, inside, true, false},
 		"a request, with confirm":     {wakerapi.Asleep, true, person, false, false},
 		"a click, with confirm":       {wakerapi.Asleep, true, button, true, true},
 		"a request after the click":   {wakerapi.Starting, true, person, true, true},
@@ -164,6 +173,7 @@ func TestHowAHoldEnds(t *testing.T) {
 		"no pod gets ready":   {func(r *rig, _ func()) { r.startPod(false) }, timedOut, holdTimeout},
 		"someone says sleep":  {func(r *rig, _ func()) { r.cover("web", wakerapi.Held, false) }, refused, event},
 		"the client leaves":   {func(_ *rig, leave func()) { leave() }, abandoned, event},
+		"the waker stops":     {func(r *rig, _ func()) { r.routes.abort() }, refused, event},
 		"the Service is gone": {func(r *rig, _ func()) { r.routes.update(ourSlice("web"), nil) }, refused, event + 30*time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -173,8 +183,8 @@ func TestHowAHoldEnds(t *testing.T) {
 				ctx, leave := context.WithCancel(t.Context())
 				defer leave()
 				time.AfterFunc(event, func() { test.happen(r, leave) })
-				backends, err := r.request(ctx, web, holdTimeout)
-				g.Expect(outcomeOf(err)).To(Equal(test.want))
+				result, backends := r.request(ctx)
+				g.Expect(result).To(Equal(test.want))
 				g.Expect(time.Since(began)).To(Equal(test.after))
 				g.Expect(r.held.empty()).To(BeTrue())
 				if test.want == forwarded {
@@ -185,16 +195,105 @@ func TestHowAHoldEnds(t *testing.T) {
 	}
 }
 
+// The request comes between the slice and the pods' end, while the Service lists a pod that may have been told to stop.
+func TestARequestAsASleepBegins(t *testing.T) {
+	const event, start = 100 * time.Millisecond, time.Minute
+	draining := wakerapi.ServiceConfig{State: wakerapi.Awake, Draining: true}
+	for name, test := range map[string]struct {
+		happen func(*rig)
+		after  time.Duration
+	}{
+		"the sleep is called off": {func(r *rig) { r.configure("web", draining) }, event},
+		"the controller is away":  {func(*rig) {}, endingTime},
+		"the pod is ending": {func(r *rig) {
+			r.cover("web", wakerapi.Starting, false)
+			time.Sleep(time.Second)
+			r.startPod(false)
+			time.Sleep(start)
+			r.startPod(true)
+		}, event + time.Second + start},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, r, began := NewWithT(t), newRig(t), time.Now()
+				r.startPod(true)
+				r.cover("web", wakerapi.Asleep, true)
+				time.AfterFunc(event, func() { test.happen(r) })
+				result, _ := r.request(t.Context())
+				g.Expect(result).To(Equal(forwarded))
+				g.Expect(time.Since(began)).To(Equal(test.after))
+				g.Expect(r.written()).To(HaveLen(1))
+			})
+		})
+	}
+}
+
+func TestAClientThatKeepsComingBackIsRedirectedFiveTimesAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, r, began := NewWithT(t), newRig(t), time.Now()
+		r.configure("web", wakerapi.ServiceConfig{State: wakerapi.Asleep, Redirect: []string{"http"}})
+		time.AfterFunc(10*time.Second, func() { r.startPod(true) })
+		time.AfterFunc(20*time.Second, func() {
+			r.configure("web", wakerapi.ServiceConfig{State: wakerapi.Awake, Draining: true, Redirect: []string{"http"}})
+		})
+		var redirects []float64
+		result, _ := r.request(t.Context())
+		for ; result == redirected && len(redirects) < 10; result, _ = r.request(t.Context()) {
+			redirects = append(redirects, time.Since(began).Seconds())
+		}
+		g.Expect(redirects).To(Equal([]float64{21, 24, 27, 30, 33}))
+		g.Expect(result).To(Equal(refused))
+	})
+}
+
+func TestWhatIsCarriedIsUse(t *testing.T) {
+	for name, test := range map[string]struct {
+		address        string
+		awaited, flows bool
+		want           bool
+	}{
+		"an open request":        {"", true, false, true},
+		"bytes that flow":        {"", false, true, true},
+		"a quiet connection":     {"", false, false, false},
+		"a pod that sleeps with": {ownPod, true, true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, r := NewWithT(t), newRig(t)
+				r.startPod(true)
+				r.cover("web", wakerapi.Awake, false)
+				v := visit{caller: &caller{route: web, address: test.address}, arrived: time.Now()}
+				r.admit(v, r.routes.serviceState(web))
+				passage := r.carry(v, func() bool { return test.awaited })
+				r.configure("web", wakerapi.ServiceConfig{State: wakerapi.Awake, Draining: true}) // which has forgotten the pod
+				for minute := range 90 {
+					time.Sleep(time.Minute)
+					if test.flows {
+						passage.touch()
+					}
+					if minute > 30 {
+						g.Expect(r.use.recent("dev", idleAfter/2)).To(Equal(test.want))
+					}
+				}
+				g.Expect(len(r.written())).To(BeNumerically("<=", 13))
+				passage.end()
+				time.Sleep(idleAfter + time.Minute)
+				g.Expect(r.use.recent("dev", idleAfter)).To(BeFalse())
+			})
+		})
+	}
+}
+
 func TestHeldRequestsAreBoundedAndKeepTheLeaseFresh(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, r := NewWithT(t), newRig(t)
-		r.held = newQuota(150, 100)
+		r.held, r.options.HoldTimeout = newQuota(150, 100), 2*idleAfter
 		r.cover("web", wakerapi.Asleep, false)
 		outcomes := make(chan outcome, 101)
 		for range cap(outcomes) {
 			go func() {
-				_, err := r.request(t.Context(), web, 2*idleAfter)
-				outcomes <- outcomeOf(err)
+				result, _ := r.request(t.Context())
+				outcomes <- result
 			}()
 			time.Sleep(time.Second)
 		}

@@ -1,7 +1,7 @@
 package waker
 
 import (
-	"io"
+	"bytes"
 	"net/http"
 	"slices"
 	"strings"
@@ -9,18 +9,27 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
-const grpcHealthCheck = "/grpc.health.v1.Health/Check"
+const (
+	grpcHealthCheck = "/grpc.health.v1.Health/Check"
+	// azureProbes is the source of Azure's probes, each of which stays open until the next.
+	azureProbes = "168.63.129.16"
+)
+
+var tlsProtocols = []string{"https", "tls", "wss", "kubernetes.io/wss"}
 
 // builtin names each program, since many that call themselves bots deliver webhooks that someone waits for.
 var builtin = v1alpha1.Ignore{
 	UserAgents: []string{
 		// Health checks and scrapes.
-		"kube-probe/*", "ELB-HealthChecker/*", "GoogleHC/*", "Envoy/HC", "Edge Health Probe", "Consul Health Check", "Amazon-Route53-Health-Check-Service*",
+		"kube-probe/*", "ELB-HealthChecker/*", "GoogleHC/*", "Load Balancer Agent", "Envoy/HC", "Edge Health Probe", "Consul Health Check",
+		"Amazon-Route53-Health-Check-Service*",
 		"Prometheus/*", "Blackbox Exporter/*", "Blackbox-Exporter/*", "vm_promscrape", "Alloy/*", "GrafanaAgent/*", "Datadog Agent/*",
 		// Uptime monitors.
-		"*UptimeRobot*", "*Pingdom*", "*StatusCake*", "Uptime-Kuma/*", "*Better Uptime Bot*", "*Site24x7*", "Gatus/*", "Datadog/Synthetics", "GoogleStackdriverMonitoring-UptimeChecks*",
+		"*UptimeRobot*", "*Pingdom*", "*StatusCake*", "Uptime-Kuma/*", "*Better Uptime Bot*", "*Site24x7*", "Gatus/*", "Datadog/Synthetics",
+		"GoogleStackdriverMonitoring-UptimeChecks*",
 		// Crawlers, previews of links, and scanners.
-		"*Googlebot*", "*bingbot*", "*DuckDuckBot*", "*YandexBot*", "*Baiduspider*", "*Applebot*", "*AhrefsBot*", "*SemrushBot*", "*MJ12bot*", "*PetalBot*", "*Bytespider*",
+		"*Googlebot*", "*bingbot*", "*DuckDuckBot*", "*YandexBot*", "*Baiduspider*", "*Applebot*", "*AhrefsBot*", "*SemrushBot*",
+		"*MJ12bot*", "*PetalBot*", "*Bytespider*",
 		"*GPTBot*", "*ClaudeBot*", "*CCBot*", "*Amazonbot*", "*PerplexityBot*",
 		"Slackbot-LinkExpanding*", "*Twitterbot*", "*facebookexternalhit*", "*LinkedInBot*", "*Discordbot*", "*SkypeUriPreview*",
 		"*CensysInspect*", "*zgrab*", "*masscan*", "*Nmap Scripting Engine*",
@@ -28,13 +37,25 @@ var builtin = v1alpha1.Ignore{
 	Paths: []string{"/healthz", "/livez", "/readyz", "/metrics", "/robots.txt", "/favicon.ico", grpcHealthCheck},
 }
 
-func isIgnored(r *http.Request, own v1alpha1.Ignore) bool {
-	agent := strings.ToLower(r.UserAgent())
+func isIgnored(r *request, own v1alpha1.Ignore) bool {
+	agent := strings.ToLower(r.agent)
 	hasAgent := func(pattern string) bool { return matches(strings.ToLower(pattern), agent) }
-	hasPath := func(pattern string) bool { return matches(pattern, r.URL.Path) }
-	return r.Header.Get("X-Prometheus-Scrape-Timeout-Seconds") != "" ||
+	path := r.path()
+	hasPath := func(pattern string) bool { return matches(pattern, path) }
+	return r.scrape ||
 		slices.ContainsFunc(builtin.UserAgents, hasAgent) || slices.ContainsFunc(own.UserAgents, hasAgent) ||
 		slices.ContainsFunc(builtin.Paths, hasPath) || slices.ContainsFunc(own.Paths, hasPath)
+}
+
+// ignoresSilence reports whether a connection that has sent nothing is a check, and no client that waits for the server to speak.
+func (c *caller) ignoresSilence(own v1alpha1.Ignore) bool {
+	return own.SilentConnections || c.address == azureProbes || slices.Contains(tlsProtocols, strings.ToLower(c.route.port.AppProtocol))
+}
+
+// isProxysOwn reports whether first bytes are a header of the PROXY protocol that names no client, as in a load balancer's check.
+func isProxysOwn(first []byte) bool {
+	const version1, version2 = "PROXY UNKNOWN", "\r\n\r\n\x00\r\nQUIT\n\x20"
+	return bytes.HasPrefix(first, []byte(version1)) || bytes.HasPrefix(first, []byte(version2))
 }
 
 // matches lets * stand for any text. Unlike path.Match it crosses slashes, which agents' names are full of.
@@ -56,24 +77,21 @@ func matches(pattern, text string) bool {
 	}
 }
 
-// answerCheck says that all is well, or a load balancer would stop sending the request that wakes.
-func answerCheck(rw http.ResponseWriter, r *http.Request) {
-	header := rw.Header()
-	header.Set("Cache-Control", "no-store")
-	header.Set("X-Robots-Tag", "noindex")
-	switch {
-	case r.URL.Path == grpcHealthCheck:
-		header.Set("Content-Type", "application/grpc")
-		header.Set("Trailer", "Grpc-Status")
-		_, _ = rw.Write([]byte{0, 0, 0, 0, 2, 0x08, 0x01}) // one message of two bytes: the status SERVING
-		header.Set("Grpc-Status", "0")
-	case r.Method == http.MethodGet && r.URL.Path == "/robots.txt": // an empty one would allow what the site's own may forbid
+// answerCheck says that all is well, or a load balancer would stop sending the request that wakes. A wake that is late is an outage.
+func answerCheck(r *request, late bool) answer {
+	header := http.Header{"X-Robots-Tag": {"noindex"}}
+	switch path := r.path(); {
+	case r.method == http.MethodGet && path == "/robots.txt": // an empty one would allow what the site's own may forbid
 		header.Set("Content-Type", "text/plain")
-		_, _ = io.WriteString(rw, "User-agent: *\nDisallow: /\n")
-	case r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions:
+		return answer{status: http.StatusOK, header: header, body: "User-agent: *\nDisallow: /\n"}
+	case late:
+	case path == grpcHealthCheck:
+		const serving = "\x00\x00\x00\x00\x02\x08\x01" // one message of two bytes
+		header.Set("Content-Type", "application/grpc")
+		return answer{status: http.StatusOK, header: header, body: serving, trailer: http.Header{"Grpc-Status": {"0"}}}
+	case r.method == http.MethodGet || r.method == http.MethodHead || r.method == http.MethodOptions:
 		header.Set("Content-Type", "text/plain; version=0.0.4") // to Prometheus, a page with no metrics
-	default: // a 200 would say that its body had been delivered
-		header.Set("Retry-After", retryAfter)
-		rw.WriteHeader(http.StatusServiceUnavailable)
+		return answer{status: http.StatusOK, header: header}
 	}
+	return notReady() // a 200 would say that a body had been delivered
 }

@@ -3,9 +3,7 @@ package waker
 import (
 	"context"
 	"io"
-	"net"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -28,28 +26,6 @@ type route struct {
 	port wakerapi.Port
 }
 
-// serviceState is a Service at one time, as seen from one of its ports.
-type serviceState struct {
-	// serviceConfig are the last that there were, if withdrawn says that our slice has gone.
-	serviceConfig wakerapi.ServiceConfig
-	withdrawn     bool
-	// backends are the addresses of its own ready endpoints. starting is true if it has others that are not ready.
-	backends []string
-	starting bool
-	// changed ends when any of this may have changed.
-	changed context.Context
-}
-
-// service has every slice of one Service.
-type service struct {
-	slices        map[string]*wakerapi.Slice
-	serviceConfig wakerapi.ServiceConfig
-	changed       context.Context
-	change        context.CancelFunc
-	// wokenAt is when a request asked for a wake that has not ended yet.
-	wokenAt time.Time
-}
-
 type listener struct {
 	route route
 	// open is nil while the port cannot be had, and closing is set while it lingers.
@@ -67,7 +43,8 @@ type routes struct {
 	// serviceOf goes by the name of a slice, for when that is deleted.
 	serviceOf map[types.NamespacedName]types.NamespacedName
 	listeners map[int32]*listener
-	closed    bool
+	// closed says that no port is open any more, and aborted that nothing may wait.
+	closed, aborted bool
 }
 
 func newRoutes(listen func(route) (io.Closer, error), m *metrics) *routes {
@@ -117,13 +94,9 @@ func (r *routes) add(name types.NamespacedName, slice *wakerapi.Slice) {
 		r.namespaces[name.Namespace][slice.Service.Name] = s
 	}
 	s.slices[name.Name], r.serviceOf[name] = slice, slice.Service
-	s.notify()
 	switch {
 	case slice.Ours != nil:
-		if slice.ServiceConfig.State == wakerapi.Asleep && s.serviceConfig.State != wakerapi.Asleep {
-			s.wokenAt = time.Time{}
-		}
-		s.serviceConfig = slice.ServiceConfig
+		s.configure(slice.ServiceConfig)
 		for _, port := range slice.Ports {
 			r.claim(route{slice.Service, port})
 		}
@@ -131,13 +104,7 @@ func (r *routes) add(name types.NamespacedName, slice *wakerapi.Slice) {
 		r.metrics.wakes.Observe(time.Since(s.wokenAt).Seconds())
 		s.wokenAt = time.Time{}
 	}
-}
-
-func (s *service) notify() {
-	if s.change != nil {
-		s.change()
-	}
-	s.changed, s.change = context.WithCancel(context.Background())
+	s.notify()
 }
 
 // forget drops a Service that has no slice and no port left.
@@ -151,7 +118,8 @@ func (r *routes) forget(name types.NamespacedName) {
 		}
 	}
 	r.service(name).change()
-	if delete(r.namespaces[name.Namespace], name.Name); len(r.namespaces[name.Namespace]) == 0 {
+	delete(r.namespaces[name.Namespace], name.Name)
+	if len(r.namespaces[name.Namespace]) == 0 {
 		delete(r.namespaces, name.Namespace)
 	}
 }
@@ -220,7 +188,8 @@ func (r *routes) release(number int32) {
 }
 
 func (r *routes) drop(l *listener) {
-	if delete(r.listeners, l.route.port.Number); l.open != nil {
+	delete(r.listeners, l.route.port.Number)
+	if l.open != nil {
 		_ = l.open.Close()
 		r.metrics.ports.Dec()
 	}
@@ -242,29 +211,26 @@ func (r *routes) close() {
 	}
 }
 
+// abort refuses all that still waits, so that its clients are told before the process ends.
+func (r *routes) abort() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.aborted = true
+	for _, services := range r.namespaces {
+		for _, s := range services {
+			s.notify()
+		}
+	}
+}
+
 func (r *routes) serviceState(of route) serviceState {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	s := r.service(of.service)
-	if s == nil { // it has been deleted, and nothing will bring it back
-		return serviceState{serviceConfig: wakerapi.ServiceConfig{State: wakerapi.Held}, withdrawn: true, changed: context.Background()}
+	if s == nil || r.aborted { // nothing will bring it back
+		return serviceState{config: wakerapi.ServiceConfig{State: wakerapi.Held}, withdrawn: true, changed: context.Background()}
 	}
-	now := serviceState{serviceConfig: s.serviceConfig, withdrawn: true, changed: s.changed}
-	for _, slice := range s.slices {
-		index := slices.IndexFunc(slice.Ports, func(port wakerapi.Port) bool { return port.Name == of.port.Name })
-		if slice.Ours != nil {
-			now.withdrawn = false
-			continue
-		}
-		for _, endpoint := range slice.Endpoints {
-			if !endpoint.Ready {
-				now.starting = true
-			} else if index >= 0 {
-				now.backends = append(now.backends, net.JoinHostPort(endpoint.Address, strconv.Itoa(int(slice.Ports[index].Number))))
-			}
-		}
-	}
-	return now
+	return s.stateAt(of.port.Name)
 }
 
 // noteWake starts the clock on a wake, unless it runs already.
@@ -290,16 +256,18 @@ func (r *routes) hasSlice(of route, uid types.UID) bool {
 	return false
 }
 
-// isPodIn reports whether an address is that of a pod behind one of a namespace's Services.
-func (r *routes) isPodIn(namespace, address string) bool {
+// leavesOut reports whether a Service has our slice, and that does not name a waker's address.
+func (r *routes) leavesOut(of route, address string) bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	for _, s := range r.namespaces[namespace] {
-		for _, slice := range s.slices {
-			if slice.Ours == nil && slices.ContainsFunc(slice.Endpoints, func(e wakerapi.Endpoint) bool { return e.Pod != "" && e.Address == address }) {
-				return true
-			}
+	s := r.service(of.service)
+	if s == nil || s.withdrawn() {
+		return false
+	}
+	for _, slice := range s.slices {
+		if slice.Ours != nil && slices.ContainsFunc(slice.Endpoints, func(e wakerapi.Endpoint) bool { return e.Address == address }) {
+			return false
 		}
 	}
-	return false
+	return true
 }

@@ -1,24 +1,17 @@
 package waker
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"strconv"
-	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
-
-// releaseTime is how long a request that goes on after its hold keeps others waiting at most.
-const releaseTime = 100 * time.Millisecond
 
 func (w *Waker) listen(to route) (io.Closer, error) {
 	if !w.options.Ports.Has(to.port.Number) {
@@ -39,9 +32,11 @@ func (w *Waker) listen(to route) (io.Closer, error) {
 				time.Sleep(redial.Max)
 			case !w.open.take(to.service.Namespace):
 				w.metrics.count(overLimit)
-				turnAway(conn)
+				turnAway(conn.(*net.TCPConn))
+				_ = conn.Close()
 			default:
-				go w.serve(&bufferedConn{Conn: conn, waker: w, route: to, deadline: time.Now().Add(w.options.HoldTimeout)})
+				w.connections.take(to.service.String()) // it has room for all that is open
+				go w.serve(conn, to)
 			}
 		}
 	}()
@@ -49,97 +44,57 @@ func (w *Waker) listen(to route) (io.Closer, error) {
 }
 
 // turnAway answers without waiting to see the protocol. To a client of another, it is as good as a bare close.
-func turnAway(conn net.Conn) {
-	_ = conn.SetDeadline(time.Now().Add(time.Millisecond))
-	_, _ = io.WriteString(conn, "HTTP/1.1 503 Service Unavailable\r\nRetry-After: "+retryAfter+"\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
-	_, _ = io.CopyN(io.Discard, conn, maxHeaderBytes) // a close with unread bytes would reset the answer away
-	_ = conn.Close()
+func turnAway(conn *net.TCPConn) {
+	const answer = "HTTP/1.1 503 Service Unavailable\r\nRetry-After: " + retryAfter + "\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+	_, _ = io.WriteString(conn, answer) // a new connection has room for it
+	hangUp(conn, time.Millisecond)
 }
 
-func (w *Waker) serve(c *bufferedConn) {
-	switch speaks := c.sniff(); speaks {
-	case http1:
-		w.holdRequest(c)
-		w.handoff.give(c)
-		return
-	case http2:
-		w.handoff.give(c)
-		return
-	case oversized:
-		w.metrics.count(overLimit)
-		turnAway(c)
-		return
-	case probe:
-		w.answerProbe(c)
-	case opaque, silent:
-		err := w.splice(c, speaks)
-		if speaks == silent && outcomeOf(err) == abandoned && len(c.early) > 0 {
-			w.serve(c) // its first bytes have come after all, and may ask for the waiting page
+func (w *Waker) serve(conn net.Conn, to route) {
+	c := &bufferedConn{Conn: conn, buffered: &w.buffered, caller: caller{route: to, address: ipOf(conn.RemoteAddr()), connected: time.Now()}}
+	defer func() {
+		c.free()
+		w.connections.give(to.service.String())
+		w.open.give(to.service.Namespace)
+		_ = c.Close()
+	}()
+	speaks := c.sniff()
+	for speaks == silent && time.Since(c.connected) < w.patience(c) {
+		speaks = c.sniff()
+	}
+	if speaks == silent {
+		result := w.serveSilent(c)
+		if result != abandoned || len(c.early) == 0 {
+			w.metrics.count(result)
 			return
 		}
-		w.metrics.count(outcomeOf(err))
-	case nothing:
+		speaks = c.sniff() // its first bytes have come after all
 	}
-	_ = c.Close()
+	switch speaks {
+	case speaksHTTP1:
+		w.serveHTTP1(c)
+	case speaksHTTP2:
+		w.serveHTTP2(c)
+	case opaque:
+		w.metrics.count(w.serveOpaque(c))
+	case probe:
+		w.answerProbe(c)
+	case oversized:
+		w.metrics.count(overLimit)
+		turnAway(c.tcp())
+	case nothing, silent:
+	}
 }
 
-// holdRequest does the waiting for an HTTP/1 request before net/http sees it, at a third of the
-// memory. It answers nothing: the handler comes to the same decisions, with no time left to wait.
-func (w *Waker) holdRequest(c *bufferedConn) {
-	now := w.routes.serviceState(c.route)
-	if len(now.backends) > 0 {
-		return
+// patience is how long a client may say nothing before it is taken to wait for the server.
+func (w *Waker) patience(c *bufferedConn) time.Duration {
+	switch {
+	case w.routes.leavesOut(c.route, ipOf(c.LocalAddr())):
+		return silenceOfProbes
+	case !w.routes.serviceState(c.route).passable():
+		return silenceToWake
 	}
-	// Parsing takes a deep stack, which this goroutine would keep for all of its hold.
-	parsed := make(chan *visit)
-	go func() {
-		r, err := http.ReadRequest(bufio.NewReaderSize(bytes.NewReader(c.early), firstRead))
-		if err != nil || kindOf(r, now.serviceConfig) != ordinary {
-			parsed <- nil
-		} else {
-			parsed <- new(c.visit(r, c.deadline))
-		}
-	}()
-	v := <-parsed
-	if v == nil {
-		return
-	}
-	if _, err := w.hold(*v, c.pause(http1)); outcomeOf(err) == abandoned {
-		w.metrics.count(abandoned)
-		c.early = nil // so that net/http finds the connection closed, and nothing is delivered
-		return
-	}
-	w.releases <- struct{}{}
-	c.closed = sync.OnceFunc(func() { <-w.releases })
-	time.AfterFunc(releaseTime, c.closed)
-}
-
-// splice holds a connection of any protocol, and then passes its bytes on both ways.
-func (w *Waker) splice(c *bufferedConn, speaks protocol) error {
-	v := visit{route: c.route, deadline: c.deadline, counts: !c.isOwnPod()}
-	if _, err := w.hold(v, c.pause(speaks)); err != nil {
-		return err
-	}
-	backend, err := w.dial(w.ctx, v)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = backend.Close() }()
-	if _, err := backend.Write(c.early); err != nil {
-		return nil
-	}
-	c.early = nil
-	pass := func(to, from net.Conn) {
-		if _, err := io.Copy(to, from); err != nil { // a reset ends both ways
-			_, _ = to.Close(), from.Close()
-		}
-		_ = to.(*net.TCPConn).CloseWrite()
-	}
-	var both sync.WaitGroup
-	both.Go(func() { pass(backend, c.Conn) })
-	pass(c.Conn, backend)
-	both.Wait()
-	return nil
+	return silence
 }
 
 func (w *Waker) answerProbe(c *bufferedConn) {
@@ -148,8 +103,11 @@ func (w *Waker) answerProbe(c *bufferedConn) {
 		return
 	}
 	answer := wakerapi.Listening
-	if backends := w.routes.serviceState(c.route).backends; question == wakerapi.AskReach && len(backends) > 0 {
-		if conn, err := dialAny(w.ctx, backends); err == nil {
+	switch now := w.routes.serviceState(c.route); {
+	case question == wakerapi.AskBusy && w.connections.taken(c.route.service.String()) > 1: // one is the probe's
+		answer = wakerapi.Carrying
+	case question == wakerapi.AskReach && now.passable():
+		if conn, err := dialAny(w.ctx, now.backends); err == nil {
 			answer, _ = wakerapi.Reaching, conn.Close()
 		}
 	}

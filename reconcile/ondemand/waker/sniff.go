@@ -17,8 +17,14 @@ const (
 	// silence is how long a client may say nothing before it is taken to wait for the server, as MySQL's does.
 	// A load balancer's check has closed by then.
 	silence = 250 * time.Millisecond
+	// silenceToWake is for one that would wake something, since a check or a probe can be slow.
+	silenceToWake = time.Second
+	// silenceOfProbes is for a waker that is not in the slice yet. Only the controller knows of its port, and gives up sooner.
+	silenceOfProbes = 20 * time.Second
 	// lineTimeout is how long what starts like HTTP has to finish its first line.
 	lineTimeout = time.Second
+	// lastLook is for one more read, when one of those times has passed.
+	lastLook = 10 * time.Millisecond
 )
 
 // protocol is what a connection's first bytes show it to be.
@@ -30,8 +36,8 @@ const (
 	// silent is a client that has not spoken yet: it waits for the server, or has connected ahead of its request, as browsers do.
 	silent
 	opaque
-	http1
-	http2
+	speaksHTTP1
+	speaksHTTP2
 	probe
 	// oversized is HTTP whose header has no room.
 	oversized
@@ -47,11 +53,13 @@ var (
 
 func isEOF(err error) bool { return errors.Is(err, io.EOF) }
 
+func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
+
 // sniff reads until it knows the protocol, and for HTTP/1 until it has the whole header.
 func (c *bufferedConn) sniff() protocol {
 	declared := strings.ToLower(c.route.port.AppProtocol)
 	isHTTP := slices.Contains(httpProtocols, declared)
-	started := time.Now()
+	started, lookedAgain := time.Now(), false
 	defer func() { _ = c.SetReadDeadline(time.Time{}) }()
 	for patience, found, unread := silence, opaque, len(c.early) > 0; ; unread = false {
 		if isHTTP {
@@ -62,10 +70,15 @@ func (c *bufferedConn) sniff() protocol {
 		if !unread {
 			err = c.readAhead(maxHeaderBytes)
 		}
+		if isTimeout(err) && !lookedAgain { // if it was this process that stood still, the bytes are there
+			lookedAgain = true
+			_ = c.SetReadDeadline(time.Now().Add(lastLook))
+			err = c.readAhead(maxHeaderBytes)
+		}
 		line, _, whole := bytes.Cut(c.early, []byte("\n"))
 		switch {
 		case len(c.early) == 0:
-			if errors.Is(err, os.ErrDeadlineExceeded) && !isHTTP {
+			if isTimeout(err) && !isHTTP {
 				return silent
 			}
 			return nothing
@@ -79,12 +92,12 @@ func (c *bufferedConn) sniff() protocol {
 		case declared != "" && !isHTTP:
 			return opaque
 		case whole && string(line) == "PRI * HTTP/2.0\r":
-			return http2
-		case whole && (found == http1 || requestLine.Match(line)):
-			if bytes.Contains(c.early, []byte("\n\r\n")) || bytes.Contains(c.early, []byte("\n\n")) {
-				return http1
+			return speaksHTTP2
+		case whole && (found == speaksHTTP1 || requestLine.Match(line)):
+			if headLength(c.early) > 0 {
+				return speaksHTTP1
 			}
-			patience, found = headerTimeout, http1
+			patience, found = headerTimeout, speaksHTTP1
 		case !whole && requestStart.Match(line[:min(len(line), 32)]):
 			patience = lineTimeout
 		default:
@@ -93,7 +106,7 @@ func (c *bufferedConn) sniff() protocol {
 		switch {
 		case errors.Is(err, errFull):
 			return oversized
-		case err != nil && (found == http1 || isHTTP):
+		case err != nil && (found == speaksHTTP1 || isHTTP):
 			return nothing
 		case err != nil:
 			return opaque

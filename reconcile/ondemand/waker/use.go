@@ -168,9 +168,11 @@ func (r *recorder) announce(own wakerapi.PortRange) {
 			continue
 		}
 		stored := r.stored(wakerapi.PortsLease)
-		if ports, ok := wakerapi.ReadPorts(stored); (!ok || ports != own && !announced) && r.send(own.Lease(stored)) != nil {
-			failures++
-			continue
+		if ports, ok := wakerapi.ReadPorts(stored); !ok || ports != own && !announced {
+			if err := r.send(own.Lease(stored)); err != nil {
+				failures++
+				continue
+			}
 		}
 		announced, failures = true, 0
 		r.mu.Lock()

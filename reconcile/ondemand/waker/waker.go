@@ -3,14 +3,14 @@
 // It learns all that it knows from EndpointSlices: ours say which of its ports stands for which
 // Service, and a Service's own say where to pass a connection on. It wakes nothing itself: it renews
 // the namespace's Lease, and the controller does the rest. A port alone names the Service, so no header is trusted.
+//
+// It reads a request only to decide on it. What goes on to a pod is the client's own bytes, or for HTTP/2 its own fields, so net/http,
+// which would refuse some requests and rewrite others, has no part in that.
 package waker
 
 import (
 	"context"
 	"errors"
-	"io"
-	stdlog "log"
-	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -33,6 +33,8 @@ const (
 	// On a stop, the waker goes on for withdrawTime, while proxies learn that it is going, and then for drainTime at most.
 	withdrawTime = 5 * time.Second
 	drainTime    = 20 * time.Second
+	// abortTime is for telling the requests that still wait then.
+	abortTime = time.Second
 )
 
 // Options configure a waker.
@@ -58,22 +60,20 @@ type Waker struct {
 	metrics  *metrics
 	stopping atomic.Bool
 
-	open, held *quota
+	// open and held count by namespace, and connections by Service.
+	open, held, connections *quota
 	// buffered counts the bytes that wait for their Service.
 	buffered atomic.Int64
-	// releases paces the held requests that go on at once, each of which then takes far more memory.
+	// releases has a place for each request that is being passed on just now.
 	releases chan struct{}
-
-	server  *http.Server
-	handoff *handoff
-	proxy   http.Handler
 }
 
 // New returns a waker that makes no request until it starts.
 func New(options Options) *Waker {
 	w := &Waker{
-		options: options, metrics: newMetrics(options.Metrics), handoff: newHandoff(), releases: make(chan struct{}, maxReleases),
+		options: options, metrics: newMetrics(options.Metrics), releases: make(chan struct{}, maxReleases),
 		open: newQuota(maxOpen, maxOpenPerNamespace), held: newQuota(maxHeld, maxHeldPerNamespace),
+		connections: newQuota(maxOpen, maxOpen),
 	}
 	w.routes = newRoutes(w.listen, w.metrics)
 	caches := cache.NewFactory(options.Config)
@@ -89,19 +89,6 @@ func New(options Options) *Waker {
 		OnChange: func(name types.NamespacedName) { w.use.leaseChanged(name.Name) },
 	})
 	w.use = newRecorder(options.Client, w.leases, w.metrics)
-	w.proxy = w.newProxy()
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	protocols.SetUnencryptedHTTP2(true)
-	w.server = &http.Server{
-		Handler: http.HandlerFunc(w.serveHTTP), Protocols: &protocols, DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute, MaxHeaderBytes: maxHeaderBytes,
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerConnection: 256 << 10, MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10},
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, callerKey{}, conn)
-		},
-		ErrorLog: stdlog.New(io.Discard, "", 0), // a stranger must not be able to fill the log
-	}
 	return w
 }
 
@@ -114,7 +101,6 @@ func (w *Waker) Start(ctx context.Context) error {
 	running.Go(func() { w.slices.Run(w.ctx) })
 	running.Go(func() { w.leases.Run(w.ctx) })
 	running.Go(func() { w.use.announce(w.options.Ports) })
-	running.Go(func() { _ = w.server.Serve(w.handoff) }) // it ends only when it is closed
 
 	<-ctx.Done()
 	w.stopping.Store(true)
@@ -122,11 +108,17 @@ func (w *Waker) Start(ctx context.Context) error {
 		time.Sleep(withdrawTime)
 	}
 	w.routes.close()
-	_ = wait.PollUntilContextTimeout(w.ctx, 50*time.Millisecond, drainTime, true, func(context.Context) (bool, error) { return w.open.empty(), nil })
+	w.awaitIdle(drainTime)
+	w.routes.abort()
+	w.awaitIdle(abortTime)
 	stop()
-	err := w.server.Close()
 	running.Wait()
-	return err
+	return nil
+}
+
+func (w *Waker) awaitIdle(patience time.Duration) {
+	idle := func(context.Context) (bool, error) { return w.open.empty(), nil }
+	_ = wait.PollUntilContextTimeout(w.ctx, 50*time.Millisecond, patience, true, idle)
 }
 
 // Ready fails while this replica could not wake anything, so that the controller does not count on it.
