@@ -149,7 +149,8 @@ func (f *uiFlags) follower(
 		if whole, err := feed.MayWatch(ctx, cluster); err != nil || whole {
 			return watch, err
 		}
-		if namespace, _, _ = kube.loader().Namespace(); namespace == "default" {
+		namespace, _, _ = kube.loader().Namespace()
+		if namespace == "default" {
 			return nil, errors.New("you may not read the whole cluster: name your namespace with -n")
 		}
 	}

@@ -124,19 +124,25 @@ type size struct {
 	width, height int64
 }
 
-var desktop, phone = size{"desktop", 1280, 720}, size{"phone", 375, 740}
+var desktop, phone = size{"desktop", 1280, 720}, size{"phone", 320, 640}
 
 func (b *browser) look(at size, scheme string) {
 	b.t.Helper()
 	b.do(chromedp.EmulateViewport(at.width, at.height))
-	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	})
 	harness.Check(b.t, err)
 }
 
 // findFaults asks axe-core, with the rule on the size of targets that it leaves off by default.
-const findFaults = `axe.run({rules: {"target-size": {enabled: true}}, resultTypes: ["violations"], preload: false}).then(({violations}) => [
+// It also looks for words that only operators know, while their details are folded away.
+const findFaults = `var jargon = document.querySelector("details[open]") ? /$^/ :
+	/\b(hold|holds|held|let go|follows use|gives no hours|in trouble|maxOverride|\d+m\d+s|\d\dT\d\d:|core-hours|workloads?|pods?)\b/gi;
+axe.run({rules: {"target-size": {enabled: true}}, resultTypes: ["violations"], preload: false}).then(({violations}) => [
 	...violations.flatMap(v => v.nodes.map(n => v.id + ": " + n.html + " " + n.failureSummary)),
 	...document.documentElement.scrollWidth > innerWidth ? ["it is wider than the screen"] : [],
+	...document.body.innerText.match(jargon)?.map(word => "it says " + word + ", outside its details for operators") ?? [],
 ])`
 
 // audit checks the page at both sizes and in both schemes. If E2E_SCREENSHOTS names a folder, it leaves pictures there.

@@ -19,9 +19,12 @@ func aWarningLinks(t *testing.T, s *stage) {
 		bodies.Store(r.URL.Path, string(body))
 	}))
 	t.Cleanup(chat.Close)
-	web, evening := harness.Deployment("warned", "web", 2), harness.Schedule("evening", harness.Between(harness.In(10*time.Minute), harness.In(time.Hour)), "warned")
+	web, evening := harness.Deployment("warned", "web", 2), harness.Schedule("evening",
+		harness.Between(harness.In(10*time.Minute), harness.In(time.Hour)), "warned")
 	for _, format := range []v1alpha1.HookFormat{v1alpha1.HookFormatSlack, v1alpha1.HookFormatTeams} {
-		evening.Spec.Hooks = append(evening.Spec.Hooks, v1alpha1.Hook{Name: string(format), At: v1alpha1.HookAtBeforeSleep, Format: format, URL: chat.URL + "/" + string(format)})
+		evening.Spec.Hooks = append(evening.Spec.Hooks, v1alpha1.Hook{
+			Name: string(format), At: v1alpha1.HookAtBeforeSleep, Format: format, URL: chat.URL + "/" + string(format),
+		})
 	}
 	s.Create(t, harness.Namespace("warned"), web)
 	s.setPods(t, web, 2)

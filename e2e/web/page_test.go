@@ -2,7 +2,6 @@ package web
 
 import (
 	"fmt"
-	"html"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -37,7 +36,7 @@ func TestPage(t *testing.T) {
 	nights.Spec.Workloads.GracePeriod = "0s"
 	s.Create(t, nights)
 	showcase.PushHistory(t, s.repo, "default")
-	s.StartController(t, "--report-url="+s.repo.URL, "--ui-url=https://turndown.example.com/dev/")
+	controller := s.StartController(t, "--report-url="+s.repo.URL, "--ui-url=https://turndown.example.com/dev/")
 	s.repo.AwaitReport(t, "default/status.yaml", "USD")
 	s.page = s.StartPage(t, harness.FreeAddress(t), "--auth=proxy", "--report-url="+s.repo.URL)
 
@@ -52,6 +51,8 @@ func TestPage(t *testing.T) {
 			"users' text stays text":                textStaysText,
 			"bad input is explained and kept":       badInput,
 			"savings are those of the command":      savingsAgree,
+			"finance sees the savings and no more":  financeRole,
+			"a click does only what it said":        clicksDoWhatTheySaid,
 			"a warning links to the page":           aWarningLinks,
 			"OIDC works across replicas":            oidcAcrossReplicas,
 			"OIDC copes with Okta and Keycloak":     oidcOfOktaAndKeycloak,
@@ -76,14 +77,23 @@ func TestPage(t *testing.T) {
 		g.Expect(written).To(gomega.Equal(map[string]bool{"subjectaccessreviews": true, "turndownoverrides": true, "leases": true}))
 		g.Expect(s.page.Log(t)).NotTo(gomega.ContainSubstring("out of date"))
 	})
-	t.Run("without the API server it says so, and changes nothing", func(t *testing.T) {
+	t.Run("a controller that has stopped is named", func(t *testing.T) {
 		s.team(t, "dev-outage", "olga")
+		controller.Kill()
+		olga := behindProxy(t, s.page, "olga")
+		olga.await("/namespaces/dev-outage", "Wake until")
+		olga.post("/namespaces/dev-outage/wake", nil).want(http.StatusOK)
+		olga.await("/schedules", "turndown doctor")
+		olga.await("/namespaces/dev-outage", "Not ready", "turndown doctor")
+	})
+	t.Run("without the API server it says so, and changes nothing", func(t *testing.T) {
 		admin := behindProxy(t, s.page, "outage-admin", "admins")
-		admin.await("/namespaces/dev-outage", "Asleep")
+		admin.await("/namespaces/dev-outage", "Kept awake by olga")
 		s.KillAPIServer()
 		admin.await("/namespaces/dev-outage", "may be out of date")
-		admin.post("/namespaces/dev-outage/wake", nil).want(http.StatusServiceUnavailable, "Your rights cannot be checked")
-		behindProxy(t, s.page, "olga").get("/").want(http.StatusServiceUnavailable, "Your rights cannot be checked").lacks("dev-outage")
+		admin.post("/namespaces/dev-outage/wake", nil).want(http.StatusServiceUnavailable, "Your access cannot be checked")
+		behindProxy(t, s.page, "olga", "new-group").get("/").want(http.StatusServiceUnavailable, "Your access cannot be checked").
+			lacks("dev-outage")
 	})
 }
 
@@ -108,7 +118,9 @@ func (s *stage) team(t *testing.T, name string, users ...string) *appsv1.Deploym
 // setPods plays the Deployment's controller.
 func (s *stage) setPods(t *testing.T, web *appsv1.Deployment, ready int) {
 	s.Get(t, web)
-	patch := fmt.Appendf(nil, `{"status": {"observedGeneration": %d, "replicas": %d, "updatedReplicas": %[2]d, "readyReplicas": %d, "availableReplicas": %[3]d}}`, web.Generation, *web.Spec.Replicas, ready)
+	patch := fmt.Appendf(nil,
+		`{"status": {"observedGeneration": %d, "replicas": %d, "updatedReplicas": %[2]d, "readyReplicas": %d, "availableReplicas": %[3]d}}`,
+		web.Generation, *web.Spec.Replicas, ready)
 	harness.Check(t, s.Client.Status().Patch(t.Context(), web, client.RawPatch("application/merge-patch+json", patch)))
 }
 
@@ -131,18 +143,19 @@ func (s *stage) onlyHold(t *testing.T, namespace string) (v1alpha1.OverrideSpec,
 func actionsHoldAndLetGo(t *testing.T, s *stage) {
 	const here = "/namespaces/dev-actions"
 	g, web, alice := gomega.NewWithT(t), s.team(t, "dev-actions", "alice"), behindProxy(t, s.page, "alice")
-	alice.await(here, "Asleep Schedule nights has it asleep at this hour", "Times are in the time zone UTC")
+	alice.await(here, "Asleep Outside working hours", "Wake until", "Times are in the time zone UTC")
 
 	before := time.Now()
-	alice.post(here+"/wake", url.Values{"for": {"1h"}, "reason": {"a demo"}, "back": {here}}).want(http.StatusOK, "You hold dev-actions awake until")
+	alice.post(here+"/wake", url.Values{"for": {"1h"}, "reason": {"a demo"}, "back": {here}}).want(http.StatusOK,
+		"You keep dev-actions awake until")
 	spec, until := s.onlyHold(t, "dev-actions")
 	g.Expect(spec).To(gomega.Equal(v1alpha1.OverrideSpec{State: v1alpha1.OverrideAwake, Until: spec.Until, Reason: "a demo", By: "alice"}))
 	g.Expect(until).To(gomega.BeTemporally("~", before.Add(time.Hour), time.Since(before)+time.Second))
 	s.AwaitReplicas(t, web, 2)
 	s.setPods(t, web, 1)
-	alice.await(here, "Waking You hold it awake: “a demo”", "0 of 1 ready", "1 of 2 pods ready").lacks("You hold dev-actions")
+	alice.await(here, "Waking Kept awake by you until", "a demo", "0 of 1 ready", "1 of 2 pods ready").lacks("You keep dev-actions")
 	s.setPods(t, web, 2)
-	alice.await(here, "Awake You hold it awake")
+	alice.await(here, "Awake Kept awake by you until "+until.Format("15:04"))
 
 	alice.post(here+"/extend", url.Values{"for": {"30m"}}).want(http.StatusOK)
 	spec, extended := s.onlyHold(t, "dev-actions")
@@ -153,22 +166,23 @@ func actionsHoldAndLetGo(t *testing.T, s *stage) {
 	harness.Check(t, err)
 	typed := time.Now().Add(3 * time.Hour).Truncate(time.Minute).In(kolkata)
 	alice.post(here+"/wake", url.Values{"until": {typed.Format("2006-01-02T15:04")}}, "Cookie", "turndown-zone=Asia/Kolkata").
-		want(http.StatusOK, "at "+typed.Format("15:04"), "Times are in the time zone Asia/Kolkata")
+		want(http.StatusOK, "until "+typed.Format("15:04"), "Times are in the time zone Asia/Kolkata")
 	_, until = s.onlyHold(t, "dev-actions")
 	g.Expect(until).To(gomega.BeTemporally("==", typed))
 
-	alice.post(here+"/wake", url.Values{"for": {"24h"}}).want(http.StatusOK, "maxOverride ends it after 12h")
+	alice.post(here+"/wake", url.Values{"for": {"24h"}}).want(http.StatusOK, "The platform team allows 12 hours at a time")
 	s.Turndown(t, "status", "-n", "dev-actions").Want(t, 0, "alice")
 
-	alice.post(here+"/sleep", url.Values{"for": {"change"}}).want(http.StatusOK, "You hold dev-actions asleep")
+	alice.post(here+"/sleep", url.Values{"for": {"change"}}).want(http.StatusOK, "You keep dev-actions asleep")
 	s.AwaitReplicas(t, web, 0)
-	alice.post(here+"/let-go", nil).want(http.StatusOK, "You have let go of dev-actions")
+	alice.post(here+"/let-go", nil).want(http.StatusOK, "You no longer keep dev-actions asleep")
 	g.Expect(s.holds(t, "dev-actions")).To(gomega.BeEmpty())
 }
 
 func aTeamSeesOnlyItsOwn(t *testing.T, s *stage) {
 	own, _ := s.team(t, "dev-own", "bob"), s.team(t, "dev-hidden")
-	s.Apply(t, `{apiVersion: kubecost.com/v1alpha1, kind: TurndownLocalSchedule, metadata: {namespace: dev-hidden, name: needs}, spec: {needs: [{namespace: dev-own}]}}`)
+	s.Apply(t,
+		`{apiVersion: kubecost.com/v1alpha1, kind: TurndownLocalSchedule, metadata: {namespace: dev-hidden, name: needs}, spec: {needs: [{namespace: dev-own}]}}`)
 	bob, admin := behindProxy(t, s.page, "bob", "system:masters"), behindProxy(t, s.page, "root", "admins")
 	paths := []string{"/", "/?q=dev", "/namespaces/dev-own", "/schedules", "/schedules/nights", "/savings", "/access"}
 	var streams []func() string
@@ -177,30 +191,33 @@ func aTeamSeesOnlyItsOwn(t *testing.T, s *stage) {
 	}
 	s.Create(t, harness.Override("dev-hidden", "work", v1alpha1.OverrideAwake, harness.In(time.Hour)))
 	s.AwaitReplicas(t, own, 2)
-	admin.await("/namespaces/dev-own", "Namespace dev-hidden needs it", "Needed by dev-hidden")
+	admin.await("/namespaces/dev-own", "Kept awake for dev-hidden, which needs it", "Needed by dev-hidden")
 	admin.await("/namespaces/dev-hidden", "It needs dev-own", "It waits for")
 	harness.Eventually(t, func() error {
-		return has(streams[2](), "Something in another namespace needs it", "that you may not see")
+		return has(streams[2](), "Something else that is awake needs it", "that you may not see")
 	})
 	for i, path := range paths {
 		bob.get(path).want(http.StatusOK).lacks("dev-hidden", "system:masters")
 		gomega.NewWithT(t).Expect(streams[i]()).NotTo(gomega.ContainSubstring("dev-hidden"), path)
 	}
 	bob.get("/").want(http.StatusOK, "All 1", "1 to 1 of 1")
+	bob.post("/namespaces/dev-own/sleep", nil).want(http.StatusUnprocessableEntity, "Nothing here can sleep").lacks("dev-hidden")
 	bob.get("/schedules/dev-hidden/needs").want(http.StatusNotFound, "no such schedule")
-	admin.get("/schedules/dev-hidden/needs").want(http.StatusOK, "It needs dev-own")
-	hidden, absent := bob.get("/namespaces/dev-hidden").want(http.StatusForbidden), bob.get("/namespaces/dev-absent").want(http.StatusForbidden)
+	admin.get("/schedules/dev-hidden/needs").want(http.StatusOK, "They need dev-own")
+	hidden, absent := bob.get("/namespaces/dev-hidden").want(http.StatusForbidden), bob.get("/namespaces/dev-absent").
+		want(http.StatusForbidden)
 	gomega.NewWithT(t).Expect(strings.ReplaceAll(hidden.html, "dev-hidden", "dev-absent")).To(gomega.Equal(absent.html))
-	admin.get("/namespaces/dev-absent").want(http.StatusNotFound, "There is no namespace dev-absent")
+	admin.get("/namespaces/dev-absent").want(http.StatusNotFound, "There is no environment dev-absent")
 	newVisitor(t, s.page.URL).get("/").want(http.StatusUnauthorized, "The proxy did not say who you are").lacks("dev-")
 }
 
 func theSuggestedBindingWorks(t *testing.T, s *stage) {
 	web, newcomer := s.team(t, "dev-newcomer"), behindProxy(t, s.page, "o'neil: #1@example.com", "design")
-	newcomer.get("/").want(http.StatusOK, "You have no namespace here yet", "Name o'neil: #1@example.com", "Groups design system:authenticated")
+	newcomer.get("/").want(http.StatusOK, "You have no environment here yet", "Name o'neil: #1@example.com",
+		"Groups design system:authenticated")
 	refused := newcomer.get("/namespaces/dev-newcomer").want(http.StatusForbidden)
-	s.Apply(t, html.UnescapeString(regexp.MustCompile(`(?s)<pre[^>]*>(.*)</pre>`).FindStringSubmatch(refused.html)[1]))
-	newcomer.await("/namespaces/dev-newcomer", "Wake or sleep For how long")
+	s.Apply(t, refused.firstBinding())
+	newcomer.await("/namespaces/dev-newcomer", "Wake until")
 	newcomer.post("/namespaces/dev-newcomer/wake", nil).want(http.StatusOK)
 	s.AwaitReplicas(t, web, 2)
 }
@@ -211,13 +228,13 @@ func writesAreCheckedAfresh(t *testing.T, s *stage) {
 	granted := binding("dev-revoked", "turndown-ui-user", "Group", "testers")
 	s.Create(t, granted, binding("dev-revoked", "viewer", "Group", "testers"), binding("dev-revoked", "viewer", "User", "vera"))
 	vera, carol := behindProxy(t, s.page, "vera"), behindProxy(t, s.page, "carol", "testers")
-	vera.await(here, "You may see this namespace, but not change it").lacks("<button")
-	carol.await(here, "For how long")
+	vera.await(here, "You may see this environment, but not change it").lacks("<button")
+	carol.await(here, "Wake until")
 	s.Delete(t, granted)
 	harness.Eventually(t, func() error { // RBAC follows a deletion a moment later
 		return has(behindProxy(t, s.page, fmt.Sprint("probe-", time.Now().UnixNano()), "testers").get(here).text(), "but not change it")
 	})
-	for _, action := range []string{"/wake", "/extend", "/sleep", "/let-go"} {
+	for _, action := range []string{"/wake", "/extend", "/sleep", "/let-go", "/undo"} {
 		carol.post(here+action, nil).want(http.StatusForbidden, "You may not change dev-revoked")
 		vera.post(here+action, nil).want(http.StatusForbidden)
 	}
@@ -228,13 +245,14 @@ func othersHolds(t *testing.T, s *stage) {
 	const here = "/namespaces/dev-shared"
 	s.team(t, "dev-shared", "dana", "erik")
 	dana, erik := behindProxy(t, s.page, "dana"), behindProxy(t, s.page, "erik")
-	dana.await(here, "For how long")
-	erik.await(here, "For how long")
+	dana.await(here, "Wake until")
+	erik.await(here, "Wake until")
 	dana.post(here+"/wake", nil).want(http.StatusOK)
 	erik.post(here+"/sleep", nil).want(http.StatusOK, "That overrules dana")
-	erik.post(here+"/let-go", url.Values{"holder": {"dana"}}).want(http.StatusForbidden, "You may not end others' holds")
-	erik.post(here+"/let-go", url.Values{"holder": {""}}).want(http.StatusOK, "It is still held by dana")
-	behindProxy(t, s.page, "root", "admins").post(here+"/let-go", url.Values{"holder": {"dana"}}).want(http.StatusOK, "You have ended the hold of dana")
+	erik.post(here+"/let-go", url.Values{"holder": {"dana"}}).want(http.StatusForbidden, "You may not end what others asked for")
+	erik.post(here+"/let-go", url.Values{"holder": {""}}).want(http.StatusOK, "Still in force: dana")
+	behindProxy(t, s.page, "root", "admins").post(here+"/let-go", url.Values{"holder": {"dana"}}).want(http.StatusOK,
+		"You have ended what dana asked for")
 	gomega.NewWithT(t).Expect(s.holds(t, "dev-shared")).To(gomega.BeEmpty())
 }
 
@@ -253,7 +271,8 @@ func crossOrigin(t *testing.T, s *stage) {
 	for _, back := range []string{"//other.example", `/\other.example`, "https://other.example"} {
 		done := admin.post(wake, url.Values{"back": {back}}, "Sec-Fetch-Site", "same-origin").want(http.StatusSeeOther)
 		g.Expect(done.Header.Get("Location")).To(gomega.Equal("/"))
-		g.Expect(done.Header.Get("Content-Security-Policy")).To(gomega.And(gomega.HavePrefix("default-src 'none'"), gomega.Not(gomega.ContainSubstring("unsafe"))))
+		g.Expect(done.Header.Get("Content-Security-Policy")).
+			To(gomega.And(gomega.HavePrefix("default-src 'none'"), gomega.Not(gomega.ContainSubstring("unsafe"))))
 	}
 }
 
@@ -261,14 +280,15 @@ func textStaysText(t *testing.T, s *stage) {
 	const here, typed = "/namespaces/dev-text", `<img src=x onerror=alert(1)>"'&amp; {{.}}`
 	s.team(t, "dev-text", typed)
 	g, user := gomega.NewWithT(t), behindProxy(t, s.page, typed)
-	user.await(here, "For how long")
+	user.await(here, "Wake until")
 	sent := user.stream("/?q=" + url.QueryEscape("\"><img src=x>\n\nevent: x"))
 	user.post(here+"/wake", url.Values{"reason": {typed + "\r\n\r\nevent: x"}, "back": {here}}).want(http.StatusOK).lacks("<img src=x")
-	behindProxy(t, s.page, "root", "admins").await(here, typed+" holds it awake: “"+typed+" event: x”").lacks("<img src=x")
+	behindProxy(t, s.page, "root", "admins").await(here, "Kept awake by "+typed, typed+" event: x").lacks("<img src=x")
 	user.get("/access").want(http.StatusOK, typed).lacks("<img src=x")
-	user.get("/?team="+url.QueryEscape(typed), "Cookie", "turndown-zone=../../etc/passwd").want(http.StatusOK, "time zone UTC").lacks("<img src=x")
+	user.get("/?team="+url.QueryEscape(typed), "Cookie", "turndown-zone=../../etc/passwd").want(http.StatusOK, "time zone UTC").
+		lacks("<img src=x")
 	user.get("/namespaces/" + url.PathEscape(typed)).want(http.StatusNotFound).lacks("<img src=x")
-	harness.Eventually(t, func() error { return has(sent(), "No namespace matches") })
+	harness.Eventually(t, func() error { return has(sent(), "No environment matches") })
 	g.Expect(sent()).NotTo(gomega.Or(gomega.ContainSubstring("<img src=x"), gomega.ContainSubstring("\nevent:")))
 }
 
@@ -278,7 +298,7 @@ func badInput(t *testing.T, s *stage) {
 	admin := behindProxy(t, s.page, "root", "admins")
 	admin.await("/namespaces/dev-input", "Asleep")
 	for form, cause := range map[string]string{
-		"until=2020-01-01T10:00": "The end must be after", "until=tonight": "not a date with a time", "for=-2h": "Choose a length",
+		"until=2020-01-01T10:00": "That time has passed", "until=tonight": "not a date with a time", "for=-2h": "Choose one of the times",
 	} {
 		values, err := url.ParseQuery(form + "&reason=my+words")
 		harness.Check(t, err)
@@ -287,9 +307,9 @@ func badInput(t *testing.T, s *stage) {
 	admin.post(wake, url.Values{"reason": {strings.Repeat("ü", 1025)}}).want(http.StatusUnprocessableEntity, "longer than 1024 characters")
 	admin.post(wake, url.Values{"reason": {strings.Repeat("x", 40_000)}}).want(http.StatusBadRequest, "larger than 32 kB")
 	admin.post("/namespaces/dev-input/delete", nil).want(http.StatusNotFound)
-	admin.post("/namespaces/turndown/sleep", nil).want(http.StatusUnprocessableEntity, "A hold would change nothing")
+	admin.post("/namespaces/turndown/sleep", nil).want(http.StatusUnprocessableEntity, "that would change nothing")
 	admin.get("/savings?month=13").want(http.StatusBadRequest, "That is not a month")
-	admin.get("/?page=-4&state=none").want(http.StatusOK, "No namespace matches")
+	admin.get("/?page=-4&state=none").want(http.StatusOK, "No environment matches")
 	gomega.NewWithT(t).Expect(s.holds(t, "dev-input")).To(gomega.BeEmpty())
 }
 
@@ -297,7 +317,8 @@ func savingsAgree(t *testing.T, s *stage) {
 	g, clone := gomega.NewWithT(t), t.TempDir()
 	s.repo.Git(t, "clone", "--branch", harness.StatusBranch, s.repo.URL, clone)
 	month := time.Now().UTC().AddDate(0, 0, -45).Format("2006-01")
-	want := harness.Turndown(t, "savings", clone, "--by=team", "--month="+month, "-o", "csv").Want(t, 0, "payments", "USD", "databaseHours").Stdout
+	want := harness.Turndown(t, "savings", clone, "--by=team", "--month="+month, "-o", "csv").Want(t,
+		0, "payments", "USD", "databaseHours").Stdout
 	admin := behindProxy(t, s.page, "root", "admins")
 	admin.await("/savings?month="+month, "By month, in USD", "payments")
 	g.Expect(admin.get("/savings.csv?month=" + month).want(http.StatusOK).html).To(gomega.Equal(want))
@@ -308,7 +329,7 @@ func savingsAgree(t *testing.T, s *stage) {
 	// Databases are in no namespace, so a team lacks their column, which is the last.
 	own := regexp.MustCompile(`(?s)^(team,[^\n]*),databaseHours\n.*?(mobile,[^\n]*),0.00\n.*`).ReplaceAllString(want, "$1\n$2\n")
 	g.Expect(mona.get("/savings.csv?month=" + month).html).To(gomega.Equal(own))
-	mona.get("/savings").want(http.StatusOK, "mobile", "in the namespaces that you may see").lacks("payments")
+	mona.get("/savings").want(http.StatusOK, "mobile", "by your environments").lacks("payments")
 }
 
 // routeCRD serves HTTPRoutes, without their schema.
@@ -338,6 +359,8 @@ kind: HTTPRoute
 metadata: {name: api}
 spec: {hostnames: [api.example, "javascript:alert(1)"]}
 `)
-	page := behindProxy(t, s.page, "root", "admins").await("/namespaces/dev-links", "Open it", "plain.example", "api.example").lacks("any.example", "javascript")
+	page := behindProxy(t, s.page, "root", "admins").await("/namespaces/dev-links", "Open plain.example", "Open api.example").
+		lacks("any.example", "javascript")
+	harness.Check(t, has(behindProxy(t, s.page, "root", "admins").get("/?q=dev-links").html, `href="http://plain.example"`))
 	harness.Check(t, has(page.html, `href="https://web.secure.example"`, `href="http://plain.example"`, `href="https://api.example"`))
 }

@@ -60,10 +60,11 @@ func TestServicesBrowser(t *testing.T) {
 		play func(*testing.T, tour)
 	}{
 		{"every screen", everyScreen}, {"search and filters", searchAndFilters}, {"actions in the list", actionsInTheList},
+		{"under the keyboard's focus", underFocus}, {"under an open dialog", underADialog},
 		{"a wake, live", aWakeLive}, {"a pool and a database", aPoolAndADatabase}, {"on demand", onDemand},
 		{"by keyboard", byKeyboard}, {"without scripts", withoutScripts},
 		{"a form on another site", aFormOnAnotherSite}, {"a lost connection", aLostConnection},
-		{"without rights", withoutRights}, {"behind oauth2-proxy", behindOAuth2Proxy},
+		{"long names and a refused commit", longNames}, {"without rights", withoutRights}, {"behind oauth2-proxy", behindOAuth2Proxy},
 	} {
 		if !t.Run(scene.name, func(t *testing.T) { scene.play(t, tour{s, &browser{t, b.ctx, b.axe}, issuer, cloud, previewURL}) }) {
 			break // each starts where the last has ended
@@ -77,36 +78,47 @@ func everyScreen(t *testing.T, u tour) {
 	u.visit("/")
 	u.shows("#zone", readersZone)
 	u.shows("#row-dev-search", "Asleep", "Wakes")
-	u.shows("#row-shared", "Partly asleep", "Namespace dev-payments needs it")
-	u.shows("#row-staging", "Only a dry run selects it")
+	u.shows("#row-shared", "Partly asleep", "Kept awake for dev-payments")
+	u.shows("#row-staging", "only being tried out")
 	u.audit("namespaces")
 
 	u.follow("#row-dev-payments a")
-	u.shows("#now", "Awake", "release-pipeline holds it awake: “Testing release 2.4”")
+	u.shows("#now", "Awake", "Kept awake by release-pipeline until")
+	u.shows("#holds", "Testing release 2.4")
 	u.shows("#needs", "shared")
-	u.shows("#workloads", "checkout Deployment Awake 2 of 2", "settlement CronJob")
 	u.until(`document.querySelector("#links a").href === "https://checkout.dev-payments.example.com/"`)
 	zone, err := time.LoadLocation(readersZone)
 	harness.Check(t, err)
 	_, until := u.onlyHold(t, "dev-payments")
-	u.shows("#holds", "at "+until.In(zone).Format("15:04"))
+	u.shows("#holds", "until "+until.In(zone).Format("15:04"))
 	u.audit("namespace")
+	u.click("#operators summary")
+	u.shows("#workloads", "checkout Deployment Awake 2 of 2", "settlement CronJob")
+	u.audit("namespace-details")
 
 	u.follow(`nav a[href="/schedules"]`)
-	u.shows("#row-staging-weekends", "Dry run")
-	u.shows("#row-previews", "On demand")
+	u.shows("#row-staging-weekends", "Trial run")
+	u.shows("#row-previews", "Asleep unless used")
+	u.until(`document.querySelectorAll("#row-dev-nights .strip svg").length === 7`)
 	u.audit("schedules")
 	u.follow("#row-dev-nights a")
-	u.shows("#hours", "Sleeps Mon-Fri 20:00", "schedules/dev-nights.yaml at "+u.repo.Git(t, "rev-parse", "--short=7", "HEAD"))
-	u.shows("#history", "Asleep")
+	u.shows("#hours", "Sleeps Mon-Fri 20:00")
+	u.shows("#nights", "Not over yet")
 	u.until(`document.querySelector("#week .holiday") && document.querySelector("#holidays")`)
 	u.audit("schedule")
+	u.click("#operators summary")
+	u.shows("#source", "schedules/dev-nights.yaml at "+u.repo.Git(t, "rev-parse", "--short=7", "HEAD"))
+	u.shows("#history", "Asleep")
 
 	u.follow(`nav a[href="/savings"]`)
-	u.shows("#teams", "payments", "Database-hours", "Total")
+	u.shows("#teams", "payments", "Total")
 	u.audit("savings")
-	u.until(`document.querySelector(".months").scrollWidth <= document.querySelector(".months").clientWidth`)
-	u.follow(".chart li:first-child a")
+	u.click("#operators summary")
+	u.shows("#operators", "Database-hours")
+	u.look(phone, "light")
+	u.until(`[...document.querySelectorAll(".chart b")].map(b => b.getClientRects()).every(r => r.length === 1 && r[0].right < innerWidth)`)
+	u.look(desktop, "light")
+	u.follow(".chart li:last-child a")
 	u.until(`!document.querySelector("#teams").innerText.includes("platform")`)
 	csv, err := evaluate[string](u.browser, `fetch(document.querySelector("a[download]").href).then(r => r.text())`)
 	harness.Check(t, err)
@@ -126,41 +138,11 @@ func searchAndFilters(_ *testing.T, u tour) {
 	u.follow(".chips .asleep")
 	u.until(shownRows + ` === "preview-pr-482"`)
 	u.do(chromedp.SendKeys(chromedp.CSS("#team"), "search"))
-	u.shows("#empty", "No namespace matches")
+	u.shows("#empty", "No environment matches")
 	u.audit("no-match")
 	u.follow("#empty a")
 	u.do(chromedp.SendKeys(chromedp.CSS("#team"), "platform"))
 	u.until(shownRows + ` === "shared,staging"`)
-}
-
-func actionsInTheList(t *testing.T, u tour) {
-	g := gomega.NewWithT(t)
-	u.visit("/?team=search")
-	u.follow(`[aria-label="Wake 2 h: dev-search"]`)
-	u.shows("#notice", "You hold dev-search awake until")
-	u.shows("#row-dev-search .state", "Awake")
-	u.until(shownRows + ` === "dev-search"`)
-	_, until := u.onlyHold(t, "dev-search")
-	u.follow(`[aria-label="Extend 2 h: dev-search"]`)
-	_, extended := u.onlyHold(t, "dev-search")
-	g.Expect(extended).To(gomega.Equal(until.Add(2 * time.Hour)))
-	u.follow(`[aria-label="Let go of dev-search"]`)
-	u.shows("#row-dev-search .state", "Asleep")
-
-	// What is being typed outlasts a change behind the dialog.
-	const reason = `<b>Done</b> for "today"`
-	u.visit("/")
-	u.click("#more-dev-mobile")
-	u.do(chromedp.SendKeys(chromedp.CSS("#hold-dev-mobile select"), "4"), chromedp.SendKeys(chromedp.CSS("#hold-dev-mobile [name=reason]"), reason))
-	u.Create(t, harness.Namespace("dev-new"))
-	u.shows("#row-dev-new", "no workload")
-	u.until(`document.activeElement.matches("#hold-dev-mobile:popover-open [name=reason]")`)
-	u.audit("dialog")
-	u.follow(`#hold-dev-mobile [formaction$="/sleep"]`)
-	u.shows("#row-dev-mobile", "Asleep", "You hold it asleep: “"+reason+"”")
-	spec, until := u.onlyHold(t, "dev-mobile")
-	g.Expect(spec.By).To(gomega.Equal("admin@example.com"))
-	g.Expect(time.Until(until)).To(gomega.BeNumerically("~", 4*time.Hour, 30*time.Minute))
 }
 
 func aWakeLive(t *testing.T, u tour) {
@@ -175,24 +157,26 @@ func aWakeLive(t *testing.T, u tour) {
 	u.visit("/namespaces/dev-data")
 	u.shows("#sources", "dev-data/order")
 
-	u.until(`document.querySelector("#hold [name=until]").value = "2020-01-01T10:00"`)
-	u.do(chromedp.SendKeys(chromedp.CSS("#hold [name=reason]"), "Quarterly numbers"))
-	u.follow("#hold .primary")
-	u.shows("#retry", "The end must be after")
+	u.until(`document.querySelector("#dialog-wake [name=until]").value = "2020-01-01T10:00"`)
+	u.click("#open-wake")
+	u.do(chromedp.SendKeys(chromedp.CSS("#dialog-wake [name=reason]"), "Quarterly numbers"))
+	u.follow("#dialog-wake .primary")
+	u.shows("#retry", "That time has passed")
 	u.audit("retry")
 	u.until(`(document.querySelector("[name=until]").value = "") === ""`)
 	u.follow("#retry .primary")
 
-	u.shows("#now", "Waking", "Quarterly numbers", "0 of 2 ready")
-	u.shows("#workloads", "0 of 2 pods ready", "It waits for")
-	u.audit("waking")
-	u.Patch(t, slow, free)
-	u.shows("#now", "In trouble", "not ready")
-	u.shows("#problems", "Deployment/notebooks", "not ready")
+	u.shows("#now", "Not ready", "No machine can take it", "ask the platform team")
+	u.shows("#holds", "Quarterly numbers")
+	u.shows("#problems", "scheduler", "It waits for")
 	u.audit("trouble")
+	u.click("#problems summary")
+	u.shows("#problems", "Deployment/scheduler", "didn't match Pod's node affinity/selector")
+	u.Patch(t, slow, free)
+	u.shows("#problems", "notebooks No machine can take it")
 	u.Patch(t, late, free)
 	u.shows("#now .state", "Awake")
-	u.follow("#holds button")
+	u.follow("#let-go-dev-data button")
 	u.shows("#now .state", "Asleep")
 }
 
@@ -204,40 +188,44 @@ func aPoolAndADatabase(t *testing.T, u tour) {
 	nights := harness.Schedule("shop-nights", harness.Open(), "shop")
 	nights.Spec.Workloads.GracePeriod, nights.Spec.WakeAhead = "0s", v1alpha1.WakeAheadAuto
 	nights.Spec.NodePools = []v1alpha1.NodePool{{Name: "shop"}}
-	nights.Spec.Databases = []v1alpha1.Database{{Provider: v1alpha1.ProviderCloudSQL, Location: fakecloud.Location(v1alpha1.ProviderCloudSQL), Name: "orders"}}
+	nights.Spec.Databases = []v1alpha1.Database{
+		{Provider: v1alpha1.ProviderCloudSQL, Location: fakecloud.Location(v1alpha1.ProviderCloudSQL), Name: "orders"},
+	}
 	u.Create(t, nights)
 	u.visit("/schedules/shop-nights")
-	u.shows("#now", "1 node pool, 1 database")
+	u.click("#operators summary")
 	u.shows("#pools", "shop", "Stays up: workloads of schedule", "Awake") // the other teams' pods could run on it
 	u.shows("#databases", "orders", "Asleep")
 	u.shows("#history", "1 workload, 1 database instance asleep")
-	u.shows("#hours", "learnt from its wakes")
+	u.shows("#source", "learnt from its wakes")
 	u.audit("database")
 
 	u.cloud.HoldDatabase("orders", true)
 	u.visit("/?q=shop")
-	u.follow(`[aria-label="Wake 2 h: shop"]`)
-	u.shows("#row-shop", "Waking", "Starting first: database orders")
+	u.follow("#wake-shop button")
+	u.shows("#row-shop", "Waking", "Its database is starting")
 	u.follow("#row-shop a")
-	u.shows("#now", "0 of 1 ready", "Starting first: database orders")
-	u.shows("#workloads", "It waits for database orders")
+	u.shows("#now", "0 of 1 ready", "Its database is starting")
+	u.audit("waking")
+	u.click("#problems summary")
+	u.shows("#problems", "orders")
 	u.cloud.HoldDatabase("orders", false)
 	u.shows("#now .state", "Awake")
 }
 
 func onDemand(t *testing.T, u tour) {
 	u.visit("/namespaces/" + showcase.Preview)
-	u.shows("#now", "Asleep", "A request or a deploy wakes it")
-	u.shows("#week", "On demand")
+	u.shows("#now", "Asleep", "a visit or a new version wakes it")
+	u.shows("#week", "Asleep unless someone uses it")
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, u.previewURL, nil)
 	harness.Check(t, err)
 	request.Header = http.Header{"Accept": {"text/html"}, "Sec-Fetch-Mode": {"navigate"}, "User-Agent": {"Mozilla/5.0 Firefox/140.0"}}
 	response, err := http.DefaultClient.Do(request)
 	harness.Check(t, err)
 	harness.Check(t, response.Body.Close())
-	u.shows("#now", "It is in use: there was a request to Service checkout", "Sleeps")
+	u.shows("#now", "It is in use", "Sleeps")
 	u.shows("#now .state", "Awake")
-	u.shows("#use", "Last used", "30 min without use")
+	u.shows("#use", "Last used", "a request to Service checkout", "30 minutes without use")
 	u.audit("on-demand")
 }
 
@@ -246,7 +234,8 @@ func (u tour) tabTo(selector string) {
 	u.t.Helper()
 	for range 60 {
 		u.do(chromedp.KeyEvent(kb.Tab))
-		if reached, err := evaluate[bool](u.browser, fmt.Sprintf(`document.activeElement.matches(%q)`, selector+":focus-visible")); err == nil && reached {
+		if reached, err := evaluate[bool](u.browser,
+			fmt.Sprintf(`document.activeElement.matches(%q)`, selector+":focus-visible")); err == nil && reached {
 			return
 		}
 	}
@@ -254,15 +243,15 @@ func (u tour) tabTo(selector string) {
 }
 
 func byKeyboard(t *testing.T, u tour) {
-	u.visit("/")
+	u.visit("/namespaces/dev-search")
 	u.tabTo(".skip")
-	u.tabTo("#more-dev-search")
+	u.tabTo("#open-wake")
 	u.do(chromedp.KeyEvent(kb.Enter))
-	u.tabTo("#hold-dev-search select")
+	u.tabTo("#dialog-wake [name=for]")
 	u.do(chromedp.KeyEvent(kb.Escape))
-	u.until(`!document.querySelector(":popover-open") && document.activeElement.id === "more-dev-search"`)
+	u.until(`!document.querySelector(":popover-open") && document.activeElement.id === "open-wake"`)
 	u.do(chromedp.KeyEvent(kb.Enter))
-	u.tabTo("#hold-dev-search [name=reason]")
+	u.tabTo("#dialog-wake [name=reason]")
 	u.leave(chromedp.KeyEvent("keys" + kb.Enter))
 	u.until(`document.activeElement.id === "notice"`)
 	spec, _ := u.onlyHold(t, "dev-search")
@@ -279,9 +268,10 @@ func withoutScripts(t *testing.T, u tour) {
 	u.do(chromedp.Navigate(u.page.URL), chromedp.SendKeys(chromedp.CSS("[name=q]"), "search"))
 	u.click(".unscripted")
 	u.until(`document.readyState === "complete" && ` + shownRows + ` === "dev-search"`)
-	u.click("#more-dev-search")
-	u.click(`#hold-dev-search [formaction$="/sleep"]`)
-	u.shows("#notice", "You hold dev-search asleep")
+	u.click("#row-dev-search a")
+	u.click("#open-sleep")
+	u.click("#dialog-sleep .primary")
+	u.shows("#notice", "You keep dev-search asleep")
 	u.until(`document.querySelector("#screen").dataset.live === ""`)
 }
 
@@ -305,7 +295,11 @@ func aLostConnection(t *testing.T, u tour) {
 	u.audit("offline")
 	u.page.Start(t)
 	u.until(`document.querySelector("#offline p").hidden`)
-	u.follow(`[aria-label="End the hold of release-pipeline"]`)
+	u.click(`button[aria-label="End this for release-pipeline"]`)
+	u.shows(":popover-open", "It then goes to sleep at once", "you cannot undo it")
+	u.audit("end")
+	u.onlyHold(t, "dev-payments")
+	u.follow(":popover-open .danger")
 	u.shows("#now .state", "Asleep")
 }
 
@@ -314,8 +308,12 @@ func withoutRights(_ *testing.T, u tour) {
 	u.shows("h1", "You have signed out")
 	u.issuer.next("newcomer@example.com", "design")
 	u.follow("#message .primary")
-	u.shows("#access", "You have no namespace here yet", "newcomer@example.com", "design", "kind: RoleBinding")
+	u.shows("#access", "You have no environment here yet", "Please give newcomer@example.com the role turndown-ui-user")
 	u.audit("access")
+	u.click("#ask-turndown-ui-user summary")
+	u.click("#checked summary")
+	u.shows("#access", "design", "kind: RoleBinding")
+	u.audit("access-details")
 }
 
 func behindOAuth2Proxy(t *testing.T, u tour) {
@@ -330,14 +328,16 @@ func behindOAuth2Proxy(t *testing.T, u tour) {
 	u.issuer.next("tester@example.com", "design", "search")
 	u.open("http://" + address)
 	u.until(shownRows + ` === "dev-search"`)
-	u.follow(`[aria-label="Wake 2 h: dev-search"]`)
+	u.follow("#wake-dev-search button")
 	u.shows("#row-dev-search .state", "Awake")
 	u.shows("#notice", "That overrules admin@example.com")
 	u.Turndown(t, "sleep", "-n", "dev-search", "--name=cleanup", "--for=1h").Want(t, 0)
-	u.shows("#row-dev-search", "cleanup holds it asleep")
+	u.shows("#row-dev-search", "Put to sleep by cleanup")
 
 	// The proxy drops the headers that a signed-in user makes up.
-	forged, err := evaluate[string](u.browser, `fetch("/access", {headers: {"X-Forwarded-Email": "boss", "X-Forwarded-Groups": "admins"}}).then(r => r.text())`)
+	forged, err := evaluate[string](u.browser,
+		`fetch("/access", {headers: {"X-Forwarded-Email": "boss", "X-Forwarded-Groups": "admins"}}).then(r => r.text())`)
 	harness.Check(t, err)
-	gomega.NewWithT(t).Expect(forged).To(gomega.And(gomega.ContainSubstring("tester@example.com"), gomega.Not(gomega.ContainSubstring("admins"))))
+	gomega.NewWithT(t).Expect(forged).
+		To(gomega.And(gomega.ContainSubstring("tester@example.com"), gomega.Not(gomega.ContainSubstring("admins"))))
 }

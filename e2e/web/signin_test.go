@@ -45,11 +45,11 @@ func oidcAcrossReplicas(t *testing.T, s *stage) {
 		visited = append(visited, r.URL.String())
 		return nil
 	}
-	first := fay.get("/namespaces/dev-oidc").want(http.StatusOK, "fay@example.com", "For how long")
+	first := fay.get("/namespaces/dev-oidc").want(http.StatusOK, "fay@example.com", "Wake until")
 	harness.Check(t, has(first.html, `href="/dev/schedules"`, `href="/dev/static/page.css`))
 	harness.Check(t, has(visited[0], "code_challenge_method=S256", "nonce="))
 	fay.get("/static/page.css").want(http.StatusOK)
-	fay.post("/namespaces/dev-oidc/wake", nil, "Origin", balancer.URL).want(http.StatusOK, "You hold dev-oidc awake")
+	fay.post("/namespaces/dev-oidc/wake", nil, "Origin", balancer.URL).want(http.StatusOK, "You keep dev-oidc awake")
 	s.AwaitReplicas(t, web, 2)
 	spec, _ := s.onlyHold(t, "dev-oidc")
 	g.Expect(spec.By).To(gomega.Equal("fay@example.com"))
@@ -60,8 +60,9 @@ func oidcAcrossReplicas(t *testing.T, s *stage) {
 	copied.client.Jar.SetCookies(first.Request.URL.ResolveReference(&url.URL{Path: "/"}), cookies)
 	replica.Kill()
 	replica.Start(t)
+	replica.AwaitURL(t, replica.URL+"/readyz")
 	for range addresses {
-		copied.await("/access", "fay@example.com")
+		copied.get("/access").want(http.StatusOK, "fay@example.com")
 	}
 	stream := copied.send(http.MethodGet, "/namespaces/dev-oidc", "", "Accept", "text/event-stream")
 	fay.post("/auth/sign-out", nil).want(http.StatusOK, "You have signed out")
@@ -139,7 +140,8 @@ func oidcRefusals(t *testing.T, s *stage) {
 		return nil
 	}
 	failing.get("/").want(http.StatusBadGateway, "The sign-in did not work").lacks(issuer.ClientSecret)
-	gomega.NewWithT(t).Expect(page.Log(t)).To(gomega.And(gomega.ContainSubstring("invalid_client"), gomega.Not(gomega.ContainSubstring(issuer.ClientSecret))))
+	gomega.NewWithT(t).Expect(page.Log(t)).
+		To(gomega.And(gomega.ContainSubstring("invalid_client"), gomega.Not(gomega.ContainSubstring(issuer.ClientSecret))))
 }
 
 func local(t *testing.T, s *stage) {
@@ -172,10 +174,10 @@ func localWithEdit(t *testing.T, s *stage) {
 	command.Run(t, "ui", "--listen="+harness.FreeAddress(t)).Want(t, 1, "name your namespace with -n")
 	page := command.StartPage(t, harness.FreeAddress(t), "-n", "dev-edit")
 	hana := newVisitor(t, page.URL)
-	hana.await(strings.TrimPrefix(page.Link, page.URL), "hana", "dev-edit", "Schedule nights has it asleep", "1 to 1 of 1")
-	hana.post("/namespaces/dev-edit/wake", url.Values{"for": {"change"}}).want(http.StatusOK, "You hold dev-edit awake")
+	hana.await(strings.TrimPrefix(page.Link, page.URL), "hana", "dev-edit", "Outside working hours", "1 to 1 of 1")
+	hana.post("/namespaces/dev-edit/wake", url.Values{"for": {"change"}}).want(http.StatusOK, "You keep dev-edit awake")
 	s.AwaitReplicas(t, web, 2)
-	hana.await("/namespaces/dev-edit", "Waking You hold it awake", "The week ahead")
+	hana.await("/namespaces/dev-edit", "Waking Kept awake by you", "The week ahead")
 }
 
 func TestWrongFlagsAreRefused(t *testing.T) {

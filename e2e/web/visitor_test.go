@@ -78,7 +78,8 @@ func (v *visitor) get(path string, headers ...string) answer {
 
 func (v *visitor) post(path string, form url.Values, headers ...string) answer {
 	v.t.Helper()
-	return v.read(v.send(http.MethodPost, path, form.Encode(), append([]string{"Content-Type", "application/x-www-form-urlencoded"}, headers...)...))
+	return v.read(v.send(http.MethodPost, path, form.Encode(),
+		append([]string{"Content-Type", "application/x-www-form-urlencoded"}, headers...)...))
 }
 
 // await asks for a page until it has the texts.
@@ -186,7 +187,10 @@ func startIssuer(t *testing.T) issuer {
 func (i issuer) flags(t *testing.T, publicURL string) []string {
 	dir := t.TempDir()
 	harness.WriteFiles(t, dir, harness.Files{"secret": i.ClientSecret + "\n"})
-	return []string{"--auth=oidc", "--public-url=" + publicURL, "--oidc-issuer=" + i.Issuer(), "--oidc-client-id=" + i.ClientID, "--oidc-client-secret-file=" + dir + "/secret"}
+	return []string{
+		"--auth=oidc", "--public-url=" + publicURL, "--oidc-issuer=" + i.Issuer(), "--oidc-client-id=" + i.ClientID,
+		"--oidc-client-secret-file=" + dir + "/secret",
+	}
 }
 
 // next is who signs in next.

@@ -5,31 +5,24 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/access"
-	"github.com/turndown-gitops/turndown/cmd/turndown/web/signin"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/view"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/policies/window"
-)
-
-// The actions, as the last part of a form's path.
-const (
-	actionWake   = "wake"
-	actionExtend = "extend"
-	actionSleep  = "sleep"
-	actionLetGo  = "let-go"
 )
 
 const (
@@ -38,163 +31,221 @@ const (
 	showTimeout = 3 * time.Second
 )
 
-// forPage turns the command line's advice into the page's.
-var forPage = strings.NewReplacer("give --for or --until", "choose a length or an end", "an override would", "a hold would")
+// An action does what a form asks, for someone who has been checked. The request has the namespace and who asks.
+type action func(context.Context, visit, overrides.Request, form) (outcome, error)
 
-// An outcome is what an action did.
+var actions = map[string]action{
+	view.ActionWake: wake, view.ActionExtend: extend, view.ActionSleep: sleep, view.ActionLetGo: letGo, view.ActionUndo: undo,
+}
+
+// An outcome is what an action did. Gone names the overrides that it deleted.
 type outcome struct {
-	notice string
-	// shows reports whether a state of the cluster has it.
-	shows func(*view.Cluster) bool
+	notice
+	gone []string
 }
 
 // retry is a form that was refused, as it was filled in.
 type retry struct {
-	Form  holdForm
+	Form  form
 	Cause string
 }
 
 func (s *server) act(w http.ResponseWriter, v visit) {
-	name, action := v.PathValue("name"), v.PathValue("action")
-	if refusal := s.checkAction(v, name, action); refusal != nil {
+	name, act := v.PathValue("name"), v.PathValue("action")
+	if refusal := s.checkAction(v, name, act); refusal != nil {
 		s.send(w, v, *refusal)
 		return
-	}
-	form := holdForm{
-		Back: signin.LocalPath(v.PostFormValue("back")), For: cmp.Or(v.PostFormValue("for"), defaultLength),
-		Until: v.PostFormValue("until"), Reason: strings.TrimSpace(text.Plain(v.PostFormValue("reason"))),
 	}
 	// A closed tab must not stop a write between the new hold and the deletion of the old.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.Context()), actionTimeout)
 	defer cancel()
 	request := overrides.Request{Cluster: inspect.Cluster{Client: s.Client}, Scope: decide.Scope{Namespace: name}, By: v.who.Name}
-	var done outcome
-	var err error
-	if action == actionLetGo {
-		done, err = letGo(ctx, v, request)
-	} else {
-		done, err = hold(ctx, v, request, action, form)
-	}
-	logger := log.FromContext(ctx).WithValues("user", v.who.Name, "action", action, "namespace", name)
+	// The second of a form that is sent twice must find the hold of the first, to replace it.
+	sent, turn := formOf(v), name+"/"+v.who.Name
+	s.acting.LockKey(turn)
+	done, err := actions[act](ctx, v, request, sent)
+	_ = s.acting.UnlockKey(turn) // it cannot fail
+	logger := log.FromContext(ctx).WithValues("user", v.who.Name, "action", act, "namespace", name)
 	if err != nil {
 		logger.Info("An action failed", "cause", err.Error())
-		s.send(w, v, v.screen(func(v visit) screen { return retryScreen(v, name, form, err) }))
+		s.send(w, v, v.screen(func(v visit) screen { return retryScreen(v, name, act, sent, err) }))
 		return
 	}
-	logger.Info("An action was taken", "outcome", done.notice)
+	logger.Info("An action was taken", "outcome", done.Text)
+	done.Namespace = name
 	s.awaitShown(v.Context(), done)
 	s.putNotice(w, done.notice)
-	http.Redirect(w, v.Request, s.PublicURL.Path+form.Back, http.StatusSeeOther)
+	http.Redirect(w, v.Request, s.PublicURL.Path+keeping(sent.Back, name), http.StatusSeeOther)
+}
+
+// keeping has a list that is filtered by state keep the namespace whose state has just changed.
+func keeping(back, name string) string {
+	address, err := url.Parse(back)
+	if err != nil || !address.Query().Has("state") {
+		return back
+	}
+	query := address.Query()
+	query.Set("keep", name)
+	address.RawQuery = query.Encode()
+	return address.String()
 }
 
 // checkAction returns the screen that refuses an action, if one does. It asks Kubernetes afresh.
-func (s *server) checkAction(v visit, name, action string) *screen {
-	if !isNamespace(name) || !slices.Contains([]string{actionWake, actionExtend, actionSleep, actionLetGo}, action) {
+func (s *server) checkAction(v visit, name, act string) *screen {
+	if !isNamespace(name) || actions[act] == nil {
 		return &notFound
 	}
 	if err := v.ParseForm(); err != nil {
-		return new(message(http.StatusBadRequest, "That form cannot be read", "It is damaged, or larger than 32 kB. Nothing was changed. Go back, and try again."))
+		return new(message(http.StatusBadRequest, "That form cannot be read",
+			"It is damaged, or larger than 32 kB. Nothing was changed. Go back, and try again."))
 	}
-	right, refusal := access.Hold, "You may not change "+name
-	if action == actionLetGo && v.holder() != v.who.Name {
-		right, refusal = access.End, "You may not end others' holds in "+name
+	right := access.Hold
+	if act == view.ActionLetGo && v.holder() != v.who.Name {
+		right = access.End
 	}
 	switch allowed := v.rights.Afresh(access.See, name) && v.rights.Afresh(right, name); {
 	case v.rights.Err() != nil:
 		return &unchecked
 	case !allowed && right == access.End:
-		return new(message(http.StatusForbidden, refusal, "That takes the right to delete its TurndownOverrides. Ask the holder to let go, or overrule the hold with one of your own."))
+		return new(message(http.StatusForbidden, "You may not end what others asked for in "+name,
+			"Ask them to stop it themselves, or overrule them by waking it or putting it to sleep."))
 	case !allowed:
-		return new(s.accessScreen(v, http.StatusForbidden, refusal, name))
+		return new(s.accessScreen(v, http.StatusForbidden, "You may not change "+name, name))
 	case v.state.Cluster == nil:
 		return &loading
 	}
 	return nil
 }
 
-// holder is whose holds a form lets go of. It is never empty, which to Cancel would mean everyone's.
+// holder is whose holds a form ends. It is never empty, which to Cancel would mean everyone's.
 func (v visit) holder() string { return cmp.Or(v.PostFormValue("holder"), v.who.Name) }
 
-func hold(ctx context.Context, v visit, request overrides.Request, action string, form holdForm) (_ outcome, err error) {
-	cluster, name, now := v.state.Cluster, request.Scope.Namespace, time.Now()
-	request.State, request.Reason = v1alpha1.OverrideAwake, form.Reason
-	from := now
-	switch action {
-	case actionSleep:
-		request.State = v1alpha1.OverrideAsleep
-	case actionExtend:
-		from, request.Reason = window.Latest(now, cluster.AwakeUntil(name)), cmp.Or(form.Reason, cluster.ReasonOf(name, v.who.Name))
+func wake(ctx context.Context, v visit, request overrides.Request, sent form) (outcome, error) {
+	return keepAwake(ctx, v, request, sent, time.Now())
+}
+
+// extend counts from the time that its button showed.
+func extend(ctx context.Context, v visit, request overrides.Request, sent form) (outcome, error) {
+	from, err := time.Parse(time.RFC3339, v.PostFormValue("from"))
+	if err != nil {
+		from = v.state.Cluster.AwakeUntil(request.Scope.Namespace)
 	}
-	if request.Until, err = form.end(from, v.zone); err != nil {
+	return keepAwake(ctx, v, request, sent, window.Latest(time.Now(), from))
+}
+
+func keepAwake(ctx context.Context, v visit, request overrides.Request, sent form, from time.Time) (_ outcome, err error) {
+	request.State, request.Shorten = v1alpha1.OverrideAwake, v.PostFormValue("shorten") != ""
+	request.Reason = cmp.Or(sent.Reason, v.state.Cluster.ReasonOf(v.reader(), request.Scope.Namespace))
+	if request.Until, err = sent.end(v, from); err != nil {
 		return outcome{}, err
 	}
-	if request.Until.IsZero() && action == actionExtend {
-		request.Until = cluster.View.Config.NextScheduledChange(request.Scope, from)
+	return write(ctx, v, request, nil)
+}
+
+func sleep(ctx context.Context, v visit, request overrides.Request, sent form) (_ outcome, err error) {
+	request.State, request.Reason = v1alpha1.OverrideAsleep, sent.Reason
+	if request.Until, err = sent.end(v, time.Now()); err != nil {
+		return outcome{}, err
 	}
-	// The feed's evaluation may be a minute old, and a maxOverride counts from now.
-	result, err := request.Write(ctx, inspect.View{Evaluation: evaluate.EvaluateOnce(cluster.View.Config, nil, now), Access: cluster.View.Access})
+	forecast, err := request.Foresee(v.state.Cluster.View)
 	if err != nil {
 		return outcome{}, err
 	}
-	reader := v.reader()
-	sentences := []string{"You hold " + name + " " + strings.ToLower(string(request.State)) + " until " + reader.At(result.Until).Text + "."}
-	if len(result.Overrules) > 0 {
-		sentences = append(sentences, "That overrules "+holders(result.Overrules)+".")
+	if view.NothingSleeps(forecast.Notes) {
+		return outcome{}, mistake(v.reader().Notes(forecast.Notes))
 	}
-	for _, note := range result.Notes {
-		sentences = append(sentences, view.Sentence(reader.Tell(forPage.Replace(note.String()), "")))
-	}
-	return outcome{strings.Join(sentences, " "), func(c *view.Cluster) bool { return c.Has(name, result.Name) }}, nil
+	return write(ctx, v, request, slices.DeleteFunc(forecast.Notes, func(n overrides.Note) bool { return n.Kind != overrides.NoteNeeded }))
 }
 
-func letGo(ctx context.Context, v visit, request overrides.Request) (outcome, error) {
-	name := request.Scope.Namespace
+// write takes the notes on needs from its caller, since its own evaluation has no workloads.
+func write(ctx context.Context, v visit, request overrides.Request, needs []overrides.Note) (outcome, error) {
+	// The feed's evaluation may be a minute old, and a maxOverride counts from now.
+	seen, r := v.state.Cluster.View, v.reader()
+	result, err := request.Write(ctx, inspect.View{Evaluation: evaluate.EvaluateOnce(seen.Config, nil, time.Now()), Access: seen.Access})
+	if err != nil {
+		return outcome{}, err
+	}
+	done := "You keep " + request.Scope.Namespace + " " + strings.ToLower(string(request.State)) + " until " + r.Clock(result.Until) + "."
+	notes := r.Notes(append(needs, result.Notes...))
+	return outcome{notice: notice{
+		Text: view.Sentences(done, r.Overruling(result.Overrules), notes), Short: notes != "", Hold: result.Name, Undo: undoing(result.Replaced),
+	}}, nil
+}
+
+func letGo(ctx context.Context, v visit, request overrides.Request, _ form) (outcome, error) {
+	name, r := request.Scope.Namespace, v.reader()
 	request.Holder = v.holder()
 	result, err := request.Cancel(ctx)
 	if err != nil {
 		return outcome{}, err
 	}
-	notice := "You have let go of " + name + "."
-	if len(result.Deleted) == 0 {
-		notice = "That hold on " + name + " had ended already."
-	} else if request.Holder != v.who.Name {
-		notice = "You have ended the hold of " + text.Plain(request.Holder) + " on " + name + "."
+	var done outcome
+	switch {
+	case len(result.Ended) == 0:
+		done.Text = "That had ended already in " + name + "."
+	case request.Holder != v.who.Name:
+		done.Text = "You have ended what " + r.Who(request.Holder) + " asked for in " + name + "."
+	default:
+		done.Text, done.Undo = "You no longer keep "+name+" "+strings.ToLower(string(result.Ended[0].State))+".", undoing(result.Ended)
 	}
 	if len(result.Remaining) > 0 {
-		notice += " It is still held by " + holders(result.Remaining) + "."
+		done.Text += " Still in force: " + r.Holders(result.Remaining) + "."
 	}
-	return outcome{notice, func(c *view.Cluster) bool {
-		return !slices.ContainsFunc(result.Deleted, func(deleted string) bool { return c.Has(name, strings.TrimPrefix(deleted, name+"/")) })
-	}}, nil
+	for _, deleted := range result.Deleted {
+		done.gone = append(done.gone, strings.TrimPrefix(deleted, name+"/"))
+	}
+	return done, nil
 }
 
-func holders(held []inspect.OverrideStatus) string {
-	var names []string
-	for _, o := range held {
-		names = append(names, text.Plain(o.Who()))
+// undo puts back the reader's earlier hold or, if there was none, deletes the one that an action made.
+func undo(ctx context.Context, v visit, request overrides.Request, sent form) (outcome, error) {
+	name := request.Scope.Namespace
+	if until, err := time.Parse(time.RFC3339, sent.Until); err == nil && until.After(time.Now()) {
+		request.State, request.Until, request.Reason, request.Shorten = v1alpha1.OverrideAwake, until, sent.Reason, true
+		if v.PostFormValue("state") == string(v1alpha1.OverrideAsleep) {
+			request.State = v1alpha1.OverrideAsleep
+		}
+		done, err := write(ctx, v, request, nil)
+		done.Text, done.Undo = "Undone. "+done.Text, nil
+		return done, err
 	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
+	made := v.state.Cluster.Own(v.reader(), name, v.PostFormValue("hold"))
+	if made == nil {
+		return outcome{}, mistake("That has ended or changed since, so there is nothing to undo.")
+	}
+	err := client.IgnoreNotFound(request.Client.Delete(ctx, made.DeepCopy()))
+	return outcome{notice{Text: "Undone. " + name + " is as it was before."}, []string{made.Name}}, err
 }
 
-func retryScreen(v visit, name string, form holdForm, err error) screen {
-	status, cause := http.StatusUnprocessableEntity, v.reader().Tell(forPage.Replace(err.Error()), "the cause is in another namespace: ask the platform team")
-	if _, lost := errors.AsType[interface {
-		error
-		Timeout() bool
-	}](err); lost || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) {
-		status, cause = http.StatusBadGateway, "Kubernetes did not answer: look at the namespace, and try again if nothing has changed"
+func retryScreen(v visit, name, act string, sent form, err error) screen {
+	status, cause := http.StatusUnprocessableEntity, view.Refusal(err)
+	switch typed, isMistake := errors.AsType[mistake](err); {
+	case isMistake:
+		cause = string(typed)
+	case cause != "":
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		cause = "A rule of the cluster refused that. The platform team can tell more from its words: " + text.Plain(err.Error())
+	default:
+		status, cause = http.StatusBadGateway, "The cluster did not answer. Look at the environment, and try again if nothing has changed."
 	}
-	page, _ := v.state.Cluster.Namespace(v.reader(), name)
-	form.Summary = page.Summary
-	form.Name = name
-	return screen{Status: status, Template: "retry", Title: "That did not work", Tab: "namespaces", Content: retry{form, view.Sentence(cause)}}
+	switch page, _ := v.state.Cluster.Namespace(v.reader(), name); act {
+	case view.ActionSleep:
+		sent.Offer = page.Sleep
+	case view.ActionWake, view.ActionExtend:
+		sent.Offer = page.Wake
+	}
+	return screen{Status: status, Template: "retry", Title: "That did not work", Tab: "namespaces", Content: retry{sent, cause}}
 }
 
 func (s *server) awaitShown(ctx context.Context, done outcome) {
 	ctx, cancel := context.WithTimeout(ctx, showTimeout)
 	defer cancel()
-	for state := s.Feed.Latest(); !done.shows(state.Cluster); state = s.Feed.Latest() {
+	for {
+		state := s.Feed.Latest()
+		has := func(name string) bool { return state.Cluster.Has(done.Namespace, name) }
+		if (done.Hold == "" || has(done.Hold)) && !slices.ContainsFunc(done.gone, has) {
+			return
+		}
 		select {
 		case <-state.Replaced():
 		case <-ctx.Done():

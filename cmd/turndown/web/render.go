@@ -28,7 +28,7 @@ type screen struct {
 	Tab string
 	// Content is of the type that its template takes.
 	Content any
-	Alerts  []string
+	Alerts  []view.Problem
 	// Here is where its forms come back to, and Zone is that of its times.
 	Here, Zone string
 }
@@ -38,7 +38,7 @@ type document struct {
 	screen
 	User, Cluster    string
 	CanSignOut, Live bool
-	Notice           string
+	Notice           *notice
 }
 
 // renderer has one set of templates for each kind of screen.
@@ -54,14 +54,11 @@ func newRenderer(prefix string) (*renderer, error) {
 	shared, err := template.New("").Funcs(template.FuncMap{
 		"link":   func(parts ...string) string { return prefix + strings.Join(parts, "") },
 		"static": func(name string) string { return prefix + "/static/" + name + "?v=" + versions[name] },
-		"form": func(s view.Summary, back string) holdForm {
-			return holdForm{Summary: s, Back: back, For: defaultLength}
-		},
+		"form":   func(offer view.Offer, back string) form { return form{Offer: offer, Back: back, For: offer.Default} },
 		"list": func(f view.Filter, state view.State, page int) string {
 			return prefix + "/" + query(url.Values{"q": {f.Search}, "team": {f.Team}, "state": {string(state)}}, page)
 		},
-		"lengths": func() []length { return lengths },
-		"host":    func(address string) string { return address[strings.Index(address, "//")+2:] },
+		"host": func(address string) string { return address[strings.Index(address, "//")+2:] },
 	}).ParseFS(files, "templates/layout.html", "templates/parts.html")
 	if err != nil {
 		return nil, err

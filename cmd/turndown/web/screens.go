@@ -7,11 +7,8 @@ import (
 	"strings"
 	"time"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/yaml"
 
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/signin"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/view"
@@ -24,11 +21,11 @@ const maxSearch = 100
 type maker func(visit) screen
 
 var (
-	notFound = message(http.StatusNotFound, "There is no such page", "Check the address, or start from the list of namespaces.")
+	notFound = message(http.StatusNotFound, "There is no such page", "Check the address, or start from the list of environments.")
 	loading  = message(http.StatusServiceUnavailable, "Reading the cluster",
-		"This takes a few seconds after a start. If it lasts, the log of turndown ui says what cannot be listed.")
-	unchecked = message(http.StatusServiceUnavailable, "Your rights cannot be checked",
-		"Kubernetes does not answer, so nothing is shown and nothing was changed. Try again in a moment. If it lasts, ask the platform team.")
+		"This takes a few seconds after a start. If it lasts, the platform team finds the cause in the log of turndown ui.")
+	unchecked = message(http.StatusServiceUnavailable, "Your access cannot be checked",
+		"The cluster does not answer, so nothing is shown and nothing was changed. Try again in a moment. If it lasts, ask the platform team.")
 )
 
 func message(status int, title, advice string) screen {
@@ -56,19 +53,24 @@ func (v visit) screen(build maker) screen {
 		return loading
 	}
 	made := build(v)
-	if made.Alerts = append(made.Alerts, v.state.Cluster.Alerts(v.reader())...); v.state.Behind {
-		made.Alerts = append(made.Alerts, "The cluster cannot be read at the moment, so this may be out of date. It catches up by itself. If it does not, ask the platform team.")
+	made.Alerts = append(made.Alerts, v.state.Cluster.Alerts(v.reader())...)
+	if v.state.Behind {
+		made.Alerts = append(made.Alerts, view.Problem{
+			ID: "behind", Summary: "The cluster cannot be read at the moment, so this may be out of date.",
+			Advice: "It catches up by itself. If it does not, ask the platform team.",
+		})
 	}
 	if err := v.rights.Err(); err != nil {
 		log.FromContext(v.Context()).Error(err, "Could not review a reader's access")
 		return unchecked
 	}
-	made.Status, made.Here, made.Zone = cmp.Or(made.Status, http.StatusOK), signin.LocalPath(v.URL.RequestURI()), strings.ReplaceAll(v.zone.String(), "_", " ")
+	made.Status, made.Here = cmp.Or(made.Status, http.StatusOK), signin.LocalPath(v.URL.RequestURI())
+	made.Zone = strings.ReplaceAll(v.zone.String(), "_", " ")
 	return made
 }
 
 func (v visit) reader() view.Reader {
-	return v.state.Cluster.Reader(v.rights, v.who.Name, time.Now().In(v.zone))
+	return view.Reader{Rights: v.rights, Name: v.who.Name, Now: time.Now().In(v.zone)}
 }
 
 func (v visit) pageNumber() int {
@@ -80,12 +82,12 @@ func (s *server) namespaces(v visit) screen {
 	asked := v.URL.Query()
 	list := v.state.Cluster.Namespaces(v.reader(), view.Filter{
 		Search: text.Cut(text.Plain(asked.Get("q")), maxSearch), Team: text.Cut(text.Plain(asked.Get("team")), maxSearch),
-		State: view.State(asked.Get("state")), Page: v.pageNumber(),
+		State: view.State(asked.Get("state")), Page: v.pageNumber(), Keep: asked.Get("keep"),
 	})
 	if list.Visible == 0 && !v.rights.SeesAll() {
-		return s.accessScreen(v, http.StatusOK, "You have no namespace here yet", "")
+		return s.accessScreen(v, http.StatusOK, "You have no environment here yet", "")
 	}
-	return screen{Template: "namespaces", Title: "Namespaces", Tab: "namespaces", Content: list}
+	return screen{Template: "namespaces", Title: "Environments", Tab: "namespaces", Content: list}
 }
 
 // namespace answers alike for one that is hidden and for one that does not exist, unless the reader could see either.
@@ -99,9 +101,9 @@ func (s *server) namespace(v visit) screen {
 	}
 	page, exists := v.state.Cluster.Namespace(v.reader(), name)
 	if only := v.state.Cluster.Only; !exists && only != "" && only != name {
-		return message(http.StatusNotFound, "This page shows only "+only, "For the other namespace, run turndown ui -n "+name+".")
+		return message(http.StatusNotFound, "This page shows only "+only, "For the other one, run turndown ui -n "+name+".")
 	} else if !exists {
-		return message(http.StatusNotFound, "There is no namespace "+name, "It may have been deleted. Look for it in the list of namespaces.")
+		return message(http.StatusNotFound, "There is no environment "+name, "It may have been deleted. Look for it in the list of environments.")
 	}
 	return screen{Template: "namespace", Title: name, Tab: "namespaces", Content: page}
 }
@@ -109,42 +111,15 @@ func (s *server) namespace(v visit) screen {
 func isNamespace(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
 func (s *server) schedules(v visit) screen {
-	return screen{Template: "schedules", Title: "Schedules", Tab: "schedules", Content: v.state.Cluster.Schedules(v.reader(), v.pageNumber())}
+	list := v.state.Cluster.Schedules(v.reader(), v.pageNumber())
+	return screen{Template: "schedules", Title: "Schedules", Tab: "schedules", Content: list}
 }
 
 func (s *server) schedule(v visit) screen {
 	page, shown := v.state.Cluster.Schedule(v.reader(), v.PathValue("name"))
 	if !shown {
-		return message(http.StatusNotFound, "You have no such schedule", "It does not exist, or reaches no namespace that you may see. The list of schedules has yours.")
+		return message(http.StatusNotFound, "You have no such schedule",
+			"It does not exist, or covers no environment that you may see. The list of schedules has yours.")
 	}
 	return screen{Template: "schedule", Title: page.Name, Tab: "schedules", Content: page}
-}
-
-// checked is what the reviews were given, and what to ask for.
-type checked struct {
-	*signin.Identity
-	Namespace, Binding string
-}
-
-func (s *server) access(v visit) screen {
-	name := v.URL.Query().Get("namespace")
-	if !isNamespace(name) {
-		name = ""
-	}
-	return s.accessScreen(v, http.StatusOK, "Your access", name)
-}
-
-func (s *server) accessScreen(v visit, status int, title, namespace string) screen {
-	binding, _ := yaml.Marshal(rbacv1.RoleBinding{ // it has only strings
-		TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "RoleBinding"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(namespace, "NAMESPACE"), Name: bindingName(v.who.Name)},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: s.UserRole},
-		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: v.who.Name}},
-	})
-	return screen{Status: status, Template: "access", Title: title, Content: checked{v.who, namespace, string(binding)}}
-}
-
-// bindingName differs between users, so that applying one binding takes nothing from another user.
-func bindingName(user string) string {
-	return "turndown-" + strings.NewReplacer("/", "-", "%", "-").Replace(user)
 }

@@ -1,4 +1,5 @@
-// Package web serves the page. Its handlers read a feed and ask what the reader may see. Their only writes are overrides.
+// Package web serves the page. Its handlers read a feed and ask what the reader may see.
+// They write only overrides and sessions.
 package web
 
 import (
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/access"
@@ -20,6 +22,7 @@ const (
 	contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 	largestForm = 32 << 10
+	actionLocks = 256
 	// zoneCookie is set by the page's script.
 	zoneCookie = "turndown-zone"
 )
@@ -47,11 +50,13 @@ type server struct {
 	renderer *renderer
 	events   events
 	streams  atomic.Int32
+	acting   keymutex.KeyMutex
 }
 
 // New returns the page's handler.
 func New(options Options) (http.Handler, error) {
 	s := &server{Options: options, rights: access.NewCache(options.Review, options.Bindings.Naming, clock.RealClock{})}
+	s.acting = keymutex.NewHashed(actionLocks)
 	var err error
 	if s.renderer, err = newRenderer(options.PublicURL.Path); err != nil {
 		return nil, err

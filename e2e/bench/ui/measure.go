@@ -152,8 +152,8 @@ func (o openPages) follow(stream io.ReadCloser) {
 func (b *bench) measureChanges(open openPages) (holds, workloads timings) {
 	for round := range b.rounds {
 		hold := harness.Override(namespaceOf(0), "hold", v1alpha1.OverrideAsleep, harness.In(time.Hour))
-		hold.Spec.Reason = fmt.Sprint(markerPrefix, "hold", round)
-		holds = append(holds, b.timeChange(open, hold, hold.Spec.Reason, open.all))
+		hold.Spec.By = fmt.Sprint(markerPrefix, "hold", round)
+		holds = append(holds, b.timeChange(open, hold, hold.Spec.By, open.all))
 		b.env.Delete(b.t, hold)
 		name := fmt.Sprint(markerPrefix, "workload", round)
 		workloads = append(workloads, b.timeChange(open, harness.Deployment(namespaceOf(0), name, 2), name, open.ofNamespace))

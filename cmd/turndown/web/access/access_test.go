@@ -132,7 +132,8 @@ func TestAFirstListWaitsOnlyForWhereABindingNamesTheReader(t *testing.T) {
 			time.Sleep(time.Second)
 			return q.Namespace == "dev" || q.Namespace == "cloud", nil
 		}
-		cache := NewCache(review, func(signin.Identity) map[string]bool { return map[string]bool{"dev": true, "misbound": true} }, clock.RealClock{})
+		cache := NewCache(review, func(signin.Identity) map[string]bool { return map[string]bool{"dev": true, "misbound": true} },
+			clock.RealClock{})
 		list := func(name string) []string {
 			rights := cache.For(signin.Identity{Name: name})
 			rights.Load(namespaces)

@@ -6,20 +6,17 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/access"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/signin"
 	"github.com/turndown-gitops/turndown/cmd/turndown/web/view"
+	"github.com/turndown-gitops/turndown/policies/answer"
 	"github.com/turndown-gitops/turndown/policies/backoff"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
-	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
@@ -37,20 +34,23 @@ func (f *Feed) Watch(ctx context.Context, cluster inspect.Cluster) {
 	e := engine.New(engine.Options{Caches: caches, SystemNamespace: cluster.SystemNamespace, ReadOnly: true})
 	e.Store.SetPools(&evaluate.Pools{})     // only the controller asks the clouds, and tells of them in status
 	running.Go(func() { _ = e.Start(ctx) }) // it ends only with ctx
-	evaluated, more := e.Store.Subscribe(), watchExtras(ctx, &running, caches, "")
+	evaluated, follower, addresses := e.Store.Subscribe(), inspect.NewFollower(cluster), watchLinks(ctx, &running, caches, "")
+	running.Go(func() { follower.Run(ctx) })
 	for rest := time.Duration(0); backoff.Sleep(ctx, clock.RealClock{}, rest); {
 		select {
 		case <-ctx.Done():
 			return
 		case <-evaluated:
 		case <-e.Inputs.SchedulesTouched():
-		case <-more.changed:
+		case <-follower.Changed():
+		case <-addresses.changed:
 		}
 		started := time.Now()
 		schedules := e.Inputs.AllSchedules()
 		e.Store.SetDatabases(evaluate.DatabasesInStatus(schedules)) // a config keeps the status that it was compiled with
 		if latest := e.Store.Evaluation(); latest != nil {
-			f.show(more.inputs(inspect.Of(latest), schedules))
+			answers := follower.Answers(latest, schedules)
+			f.show(view.Inputs{View: inspect.Of(latest), Answers: answers, Schedules: schedules, Links: addresses.byNamespace()})
 		}
 		f.setBehind(ctx, e.Behind())
 		rest = max(minRest, time.Since(started))
@@ -72,14 +72,16 @@ func MayWatch(ctx context.Context, cluster inspect.Cluster) (bool, error) {
 func (f *Feed) Poll(ctx context.Context, cluster inspect.Cluster, namespace string) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	more := watchExtras(ctx, &running, cache.NewFactory(cluster.Config), namespace)
+	var answers *answer.Answers
+	addresses := watchLinks(ctx, &running, cache.NewFactory(cluster.Config), namespace)
 	for rest := time.Duration(0); backoff.Sleep(ctx, clock.RealClock{}, rest); {
 		started := time.Now()
 		look, err := cluster.Look(ctx, namespace)
 		if err == nil {
-			in := more.inputs(look, look.Config.Inputs.Schedules)
-			in.Only = namespace
-			f.show(in)
+			answers = look.Answers(answers)
+			f.show(view.Inputs{
+				View: look, Answers: answers, Schedules: look.Config.Inputs.Schedules, Links: addresses.byNamespace(), Only: namespace,
+			})
 		}
 		f.setBehind(ctx, err)
 		rest = max(pollInterval, 3*time.Since(started))
@@ -87,7 +89,7 @@ func (f *Feed) Poll(ctx context.Context, cluster inspect.Cluster, namespace stri
 }
 
 func (f *Feed) show(in view.Inputs) {
-	next := view.NewCluster(in, f.Latest().Cluster)
+	next := view.NewCluster(in)
 	f.update(func(s *State) { s.Cluster = next })
 }
 
@@ -100,44 +102,4 @@ func (f *Feed) setBehind(ctx context.Context, cause error) {
 		log.FromContext(ctx).Error(cause, "The page is out of date until the cluster can be read")
 	}
 	f.update(func(s *State) { s.Behind = cause != nil })
-}
-
-// extras are what the page shows and no verdict depends on. One that cannot be listed is left out.
-type extras struct {
-	changed   kube.Signal
-	summaries *cache.Cache[*v1alpha1.TurndownSummary]
-	links     []*cache.Cache[links]
-}
-
-func watchExtras(ctx context.Context, running *sync.WaitGroup, caches *cache.Factory, namespace string) *extras {
-	x := &extras{changed: kube.NewSignal()}
-	onChange := func(types.NamespacedName) { x.changed.Raise() }
-	x.summaries = cache.New(caches, cache.Options[*v1alpha1.TurndownSummary]{Resource: kube.Summaries, Namespace: namespace, Trim: trimSummary, OnChange: onChange})
-	running.Go(func() { x.summaries.Run(ctx) })
-	for resource, trim := range linkSources {
-		source := cache.New(caches, cache.Options[links]{Resource: resource, Namespace: namespace, Trim: trim, Equal: links.equal, OnChange: onChange})
-		x.links = append(x.links, source)
-		running.Go(func() { source.Run(ctx) })
-	}
-	return x
-}
-
-func trimSummary(obj runtime.Object) (*v1alpha1.TurndownSummary, bool) {
-	summary := obj.(*v1alpha1.TurndownSummary)
-	kept := &v1alpha1.TurndownSummary{Problems: summary.Problems}
-	kept.Namespace = summary.Namespace
-	return kept, summary.Name == v1alpha1.SummaryName && len(summary.Problems) > 0
-}
-
-func (x *extras) inputs(look inspect.View, schedules []*v1alpha1.TurndownSchedule) view.Inputs {
-	in := view.Inputs{View: look, Schedules: schedules, Problems: map[string][]v1alpha1.Problem{}, Links: map[string][]string{}}
-	for _, summary := range x.summaries.List() {
-		in.Problems[summary.Namespace] = summary.Problems
-	}
-	for _, source := range x.links {
-		for _, found := range source.List() {
-			in.Links[found.namespace] = append(in.Links[found.namespace], found.urls...)
-		}
-	}
-	return in
 }

@@ -1,14 +1,20 @@
 package feed
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/turndown-gitops/turndown/reconcile/kube"
+	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
 
 // links are the addresses that one object serves.
@@ -20,6 +26,34 @@ type links struct {
 var linkSources = map[schema.GroupVersionResource]func(runtime.Object) (links, bool){
 	networkingv1.SchemeGroupVersion.WithResource("ingresses"):                   ingressLinks,
 	{Group: "gateway.networking.k8s.io", Version: "v1", Resource: "httproutes"}: routeLinks,
+}
+
+// linkCaches follow the sources. One that cannot be listed is left out.
+type linkCaches struct {
+	changed kube.Signal
+	sources []*cache.Cache[links]
+}
+
+func watchLinks(ctx context.Context, running *sync.WaitGroup, caches *cache.Factory, namespace string) *linkCaches {
+	c := &linkCaches{changed: kube.NewSignal()}
+	for resource, trim := range linkSources {
+		source := cache.New(caches, cache.Options[links]{
+			Resource: resource, Namespace: namespace, Trim: trim, Equal: links.equal, OnChange: func(types.NamespacedName) { c.changed.Raise() },
+		})
+		c.sources = append(c.sources, source)
+		running.Go(func() { source.Run(ctx) })
+	}
+	return c
+}
+
+func (c *linkCaches) byNamespace() map[string][]string {
+	urls := map[string][]string{}
+	for _, source := range c.sources {
+		for _, found := range source.List() {
+			urls[found.namespace] = append(urls[found.namespace], found.urls...)
+		}
+	}
+	return urls
 }
 
 func (l links) equal(other links) bool { return slices.Equal(l.urls, other.urls) }

@@ -103,7 +103,9 @@ func (o *OIDC) signOut(w http.ResponseWriter, r *http.Request) *Refusal {
 		return unreachable(r, err, "You are still signed in")
 	}
 	o.jar.drop(w, sessionCookie)
-	return &Refusal{Status: http.StatusOK, Title: "You have signed out", Advice: "What you keep awake stays awake until its time.", SignIn: "/"}
+	return &Refusal{
+		Status: http.StatusOK, Title: "You have signed out", Advice: "What you keep awake stays awake until its time.", SignIn: "/",
+	}
 }
 
 func (o *OIDC) begin(w http.ResponseWriter, r *http.Request, back string, tryGroups bool) *Refusal {

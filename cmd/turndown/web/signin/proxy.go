@@ -22,7 +22,8 @@ type Proxy struct {
 func (p Proxy) Admit(_ http.ResponseWriter, r *http.Request) (*Identity, *Refusal) {
 	names := r.Header.Values(p.UserHeader)
 	if p.UserHeader == "" {
-		if names = r.Header.Values("X-Forwarded-Email"); strings.Join(names, "") == "" {
+		names = r.Header.Values("X-Forwarded-Email")
+		if strings.Join(names, "") == "" {
 			names = r.Header.Values("X-Forwarded-User")
 		}
 	}

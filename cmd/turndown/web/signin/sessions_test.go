@@ -64,7 +64,8 @@ func TestWhereAndHowLongASessionHolds(t *testing.T) {
 func TestCookiesAreForThisHostAndNoScript(t *testing.T) {
 	g, response := NewWithT(t), httptest.NewRecorder()
 	newPage(g, nil, "secret", "").jar.set(response, sessionCookie, "token", 8*time.Hour)
-	g.Expect(response.Header().Get("Set-Cookie")).To(And(HavePrefix("__Host-"), HaveSuffix("; Path=/; Max-Age=28800; HttpOnly; Secure; SameSite=Lax")))
+	g.Expect(response.Header().Get("Set-Cookie")).
+		To(And(HavePrefix("__Host-"), HaveSuffix("; Path=/; Max-Age=28800; HttpOnly; Secure; SameSite=Lax")))
 }
 
 func TestSessionsDoNotPileUp(t *testing.T) {

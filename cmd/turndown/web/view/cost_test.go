@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
-	"github.com/turndown-gitops/turndown/cmd/turndown/web/view"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 )
@@ -52,20 +51,11 @@ var evaluations = map[string]func(testing.TB, *company){
 		}
 	},
 	"page": func(t testing.TB, c *company) {
-		cluster := view.NewCluster(view.Inputs{View: inspect.Of(c.evaluation()), Schedules: c.inputs.Schedules}, nil)
-		if _, found := cluster.Namespace(cluster.Reader(admin{}, "admin", now), "team"); !found {
+		if c.page(ann(), "team").Name == "" {
 			t.Fatal("the page has no such namespace")
 		}
 	},
 }
-
-type admin struct{}
-
-func (admin) SeesAll() bool       { return true }
-func (admin) Sees(string) bool    { return true }
-func (admin) MayHold(string) bool { return true }
-func (admin) MayEnd(string) bool  { return true }
-func (admin) Load([]string)       {}
 
 type cost struct {
 	bytes int64

@@ -1,12 +1,11 @@
 package view
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/delivery"
+	"github.com/turndown-gitops/turndown/policies/cause"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
 )
 
 // Filter narrows the list of namespaces. The zero value takes all.
@@ -14,6 +13,8 @@ type Filter struct {
 	Search, Team string
 	State        State
 	Page         int
+	// Keep is listed whatever its state, since the reader has just changed that.
+	Keep string
 }
 
 // Namespaces is the list of namespaces.
@@ -21,125 +22,125 @@ type Namespaces struct {
 	Filter Filter
 	// Visible counts those that the reader may see, whatever the filter.
 	Visible int
-	// Matching counts those that the search and the team leave, in any state.
-	Matching int
-	Counts   []StateCount
-	Teams    []string
-	Rows     []Summary
-	Paging   Paging
+	Chips   []Chip
+	Teams   []string
+	Rows    []Summary
+	Paging  Paging
 }
 
-// StateCount is how many namespaces a filter by state would leave.
-type StateCount struct {
+// Chip is a filter by state, with how many it would leave.
+type Chip struct {
 	State State
 	Count int
 }
+
+// Label is the filter in words.
+func (c Chip) Label() string { return c.State.Label() }
 
 // Summary is one namespace in a few words, with what its reader can do about it.
 type Summary struct {
 	Name, Team string
 	State      State
 	Why        string
-	// Trouble is its first failure.
-	Trouble Problem
-	Next    Next
+	// Cause is what keeps it from being as Why has it, if anything does.
+	Cause Problem
+	Next  Next
 	// Ready counts those of the Wanted awake workloads that are.
 	Ready, Wanted int
-	// Starting is what its wake waits for outside the cluster.
-	Starting string
-
+	// Link opens the application.
+	Link string
 	// CanSleep is false where no hold would change anything.
 	CanSleep, MayHold bool
-	// Sleeping is true if some of it is wanted asleep, and Extendable if it is awake until some time.
-	Sleeping, Extendable bool
-	// Held is true if the reader has a hold to let go of.
-	Held bool
+	Wake, Stop        Offer
+	OwnHolds          string
 }
 
 // Namespaces lists those that the reader may see.
 func (c *Cluster) Namespaces(r Reader, filter Filter) Namespaces {
-	page := Namespaces{Filter: filter, Counts: []StateCount{{State: Awake}, {State: Waking}, {State: Asleep}, {State: Trouble}}}
+	page := Namespaces{Filter: filter, Chips: []Chip{{}, {State: Awake}, {State: Waking}, {State: Asleep}, {State: Trouble}, {State: Mine}}}
 	search := strings.ToLower(strings.TrimSpace(filter.Search))
 	var found []*namespace
+	r.Load(c.names)
 	for _, n := range c.visible(r, c.listed) {
-		if page.Visible++; n.team != "" {
+		page.Visible++
+		if n.team != "" {
 			page.Teams = append(page.Teams, n.team)
 		}
-		if filter.Team != "" && n.team != filter.Team || !strings.Contains(n.name, search) && !strings.Contains(strings.ToLower(n.team), search) {
+		if filter.Team != "" && n.team != filter.Team || !strings.Contains(n.Namespace+" "+strings.ToLower(n.team), search) {
 			continue
 		}
-		page.Matching++
-		filed := n.state.filed()
-		page.Counts[slices.IndexFunc(page.Counts, func(c StateCount) bool { return c.State == filed })].Count++
-		if filter.State == "" || filter.State == filed {
+		for i, chip := range page.Chips {
+			if n.isFiled(r, chip.State) {
+				page.Chips[i].Count++
+			}
+		}
+		if n.isFiled(r, filter.State) || n.Namespace == filter.Keep {
 			found = append(found, n)
 		}
 	}
 	slices.Sort(page.Teams)
 	page.Teams = slices.Compact(page.Teams)
 	found, page.Paging = paginate(found, filter.Page)
+	r.LoadHolds(namesOf(found))
 	for _, n := range found {
-		page.Rows = append(page.Rows, c.summary(r, n))
+		page.Rows = append(page.Rows, c.summary(r, n, c.wakeOffer))
 	}
 	return page
 }
 
-func (c *Cluster) visible(r Reader, among []*namespace) []*namespace {
-	if r.SeesAll() {
-		return among
-	}
+// SeesAny reports whether the reader's list has a namespace.
+func (c *Cluster) SeesAny(r Reader) bool {
 	r.Load(c.names)
-	return slices.DeleteFunc(slices.Clone(among), func(n *namespace) bool { return !r.Sees(n.name) })
+	return slices.ContainsFunc(c.names, r.Sees)
 }
 
-func (c *Cluster) summary(r Reader, n *namespace) Summary {
-	s := Summary{
-		Name: n.name, Team: plain(n.team), State: n.state, Next: r.next(n.nextSleep, n.nextWake), Ready: n.ready, Wanted: n.wantedAwake,
-		CanSleep: n.scheduled > 0, MayHold: r.MayHold(n.name), Sleeping: n.wantedAwake < n.scheduled, Extendable: !n.nextSleep.IsZero(),
-		Held: slices.ContainsFunc(n.holds, func(o *decide.Override) bool { return endable(o) && decide.Holder(o.Source) == r.Name }),
+func namesOf(namespaces []*namespace) (names []string) {
+	for _, n := range namespaces {
+		names = append(names, n.Namespace)
 	}
-	if s.Next.Verb == "" && slices.ContainsFunc(n.verdictGroup, func(k verdictGroup) bool { return k.Plan.Verdict.Idle }) {
+	return names
+}
+
+func (n *namespace) isFiled(r Reader, under State) bool {
+	switch state := states[n.State]; under {
+	case "":
+		return true
+	case Trouble:
+		return n.Troubled()
+	case Mine:
+		return slices.ContainsFunc(n.holds, func(o hold) bool { return !o.Asleep && r.owns(o) })
+	case Awake:
+		return state == Awake || state == PartlyAsleep || state == Unscheduled
+	case Asleep:
+		return state == Asleep || state == FallingAsleep
+	default:
+		return state == under
+	}
+}
+
+func (c *Cluster) summary(r Reader, n *namespace, wake func(Reader, *namespace) Offer) Summary {
+	s := Summary{
+		Name: n.Namespace, Team: plain(n.team), State: states[n.State], Why: c.why(r, n), Next: r.next(n.NextSleep, n.NextWake),
+		Ready: n.Ready, Wanted: n.WantedAwake, CanSleep: n.Scheduled > 0, MayHold: r.MayHold(n.Namespace), OwnHolds: n.ownHolds(r),
+	}
+	if s.Next.Verb == "" && slices.ContainsFunc(n.Groups, func(g *evaluate.Standing) bool { return g.Plan.Verdict.Idle }) {
 		s.Next.Verb = wakesOnUse
 	}
-	if n.state == Waking {
-		s.Starting = n.starting.describe(r)
+	if len(n.Causes) > 0 {
+		// That a pod is starting says no more than the state does.
+		if first := n.Causes[0]; first.Level == cause.Failure || first.Level == cause.Waiting && first.Reason != cause.NotReady {
+			s.Cause = r.problem(first)
+			s.Cause.Summary = phrase(s.Cause.Summary)
+		}
 	}
-	if n.state == Trouble {
-		s.Trouble = cmp.Or(r.problems(n.problems[:1], n.name)...)
+	if len(n.links) > 0 {
+		s.Link = n.links[0]
 	}
-	switch cfg := c.View.Config; {
-	case len(n.verdictGroup) > 0:
-		s.Why = c.why(r, n, n.verdictGroup[0].Plan.Verdict)
-	case len(cfg.Reaching(n.name)) == 0 && len(cfg.Concerning(n.name)) > 0:
-		s.Why = "Only a dry run selects it, so nothing here sleeps."
-	case len(cfg.Reaching(n.name)) == 0 || cfg.Namespace(n.name, c.View.Time).Protected():
-		s.Why = c.why(r, n, cfg.Namespace(n.name, c.View.Time))
-	default:
-		s.Why = "It has no workload that could sleep."
+	if s.MayHold {
+		s.Stop = c.stopOffer(r, n)
+	}
+	if s.MayHold && s.CanSleep {
+		s.Wake = wake(r, n)
 	}
 	return s
-}
-
-// endable is false for a hold that reaches other namespaces too, that Git would bring back, or that has no holder to end it by.
-func endable(o *decide.Override) bool {
-	return o.Scope().Schedule == "" && decide.Holder(o.Source) != "" && !delivery.OwnedByGit(o.Source)
-}
-
-// Alerts are what concerns every page.
-func (c *Cluster) Alerts(r Reader) (alerts []string) {
-	for _, o := range c.View.Config.Overrides {
-		if o.IsBrake() && r.Now.Before(o.Until) && o.Source.Namespace == c.View.Config.Inputs.SystemNamespace {
-			alerts = append(alerts, r.held(o)+" Nothing sleeps until "+r.At(o.Until).Text+".")
-			break
-		}
-	}
-	// What this process cannot read says nothing of what the controller can.
-	if cfg := c.View.Config; cfg.Blocked != "" && cfg.Inputs.Unknown == "" {
-		alert := "No sleep starts while a policy is invalid. Ask the platform team to run turndown check."
-		if cfg.Inputs.Blocked != "" {
-			alert = "No sleep starts until turndown's CRDs are upgraded. Ask the platform team to run turndown doctor."
-		}
-		alerts = append(alerts, alert)
-	}
-	return alerts
 }

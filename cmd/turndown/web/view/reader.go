@@ -1,105 +1,75 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/text"
 )
 
-const maxMessage = 600
+const (
+	maxMessage = 1000
+	maxListed  = 3
+)
 
 // Rights say what a reader may see and do.
 type Rights interface {
-	SeesAll() bool
-	Sees(namespace string) bool
+	cause.Reader
+	SeesAllSavings() bool
 	MayHold(namespace string) bool
 	MayEnd(namespace string) bool
-	// Load says that Sees is about to be asked about these.
+	// Load says that Sees is about to be asked about these, and LoadHolds that MayHold is.
 	Load(namespaces []string)
+	LoadHolds(namespaces []string)
 }
 
 // Reader is whom a page is for.
 type Reader struct {
 	Rights
 	Name string
-	Zone *time.Location
-	Now  time.Time
-
-	cluster *Cluster
-}
-
-// Reader returns one whose times are in the zone of now.
-func (c *Cluster) Reader(rights Rights, name string, now time.Time) Reader {
-	return Reader{rights, name, now.Location(), now, c}
-}
-
-// mention finds a namespace in a message of the evaluator: "namespace X", Kind/X/name, or a local schedule's or an override's X/name.
-var mention = regexp.MustCompile(`\b[Nn]amespace "?([a-z0-9][a-z0-9-]*)` +
-	`|\b[A-Z][A-Za-z0-9]*/([a-z0-9][a-z0-9-]*)/|\b(?:schedule|override) ([a-z0-9][a-z0-9-]*)/`)
-
-// Tell returns one of turndown's own messages or, if it names a namespace that the reader may not see, the other words.
-func (r Reader) Tell(message, instead string) string {
-	if !r.SeesAll() {
-		for _, found := range mention.FindAllStringSubmatch(message, -1) {
-			// In "its namespace is excluded", the word after "namespace" is no name.
-			if name := cmp.Or(found[1:]...); r.cluster.byName[name] != nil && !r.Sees(name) {
-				return instead
-			}
-		}
-	}
-	return plain(message)
-}
-
-// Problem is something that is not as asked.
-type Problem struct {
-	Object, Message string
-	Warning         bool
-}
-
-// problems leaves out what is of a namespace that the reader may not see, and the words about hooks, whose addresses are credentials.
-func (r Reader) problems(all []v1alpha1.Problem, here string) (shown []Problem) {
-	for _, problem := range all {
-		namespace := evaluate.NamespaceOf(problem)
-		if namespace != "" && !r.Sees(namespace) {
-			continue
-		}
-		message := r.Tell(problem.Message, "the cause is in a namespace that you may not see: ask the platform team")
-		if strings.HasPrefix(problem.Object, "Hook/") {
-			message = "its last call failed: turndown status has the cause"
-		} else if strings.Contains(problem.Message, "spec.hooks") {
-			message = "a field that this page does not show is invalid: run turndown check on the file"
-		}
-		if problem.Object == "Namespace/"+here {
-			problem.Object = ""
-		} else if namespace != "" && namespace == here {
-			problem.Object = strings.Replace(problem.Object, "/"+here+"/", "/", 1)
-		}
-		shown = append(shown, Problem{problem.Object, Sentence(message), problem.Warning})
-	}
-	return slices.Compact(shown)
+	// Now is in the reader's zone.
+	Now time.Time
 }
 
 func plain(s string) string { return text.Cut(text.Plain(s), maxMessage) }
 
-// Sentence gives a message a capital and a full stop.
-func Sentence(message string) string {
-	if message == "" {
+func capital(words string) string {
+	first, size := utf8.DecodeRuneInString(words)
+	if size == 0 {
 		return ""
 	}
-	first, size := utf8.DecodeRuneInString(message)
-	if !strings.HasSuffix(message, ".") && !strings.HasSuffix(message, "?") && !strings.HasSuffix(message, "…") {
-		message += "."
+	return string(unicode.ToUpper(first)) + words[size:]
+}
+
+// phrase is a sentence that stands alone, as a heading does.
+func phrase(sentence string) string { return plain(strings.TrimSuffix(sentence, ".")) }
+
+func quoted(words string) string {
+	if words == "" {
+		return ""
 	}
-	return string(unicode.ToUpper(first)) + message[size:]
+	return "“" + plain(words) + "”"
+}
+
+// Sentences joins those that are not empty.
+func Sentences(all ...string) string {
+	return strings.Join(slices.DeleteFunc(all, func(s string) bool { return s == "" }), " ")
+}
+
+// listed is like "a, b, c and 4 more".
+func listed(names []string) string {
+	if len(names) > maxListed {
+		names = append(names[:maxListed:maxListed], fmt.Sprint(len(names)-maxListed, " more"))
+	}
+	if len(names) < 2 {
+		return strings.Join(names, "")
+	}
+	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
 }
 
 // Moment is a time as its reader would say it. The zero Moment is never.
@@ -115,9 +85,9 @@ func (r Reader) At(t time.Time) Moment {
 	if t.IsZero() {
 		return Moment{}
 	}
-	t = t.In(r.Zone)
+	t = t.In(r.Now.Location())
 	day := t.Format("Mon 2 Jan")
-	switch days := int(date(t).Sub(date(r.Now.In(r.Zone))).Hours() / 24); {
+	switch days := int(date(t).Sub(date(r.Now)).Hours() / 24); {
 	case days == 0:
 		day = "today"
 	case days == 1:
@@ -127,11 +97,25 @@ func (r Reader) At(t time.Time) Moment {
 	case days > 180 || days < -180:
 		day = t.Format("2 Jan 2006")
 	}
-	distance := "in " + length(t.Sub(r.Now))
+	distance := "in " + Length(t.Sub(r.Now))
 	if t.Before(r.Now) {
-		distance = length(r.Now.Sub(t)) + " ago"
+		distance = Length(r.Now.Sub(t)) + " ago"
 	}
 	return Moment{day + " at " + t.Format("15:04"), distance, t.Format(time.RFC3339)}
+}
+
+// Clock is the shortest way to say an end that leaves no doubt: "08:17", "Mon 08:17" or "12 Mar 08:17".
+func (r Reader) Clock(t time.Time) string {
+	layout := "2 Jan 2006"
+	switch ahead := t.Sub(r.Now); {
+	case ahead < 16*time.Hour:
+		layout = "15:04"
+	case ahead < 6*24*time.Hour:
+		layout = "Mon 15:04"
+	case ahead < 180*24*time.Hour:
+		layout = "2 Jan 15:04"
+	}
+	return t.In(r.Now.Location()).Format(layout)
 }
 
 // date is in UTC, where every day has 24 hours.
@@ -139,18 +123,31 @@ func date(t time.Time) time.Time {
 	return time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC)
 }
 
-func length(d time.Duration) string {
+// Length is a duration in words, no more exact than a person would be.
+func Length(d time.Duration) string {
 	switch minutes := int(d.Round(time.Minute).Minutes()); {
 	case d < time.Minute:
 		return "under a minute"
 	case minutes < 60:
-		return fmt.Sprintf("%d min", minutes)
+		return text.Count(minutes, "minute")
 	case minutes < 3*60 && minutes%60 != 0:
-		return fmt.Sprintf("%d h %d min", minutes/60, minutes%60)
+		return text.Count(minutes/60, "hour") + " " + text.Count(minutes%60, "minute")
 	case minutes < 48*60:
-		return fmt.Sprintf("%d h", (minutes+30)/60)
+		return text.Count((minutes+30)/60, "hour")
 	default:
-		return fmt.Sprintf("%d days", (minutes+12*60)/(24*60))
+		return text.Count((minutes+12*60)/(24*60), "day")
+	}
+}
+
+// lengthOf is Length for a duration from a spec or a status, and counts seconds too. It is empty for what is none.
+func lengthOf(written string) string {
+	switch d, err := time.ParseDuration(written); {
+	case err != nil:
+		return ""
+	case d < time.Minute:
+		return text.Count(int(d.Round(time.Second).Seconds()), "second")
+	default:
+		return Length(d)
 	}
 }
 

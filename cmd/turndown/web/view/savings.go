@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/turndown-gitops/turndown/policies/savings"
@@ -22,136 +23,176 @@ const (
 type Savings struct {
 	// Month is the one that the table is of, or empty for all.
 	Month, MonthName string
-	Months           []Column
-	// Measure is what the chart shows: a currency, or core-hours where there are no prices.
+	Months           []Month
+	// Measure is what is counted: a currency, or processor time where there are no prices.
 	Measure string
 	Priced  bool
-	Legend  []Slice
 	Rows    []Saved
 	Total   Saved
 	// Until is the end of the last sleep that is counted.
-	Until Moment
-	Whole bool
-	// HasDatabases is true if any database has slept.
-	HasDatabases bool
-	// Unpriced lists the instance types and database classes that have no price.
-	Unpriced []string
+	Until                         Moment
+	Whole                         bool
+	HasDatabases, HasUnattributed bool
+	// LacksPrices is true if something that slept has none. Unpriced names it, for those who see the Whole.
+	LacksPrices bool
+	Unpriced    string
+	// LeftOut names the reader's teams whose deleted namespaces are not counted.
+	LeftOut string
+
+	MoreMonths string
+	MoreRows   int
 }
 
-// Column is one month of the chart.
-type Column struct {
+// Month is one bar of the chart.
+type Month struct {
 	Month, Name, Amount string
-	// Top is where the column ends, in percent from the chart's top, as are the places of its slices.
-	Top    float64
-	Slices []Slice
+	Slices              []Slice
 }
 
-// Slice is a team's part of a column.
+// Slice is a team's part of a bar. Its place is in percent.
 type Slice struct {
 	Team, Amount string
 	Colour       int
-	Y, Height    float64
+	X, Width     float64
 }
 
-// Saved is one row of the table.
+// Saved is one row of the tables. Amount is in the page's measure.
 type Saved struct {
-	Team                                                 string
-	Colour                                               int
-	CoreHours, GiBHours, NodeHours, DatabaseHours, Money string
+	Team                                                  string
+	Colour                                                int
+	Amount, CoreHours, GiBHours, NodeHours, DatabaseHours string
 }
 
-// SavingsTable returns the report's figures by month and team, from the namespaces that the reader may see.
-func SavingsTable(r Rights, account *history.Account, query history.Query) *history.Table {
-	query.By = history.ByTeam
-	if r.SeesAll() {
-		return history.Tabulate(query, account)
+// Account returns the part of the savings that the reader may see, and their teams of which some is left out.
+// A deleted namespace takes its RoleBindings with it. So that a closed month stays as it was, its savings then
+// count for those who see all that its team still has.
+func (c *Cluster) Account(r Rights, account *history.Account) (own *history.Account, leftOut []string) {
+	if r.SeesAllSavings() {
+		return account, nil
 	}
-	names := map[string]bool{}
+	var present map[string]*namespace
+	if c.Only == "" {
+		present = c.byName
+	}
+	asked := map[string]bool{}
 	for _, month := range account.Months {
 		for _, share := range month.Namespaces {
-			names[share.Name] = true
+			asked[share.Name] = true
 		}
 	}
-	delete(names, savings.Unattributed)
-	r.Load(slices.Collect(maps.Keys(names)))
-	own := &history.Account{}
+	for name, n := range present {
+		asked[name] = asked[name] || n.team != ""
+	}
+	maps.DeleteFunc(asked, func(name string, wanted bool) bool { return !wanted || name == savings.Unattributed })
+	r.Load(slices.Collect(maps.Keys(asked)))
+	seen, hidden, partial := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for name, n := range present {
+		if n.team != "" && r.Sees(name) {
+			seen[n.team] = true
+		} else {
+			hidden[n.team] = true
+		}
+	}
+	own = &history.Account{Until: account.Until}
 	for _, month := range account.Months {
-		shares := slices.DeleteFunc(slices.Clone(month.Namespaces), func(s history.Share) bool { return !names[s.Name] || !r.Sees(s.Name) })
+		var shares []history.Share
+		for _, share := range month.Namespaces {
+			switch orphan := present[share.Name] == nil && seen[share.Team]; {
+			case !asked[share.Name]:
+			case r.Sees(share.Name), orphan && !hidden[share.Team]:
+				shares = append(shares, share)
+			case orphan:
+				partial[share.Team] = true
+			}
+		}
 		own.Months = append(own.Months, history.Month{Name: month.Name, Namespaces: shares})
 	}
-	return history.Tabulate(query, own)
+	return own, slices.Sorted(maps.Keys(partial))
 }
 
-// NewSavings draws the months, and lists the teams of one of them or of all.
-func NewSavings(r Reader, account *history.Account, month string) Savings {
-	page := Savings{Month: month, MonthName: monthName(month, "January 2006"), Measure: "core-hours", Whole: r.SeesAll()}
-	overall := SavingsTable(r, account, history.Query{})
+// Savings draws the months, and lists the teams of one of them or of all.
+func (c *Cluster) Savings(r Reader, account *history.Account, month string) Savings {
+	page := Savings{Month: month, MonthName: monthName(month, "January 2006"), Measure: "processor hours", Whole: r.SeesAllSavings()}
+	own, leftOut := c.Account(r, account)
+	overall := history.Tabulate(history.Query{By: history.ByTeam}, own)
 	if len(overall.Rows) == 0 {
 		return page
 	}
-	page.HasDatabases = overall.HasDatabases()
-	if page.Whole {
-		page.Until, page.Unpriced = r.At(account.Until), overall.Totals[0].Unpriced
-	}
+	page.HasDatabases, page.Until, page.LeftOut = overall.HasDatabases(), r.At(account.Until), plain(listed(leftOut))
 	// One cluster has one set of prices, and so one total.
 	if currency := overall.Totals[len(overall.Totals)-1].Currency; currency != "" {
 		page.Priced, page.Measure = true, plain(currency)
 	}
-	colours := map[string]int{}
+	var missing savings.Total
+	for _, counted := range account.Months {
+		if month == "" || month == counted.Name {
+			missing = missing.Plus(counted.Total)
+		}
+	}
+	page.LacksPrices = len(missing.Unpriced) > 0
+	if page.Whole {
+		page.Unpriced = plain(strings.Join(missing.Unpriced, ", "))
+	}
+	colours, legend := map[string]int{}, []Slice{}
 	for i, row := range overall.Rows[:min(len(overall.Rows), chartTeams)] {
-		colours[row.Name], page.Legend = i+1, append(page.Legend, Slice{Team: plain(row.Name), Colour: i + 1})
+		colours[row.Name], legend = i+1, append(legend, Slice{Team: plain(row.Name), Colour: i + 1})
 	}
-	if len(overall.Rows) > chartTeams {
-		page.Legend = append(page.Legend, Slice{Team: "Other teams"})
-	}
-	page.draw(SavingsTable(r, account, history.Query{Monthly: true}).Rows, colours)
-	chosen := SavingsTable(r, account, history.Query{Month: month})
-	for _, row := range chosen.Rows[:min(len(chosen.Rows), maxTeams)] {
-		page.Rows = append(page.Rows, saved(row.Name, colours[row.Name], row.Total))
+	monthly := history.Tabulate(history.Query{By: history.ByTeam, Monthly: true}, own)
+	page.draw(monthly.Rows, colours, append(legend, Slice{Team: "Other teams"}))
+	chosen := history.Tabulate(history.Query{By: history.ByTeam, Month: month}, own)
+	rows, more := first(chosen.Rows, maxTeams)
+	for _, row := range rows {
+		page.Rows = append(page.Rows, page.saved(row.Name, colours[row.Name], row.Total))
+		page.HasUnattributed = page.HasUnattributed || row.Name == savings.Unattributed
 	}
 	var total savings.Total
 	for _, part := range chosen.Totals {
 		total = total.Plus(part)
 	}
-	page.Total = saved("Total", 0, total)
+	page.Total, page.MoreRows = page.saved("Total", 0, total), more
 	return page
 }
 
-func (page *Savings) draw(rows []history.Row, colours map[string]int) {
+func (page *Savings) amount(total savings.Total) float64 {
+	if page.Priced {
+		return total.Money
+	}
+	return total.CoreHours
+}
+
+// draw puts the latest month first.
+func (page *Savings) draw(rows []history.Row, colours map[string]int, legend []Slice) {
 	amounts, totals := map[string][]float64{}, map[string]float64{}
 	for _, row := range rows {
-		amount := row.CoreHours
-		if page.Priced {
-			amount = row.Money
-		}
 		if amounts[row.Month] == nil {
 			amounts[row.Month] = make([]float64, chartTeams+1)
 		}
-		amounts[row.Month][colours[row.Name]] += amount
-		totals[row.Month] += amount
+		amounts[row.Month][colours[row.Name]] += page.amount(row.Total)
+		totals[row.Month] += page.amount(row.Total)
 	}
-	months := slices.Sorted(maps.Keys(amounts))
-	months = months[max(0, len(months)-chartMonths):]
-	tallest := 0.0
+	months, more := first(slices.SortedFunc(maps.Keys(amounts), func(a, b string) int { return cmp.Compare(b, a) }), chartMonths)
+	if more > 0 {
+		page.MoreMonths = text.Count(more, "month")
+	}
+	longest := 0.0
 	for _, month := range months {
-		tallest = max(tallest, totals[month])
+		longest = max(longest, totals[month])
 	}
 	for _, month := range months {
-		column := Column{Month: month, Name: monthName(month, "Jan 2006"), Amount: text.Grouped(totals[month]), Top: 100}
-		for _, slice := range page.Legend {
+		bar, x := Month{Month: month, Name: monthName(month, "Jan 2006"), Amount: text.Grouped(totals[month])}, 0.0
+		for _, slice := range legend {
 			if amount := amounts[month][slice.Colour]; amount > 0 {
-				slice.Height, slice.Amount = round(100*amount/cmp.Or(tallest, 1)), text.Grouped(amount)
-				slice.Y = max(0, round(column.Top-slice.Height))
-				column.Top, column.Slices = slice.Y, append(column.Slices, slice)
+				slice.X, slice.Width, slice.Amount = x, round(100*amount/cmp.Or(longest, 1)), text.Grouped(amount)
+				x, bar.Slices = round(x+slice.Width), append(bar.Slices, slice)
 			}
 		}
-		page.Months = append(page.Months, column)
+		page.Months = append(page.Months, bar)
 	}
 }
 
-func saved(team string, colour int, total savings.Total) Saved {
+func (page *Savings) saved(team string, colour int, total savings.Total) Saved {
 	return Saved{
-		Team: plain(team), Colour: colour, Money: text.Grouped(total.Money),
+		Team: plain(team), Colour: colour, Amount: text.Grouped(page.amount(total)),
 		CoreHours: text.Grouped(total.CoreHours), GiBHours: text.Grouped(total.GiBHours),
 		NodeHours: text.Grouped(total.NodeHours), DatabaseHours: text.Grouped(total.DatabaseHours),
 	}

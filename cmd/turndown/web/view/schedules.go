@@ -2,22 +2,15 @@ package view
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/answer"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/text"
-)
-
-const (
-	maxHistory    = 15
-	maxHours      = 8
-	maxHolidays   = 8
-	holidaysAhead = 120 * 24 * time.Hour
+	"github.com/turndown-gitops/turndown/policies/window"
 )
 
 // Source is a schedule, with where it came from.
@@ -38,237 +31,201 @@ func sourceOf(s *v1alpha1.TurndownSchedule) Source {
 type ScheduleSummary struct {
 	Source
 	State State
-	// Hours are as the file has them, in Zone.
-	Hours []string
-	Zone  string
-	// HasClock is false if none of its hours is a time, so that its zone means nothing.
+	Next  Next
+	Week  Week
+	// Own is true if those three are of the reader's namespaces, whose hours, holds and use may differ from the schedule's.
+	Own bool
+	// Hours are in Zone. HasClock is false if none of them is a time, so that the zone means nothing.
+	Hours    []string
+	Zone     string
 	HasClock bool
-	Next     Next
-	// Reach counts what the reader may see of its targets.
+	// Reach counts the namespaces that the reader may see.
 	Reach    string
-	Problems []Problem
-	// Whole is true if the reader may see all that the schedule reaches. Only then do its pools, counts and history say nothing of others.
-	Whole bool
+	Problems Problems
+	Flags    []Flag
 }
 
-// Schedules is the list of schedules.
+// Flag tells the list that there is something to look at.
+type Flag struct {
+	Kind Kind
+	Text string
+}
+
+// Brief is its hours on one line.
+func (s ScheduleSummary) Brief() string {
+	brief := strings.Join(s.Hours, ". ")
+	if s.HasClock {
+		brief = s.Zone + " time: " + brief
+	}
+	return brief
+}
+
+// Schedules is the list of schedules, with the week of each.
 type Schedules struct {
 	Rows   []ScheduleSummary
 	Paging Paging
-}
-
-// Schedule is the page of one schedule.
-type Schedule struct {
-	ScheduleSummary
-	Week             Week
-	Holidays         []Holiday
-	Namespaces       Related
-	Needs            Related
-	Pools, Databases []Resource
-	History          []Change
-	// WakeAhead is how early a wake starts.
-	LastWake, WakeAhead string
-}
-
-// Holiday is one that lies ahead. Day is its first, in the schedule's own zone.
-type Holiday struct{ Day, Name string }
-
-// Resource is something outside the cluster's API that sleeps.
-type Resource struct {
-	Name, Provider, Note string
-	State                State
-}
-
-// Change is one line of a schedule's history.
-type Change struct {
-	At          Moment
-	State       State
-	Why, Asleep string
-	DryRun      bool
+	Days   []string
+	Legend Legend
+	Whole  bool
 }
 
 // Schedules lists those that reach a namespace which the reader may see.
-func (c *Cluster) Schedules(r Reader, number int) (page Schedules) {
+func (c *Cluster) Schedules(r Reader, number int) Schedules {
 	r.Load(c.names)
-	var found []*v1alpha1.TurndownSchedule
-	unrelated := func(s *v1alpha1.TurndownSchedule) bool { return !c.concerns(r, s) }
-	found, page.Paging = paginate(slices.DeleteFunc(slices.Clone(c.schedules), unrelated), number)
-	for _, source := range found {
-		page.Rows = append(page.Rows, c.scheduleSummary(r, source))
+	page, found := Schedules{Whole: r.SeesAll()}, slices.DeleteFunc(slices.Clone(c.schedules), func(s *schedule) bool { return !r.knows(s) })
+	found, page.Paging = paginate(found, number)
+	for _, s := range found {
+		row := c.scheduleSummary(r, s)
+		page.Rows = append(page.Rows, row)
+		page.Legend.add(row.Week.Days)
+	}
+	for _, day := range r.week(outlook{}, Asleep, nil).Days {
+		page.Days = append(page.Days, day.Name)
 	}
 	return page
 }
 
-func (c *Cluster) concerns(r Reader, s *v1alpha1.TurndownSchedule) bool {
-	return r.SeesAll() || slices.ContainsFunc(c.reach[s.ID()], func(n *namespace) bool { return r.Sees(n.name) })
+func (r Reader) knows(s *schedule) bool {
+	return r.SeesAll() || slices.ContainsFunc(s.reach, func(n *namespace) bool { return r.Sees(n.Namespace) })
 }
 
-func (c *Cluster) scheduleSummary(r Reader, source *v1alpha1.TurndownSchedule) ScheduleSummary {
-	status, reached := &source.Status, c.visible(r, c.reach[source.ID()])
-	s := ScheduleSummary{
-		Source: sourceOf(source), Hours: hoursOf(&source.Spec), Zone: plain(cmp.Or(source.Spec.TimeZone, "UTC")),
-		Whole: r.SeesAll() || source.IsLocal(), State: stateOfPhase(status.Phase), Reach: text.Count(len(reached), "namespace") + " of yours",
+// seesWhole reports whether a schedule's pools, counts and history say nothing of others, to a reader who knows it.
+func (r Reader) seesWhole(s *schedule) bool { return r.SeesAll() || s.IsLocal() }
+
+func (c *Cluster) verdictsOn(s *schedule) verdicts {
+	return func(t time.Time) decide.Verdict { return c.View.Config.Schedule(s.compiled, t) }
+}
+
+func (c *Cluster) scheduleSummary(r Reader, s *schedule) ScheduleSummary {
+	reached := c.visible(r, s.reach)
+	summary := ScheduleSummary{
+		Source: sourceOf(s.TurndownSchedule), Hours: hoursOf(s), Zone: zoneName(cmp.Or(s.Spec.TimeZone, "UTC")),
+		HasClock: s.Spec.Start != "" || len(s.Spec.Windows)+len(s.Spec.KeepAwake) > 0 || s.Spec.Holidays != nil,
+		Reach:    text.Count(len(reached), "environment"), Problems: r.storedProblems(s, s.Status.Problems, s.Status.ProblemCount),
 	}
-	s.HasClock = source.Spec.Start != "" || len(source.Spec.Windows)+len(source.Spec.KeepAwake) > 0 || source.Spec.Holidays != nil
-	problems := status.Problems
-	if s.Whole {
-		if s.Reach = text.Count(status.Workloads.Selected, "workload"); !source.IsLocal() {
-			s.Reach += " in " + text.Count(len(reached), "namespace")
-		}
-		if len(status.NodePools) > 0 {
-			s.Reach += ", " + text.Count(len(status.NodePools), "node pool")
-		}
-		if len(status.Databases) > 0 {
-			s.Reach += ", " + text.Count(len(status.Databases), "database")
-		}
-	} else {
-		problems = slices.DeleteFunc(slices.Clone(problems), func(p v1alpha1.Problem) bool { return evaluate.NamespaceOf(p) == "" })
-	}
-	s.Problems = r.problems(problems, "")
-	schedule := c.View.Config.Named(source.ID())
-	if schedule != nil {
-		asleep := c.View.Config.Schedule(schedule, c.View.Time).Asleep
-		if next := c.nextChange(c.verdictsOnSchedule(schedule)); asleep {
-			s.Next = r.next(time.Time{}, next)
-		} else {
-			s.Next = r.next(next, time.Time{})
-		}
-		if schedule.OnDemand != nil && s.Next.Verb == "" {
-			s.Next.Verb = "Follows use"
-		}
-		if !s.Whole { // its phase follows other teams' wakes too
-			s.State = map[bool]State{true: Asleep, false: Awake}[asleep]
-		}
+	if !r.seesWhole(s) {
+		summary.Reach += " of yours"
 	}
 	switch {
-	case source.Spec.Disabled:
-		s.State = Disabled
-	case schedule == nil || slices.ContainsFunc(s.Problems, func(p Problem) bool { return !p.Warning }):
-		s.State = Trouble
+	case s.Spec.Disabled:
+		summary.State = Disabled
+	case s.compiled == nil:
+		summary.State = Trouble
+	case !r.SeesAll():
+		summary.addOwn(r, s, reached)
+	default:
+		summary.addWhole(c, r, s)
 	}
-	return s
+	for _, flag := range []Flag{{Failed, "problem"}, {Mild, "warning"}} {
+		if count := summary.Problems.count(flag.Kind); count > 0 {
+			summary.Flags = append(summary.Flags, Flag{flag.Kind, text.Count(count, flag.Text)})
+		}
+	}
+	if more := summary.Problems.More; more > 0 {
+		summary.Flags = append(summary.Flags, Flag{Mild, "and " + text.Count(more, "other")})
+	}
+	// Tonight's problems are counted above.
+	over := slices.DeleteFunc(r.nights(s), func(night Night) bool { return night.Kind == "" })
+	if len(over) > 0 && (over[0].Kind == Failed || over[0].Kind == Mild) {
+		summary.Flags = append(summary.Flags, Flag{over[0].Kind, "Last night: " + strings.ToLower(over[0].Outcome)})
+	}
+	return summary
 }
 
-func (c *Cluster) verdictsOnSchedule(schedule *decide.Schedule) verdicts {
-	return func(t time.Time) decide.Verdict { return c.View.Config.Schedule(schedule, t) }
+func (summary *ScheduleSummary) addWhole(c *Cluster, r Reader, s *schedule) {
+	verdict, asleep := c.verdictsOn(s)(c.View.Time), Asleep
+	summary.State = shownPhase(s.Status.Phase)
+	if next := answer.NextChange(c.verdictsOn(s), c.View.Time); verdict.Asleep {
+		summary.Next = r.next(time.Time{}, next)
+	} else {
+		summary.Next = r.next(next, time.Time{})
+	}
+	if s.compiled.OnDemand != nil && verdict.Asleep && verdict.Override == nil {
+		summary.State = OnDemand
+	}
+	if s.Spec.DryRun {
+		asleep, summary.Next.Verb = Trial, map[string]string{"Sleeps": "Would sleep", "Wakes": "Would wake"}[summary.Next.Verb]
+		if verdict.Asleep {
+			summary.State = Trial
+		}
+	}
+	summary.Week = r.week(s.outlook(), asleep, s.compiled.Holidays(r.Now, r.Now.Add(outlookLength)))
 }
 
-func hoursOf(spec *v1alpha1.ScheduleSpec) (hours []string) {
+// addOwn puts together the answers for a team's namespaces.
+func (summary *ScheduleSummary) addOwn(r Reader, s *schedule, reached []*namespace) {
+	var sleep, wake time.Time
+	var parts []outlook
+	found := map[State]bool{}
+	for _, n := range reached {
+		found[states[n.State]], sleep, wake = true, window.Soonest(sleep, n.NextSleep), window.Soonest(wake, n.NextWake)
+		if n.Scheduled > 0 && len(parts) < pageSize {
+			parts = append(parts, n.outlook())
+		}
+	}
+	found[PartlyAsleep] = found[PartlyAsleep] || found[Asleep] && found[Awake]
+	byUrgency := []State{NotReady, Waking, FallingAsleep, PartlyAsleep, Asleep, Awake, Unscheduled}
+	summary.State = byUrgency[max(0, slices.IndexFunc(byUrgency, func(state State) bool { return found[state] }))]
+	summary.Own, summary.Next = true, r.next(sleep, wake)
+	summary.Week = r.week(together(parts), Asleep, s.compiled.Holidays(r.Now, r.Now.Add(outlookLength)))
+}
+
+func zoneName(zone string) string { return strings.ReplaceAll(text.Cut(plain(zone), 100), "_", " ") }
+
+const maxHours = 8
+
+func hoursOf(s *schedule) (hours []string) {
+	spec, zone := &s.Spec, time.UTC
+	if s.compiled != nil {
+		zone = s.compiled.Zone
+	}
+	between := func(sentence, from, joint, until, otherwise string) {
+		from, until = momentOf(from, zone), momentOf(until, zone)
+		if from != "" && until != "" {
+			otherwise = sentence + from + joint + until
+		}
+		hours = append(hours, plain(otherwise))
+	}
+	const pattern = "Sleeps in a repeating pattern, as its week shows"
 	if spec.Start != "" {
-		hours = append(hours, fmt.Sprintf("Sleeps %s, wakes %s, repeat: %s", spec.Start, spec.End, cmp.Or(spec.Repeat, v1alpha1.RepeatNone)))
+		between("Sleeps ", spec.Start, ", wakes ", spec.End, pattern)
+		if spec.Repeat != "" && spec.Repeat != v1alpha1.RepeatNone {
+			hours[0] += ", and so on " + plain(string(spec.Repeat))
+		}
 	}
 	for _, w := range spec.Windows {
-		hours = append(hours, "Sleeps "+w.Sleep+", wakes "+w.Wake)
+		between("Sleeps ", w.Sleep, ", wakes ", w.Wake, pattern)
 	}
 	if spec.Holidays != nil {
 		hours = append(hours, "Sleeps on holidays")
 	}
 	if spec.OnDemand != nil {
-		hours = append(hours, "On demand: use keeps it awake for "+cmp.Or(spec.OnDemand.IdleAfter, "30m"))
+		hours = append(hours, "Wakes when it is used, and sleeps again after "+lengthOf(cmp.Or(spec.OnDemand.IdleAfter, "30m"))+" without use")
 	}
 	for _, keep := range spec.KeepAwake {
-		hours = append(hours, "Stays awake from "+keep.From+" until "+keep.Until)
+		between("Stays awake from ", keep.From, " until ", keep.Until, "Stays awake in a repeating pattern, as its week shows")
 	}
-	if more := len(hours) - maxHours; more > 0 {
-		hours = append(hours[:maxHours], fmt.Sprintf("And %d more", more))
-	}
-	for i := range hours {
-		hours[i] = plain(hours[i])
+	hours, more := first(slices.Compact(hours), maxHours)
+	if more > 0 {
+		hours = append(hours, "And "+text.Count(more, "more rule"))
+	} else if len(hours) == 0 {
+		hours = []string{"Leaves the hours to other schedules"}
 	}
 	return hours
 }
 
-// Schedule returns false alike for one that does not exist and for one that the reader may not see.
-func (c *Cluster) Schedule(r Reader, name string) (Schedule, bool) {
-	r.Load(c.names)
-	index := slices.IndexFunc(c.schedules, func(s *v1alpha1.TurndownSchedule) bool { return s.ID() == name })
-	if index < 0 || !c.concerns(r, c.schedules[index]) {
-		return Schedule{}, false
+// momentOf returns a schedule's moment for people, or nothing for a cron expression.
+func momentOf(written string, zone *time.Location) string {
+	if t, err := window.ParseTime(written); err == nil {
+		return t.In(zone).Format("Mon 2 Jan 2006 15:04")
 	}
-	source := c.schedules[index]
-	page := Schedule{ScheduleSummary: c.scheduleSummary(r, source)}
-	var reached, needed []string
-	for _, n := range c.reach[name] {
-		reached = append(reached, n.name)
-	}
-	for _, need := range source.Spec.Needs {
-		needed = append(needed, need.Namespace)
-	}
-	slices.Sort(needed)
-	page.Namespaces, page.Needs = c.related(r, reached), c.related(r, slices.Compact(needed))
-	if schedule := c.View.Config.Named(name); schedule != nil {
-		page.WakeAhead = wakeAhead(schedule)
-		holidays := schedule.Holidays(r.Now, r.Now.Add(holidaysAhead))
-		page.Week = r.week(c.forecast(c.verdictsOnSchedule(schedule)), holidays)
-		for _, holiday := range holidays[:min(len(holidays), maxHolidays)] {
-			page.Holidays = append(page.Holidays, Holiday{holiday.Span.From.In(schedule.Zone).Format("Mon 2 Jan"), holidayName(holiday)})
+	for _, layout := range []string{"2006-01-02T15:04", "2006-01-02 15:04"} {
+		if t, err := time.Parse(layout, written); err == nil {
+			return t.Format("Mon 2 Jan 2006 15:04")
 		}
 	}
-	if page.Whole {
-		page.addStatus(r, &source.Status)
+	if len(strings.Fields(written)) >= 5 || strings.HasPrefix(written, "@") {
+		return ""
 	}
-	return page, true
-}
-
-func wakeAhead(schedule *decide.Schedule) string {
-	switch {
-	case schedule.LearnsLead():
-		return schedule.Lead().String() + ", learnt from its wakes"
-	case schedule.Lead() > 0:
-		return schedule.Lead().String()
-	}
-	return ""
-}
-
-func (page *Schedule) addStatus(r Reader, status *v1alpha1.ScheduleStatus) {
-	page.LastWake = status.LastWakeDuration
-	for _, pool := range status.NodePools {
-		note := Sentence(r.Tell(pool.Message, ""))
-		if note == "" && pool.SavedSize != nil {
-			note = "A wake restores " + text.Count(*pool.SavedSize, "node") + "."
-		}
-		page.Pools = append(page.Pools, Resource{plain(pool.Name), string(pool.Provider), note, stateOfPhase(pool.Phase)})
-	}
-	for _, database := range status.Databases {
-		note := Sentence(r.Tell(database.Message, ""))
-		if note == "" && database.LastStartDuration != "" {
-			note = "Its last start took " + plain(database.LastStartDuration) + "."
-		}
-		page.Databases = append(page.Databases, Resource{
-			plain(database.Name), string(database.Provider) + ", " + plain(database.Location), note, stateOfPhase(database.Phase),
-		})
-	}
-	for _, t := range slices.Backward(status.Transitions[max(0, len(status.Transitions)-maxHistory):]) {
-		cause := cmp.Or(causes[decide.Reason(t.Reason)], plain(t.Reason))
-		page.History = append(page.History, Change{r.At(t.Time.Time), stateOfPhase(t.Phase), cause, capacity(t.Asleep), t.DryRun})
-	}
-}
-
-var causes = map[decide.Reason]string{
-	decide.ReasonWindow: "Its hours", decide.ReasonOutsideWindow: "Its hours",
-	decide.ReasonHoliday: "A holiday", decide.ReasonKeepAwake: "keepAwake",
-	decide.ReasonNamespaceOverride: "A hold", decide.ReasonScheduleOverride: "A hold", decide.ReasonBrake: "wake --all",
-	decide.ReasonRequireAwake: "A policy", decide.ReasonNeeded: "A need",
-	decide.ReasonInUse: "Use", decide.ReasonIdle: "No use", decide.ReasonNoWaker: "No waker", decide.ReasonUseUnknown: "Unknown use",
-}
-
-func capacity(asleep v1alpha1.Capacity) string {
-	var parts []string
-	if asleep.Workloads > 0 {
-		parts = append(parts, text.Count(asleep.Workloads, "workload"))
-	}
-	if nodes := sum(asleep.Nodes); nodes > 0 {
-		parts = append(parts, text.Count(nodes, "node"))
-	}
-	if instances := sum(asleep.Databases); instances > 0 {
-		parts = append(parts, text.Count(instances, "database instance"))
-	}
-	return strings.Join(parts, ", ")
-}
-
-func sum(byType map[string]int32) (all int32) {
-	for _, some := range byType {
-		all += some
-	}
-	return all
+	return written
 }

@@ -5,102 +5,77 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/answer"
 	"github.com/turndown-gitops/turndown/policies/decide"
 )
 
 // State is how something stands, as a name for links and style sheets.
 type State string
 
-// The states.
+// The states of an answer.
 const (
 	Awake         State = "awake"
 	Waking        State = "waking"
+	NotReady      State = "not-ready"
 	PartlyAsleep  State = "partly-asleep"
 	FallingAsleep State = "falling-asleep"
 	Asleep        State = "asleep"
-	Trouble       State = "trouble"
 	Unscheduled   State = "unscheduled"
-	Disabled      State = "disabled"
-	Unknown       State = "unknown"
-	// OnDemand is only for hours to come, which use will decide.
+)
+
+// The states that only a schedule, a filter or an hour to come can have.
+const (
+	Trouble  State = "trouble"
+	Mine     State = "mine"
+	Disabled State = "disabled"
+	Unknown  State = "unknown"
+	Trial    State = "trial"
 	OnDemand State = "on-demand"
 )
 
-var labels = map[State]string{
-	Awake: "Awake", Waking: "Waking", PartlyAsleep: "Partly asleep", FallingAsleep: "Falling asleep", Asleep: "Asleep",
-	Trouble: "In trouble", Unscheduled: "Left alone", Disabled: "Disabled", Unknown: "No status yet", OnDemand: "On demand",
+var (
+	states = map[answer.State]State{
+		answer.Awake: Awake, answer.Waking: Waking, answer.NotReady: NotReady, answer.PartlyAsleep: PartlyAsleep,
+		answer.FallingAsleep: FallingAsleep, answer.Asleep: Asleep, answer.Unscheduled: Unscheduled,
+	}
+	labels = map[State]string{
+		"": "All", Trouble: "Needs attention", Mine: "Kept awake by me", Disabled: "Switched off", Unknown: "Not known",
+		Trial: "Would sleep", OnDemand: "Asleep unless used",
+	}
+)
+
+func init() {
+	for answered, state := range states {
+		labels[state] = answered.Label()
+	}
 }
 
 // Label is the state in words.
 func (s State) Label() string { return labels[s] }
 
-// filed is the one of the list's four filters that takes the state.
-func (s State) filed() State {
-	return cmp.Or(map[State]State{PartlyAsleep: Awake, FallingAsleep: Asleep}[s], s)
-}
+// shownPhase is the state of a schedule, a pool or a database, whose phases have the names of an answer's states.
+func shownPhase(phase v1alpha1.Phase) State { return cmp.Or(states[answer.State(phase)], Unknown) }
 
-func stateOfPhase(phase v1alpha1.Phase) State {
-	states := map[v1alpha1.Phase]State{v1alpha1.PhaseAwake: Awake, v1alpha1.PhaseWaking: Waking, v1alpha1.PhaseFallingAsleep: FallingAsleep, v1alpha1.PhaseAsleep: Asleep}
-	return cmp.Or(states[phase], Unknown)
-}
-
-// why puts a verdict in a sentence.
-func (c *Cluster) why(r Reader, n *namespace, v decide.Verdict) string {
-	switch {
+// why is the answer's own sentence, with the names and times that only the reader's rights and zone can add.
+func (c *Cluster) why(r Reader, n *namespace) string {
+	v := n.Verdict
+	switch by := v.NeededBy; {
 	case v.Override != nil:
 		return r.held(v.Override)
-	case v.Reason == decide.ReasonNeeded:
-		if by := v.NeededBy; by != nil && !by.Elsewhere() && r.Sees(by.Namespace) {
-			return "Namespace " + by.Namespace + " needs it, and is awake."
-		}
-		return "Something in another namespace needs it."
-	case v.Reason == decide.ReasonInUse:
-		return "It is in use: " + c.lastUse(r, n) + "."
+	case v.Reason == decide.ReasonNeeded && by != nil && !by.Elsewhere() && r.Sees(by.Namespace):
+		return "Kept awake for " + by.Namespace + ", which needs it"
 	case v.Idle && v.Asleep:
-		return "Nobody is using it. " + Sentence(wakers(v.OnDemand)+" wakes it")
-	case v.Reason == decide.ReasonNoWaker, v.Reason == decide.ReasonUseUnknown:
-		return Sentence("it stays awake, to be safe. The cause: " + r.Tell(v.Message, "its use is not known"))
+		return "Nobody is using it, and " + wakers(v.OnDemand) + " wakes it"
 	case v.Reason == decide.ReasonWindow:
-		return "Schedule " + v.Schedule + " has it asleep at this hour."
+		return "Outside working hours"
 	case v.Reason == decide.ReasonOutsideWindow:
-		return "Schedule " + v.Schedule + " has it awake at this hour."
-	case v.Reason == decide.ReasonHoliday:
-		if schedule := c.View.Config.Named(v.Schedule); schedule != nil {
-			for _, holiday := range schedule.Holidays(c.View.Time, c.View.Time.Add(time.Second)) {
-				return "It is a holiday in schedule " + v.Schedule + ": " + plain(holiday.Name) + "."
-			}
+		return "Within working hours"
+	case v.Reason == decide.ReasonHoliday && c.View.Config.Named(v.Schedule) != nil:
+		for _, holiday := range c.View.Config.Named(v.Schedule).Holidays(c.View.Time, c.View.Time.Add(time.Second)) {
+			return "A day off: " + holidayName(holiday)
 		}
-	case v.Reason == decide.ReasonKeepAwake, v.Reason == decide.ReasonRequireAwake:
-		return Sentence("it is kept awake by " + r.Tell(v.Message, "a schedule or a policy"))
 	}
-	return Sentence(r.Tell(v.Message, "the cause is in another namespace"))
-}
-
-func (r Reader) held(o *decide.Override) string {
-	who, holds, reason := r.holder(o), " holds", ""
-	if decide.Holder(o.Source) == r.Name {
-		holds = " hold"
-	}
-	if o.Source.Spec.Reason != "" {
-		reason = ": “" + plain(o.Source.Spec.Reason) + "”"
-	}
-	what := " it"
-	switch {
-	case o.IsBrake():
-		what = " the whole cluster"
-	case o.Scope().Schedule != "":
-		what = " all of schedule " + o.Scope().Schedule
-	case !o.Reaches(nil):
-		what = " part of it"
-	}
-	return who + holds + what + map[bool]string{true: " asleep", false: " awake"}[o.Asleep] + reason + "."
-}
-
-func (r Reader) holder(o *decide.Override) string {
-	if decide.Holder(o.Source) == r.Name {
-		return "You"
-	}
-	return cmp.Or(plain(decide.Holder(o.Source)), "Override "+o.Source.Name)
+	return phrase(n.Why)
 }
 
 // Next is the change that comes next. Verb is empty if none does, and At if it has no set time.
@@ -110,10 +85,12 @@ type Next struct {
 }
 
 func (r Reader) next(sleep, wake time.Time) Next {
+	// A change that is further away is not worth telling of.
+	horizon := r.Now.AddDate(1, 0, 0)
 	switch {
-	case !sleep.IsZero() && (wake.IsZero() || sleep.Before(wake)):
+	case !sleep.IsZero() && sleep.Before(horizon) && (wake.IsZero() || sleep.Before(wake)):
 		return Next{"Sleeps", r.At(sleep)}
-	case !wake.IsZero():
+	case !wake.IsZero() && wake.Before(horizon):
 		return Next{"Wakes", r.At(wake)}
 	}
 	return Next{}

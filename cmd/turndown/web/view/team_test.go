@@ -182,7 +182,9 @@ func pastTheLimits(t testing.TB, seed uint64) *company {
 	long := strings.Repeat("x", 2000)
 	for i := range 200 {
 		local := v1alpha1.TurndownLocalSchedule{ObjectMeta: teamMeta("hours", i)}
-		local.Spec.Needs = []v1alpha1.Need{{Namespace: "shared", Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"n": local.Name}}}}
+		local.Spec.Needs = []v1alpha1.Need{
+			{Namespace: "shared", Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"n": local.Name}}},
+		}
 		for range pick(f, 1, 100) {
 			local.Spec.Windows = append(local.Spec.Windows, v1alpha1.Window{Sleep: "*/2 * * * *", Wake: "1-59/2 * * * *"})
 		}

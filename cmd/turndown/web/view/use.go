@@ -6,7 +6,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/decide"
 )
 
-const wakesOnUse = "Wakes when used"
+const wakesOnUse = "Wakes when it is used"
 
 // Use is what a namespace under onDemand knows of its use. IdleAfter is empty for any other.
 type Use struct {
@@ -16,7 +16,7 @@ type Use struct {
 
 func (c *Cluster) use(r Reader, n *namespace) Use {
 	var all []*decide.OnDemand
-	for _, k := range n.verdictGroup {
+	for _, k := range n.Groups {
 		all = append(all, k.Plan.Verdict.OnDemands()...)
 	}
 	if len(all) == 0 {
@@ -26,16 +26,12 @@ func (c *Cluster) use(r Reader, n *namespace) Use {
 	for _, own := range all {
 		idleAfter = max(idleAfter, c.View.Config.IdleAfter(own))
 	}
-	known := c.View.Config.Inputs.Use[n.name]
-	return Use{r.At(known.Last), plain(known.By), length(idleAfter), wakers(all...)}
+	known := c.View.Config.Inputs.Use[n.Namespace]
+	return Use{r.At(known.Last), plain(known.By), Length(idleAfter), wakers(all...)}
 }
 
-func (c *Cluster) lastUse(r Reader, n *namespace) string {
-	known := c.View.Config.Inputs.Use[n.name]
-	return "there was " + plain(known.By) + " " + r.At(known.Last).Text
-}
-
-// wakers says what wakes a namespace: "a request or a deploy".
+// wakers says what wakes a namespace: "a visit or a new version".
 func wakers(all ...*decide.OnDemand) string {
-	return "a " + strings.ToLower(strings.Join(decide.WakesOn(all...), " or a "))
+	inWords := strings.NewReplacer("Request", "a visit", "Deploy", "a new version")
+	return inWords.Replace(strings.Join(decide.WakesOn(all...), " or "))
 }

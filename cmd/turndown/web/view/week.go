@@ -26,22 +26,27 @@ const (
 // all of them, some of them, and those that use can wake.
 type outlook struct{ all, some, onDemand window.Spans }
 
-func (c *Cluster) outlookOf(n *namespace) (o outlook) {
-	cost := 0
-	for i, k := range n.verdictGroup[:min(len(n.verdictGroup), maxKin)] {
-		if cost > maxCost {
-			break
-		}
-		own := c.forecast(func(t time.Time) decide.Verdict {
-			cost += k.Plan.Verdict.Cost()
-			return c.View.Verdict(k.Workload.Object, t)
-		})
+type verdicts func(time.Time) decide.Verdict
+
+func together(parts []outlook) (o outlook) {
+	for i, part := range parts {
 		if i == 0 {
-			o.all = own.all
+			o.all = part.all
 		}
-		o = outlook{o.all.Intersect(own.all), window.Merge(slices.Concat(o.some, own.some)...), window.Merge(slices.Concat(o.onDemand, own.onDemand)...)}
+		o.all, o.some, o.onDemand = o.all.Intersect(part.all), append(o.some, part.some...), append(o.onDemand, part.onDemand...)
 	}
-	return o
+	return outlook{o.all, window.Merge(o.some...), window.Merge(o.onDemand...)}
+}
+
+func (c *Cluster) outlookOf(n *namespace) outlook {
+	var parts []outlook
+	for cost, i := 0, 0; i < min(len(n.Groups), maxKin) && cost <= maxCost; i++ {
+		parts = append(parts, c.forecast(func(t time.Time) decide.Verdict {
+			cost += n.Groups[i].Plan.Verdict.Cost()
+			return c.View.Verdict(n.Groups[i].Workload.Object, t)
+		}))
+	}
+	return together(parts)
 }
 
 func (c *Cluster) forecast(verdictAt verdicts) outlook {
@@ -62,9 +67,21 @@ func (c *Cluster) forecast(verdictAt verdicts) outlook {
 
 // Week is today and the six days after it, in the reader's zone.
 type Week struct {
-	Days []Day
-	// HasPartly is true if any day has a time at which only some workloads sleep, and HasOnDemand if one at which use decides.
-	HasPartly, HasOnDemand bool
+	Days   []Day
+	Legend Legend
+}
+
+// Legend says which bars there are, besides those of a plain sleep.
+type Legend struct{ HasPartly, HasOnDemand, HasTrial bool }
+
+func (l *Legend) add(days []Day) {
+	for _, day := range days {
+		for _, bar := range day.Bars {
+			l.HasPartly = l.HasPartly || bar.State == PartlyAsleep
+			l.HasOnDemand = l.HasOnDemand || bar.State == OnDemand
+			l.HasTrial = l.HasTrial || bar.State == Trial
+		}
+	}
 }
 
 // Day is one row of the picture. Past, and the places of its bars, are in percent of the day.
@@ -83,28 +100,27 @@ type Bar struct {
 	Text     string
 }
 
-func (r Reader) week(o outlook, holidays []window.Holiday) (week Week) {
-	now := r.Now.In(r.Zone).Truncate(time.Minute)
+// week draws a sleep of everything as the given state.
+func (r Reader) week(o outlook, asleep State, holidays []window.Holiday) (week Week) {
+	now := r.Now.Truncate(time.Minute)
 	partly, onDemand := o.some.Subtract(o.all), o.onDemand.Subtract(o.some)
 	for i := range weekDays {
-		noon := time.Date(now.Year(), now.Month(), now.Day()+i, 12, 0, 0, 0, r.Zone)
+		noon := time.Date(now.Year(), now.Month(), now.Day()+i, 12, 0, 0, 0, now.Location())
 		from, until := midnight(noon), midnight(noon.AddDate(0, 0, 1))
 		day := Day{Name: noon.Format("Mon 2"), Holiday: holidayAt(noon, holidays)}
 		if i == 0 {
 			from, day.Name, day.Past = now, "Today", place(now)
 		}
-		day.Bars = slices.Concat(r.bars(o.all, Asleep, from, until), r.bars(partly, PartlyAsleep, from, until), r.bars(onDemand, OnDemand, from, until))
+		day.Bars = slices.Concat(bars(o.all, asleep, from, until), bars(partly, PartlyAsleep, from, until), bars(onDemand, OnDemand, from, until))
 		slices.SortFunc(day.Bars, func(a, b Bar) int { return cmp.Compare(a.X, b.X) })
 		var texts []string
 		for _, bar := range day.Bars {
 			texts = append(texts, bar.Text)
-			week.HasPartly, week.HasOnDemand = week.HasPartly || bar.State == PartlyAsleep, week.HasOnDemand || bar.State == OnDemand
 		}
-		if day.Text = strings.Join(texts, "; "); day.Text == "" {
-			day.Text = "Awake"
-		}
+		day.Text = cmp.Or(strings.Join(texts, "; "), Awake.Label())
 		week.Days = append(week.Days, day)
 	}
+	week.Legend.add(week.Days)
 	return week
 }
 
@@ -122,17 +138,18 @@ func place(t time.Time) float64 { return round(float64(t.Hour()*60+t.Minute()) /
 
 func round(percent float64) float64 { return math.Round(percent*100) / 100 }
 
-func (r Reader) bars(spans window.Spans, state State, from, until time.Time) (bars []Bar) {
+func bars(spans window.Spans, state State, from, until time.Time) (drawn []Bar) {
 	const thinnest = 0.2
 	for _, span := range spans.Clip(from, until) {
-		start, end := span.From.In(r.Zone), span.Until.In(r.Zone)
+		start, end := span.From.In(from.Location()), span.Until.In(from.Location())
 		right, endText := place(end), end.Format("15:04")
 		if end.Equal(until) {
 			right, endText = 100, "24:00"
 		}
-		bars = append(bars, Bar{place(start), max(thinnest, round(right-place(start))), state, state.Label() + " " + start.Format("15:04") + " to " + endText})
+		words := state.Label() + " " + start.Format("15:04") + " to " + endText
+		drawn = append(drawn, Bar{place(start), max(thinnest, round(right-place(start))), state, words})
 	}
-	return bars
+	return drawn
 }
 
 // holidayAt goes by noon, since a holiday is a day in its schedule's zone and may straddle two of the reader's.
