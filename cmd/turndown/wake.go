@@ -263,17 +263,22 @@ func (f *overrideFlags) runWrite(cmd *cobra.Command, request overrides.Request) 
 	for _, note := range result.Notes {
 		summary += "\nNote: " + note.String() + "."
 	}
-	if err := f.output.writeEither(cmd.OutOrStdout(), result, summary); err != nil || !f.wait {
+	if err := f.output.writeEither(cmd.OutOrStdout(), result, summary); err != nil {
 		return err
+	}
+	if !f.wait {
+		return request.AwaitController(cmd.Context(), result)
 	}
 	progress := cmd.OutOrStdout()
 	if f.output.isJSON() {
 		progress = cmd.ErrOrStderr()
 	}
 	if err = f.await(cmd.Context(), request, result, progress); errors.Is(err, overrides.ErrTimedOut) {
-		return fmt.Errorf("%w: the override stays in force, and turndown status shows any problems", err)
+		return fmt.Errorf("%w: the override stays in force, and turndown explain -n NAMESPACE says why", err)
+	} else if err != nil {
+		return err
 	}
-	return err
+	return request.AwaitController(cmd.Context(), result)
 }
 
 func writeOverride(ctx context.Context, request overrides.Request) (*overrides.Result, error) {

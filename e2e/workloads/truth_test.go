@@ -85,7 +85,7 @@ func restartsForgetNothing(s *stage) {
 	s.Patch(s.t, harness.Schedule(s.name, harness.Closed()), "spec: {wakeAhead: 1s}")
 	controller.Start(s.t)
 	s.awaitStatus(isLate)
-	s.Turndown(s.t, "explain", "deploy/web", "-n", s.name).Want(s.t, 0, "Waking", "0 of 1 pod ready")
+	s.Turndown(s.t, "explain", "deploy/web", "-n", s.name).Want(s.t, 0, "NotReady", "0 of 1 pod ready")
 	s.Turndown(s.t, "wake", "-n", s.name, "--for", "1h", "--wait", "--timeout", "2s").Want(s.t, 1, "Deployment/web (0 of 1 pod ready")
 	if want := `turndown_schedule_problems{reason="NotReady",schedule="restart",severity="failure"} 1`; !strings.Contains(controller.Metrics(s.t), want) {
 		s.t.Errorf("the metrics lack %s", want)

@@ -121,8 +121,14 @@ func (a *Answer) Headline() string {
 }
 
 // Troubled reports whether something has failed.
-func (a *Answer) Troubled() bool {
-	return a.State == NotReady || len(a.Causes) > 0 && a.Causes[0].Level == cause.Failure
+func (a *Answer) Troubled() bool { return a.Root() != nil }
+
+// Root returns the first failure, or nil.
+func (a *Answer) Root() *cause.Cause {
+	if len(a.Causes) == 0 || a.Causes[0].Level != cause.Failure {
+		return nil
+	}
+	return &a.Causes[0]
 }
 
 // For returns the answer without what a reader, who may see its namespace, may not know. Verdict and the standings stay whole.

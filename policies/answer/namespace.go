@@ -265,9 +265,7 @@ func (answer *Answer) setCauses(outside, told []cause.Cause) {
 	}
 	slices.SortFunc(answer.Causes, cause.Compare)
 	switch {
-	case answer.Troubled() && len(answer.Causes) > 0:
-		answer.Advice = answer.Causes[0].Advice
-	case len(answer.Causes) > 0 && answer.Causes[0].Reason == cause.ControllerStopped:
+	case answer.Troubled(), len(answer.Causes) > 0 && answer.Causes[0].Reason == cause.ControllerStopped:
 		answer.Advice = answer.Causes[0].Advice
 	case answer.State == Waking:
 		answer.Advice = "Wait for it to start."

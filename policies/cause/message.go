@@ -60,8 +60,8 @@ func (m Message) IsZero() bool { return m.Text == "" }
 // Only a need reaches in from another: all else that decides is in the namespace's summary.
 func OfVerdict(verdict decide.Verdict) Message {
 	message := Message{Text: verdict.Message}
-	if by := verdict.NeededBy; verdict.Reason == decide.ReasonNeeded && by != nil && !by.Elsewhere() {
-		message.Namespaces, message.Otherwise = []string{by.Namespace}, "something in another namespace needs it"
+	for by := verdict.NeededBy; verdict.Reason == decide.ReasonNeeded && by != nil && !by.Elsewhere(); by = by.Verdict.NeededBy {
+		message.Namespaces, message.Otherwise = append(message.Namespaces, by.Namespace), "something in another namespace needs it"
 	}
 	return message
 }

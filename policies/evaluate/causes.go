@@ -46,10 +46,8 @@ func (q *Inquiry) Of(w Workload, plan Plan) *cause.Cause {
 	}
 	switch {
 	case unready != "":
-		if trouble, known := s.podTrouble(w.Object); known {
+		if trouble, known := s.trouble(w.Object); known {
 			found = append(found, causeOf(w, trouble))
-		} else if refusal, refused := s.refusal(w.Object); refused {
-			found = append(found, causeOf(w, refusal))
 		}
 		found = append(found, cause.New(cause.NotReady, cause.Waiting, object, cause.About(w.Namespace, unready)))
 	case plan.Waiting != "":
@@ -150,7 +148,7 @@ func (q *Inquiry) root(need *decide.Need) *cause.Cause {
 		trouble, _ := s.podTrouble(w.Object)
 		switch {
 		case plan.Verdict.Asleep:
-		case trouble.Restarts && w.Pods.Ready <= 1: // between two crashes it may look ready
+		case trouble.Restarts: // between two crashes it may look ready
 			found = append(found, causeOf(w, trouble))
 		case w.Record != nil || !s.serves(w.Object):
 			asleep := cause.New(cause.NotReady, cause.Waiting, w.String(), cause.About(w.Namespace, "it has not been woken yet"))
@@ -201,36 +199,32 @@ func (q *Inquiry) unseen(namespace string) []cause.Cause {
 	for _, index := range n.raised {
 		found = append(found, gracePeriod(n.workloads[index], s.Plan(n.workloads[index], s.Time).Step))
 	}
-	s.eachTroubled(n, func(w Workload, trouble placement.Trouble) { found = append(found, causeOf(w, trouble)) })
+	for i := 0; len(s.troubles[namespace]) > 0 && i < len(n.workloads); i++ {
+		if trouble, known := s.podTrouble(n.workloads[i].Object); known && s.isWatched(n.workloads[i]) {
+			found = append(found, causeOf(n.workloads[i], trouble))
+		}
+	}
 	slices.SortFunc(found, cause.Compare)
 	return found
 }
 
-// eachTroubled visits the workloads that are wanted awake, by a schedule or a need, and whose pods are in trouble.
-func (s *Evaluation) eachTroubled(n *namespaceResult, visit func(Workload, placement.Trouble)) {
-	if len(s.troubles[n.namespace]) == 0 {
-		return
+// isWatched is true for a workload that has been woken for a schedule or a need, or never slept.
+func (s *Evaluation) isWatched(w Workload) bool {
+	if !s.isCounted(w) || w.Record != nil {
+		return false
 	}
-	for _, w := range n.workloads {
-		trouble, found := s.podTrouble(w.Object)
-		if !found || !s.isCounted(w) || w.Record != nil {
-			continue
-		}
-		if verdict := s.Verdict(w.Object, s.Time); isScheduled(w, verdict) && !verdict.Asleep || s.classOf(w.Object).IsNeeded() {
-			visit(w, trouble)
-		}
-	}
+	verdict := s.Verdict(w.Object, s.Time)
+	return isScheduled(w, verdict) && !verdict.Asleep || s.classOf(w.Object).IsNeeded()
 }
 
 // Down lists, in order, the causes of the workloads that should be awake and have no pod that serves.
-// One that merely waits for a node to grow on is left out, as is the extra pod of an update.
+// One that merely waits for a node to grow on is left out, so that pods that come and go make no commit.
 func (s *Evaluation) Down() (found []cause.Cause) {
-	for namespace := range s.troubles {
-		s.eachTroubled(s.relations.namespaceResult(namespace), func(w Workload, trouble placement.Trouble) {
-			if !trouble.Passing && (s.relations.scaled(w.Object).Pods.Ready == 0 || trouble.Restarts) {
-				found = append(found, causeOf(w, trouble))
-			}
-		})
+	for _, w := range s.Workloads {
+		trouble, known := s.trouble(w.Object)
+		if known && !trouble.Passing && (s.relations.scaled(w.Object).Pods.Ready == 0 || trouble.Restarts) && s.isWatched(w) {
+			found = append(found, causeOf(w, trouble))
+		}
 	}
 	slices.SortFunc(found, cause.Compare)
 	return found

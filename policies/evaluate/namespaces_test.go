@@ -105,7 +105,9 @@ func TestALateWakeNamesItsCauses(t *testing.T) {
 	for _, hook := range s.Config.MessageHooks() {
 		namespaces := s.Audience(hook, s.Time).Namespaces
 		g.Expect(namespaces[0].Wake).To(gomega.Equal(hooks.Wake{Started: wednesday(7)}))
-		g.Expect(namespaces[0].Causes()).To(gomega.HaveExactElements("Deployment/api: a quota refuses it", gomega.HavePrefix("Deployment/web: it waits for its need of app=db in namespace shared")))
+		g.Expect(namespaces[0].Causes()).To(gomega.HaveExactElements(
+			"Deployment/api: a quota refuses it", "it waits for its need of app=db in namespace shared to be ready",
+		))
 		g.Expect(namespaces[1].Wake).To(gomega.BeZero(), "dev-b never slept")
 	}
 }

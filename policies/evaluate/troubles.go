@@ -76,8 +76,11 @@ func (s *Evaluation) podTrouble(o *sleeprule.Object) (placement.Trouble, bool) {
 	return placement.Trouble{}, false
 }
 
-// refusal returns what a workload's own status says of pods that could not be created.
-func (s *Evaluation) refusal(o *sleeprule.Object) (placement.Trouble, bool) {
+// trouble is podTrouble or else what a workload's own status says of pods that could not be created.
+func (s *Evaluation) trouble(o *sleeprule.Object) (placement.Trouble, bool) {
+	if t, found := s.podTrouble(o); found || s.ready(o) {
+		return t, found
+	}
 	for _, own := range s.withPods(o) {
 		if t, refused := placement.Refusal(own.Pods.Trouble); refused {
 			return t, true

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
@@ -28,6 +29,10 @@ type status struct {
 	RefusedRevision string    `json:"refusedRevision,omitempty"`
 	Errors          []finding `json:"errors,omitempty"`
 	Warnings        []finding `json:"warnings,omitempty"`
+
+	// NotReady has the first workloads that should be awake and have no pod that serves. NotReadyCount counts them all.
+	NotReady      []cause.Cause `json:"notReady,omitempty"`
+	NotReadyCount int           `json:"notReadyCount,omitempty"`
 
 	Schedules []schedule         `json:"schedules,omitempty"`
 	Sleeping  []evaluate.Sleeper `json:"sleeping,omitempty"`

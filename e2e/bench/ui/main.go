@@ -55,7 +55,7 @@ func main() {
 		b.t = t
 		b.populate()
 		t.Logf("Timing pages")
-		served := b.measureServing()
+		served := b.measureServing() + "\n" + b.measureCommands()
 		t.Logf("Counting requests with no page open")
 		closed := b.countRequests(func() { harness.Pause(t, *rest) })
 		t.Logf("Opening %d pages", *pages)

@@ -190,7 +190,7 @@ func troubled(cfg *decide.Config, answers *answer.Answers) (found []Troubled) {
 		if namespace.Terminating || len(cfg.Concerning(namespace.Name)) == 0 {
 			continue
 		}
-		if a := answers.Of(namespace.Name); a.Troubled() && len(a.Causes) > 0 {
+		if a := answers.Of(namespace.Name); a.Troubled() {
 			found = append(found, Troubled{a.Namespace, a.State, a.Causes[0]})
 		}
 	}

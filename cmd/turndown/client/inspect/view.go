@@ -55,7 +55,7 @@ func (view View) Answers(previous *answer.Answers) *answer.Answers {
 
 func (view View) answers() *answer.Answers {
 	if view.known == nil {
-		return view.Answers(nil)
+		return view.Answers(&answer.Answers{}) // one look at an evaluation cannot tell that a write is overdue
 	}
 	return view.known
 }

@@ -167,7 +167,7 @@ func TestTheBrakeWakesAPoolAndTheWakeWaitsForIt(t *testing.T) {
 	view := inspect.Of(evaluate.Evaluate(evaluate.Inputs{Config: cfg, Pools: &evaluate.Pools{Pools: []evaluate.Pool{pool}}}, monday))
 	explained, err := view.ExplainPool("gpu")
 	g.Expect(explained, err).To(And(HaveField("Reason", decide.ReasonBrake), HaveField("Wanted", v1alpha1.PhaseAwake), HaveField("Until", BeTemporally("==", monday.Add(2*time.Hour)))))
-	progress, err := overrides.ProgressOf(view, cfg.Overrides[0])
+	progress, err := overrides.ProgressOf(view, view.Answers(nil), cfg.Overrides[0])
 	g.Expect(progress.String(), err).To(Equal("0 of 1 ready; waiting for NodePool/gpu (it is Waking)"))
 }
 

@@ -12,8 +12,9 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
+	"github.com/turndown-gitops/turndown/policies/answer"
+	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/text"
 )
@@ -21,8 +22,8 @@ import (
 // blindQuiet is how long nothing more must fall asleep before a user who has only records to go by takes a sleep for done.
 const blindQuiet = 2 * time.Second
 
-// maxProgress has room for a few workloads, each with its cause.
-const maxProgress = 500
+// A line of progress names a few workloads, each with its cause.
+const maxPending, maxCause = 4, 600
 
 // ErrTimedOut is the error of a Wait that ran out of time.
 var ErrTimedOut = errors.New("timed out")
@@ -33,21 +34,32 @@ type Progress struct {
 	Done, Total int
 	// Pending names what is not as asked yet, with the cause where there is one.
 	Pending []string
+	// Root is the first failure in the answers of the namespaces that it waits for, if there is one.
+	Root *cause.Cause
 }
 
 func (p Progress) String() string {
-	line := fmt.Sprintf("%d of %d %s", p.Done, p.Total, map[v1alpha1.OverrideState]string{v1alpha1.OverrideAwake: "ready", v1alpha1.OverrideAsleep: "asleep"}[p.State])
+	line := fmt.Sprintf("%d of %d ready", p.Done, p.Total)
+	if p.State == v1alpha1.OverrideAsleep {
+		line = fmt.Sprintf("%d of %d asleep", p.Done, p.Total)
+	}
 	if len(p.Pending) > 0 {
-		line += "; waiting for " + text.Cut(text.Plain(strings.Join(p.Pending, ", ")), maxProgress)
+		line += "; waiting for " + text.Plain(strings.Join(p.Pending[:min(len(p.Pending), maxPending)], ", "))
+	}
+	if more := len(p.Pending) - maxPending; more > 0 {
+		line += fmt.Sprintf(" and %d more", more)
+	}
+	if root := p.Root; root != nil {
+		line += "\n  Cause: " + root.Summary + "\n  Details: " + text.Plain(root.String()) + "\n  What to do: " + root.Advice
 	}
 	return line
 }
 
-func (p *Progress) add(name, cause string) {
-	if p.Total++; cause == "" {
+func (p *Progress) add(name, why string) {
+	if p.Total++; why == "" {
 		p.Done++
 	} else {
-		p.Pending = append(p.Pending, name+" ("+cause+")")
+		p.Pending = append(p.Pending, name+" ("+text.Cut(why, maxCause)+")")
 	}
 }
 
@@ -60,13 +72,16 @@ func (p *Progress) addCounts(counts v1alpha1.Progress, what string) {
 
 // ProgressOf says how far one of a view's overrides has got. It is an error
 // if a newer one in the same namespace keeps asleep what it should wake.
-func ProgressOf(view inspect.View, o *decide.Override) (Progress, error) {
+func ProgressOf(view inspect.View, answers *answer.Answers, o *decide.Override) (Progress, error) {
 	p, tracked := Progress{State: o.Source.Spec.State}, view.Tracker().Progress(o)
 	if !o.Asleep && tracked.Overruled > 0 && o.Scope().Schedule == "" {
 		return p, errors.New("it is overruled: asleep under " + tracked.OverruledBy.Message)
 	}
 	for _, step := range tracked.Workloads {
-		p.add(step.Kind.Kind+"/"+step.Name, causeOf(view, step))
+		p.add(step.Kind.Kind+"/"+step.Name, step.Cause)
+		if step.Cause != "" && p.Root == nil {
+			p.Root = answers.Of(step.Namespace).Root()
+		}
 	}
 	if view.Access == inspect.Summarized {
 		// Only the controller sees the other namespaces and the pools.
@@ -75,39 +90,42 @@ func ProgressOf(view inspect.View, o *decide.Override) (Progress, error) {
 		p.addCounts(o.Source.Status.Databases, "its databases")
 	} else {
 		for _, step := range tracked.Needs {
-			p.add(step.String(), causeOf(view, step))
+			p.add(step.String(), step.Cause)
 		}
 		for _, pool := range view.PoolsMoved(o, tracked, view.Pools, view.Problems()) {
-			p.add("NodePool/"+pool.Name, map[bool]string{true: "it is " + string(pool.Phase)}[string(pool.Phase) != string(p.State)])
+			p.add("NodePool/"+pool.Name, p.unlessIn(pool.Phase))
 		}
 		for _, database := range view.DatabasesMoved(o, tracked) {
-			p.add("Database/"+database.Name, map[bool]string{true: "it is " + string(database.Phase)}[string(database.Phase) != string(p.State)])
+			p.add("Database/"+database.Name, p.unlessIn(database.Phase))
 		}
 	}
 	slices.Sort(p.Pending)
+	if p.Root == nil && len(p.Pending) > 0 && o.Scope().Schedule == "" {
+		p.Root = answers.Of(o.Source.Namespace).Root()
+	}
 	return p, nil
 }
 
-// causeOf puts the controller's word on a write that failed before what an evaluation can tell.
-func causeOf(view inspect.View, step evaluate.Step) string {
-	for _, problem := range view.Problems() {
-		if step.Unwritten && !problem.Warning && problem.Object == step.String() {
-			return problem.Message
-		}
+// unlessIn says what phase a pool or a database is in, or nothing if that is as asked.
+func (p *Progress) unlessIn(phase v1alpha1.Phase) string {
+	if string(phase) == string(p.State) {
+		return ""
 	}
-	return step.Cause
+	return "it is " + string(phase)
 }
 
 // Wait calls show with each new state of progress, until all is as the written override asks.
 // However short the timeout, it finishes one look, so that the error can say what is missing.
 func (r Request) Wait(ctx context.Context, result *Result, timeout time.Duration, show func(Progress)) error {
 	w := &waiter{request: r, written: result.written, started: time.Now(), sleptAt: time.Now(), slept: sets.New[target.Ref]()}
+	w.answers = &answer.Answers{} // whatever is due has only just become so
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	last := ""
 	err := inspect.Poll(limited, func() (bool, error) {
 		progress, err := w.look(ctx)
-		if ctx = limited; err != nil {
+		ctx = limited
+		if err != nil {
 			return false, err
 		}
 		if line := progress.String(); line != last {
@@ -117,7 +135,8 @@ func (r Request) Wait(ctx context.Context, result *Result, timeout time.Duration
 		return len(progress.Pending) == 0, nil
 	})
 	if err != nil && last != "" && errors.Is(limited.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("%w with %s", ErrTimedOut, last)
+		counts, _, _ := strings.Cut(last, "\n") // the cause has just been shown
+		return fmt.Errorf("%w with %s", ErrTimedOut, counts)
 	}
 	return err
 }
@@ -126,6 +145,7 @@ type waiter struct {
 	request Request
 	written *v1alpha1.TurndownOverride
 	started time.Time
+	answers *answer.Answers
 	// slept are the workloads seen with a record, and sleptAt is when the last was.
 	slept   sets.Set[target.Ref]
 	sleptAt time.Time
@@ -148,15 +168,18 @@ func (w *waiter) look(ctx context.Context) (Progress, error) {
 	if blind {
 		return w.byRecords(view, o), nil
 	}
-	progress, err := ProgressOf(view, o)
+	w.answers = view.Answers(w.answers)
+	progress, err := ProgressOf(view, w.answers, o)
 	// Without a controller there may be nothing left to wait for, so its silence holds nobody up for long.
-	if view.Access == inspect.Summarized && o.Source.Status.ObservedGeneration == 0 && len(progress.Pending) == 0 && time.Since(w.started) < controllerWait {
+	unanswered := view.Access == inspect.Summarized && o.Source.Status.ObservedGeneration == 0
+	if unanswered && len(progress.Pending) == 0 && time.Since(w.started) < controllerWait {
 		progress.Pending = []string{"the controller"}
 	}
 	return progress, err
 }
 
-// byRecords is for a user with no schedules to go by. A namespace's wake then concerns each workload that a schedule would select by default.
+// byRecords is for a user with no schedules to go by.
+// A namespace's wake then concerns each workload that a schedule would select by default.
 func (w *waiter) byRecords(view inspect.View, o *decide.Override) Progress {
 	p := Progress{State: w.request.State}
 	for _, workload := range view.Workloads {
@@ -176,7 +199,8 @@ func (w *waiter) byRecords(view inspect.View, o *decide.Override) Progress {
 			p.add(name, view.NotReady(workload.Object))
 		}
 	}
-	if slices.Sort(p.Pending); o.Asleep && time.Since(w.sleptAt) < blindQuiet {
+	slices.Sort(p.Pending)
+	if o.Asleep && time.Since(w.sleptAt) < blindQuiet {
 		p.Pending = append(p.Pending, "the controller")
 	}
 	return p
