@@ -4,6 +4,9 @@ package ondemand
 
 import (
 	"context"
+	"fmt"
+	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,7 +25,14 @@ func TestServicesTheWaitingPageInChromium(t *testing.T) {
 	s := &stage{env: env, network: &direct{}, host: harness.HostAddress(t)}
 	sites.StartWaker(t, env, s.host, sites.Ports(t, s.host, 100)).Publish(t)
 	controller := env.StartController(t)
-	web := s.site(t, s.namespace(t), "web")
+	var visits atomic.Int32
+	shop := sites.Serve(t, s.host, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/favicon.ico" {
+			visits.Add(1)
+		}
+		fmt.Fprintf(w, "web: %s %s", r.Method, r.RequestURI)
+	}))
+	web := s.site(t, s.namespace(t), "web", sites.Port("shop", shop))
 	s.night(t, web.name(), "{idleAfter: 1h, confirm: true}")
 	web.awaitAsleep(t)
 
@@ -42,7 +52,7 @@ func TestServicesTheWaitingPageInChromium(t *testing.T) {
 	}
 	const step = `document.querySelector("li.now").innerText`
 
-	url := "http://" + s.address(t, web, "http") + "/shop/basket?item=7"
+	url := "http://" + s.address(t, web, "shop") + "/shop/basket?item=7"
 	harness.Check(t, chromedp.Do(tab, chromedp.Navigate(url)))
 	gives(`document.querySelector("button").innerText`, "Wake it up")
 	controller.Kill() // so that the page stays at its first step
@@ -53,4 +63,5 @@ func TestServicesTheWaitingPageInChromium(t *testing.T) {
 	web.comeUp(t)
 	gives("document.body.innerText", "web: GET /shop/basket?item=7")
 	gives("location.href", url)
+	gomega.NewWithT(t).Expect(visits.Load()).To(gomega.BeEquivalentTo(1), "the link may work only once")
 }

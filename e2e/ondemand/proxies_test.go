@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,15 +23,6 @@ import (
 
 func init() {
 	needs.Programs = append(needs.Programs, tools.KubeProxy, tools.Nft, tools.IP, tools.Traefik, tools.Prometheus, tools.Chromium)
-}
-
-// routePodsAndServices makes every pod's address local, so that a process can have it, and leads Services' addresses to kube-proxy's rules.
-func routePodsAndServices(t *testing.T) {
-	harness.RequireOwnNetwork(t)
-	for _, route := range []string{"local 10.1.0.0/16", "10.96.0.0/16"} {
-		command := "route replace " + route + " dev lo src " + harness.HostAddress(t)
-		harness.Command{Path: harness.Tool(t, tools.IP)}.Run(t, strings.Fields(command)...).Want(t, 0)
-	}
 }
 
 // clusterIP goes through kube-proxy. Kubernetes' own controller writes the Services' slices.

@@ -27,7 +27,7 @@ import (
 )
 
 func TestServicesThroughProxies(t *testing.T) {
-	routePodsAndServices(t)
+	sites.RouteCluster(t)
 	env := harness.Start(t, cluster.Options{Nodes: 1, Audit: true})
 	env.Install(t, "on-demand")
 	ingress := startTraefik(t, env)

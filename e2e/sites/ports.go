@@ -6,9 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/turndown-gitops/turndown/e2e/harness"
+	"github.com/turndown-gitops/turndown/e2e/tools"
 )
 
 // The blocks lie below the ports of harness.FreeAddress.
@@ -32,6 +34,15 @@ func Ports(t harness.T, address string, count int) string {
 	}
 	t.Fatalf("no %d ports in a row are free", count)
 	return ""
+}
+
+// RouteCluster makes every pod's address local, so that a process can have it, and leads Services' addresses to kube-proxy's rules.
+func RouteCluster(t harness.T) {
+	harness.RequireOwnNetwork(t)
+	for _, route := range []string{"local 10.1.0.0/16", "10.96.0.0/16"} {
+		command := "route replace " + route + " dev lo src " + harness.HostAddress(t)
+		harness.Command{Path: harness.Tool(t, tools.IP)}.Run(t, strings.Fields(command)...).Want(t, 0)
+	}
 }
 
 func unused(address string, block int) bool {

@@ -34,12 +34,18 @@ func Listen(t harness.T, address string) net.Listener {
 	return listener
 }
 
-// Serve answers HTTP/1 and unencrypted HTTP/2 until the test ends.
-func Serve(t harness.T, address string, handler http.Handler) net.Listener {
-	t.Helper()
-	server, listener := &http.Server{Handler: handler, Protocols: new(http.Protocols)}, Listen(t, address)
+// NewServer returns one for HTTP/1 and unencrypted HTTP/2.
+func NewServer(handler http.Handler) *http.Server {
+	server := &http.Server{Handler: handler, Protocols: new(http.Protocols)}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
+	return server
+}
+
+// Serve runs such a server until the test ends.
+func Serve(t harness.T, address string, handler http.Handler) net.Listener {
+	t.Helper()
+	server, listener := NewServer(handler), Listen(t, address)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
 	return listener
@@ -63,7 +69,8 @@ func Service(namespace, name string, ports ...corev1.ServicePort) *corev1.Servic
 	return service
 }
 
-func ownSlice(service *corev1.Service, address string) *discoveryv1.EndpointSlice {
+// OwnSlice builds the slice that gives a Service one ready endpoint of its own.
+func OwnSlice(service *corev1.Service, address string) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: service.Namespace, Name: service.Name + "-" + address,
@@ -81,20 +88,20 @@ func ownSlice(service *corev1.Service, address string) *discoveryv1.EndpointSlic
 // Publish gives a Service a ready endpoint of its own.
 func Publish(t harness.T, env *harness.Env, service *corev1.Service, address string) {
 	t.Helper()
-	harness.Check(t, client.IgnoreAlreadyExists(env.Client.Create(t.Context(), ownSlice(service, address))))
+	harness.Check(t, client.IgnoreAlreadyExists(env.Client.Create(t.Context(), OwnSlice(service, address))))
 }
 
 // Withdraw takes that endpoint away.
 func Withdraw(t harness.T, env *harness.Env, service *corev1.Service, address string) {
 	t.Helper()
-	env.Delete(t, ownSlice(service, address))
+	env.Delete(t, OwnSlice(service, address))
 }
 
 // Follow keeps that endpoint there while the Deployment of the Service's name has a ready pod, until the test ends.
 func Follow(t harness.T, env *harness.Env, service *corev1.Service, address string) {
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
-	key, slice, published := client.ObjectKeyFromObject(service), ownSlice(service, address), false
+	key, slice, published := client.ObjectKeyFromObject(service), OwnSlice(service, address), false
 	// What fails is tried again: a test may take the API server away.
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var deployment appsv1.Deployment

@@ -193,6 +193,7 @@ func (p *pass) serviceConfig(n *namespace, s *service) wakerapi.ServiceConfig {
 		if ignore := own.Source.Ignore; ignore != nil {
 			config.Ignore.UserAgents = append(config.Ignore.UserAgents, ignore.UserAgents...)
 			config.Ignore.Paths = append(config.Ignore.Paths, ignore.Paths...)
+			config.Ignore.SilentConnections = config.Ignore.SilentConnections || ignore.SilentConnections
 		}
 	}
 	return config

@@ -209,11 +209,11 @@ func TestAPodThatIsUnreadyForAMomentIsNoSilence(t *testing.T) {
 
 func TestTheWakerIsToldTheSchedulesFields(t *testing.T) {
 	g := NewWithT(t)
-	const fields = "idleAfter: 10m, confirm: true, ignore: {userAgents: [Mine/*], paths: [/ping]}"
+	const fields = "idleAfter: 10m, confirm: true, ignore: {userAgents: [Mine/*], paths: [/ping], silentConnections: true}"
 	p, n := preview{unused: time.Hour, onDemand: fields}.pass(g, newController())
 	g.Expect(p.serviceConfig(n, n.services[0])).To(Equal(wakerapi.ServiceConfig{
 		State: wakerapi.Asleep, IdleAfter: 10 * time.Minute, Confirm: true,
-		Ignore: v1alpha1.Ignore{UserAgents: []string{"Mine/*"}, Paths: []string{"/ping"}},
+		Ignore: v1alpha1.Ignore{UserAgents: []string{"Mine/*"}, Paths: []string{"/ping"}, SilentConnections: true},
 	}))
 }
 

@@ -1,4 +1,4 @@
-// Command waker measures how soon a request wakes a namespace and goes on, and what holding costs.
+// Command waker measures how soon a request wakes a namespace and goes on, what holding costs, and what is lost across sleeps.
 package main
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/e2e/sites"
+	"github.com/turndown-gitops/turndown/e2e/tools"
 )
 
 const (
@@ -42,12 +43,16 @@ func main() {
 	held := flag.Int("held", 10_000, "connections to hold")
 	rounds := flag.Int("rounds", 5, "wakes to take the median of")
 	rest := flag.Duration("rest", 65*time.Second, "how long to count requests at rest")
+	sleeps := flag.Int("sleeps", 200, "sleeps and wakes under a stream of requests; 0 leaves that out")
 	flag.Parse()
-	if *rounds < 1 || *services < (*rounds+2)*perNamespace || *held < 1 || *held > 10_000 || *rest <= 0 {
-		fmt.Fprintln(os.Stderr, "want rounds >= 1, n >= 10 * (rounds + 2), 1 <= held <= 10000 and rest > 0")
+	if *rounds < 1 || *services < (*rounds+2)*perNamespace || *held < 1 || *held > 10_000 || *rest <= 0 || *sleeps < 0 {
+		fmt.Fprintln(os.Stderr, "want rounds >= 1, n >= 10 * (rounds + 2), 1 <= held <= 10000, rest > 0 and sleeps >= 0")
 		os.Exit(2)
 	}
-	harness.Network{}.Enter()
+	harness.Network{Programs: []tools.Program{tools.IP}}.Enter()
+	if *sleeps > 0 {
+		harness.Main(func(t harness.T) { measureStream(t, *sleeps) })
+	}
 	harness.Main(func(t harness.T) {
 		b := &bench{t: t, host: harness.HostAddress(t)}
 		b.populate(*services)
@@ -61,7 +66,8 @@ func main() {
 		t.Logf("Holding connections")
 		few, many := b.measureCrowd(crowd), b.measureCrowd(*held)
 
-		fmt.Printf("\n%d sleeping Services on one waker, on %d cores (%s). Median and range of %d wakes.\n\n| | ms |\n|---|---|\n", *services, runtime.NumCPU(), runtime.GOARCH, *rounds)
+		fmt.Printf("\n%d sleeping Services on one waker, on %d cores (%s). Median and range of %d wakes.\n\n| | ms |\n|---|---|\n",
+			*services, runtime.NumCPU(), runtime.GOARCH, *rounds)
 		row := func(name string, figure func(wake) time.Duration) {
 			var ms []float64
 			for _, one := range wakes {
@@ -76,9 +82,11 @@ func main() {
 		row("A request on a new connection, through the waker", func(w wake) time.Duration { return w.through })
 		row("The same on a direct connection", func(w wake) time.Duration { return w.direct })
 		fmt.Printf("\nWrites of the Lease for %d requests at once: %d\n", crowd, few.writes)
-		fmt.Printf("The waker's anonymous memory, MiB: %.1f at rest, %.1f with %d connections held, %.1f at most as they go on\n", memoryAtRest, many.holding, *held, many.peak)
+		fmt.Printf("The waker's anonymous memory, MiB: %.1f at rest, %.1f with %d connections held, %.1f at most as they go on\n",
+			memoryAtRest, many.holding, *held, many.peak)
 		fmt.Printf("All %d were answered %.2f s after the endpoint was ready\n", *held, many.release.Seconds())
-		fmt.Printf("Requests of the waker and the controller in %s at rest, leases aside: %d %v\n", *rest, len(atRest), atRest[:min(len(atRest), 10)])
+		fmt.Printf("Requests of the waker and the controller in %s at rest, leases aside: %d %v\n",
+			*rest, len(atRest), atRest[:min(len(atRest), 10)])
 	})
 }
 
