@@ -11,7 +11,7 @@ WITH_BINARY := E2E_TURNDOWN="$(CURDIR)/bin/turndown"
 # End-to-end tests mostly wait, so more packages run at once than a small machine has cores.
 GO_TEST := $(WITH_BINARY) go test -count=1 -vet=off -p 3
 
-.PHONY: build generate lint test-unit test test-long test-race test-services demo bench bench-waker bench-ui chaos image push-image cluster-tools
+.PHONY: build generate lint test-unit test test-long test-race test-services test-node demo bench bench-waker bench-ui chaos image push-image cluster-tools
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/turndown ./cmd/turndown
@@ -24,7 +24,7 @@ generate:
 
 lint:
 	lint=$$($(TOOL) golangci-lint) && "$$lint" run --allow-serial-runners ./...
-	go vet -tags services ./...
+	go vet -tags services,node ./...
 
 # Installed ahead of the tests, which would hide the progress and count it against their time limit.
 cluster-tools:
@@ -61,9 +61,16 @@ test-services: build cluster-tools
 	@$(TOOL) chromium oauth2-proxy axe.min.js karpenter >/dev/null
 	$(GO_TEST) -timeout 20m -tags services -run '^TestServices' $$(git grep -l --untracked '^//go:build services' -- '*_test.go' | sed 's,^,./,; s,/[^/]*$$,,' | sort -u)
 
+# CORE=1 runs what .ci/run does. KEEP=1 leaves the node up, and runs only the parts that RUN names.
+KEEPING := $(filter-out 0,$(KEEP))
+RUN ?= $(if $(KEEPING),nothing)
+test-node: build
+	$(WITH_BINARY) go test -count=1 -vet=off -v -tags node -timeout $(if $(KEEPING),0,45m) -run '^TestNode$$/$(RUN)' ./e2e/node \
+		$(if $(filter-out 0,$(CORE))$(filter nothing,$(RUN)),-core) $(if $(KEEPING),-keep)
+
 demo: build cluster-tools
 	@go build -o bin/demo ./e2e/demo
-	@$(WITH_BINARY) bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+	@$(WITH_BINARY) bin/demo $(if $(KEEPING),-keep)
 
 N ?= 2000
 SCHEDULES ?= 1

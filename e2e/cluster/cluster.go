@@ -1,5 +1,5 @@
 // Package cluster runs a real Kubernetes control plane on loopback. kwok plays
-// the kubelets, so pods come and go but no container runs.
+// the kubelets, so pods come and go but no container runs. Package node adds a real one.
 package cluster
 
 import (
@@ -22,6 +22,9 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube"
 )
 
+// ServiceRange has the addresses of Services, the first of which is the API server's.
+const ServiceRange, apiServerService = "10.96.0.0/16", "10.96.0.1"
+
 // Options say what runs besides etcd and the API server.
 type Options struct {
 	// Controllers runs the controller manager. Without it a Deployment gets no
@@ -32,6 +35,9 @@ type Options struct {
 	Pods bool
 	// Nodes adds this many nodes, from node-0 on. It implies Pods.
 	Nodes int
+	// RealNodesAt is the local address at which real kubelets and their pods reach the API server.
+	// It runs the controller manager and the scheduler, and no kwok.
+	RealNodesAt string
 	// NoEndpoints leaves EndpointSlices to the test. The simulated pods' addresses are nobody's, so nothing may dial them.
 	NoEndpoints bool
 	// Audit logs the requests of ServiceAccounts outside kube-system, for Requests.
@@ -60,7 +66,7 @@ type Cluster struct {
 
 // Start returns once the API server is ready and the nodes are.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
-	options.Pods = options.Pods || options.Nodes > 0
+	options.Pods = options.Pods || options.Nodes > 0 || options.RealNodesAt != ""
 	options.Controllers = options.Controllers || options.Pods
 	dir, err := os.MkdirTemp("", "turndown-cluster-")
 	if err != nil {
@@ -157,15 +163,18 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 	args := []string{
 		"--etcd-servers=" + c.etcdURL,
 		"--bind-address=" + host, "--advertise-address=" + host, "--secure-port=" + port,
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		"--service-cluster-ip-range=" + ServiceRange,
 		"--tls-cert-file=" + c.path(certFile), "--tls-private-key-file=" + c.path(keyFile),
 		"--authorization-mode=RBAC", "--token-auth-file=" + c.path(tokenFile),
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + c.path(signingKeyFile), "--service-account-signing-key-file=" + c.path(signingKeyFile),
-		"--disable-admission-plugins=ServiceAccount", // pods may name accounts that do not exist
 		"--allow-privileged",
 		// etcd 3.4 cannot stream lists. Refused outright, kwok lists and watches; failed in mid-stream, it never catches up.
 		"--feature-gates=WatchList=false",
+	}
+	if c.options.RealNodesAt == "" {
+		// Loopback can be no endpoint, and simulated pods may name accounts that do not exist.
+		args = append(args, "--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount")
 	}
 	if c.options.Audit {
 		if err := os.WriteFile(c.path(auditPolicyFile), []byte(auditPolicy), 0o600); err != nil {
@@ -210,7 +219,7 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 		controllers += ",-endpointslice-controller"
 	}
 	return c.launchOther(ctx, tools.ControllerManager, c.componentFlags(controllers,
-		"--flex-volume-plugin-dir="+c.path("volume-plugins"),
+		"--flex-volume-plugin-dir="+c.path("volume-plugins"), "--root-ca-file="+c.path(certFile),
 		"--node-monitor-period=1s",       // a new node loses its taint sooner
 		"--pvclaimbinder-sync-period=1s", // and a claim that came just ahead of its volume is bound
 	)...)
@@ -220,7 +229,7 @@ func (c *Cluster) startKubelets(ctx context.Context) error {
 	if !c.options.Pods {
 		return nil
 	}
-	if err := c.launchOther(ctx, tools.Scheduler, c.componentFlags()...); err != nil {
+	if err := c.launchOther(ctx, tools.Scheduler, c.componentFlags()...); err != nil || c.options.RealNodesAt != "" {
 		return err
 	}
 	stages, err := c.stages(ctx)

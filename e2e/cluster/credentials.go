@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"os"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,7 +32,9 @@ func (c *Cluster) writeCredentials(context.Context) (err error) {
 	if c.address, err = process.FreeAddress(); err != nil {
 		return err
 	}
-	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	host := cmp.Or(c.options.RealNodesAt, "127.0.0.1")
+	c.address = strings.Replace(c.address, "127.0.0.1", host, 1)
+	certificate, key, err := cert.GenerateSelfSignedCertKey(host, []net.IP{net.ParseIP(apiServerService)}, nil)
 	if err != nil {
 		return err
 	}

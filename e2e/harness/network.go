@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"syscall"
@@ -32,6 +33,8 @@ type Network struct {
 	Programs []tools.Program
 	// CRDs are downloaded first.
 	CRDs []CRD
+	// Modules are folders of e2e/tools/modules, whose dependencies are downloaded first.
+	Modules []string
 	// Exposed is how often Expose will be called.
 	Exposed int
 }
@@ -79,6 +82,9 @@ func (n Network) runInside(t T) (code int, refusal error) {
 	Check(t, err)
 	for _, crd := range n.CRDs {
 		crd.Read(t)
+	}
+	for _, module := range n.Modules {
+		Command{Path: "go", Dir: filepath.Join(Root(t), "e2e", "tools", "modules", module)}.Run(t, "mod", "download").Want(t, 0)
 	}
 	self, err := os.Executable()
 	Check(t, err)

@@ -19,8 +19,8 @@ type T interface {
 	TempDir() string
 }
 
-// Patience is how long Eventually waits. It is long, as only a failing test uses it up.
-const Patience = 2 * time.Minute
+// Patience is how long Eventually waits. It is long, as only a failing test uses it up. Only a TestMain may raise it.
+var Patience = 2 * time.Minute
 
 const pollInterval = 100 * time.Millisecond
 

@@ -49,7 +49,37 @@ const (
 	Moto           Program = "moto_server"
 )
 
+// What the real node takes. All need Debian on amd64, or micromamba.
 const (
+	QEMU   Program = "qemu-system-x86_64"
+	Mke2fs Program = "mke2fs"
+	// NodeFiles is no program, but a root file system with a kernel, containerd and busybox. Depmod comes with it.
+	NodeFiles Program = "files"
+	Depmod    Program = "depmod"
+
+	Kubelet         Program = "kubelet"
+	CoreDNS         Program = "coredns"
+	NetworkPolicies Program = "kube-network-policies"
+	Registry        Program = "registry"
+
+	// LastRelease is turndown as it was last released, in the folder bin of its own source.
+	LastRelease Program = "turndown-release"
+)
+
+var (
+	emulator = unpacked{
+		[]string{"qemu-system-x86", "e2fsprogs"},
+		map[Program]string{QEMU: "usr/bin/qemu-system-x86_64", Mke2fs: "sbin/mke2fs"},
+	}
+	guest = unpacked{
+		[]string{"containerd", "crun", "containernetworking-plugins", "linux-image-cloud-amd64", "kmod", "busybox-static", "iptables", "mount"},
+		map[Program]string{Depmod: "bin/kmod"},
+	}
+)
+
+const (
+	lastRelease = "a6c700724caa773f57e144d4d4fbab960c6ee93b"
+
 	condaKubernetes = "1.34.3"
 
 	// Without these, a server built from its module calls itself v0.0.0.
@@ -97,6 +127,18 @@ var catalog = map[Program][]source{
 	KustomizeController: {goTool{module: "flux", pkg: "github.com/fluxcd/kustomize-controller"}},
 
 	HolidaysPython: {conda{"holidays", "0.93"}},
+
+	QEMU:      {emulator},
+	Mke2fs:    {emulator},
+	NodeFiles: {guest},
+	Depmod:    {guest},
+
+	Kubelet:         {conda{"kubernetes-node", condaKubernetes}},
+	CoreDNS:         {conda{"coredns", "1.8.4"}},
+	NetworkPolicies: {goTool{module: "netpol", pkg: "sigs.k8s.io/kube-network-policies/cmd"}},
+	Registry:        {goTool{module: "image", pkg: "github.com/google/go-containerregistry/cmd/registry"}},
+
+	LastRelease: {commit(lastRelease)},
 }
 
 // debian lists the programs that conda-forge lacks. Installing them takes root, so Find only looks on the PATH.

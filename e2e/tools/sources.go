@@ -98,3 +98,28 @@ func (g goInstall) install(ctx context.Context, dir string, _ Program) error {
 	_, err := runWith(ctx, "", []string{"GOBIN=" + dir}, "go", "install", "-ldflags", "-s -w", g.pkg+"@"+g.version)
 	return err
 }
+
+// commit is turndown itself, built from this repository's history.
+type commit string
+
+func (commit) kind() string      { return "go" }
+func (commit) installer() string { return "git" }
+
+func (c commit) location(Program) (folder, file string, err error) {
+	return fmt.Sprintf("turndown-%.12s", string(c)), filepath.Join("bin", "turndown"), nil
+}
+
+func (c commit) install(ctx context.Context, dir string, _ Program) error {
+	root, err := Root()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	if _, err := run(ctx, root, "git", "archive", "--output", filepath.Join(dir, "source.tar"), string(c)); err != nil {
+		return fmt.Errorf("this needs a clone with the commit %s, which `git fetch --unshallow` adds to a shallow one: %w", c, err)
+	}
+	_, err = run(ctx, dir, "sh", "-ec", "tar -xf source.tar; rm source.tar; go -C e2e/tools/modules/image mod download; make build")
+	return err
+}
