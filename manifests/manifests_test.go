@@ -68,6 +68,31 @@ func TestEveryObjectCarriesTheLabel(t *testing.T) {
 	}
 }
 
+// The uninstall deletes these kinds by that label, and all else goes with its namespace.
+func TestTheUninstallReachesEverything(t *testing.T) {
+	g, namespaces := gomega.NewWithT(t), map[string]bool{}
+	for _, object := range install(t, manifests.Options{Components: manifests.Components()}) {
+		switch {
+		case object.GetKind() == "Namespace":
+			namespaces[object.GetName()] = true
+		case object.GetNamespace() == "":
+			g.Expect(object.GetKind()).To(gomega.BeElementOf("CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding"))
+		default:
+			g.Expect(namespaces).To(gomega.HaveKey(object.GetNamespace()))
+		}
+	}
+}
+
+// The default of one second has had them killed on a busy node.
+func TestProbesWaitForABusyNode(t *testing.T) {
+	g, objects := gomega.NewWithT(t), install(t, manifests.Options{Components: manifests.Components()})
+	for _, deployment := range ofKind[appsv1.Deployment](t, objects, "Deployment") {
+		container := deployment.Spec.Template.Spec.Containers[0]
+		g.Expect(min(container.LivenessProbe.TimeoutSeconds, container.ReadinessProbe.TimeoutSeconds)).
+			To(gomega.BeNumerically(">=", 5), deployment.Name)
+	}
+}
+
 func TestAnotherNamespaceTakesEverything(t *testing.T) {
 	g := gomega.NewWithT(t)
 	objects := install(t, manifests.Options{Namespace: "platform", Components: manifests.Components()})

@@ -61,6 +61,7 @@ func newRoot() *cobra.Command {
 func main() {
 	// Before cobra and the signal handler, so that a build starts quickly and any signal ends it.
 	kustomize.ServeIfChild()
+	heedMemoryLimit()
 	root := newRoot()
 	// Whatever cobra refuses before a command starts is wrong usage.
 	started := false

@@ -42,7 +42,7 @@ type Request struct {
 
 // IsWrite reports whether the request asks to change something.
 func (r Request) IsWrite() bool {
-	return !r.DryRun && !slices.Contains([]string{"get", "list", "watch"}, r.Verb)
+	return !r.DryRun && r.Resource != "selfsubjectaccessreviews" && !slices.Contains([]string{"get", "list", "watch"}, r.Verb)
 }
 
 func (r Request) String() string {

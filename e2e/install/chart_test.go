@@ -91,6 +91,9 @@ func normalized(t *testing.T, yaml string) map[string]runtime.Object {
 		unstructured.RemoveNestedField(object.Object, "metadata", "labels", "app.kubernetes.io/managed-by")
 		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "helm.sh/resource-policy")
 		key := path.Join(object.GetKind(), object.GetNamespace(), object.GetName())
+		if len(object.GetAnnotations()) == 0 {
+			object.SetAnnotations(nil)
+		}
 		objects[key] = object
 		if object.GetKind() != "Deployment" {
 			continue

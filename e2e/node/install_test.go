@@ -117,7 +117,7 @@ func testChart(t *testing.T, a *admin) {
 	g.Expect(a.HasReplicas(t, nightly, 1)).To(gomega.Succeed())
 	g.Expect(a.HasReplicas(t, preview, 1)).To(gomega.Succeed())
 	var slices discoveryv1.EndpointSliceList
-	harness.Check(t, a.Client.List(t.Context(), &slices, client.MatchingLabels(sites.Ours)))
+	harness.Check(t, a.Client.List(t.Context(), &slices, sites.Ours))
 	g.Expect(slices.Items).To(gomega.BeEmpty())
 	// The hook looks for records in every kind, so that it can name those that it may not read.
 	g.Expect(a.refused(t, leaving)).NotTo(gomega.ContainElement(gomega.Not(gomega.And(

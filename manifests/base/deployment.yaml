@@ -12,6 +12,8 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: turndown
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp # or the emptyDir keeps its node from being removed
     spec:
       serviceAccountName: turndown
       # Nothing wakes while the controller is Pending. A class of our own would
@@ -20,6 +22,10 @@ spec:
       enableServiceLinks: false # a Service named turndown-x would add TURNDOWN_X_* variables, which are flags
       nodeSelector:
         kubernetes.io/os: linux
+      # By default it would stay on a lost node for five minutes, in which nothing wakes.
+      tolerations:
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -46,7 +52,7 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: TURNDOWN_GIT_AUTH_DIR
               value: /etc/turndown/git
-            - name: GOMEMLIMIT
+            - name: MEMORY_LIMIT
               # Without a divisor the server writes 0, and Argo CD never sees the Deployment in sync.
               valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
           ports:
@@ -54,8 +60,12 @@ spec:
             - {name: health, containerPort: 8081}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
+            # A crowded node is slow to answer, and a restart would only make it slower.
+            timeoutSeconds: 10
+            failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: health}
+            timeoutSeconds: 10
           resources:
             requests: {cpu: 20m, memory: 96Mi}
             # Room for 100,000 workloads and 150,000 pods. A small cluster takes a twentieth of it.

@@ -93,7 +93,7 @@ onDemand:
       requests: {cpu: 10m, memory: 32Mi}
       limits: {memory: 256Mi}
 
-# The web page, at the Service turndown-ui. It shares image, clusterName, nodeSelector and tolerations.
+# The web page, at the Service turndown-ui. It shares image, clusterName, nodeSelector, tolerations and priorityClassName.
 ui:
   enabled: false
   replicas: 1

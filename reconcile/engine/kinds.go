@@ -229,6 +229,11 @@ func (k *kinds) renew(ctx context.Context, old, watch *kindWatch, needed bool, d
 		}
 		return watch, nil
 	}
+	if !needed {
+		if watch.unwatched = discovery.Refusal(ctx, k.caches.Config, watch.resource); watch.unwatched != nil {
+			return watch, nil
+		}
+	}
 	// The new list must come after the last write under the old rule.
 	old.stop()
 	changed := func(name types.NamespacedName) { k.changed(watch.rule.Kind, name) }

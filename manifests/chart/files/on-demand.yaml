@@ -278,7 +278,7 @@ spec:
       - args:
         - waker
         env:
-        - name: GOMEMLIMIT
+        - name: MEMORY_LIMIT
           valueFrom:
             resourceFieldRef:
               divisor: "1"
@@ -420,7 +420,7 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.uid
-        - name: GOMEMLIMIT
+        - name: MEMORY_LIMIT
           valueFrom:
             resourceFieldRef:
               divisor: "1"

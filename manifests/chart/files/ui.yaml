@@ -258,6 +258,8 @@ spec:
       app.kubernetes.io/name: turndown-ui
   template:
     metadata:
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp
       labels:
         app.kubernetes.io/name: turndown-ui
     spec:
@@ -279,7 +281,7 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.namespace
-        - name: GOMEMLIMIT
+        - name: MEMORY_LIMIT
           valueFrom:
             resourceFieldRef:
               divisor: "1"
@@ -329,6 +331,7 @@ spec:
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
+      priorityClassName: system-cluster-critical
       securityContext:
         runAsNonRoot: true
         seccompProfile:

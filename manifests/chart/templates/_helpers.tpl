@@ -75,10 +75,15 @@ securityContext:
 {{- end }}
 {{- end }}
 {{- $tolerations := .Values.tolerations }}
-{{- if .Values.nodePools.enabled }}{{ $tolerations = append $tolerations (dict "key" "CriticalAddonsOnly" "operator" "Exists") }}{{ end }}
-{{- with $tolerations }}
-tolerations: {{ toYaml . | nindent 2 }}
+{{- range $lost := list "node.kubernetes.io/not-ready" "node.kubernetes.io/unreachable" }}
+{{- $named := false }}
+{{- range $.Values.tolerations }}{{ if eq (default "" .key) $lost }}{{ $named = true }}{{ end }}{{ end }}
+{{- if not $named }}
+{{- $tolerations = append $tolerations (dict "key" $lost "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" 30) }}
 {{- end }}
+{{- end }}
+{{- if .Values.nodePools.enabled }}{{ $tolerations = append $tolerations (dict "key" "CriticalAddonsOnly" "operator" "Exists") }}{{ end }}
+tolerations: {{ toYaml $tolerations | nindent 2 }}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}
@@ -155,10 +160,8 @@ env:
     valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
   - name: TURNDOWN_SYSTEM_NAMESPACE
     valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
-  {{- if not (hasKey .Values.env "GOMEMLIMIT") }}
-  - name: GOMEMLIMIT
+  - name: MEMORY_LIMIT
     valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
-  {{- end }}
   {{- range $name, $value := include "turndown.settings" . | fromYaml }}
   - name: {{ quote $name }}
     value: {{ replace "$" "$$" $value | quote }}

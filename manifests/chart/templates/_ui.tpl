@@ -35,7 +35,8 @@
 {{- $_ := set $container "resources" $values.resources }}
 {{- $_ := set $spec "replicas" $values.replicas }}
 {{- $_ := set $pod "nodeSelector" $root.Values.nodeSelector }}
+{{- $_ := set $pod "priorityClassName" $root.Values.priorityClassName }}
 {{- $_ := set $pod "tolerations" (concat $pod.tolerations $root.Values.tolerations) }}
-{{- with $values.podAnnotations }}{{ $_ := set $spec.template.metadata "annotations" . }}{{ end }}
+{{- $_ := mergeOverwrite $spec.template.metadata.annotations $values.podAnnotations }}
 {{- range $root.Values.image.pullSecrets }}{{ $_ := set $pod "imagePullSecrets" (append (default list $pod.imagePullSecrets) (dict "name" .)) }}{{ end }}
 {{- end }}

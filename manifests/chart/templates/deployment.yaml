@@ -12,9 +12,8 @@ spec:
   template:
     metadata:
       labels: {{ merge (dict "app.kubernetes.io/name" "turndown") .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{ toYaml . | nindent 8 }}
-      {{- end }}
+      {{- $evictable := dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "tmp" }}
+      annotations: {{ mergeOverwrite $evictable .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- include "turndown.pod" . | nindent 6 }}
       topologySpreadConstraints:
@@ -39,5 +38,8 @@ spec:
             {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 10
+            failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: health}
+            timeoutSeconds: 10

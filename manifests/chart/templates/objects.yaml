@@ -25,7 +25,8 @@
 {{- $labels := include "turndown.labels" $ | fromYaml }}
 {{- $annotations := dict }}
 {{- if eq $part "monitoring" }}{{ $labels = merge $labels $.Values.monitoring.labels }}{{ end }}
-{{- if eq $part "crds" }}{{ $annotations = dict "helm.sh/resource-policy" "keep" }}{{ end }}
+{{- /* Helm does not wait for a Namespace to go, and nothing can be installed into one that is going. */}}
+{{- if or (eq $part "crds") (eq $object.kind "Namespace") }}{{ $annotations = dict "helm.sh/resource-policy" "keep" }}{{ end }}
 {{- if and (eq $part "on-demand") (eq $object.kind "Deployment") }}{{ include "turndown.waker" (list $ $object) }}{{ end }}
 {{- if eq $object.kind "DaemonSet" }}{{ include "turndown.onDemandPod" (list $ $.Values.onDemand.observer $object) }}{{ end }}
 {{- if and (eq $part "ui") (eq $object.kind "Deployment") }}{{ include "turndown.ui" (list $ $object) }}{{ end }}

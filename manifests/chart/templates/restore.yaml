@@ -15,10 +15,10 @@ spec:
   template:
     metadata:
       # Under another name, so that no Service sends the controller's traffic here.
-      labels: {{ merge (dict "app.kubernetes.io/name" "turndown-restore") .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{ toYaml . | nindent 8 }}
-      {{- end }}
+      # With no mesh's sidecar, which would outlive the restore and keep the Job from ending.
+      {{- $labels := dict "app.kubernetes.io/name" "turndown-restore" "sidecar.istio.io/inject" "false" }}
+      labels: {{ merge $labels .Values.podLabels | toYaml | nindent 8 }}
+      annotations: {{ merge (dict "linkerd.io/inject" "disabled") .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       restartPolicy: Never
       {{- include "turndown.pod" . | nindent 6 }}

@@ -1,11 +1,4 @@
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: turndown
-  namespace: turndown
-spec:
-  template:
-    spec:
-      # The taint of the host pool, and of most system pools.
-      tolerations:
-        - {key: CriticalAddonsOnly, operator: Exists}
+# The taint of the host pool, and of most system pools.
+- op: add
+  path: /spec/template/spec/tolerations/-
+  value: {key: CriticalAddonsOnly, operator: Exists}

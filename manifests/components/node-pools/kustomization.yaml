@@ -6,3 +6,4 @@ resources:
   - rbac.yaml
 patches:
   - path: deployment.yaml
+    target: {kind: Deployment, name: turndown}

@@ -62,7 +62,7 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: TURNDOWN_POD_UID
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
-            - name: GOMEMLIMIT
+            - name: MEMORY_LIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
           ports:
             - {name: sockets, containerPort: 19782}

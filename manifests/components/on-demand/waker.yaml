@@ -43,7 +43,7 @@ spec:
           image: turndown:dev
           args: [waker]
           env:
-            - name: GOMEMLIMIT
+            - name: MEMORY_LIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
           ports:
             - {name: metrics, containerPort: 19780}

@@ -14,8 +14,12 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: turndown-ui
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp # or the emptyDir keeps its node from being removed
     spec:
       serviceAccountName: turndown-ui
+      # People wake things here at night, when the add-ons crowd onto the last node.
+      priorityClassName: system-cluster-critical
       enableServiceLinks: false # its own Service would add TURNDOWN_UI_* variables
       nodeSelector:
         kubernetes.io/os: linux
@@ -39,7 +43,7 @@ spec:
             - {name: TURNDOWN_REPORT_AUTH_DIR, value: /etc/turndown/git}
             - name: TURNDOWN_SYSTEM_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
-            - name: GOMEMLIMIT
+            - name: MEMORY_LIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
           ports:
             - {name: http, containerPort: 8787}

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,6 +47,9 @@ func stopController(ctx context.Context, c client.Client, systemNamespace string
 		// A standby would take the lease that the leader lets go.
 		stopped := true
 		for _, deployment := range deployments.Items {
+			if !labels.Set(ours).AsSelector().Matches(labels.Set(deployment.Spec.Template.Labels)) {
+				continue // the web page, whose pods have a name of their own
+			}
 			stopped = stopped && deployment.Status.Replicas == 0
 			if ptr.Deref(deployment.Spec.Replicas, 1) > 0 {
 				stopped = false

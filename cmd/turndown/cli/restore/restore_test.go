@@ -151,3 +151,21 @@ func TestRestore(t *testing.T) {
 		})
 	}
 }
+
+func TestStopControllerLeavesThePageRunning(t *testing.T) {
+	g, c := NewWithT(t), fake.NewClientBuilder().WithScheme(kube.Scheme).Build()
+	want := map[string]int32{"turndown": 0, "turndown-ui": 1}
+	for name := range want {
+		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{
+			Namespace: "turndown", Name: name, Labels: map[string]string{"app.kubernetes.io/name": "turndown"},
+		}}
+		deployment.Spec.Replicas, deployment.Spec.Template.Labels = new(int32(1)), map[string]string{"app.kubernetes.io/name": name}
+		g.Expect(c.Create(t.Context(), deployment)).To(Succeed())
+	}
+	g.Expect(stopController(t.Context(), c, "turndown")).To(Succeed())
+	for name, replicas := range want {
+		var deployment appsv1.Deployment
+		g.Expect(c.Get(t.Context(), client.ObjectKey{Namespace: "turndown", Name: name}, &deployment)).To(Succeed())
+		g.Expect(*deployment.Spec.Replicas).To(Equal(replicas), name)
+	}
+}

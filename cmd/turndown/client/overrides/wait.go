@@ -170,6 +170,9 @@ func (w *waiter) look(ctx context.Context) (Progress, error) {
 	}
 	w.answers = view.Answers(w.answers)
 	progress, err := ProgressOf(view, w.answers, o)
+	if err == nil && o.Asleep && len(progress.Pending) == 0 {
+		err = w.addEnding(ctx, view, o, &progress)
+	}
 	// Without a controller there may be nothing left to wait for, so its silence holds nobody up for long.
 	unanswered := view.Access == inspect.Summarized && o.Source.Status.ObservedGeneration == 0
 	if unanswered && len(progress.Pending) == 0 && time.Since(w.started) < controllerWait {
