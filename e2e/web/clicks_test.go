@@ -45,7 +45,7 @@ func clicksDoWhatTheySaid(t *testing.T, s *stage) {
 
 	cleo.post(here+"/wake", url.Values{"for": {"1h"}, "reason": {"a demo"}}).want(http.StatusOK)
 	first := end()
-	extend := cleo.await(here, "Extend to "+first.Add(2*time.Hour).Format("15:04")).form(here + "/extend")
+	extend := cleo.await(here, "Extend to "+first.Add(2*time.Hour).Format("15:04")).lacks("overrules").form(here + "/extend")
 	var clicks sync.WaitGroup
 	for range 2 {
 		clicks.Go(func() { cleo.post(here+"/extend", extend) })

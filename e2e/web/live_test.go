@@ -110,7 +110,10 @@ func underADialog(t *testing.T, u tour) {
 
 	// The question stays about the same person, even once their hold has gone.
 	theirs = u.colleague("dev-mobile")
-	u.click(`button[aria-label="End this for dana"]`)
+	u.shows("#holds", "dana")
+	u.tabTo(`button[aria-label="End this for dana"]`)
+	u.do(chromedp.KeyEvent(kb.Enter))
+	u.shows(":popover-open", "End this for dana?")
 	u.Delete(t, theirs)
 	u.shows("#now", "Put to sleep by you")
 	u.shows(":popover-open", "End this for dana?")

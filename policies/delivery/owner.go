@@ -28,6 +28,9 @@ func OwnedByGit(obj metav1.Object) bool {
 
 func isArgos(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == argoManager }
 
+// keptLabels has the one that tells which overrides a holder's next would replace.
+var keptLabels = slices.Concat(ownerLabels, []string{"app.kubernetes.io/managed-by"})
+
 var keptAnnotations = slices.Concat(ownerAnnotations,
 	[]string{v1alpha1.RevisionAnnotation, v1alpha1.HolderAnnotation, v1alpha1.DefaultEndAnnotation, v1alpha1.JobAnnotation})
 
@@ -46,7 +49,7 @@ func TrimMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	kept := metav1.ObjectMeta{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion, Generation: meta.Generation,
 		CreationTimestamp: meta.CreationTimestamp, DeletionTimestamp: meta.DeletionTimestamp,
-		Labels: only(meta.Labels, ownerLabels), Annotations: only(meta.Annotations, keptAnnotations),
+		Labels: only(meta.Labels, keptLabels), Annotations: only(meta.Annotations, keptAnnotations),
 	}
 	if slices.ContainsFunc(meta.ManagedFields, isArgos) {
 		kept.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: argoManager}}

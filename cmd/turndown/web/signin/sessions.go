@@ -88,7 +88,7 @@ func (s sessions) find(ctx context.Context, token string) (*Identity, error) {
 	if token == "" {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, sessionTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sessionTimeout) // a reader who leaves is no failure to log
 	defer cancel()
 	var lease coordinationv1.Lease
 	if err := s.client.Get(ctx, s.key(token), &lease); err != nil {

@@ -74,7 +74,7 @@ func listed(names []string) string {
 
 // Moment is a time as its reader would say it. The zero Moment is never.
 type Moment struct {
-	// Text is like "tomorrow at 07:00", and Distance like "in 9 h".
+	// Text is like "tomorrow at 07:00", and Distance, for a time to come, like "in 9 hours".
 	Text, Distance string
 	// Machine is for the attribute datetime.
 	Machine string
@@ -97,11 +97,7 @@ func (r Reader) At(t time.Time) Moment {
 	case days > 180 || days < -180:
 		day = t.Format("2 Jan 2006")
 	}
-	distance := "in " + Length(t.Sub(r.Now))
-	if t.Before(r.Now) {
-		distance = Length(r.Now.Sub(t)) + " ago"
-	}
-	return Moment{day + " at " + t.Format("15:04"), distance, t.Format(time.RFC3339)}
+	return Moment{day + " at " + t.Format("15:04"), "in " + Length(t.Sub(r.Now)), t.Format(time.RFC3339)}
 }
 
 // Clock is the shortest way to say an end that leaves no doubt: "08:17", "Mon 08:17" or "12 Mar 08:17".
@@ -130,7 +126,7 @@ func Length(d time.Duration) string {
 		return "under a minute"
 	case minutes < 60:
 		return text.Count(minutes, "minute")
-	case minutes < 3*60 && minutes%60 != 0:
+	case minutes < 2*60 && minutes%60 != 0:
 		return text.Count(minutes/60, "hour") + " " + text.Count(minutes%60, "minute")
 	case minutes < 48*60:
 		return text.Count((minutes+30)/60, "hour")
