@@ -40,6 +40,7 @@ in the row (unattributed). The command reads only files, and needs no cluster.`,
 		if err != nil {
 			return err
 		}
+		defer cmd.PrintErr(savings.Note(table))
 		switch output.format {
 		case "json":
 			return writeJSON(cmd.OutOrStdout(), table)

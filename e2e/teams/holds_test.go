@@ -77,10 +77,11 @@ func holdsOfSeveral(t *testing.T, env *harness.Env) {
 	h.Create(t, released)
 
 	h.as("alice", "wake", "--for", "1h").Want(t, 0)
-	long := holdsDecode[inspect.OverrideStatus](t, h.as("alice", "wake", "--for", "3d", "-o", "json"))
+	long := holdsDecode[inspect.OverrideStatus](t, h.as("alice", "wake", "--for", "3d", "--reason", "demo", "-o", "json"))
 	g.Expect(long.Until).To(gomega.BeTemporally("~", time.Now().Add(12*time.Hour), time.Minute))
 	kept := holdsDecode[inspect.OverrideStatus](t, h.Turndown(t, "wake", "-n", h.name, "--as", "alice", "--for", "2h", "-o", "json"))
 	g.Expect(kept.Until).To(gomega.BeTemporally("~", long.Until, 2*time.Second))
+	g.Expect(kept.Reason).To(gomega.Equal("demo"))
 	cut := holdsDecode[inspect.OverrideStatus](t, h.as("alice", "wake", "--for", "2h", "--shorten", "-o", "json"))
 	g.Expect(cut.Until).To(gomega.BeTemporally("~", time.Now().Add(2*time.Hour), time.Minute))
 	h.Turndown(t, "wake", "-n", h.name, "--as", "carol", "--for", "2h").Want(t, 1, "carol")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -115,6 +116,9 @@ func TestSavingsByTeam(t *testing.T) {
 	harness.Turndown(t, "savings", clone, "--by", "team").Want(t, 0, "TEAM", "retail", "TOTAL")
 	harness.Turndown(t, "savings", clone, "--by", "team", "-o", "csv").Want(t, 0, "team,coreHours,", "\nretail,")
 	harness.Turndown(t, "savings", clone, "--month", "2020-01").Want(t, 0, "Nothing is counted in 2020-01")
+	const rare = `{"version":1,"time":"2020-01-0%dT00:00:00Z","event":"change","schedule":"old","asleep":{"nodes":{"rare":%d}}}` + "\n"
+	harness.Check(t, os.WriteFile(filepath.Join(clone, "default/history/2020-01.jsonl"), fmt.Appendf(nil, rare+rare, 1, 1, 2, 0), 0o644))
+	g.Expect(harness.Turndown(t, "savings", clone, "-o", "csv").Want(t, 0).Stderr).To(ContainSubstring("has no price: rare"))
 	harness.Turndown(t, "savings", clone, "--month", "January").Want(t, 2, "2027-01")
 	harness.Turndown(t, "savings", clone, "--by", "pod").Want(t, 2, "namespace or team")
 	harness.Turndown(t, "savings", repo.Clone).Want(t, 1, "clone of the status branch")

@@ -45,6 +45,7 @@ func TestDaysAndNights(t *testing.T) {
 		"argo":              argoSeesOurClaim,
 		"order":             wakeOrderGates,
 		"order-timeout":     wakeOrderTimesOut,
+		"own-order":         aHoldWaitsOnlyForItsOwnSteps,
 		"edit-only":         editorWakesANamespace,
 		"precedence":        explainNamesEachLevel,
 		"override-ends":     overridesEnd,

@@ -58,6 +58,23 @@ func wakeOrderTimesOut(s *stage) {
 	}
 }
 
+func aHoldWaitsOnlyForItsOwnSteps(s *stage) {
+	other := s.name + "-other"
+	db, neverReady := harness.StatefulSet(s.name, "db", 1), harness.StatefulSet(other, "never-ready", 1)
+	s.Create(s.t, harness.Namespace(other), db, neverReady)
+	web := s.deployment("web", 3)
+	s.schedule(fmt.Sprintf("{workloads: {namespaces: [%s, %s]}, wakeOrder: [{kinds: [StatefulSet], timeout: 1h}]}", s.name, other))
+	s.night()
+	s.Turndown(s.t, "wake", "-n", other, "--for", "1h").Want(s.t, 0)
+	s.AwaitReplicas(s.t, neverReady, 1)
+
+	s.Turndown(s.t, "wake", "-n", s.name, "--for", "1h").Want(s.t, 0)
+	s.AwaitReplicas(s.t, db, 1)
+	s.keeps(web, 0)
+	s.setReady(db, 1)
+	s.AwaitReplicas(s.t, web, 3)
+}
+
 func TestWithPods(t *testing.T) {
 	t.Parallel()
 	env := harness.Start(t, cluster.Options{Nodes: 1})

@@ -64,8 +64,13 @@ func WriteText(w io.Writer, table *history.Table) error {
 	for _, total := range table.Totals {
 		row(history.Row{Name: "TOTAL", Total: total})
 	}
-	if len(table.Unpriced) > 0 {
-		fmt.Fprintf(out, "\nThe money leaves out what has no price: %s.\n", text.Plain(strings.Join(table.Unpriced, ", ")))
-	}
 	return out.Flush()
+}
+
+// Note says what the money leaves out, or nothing.
+func Note(table *history.Table) string {
+	if len(table.Unpriced) == 0 {
+		return ""
+	}
+	return "Note: the money leaves out what has no price: " + text.Plain(strings.Join(table.Unpriced, ", ")) + ".\n"
 }

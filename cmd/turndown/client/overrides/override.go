@@ -144,6 +144,12 @@ func (r Request) override(forecast Forecast) *v1alpha1.TurndownOverride {
 	if r.Job {
 		annotations[v1alpha1.JobAnnotation] = "true"
 	}
+	// A wake that keeps the end of an earlier one keeps its reason too.
+	for _, earlier := range forecast.Replaced {
+		if earlier.State == r.State && earlier.Until.Equal(forecast.Until) {
+			r.Reason = cmp.Or(r.Reason, earlier.Reason)
+		}
+	}
 	return &v1alpha1.TurndownOverride{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: r.Scope.Namespace, GenerateName: strings.ToLower(string(r.State)) + "-",
