@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
@@ -86,6 +88,10 @@ func (d *demo) setUp() {
 	d.say("Starting a local cluster: a real control plane, simulated nodes and fake GKE and Cloud SQL APIs")
 	d.env = harness.Start(t, cluster.Options{Nodes: 1, NoEndpoints: true})
 	d.env.Install(t, "node-pools", "on-demand")
+	// The controller runs outside its Deployment, from which doctor takes the settings.
+	const named = `[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--cluster-name=demo"}]`
+	controller := harness.Deployment(harness.SystemNamespace, "turndown", 1)
+	harness.Check(t, d.env.Client.Patch(t.Context(), controller, client.RawPatch(types.JSONPatchType, []byte(named))))
 	var err error
 	d.cloud, err = fakecloud.Start(t.Context(), d.env.Config, v1alpha1.ProviderGKE)
 	harness.Check(t, err)
