@@ -452,7 +452,9 @@ spec:
         kubernetes.io/os: linux
       priorityClassName: system-cluster-critical
       securityContext:
+        runAsGroup: 61978
         runAsNonRoot: true
+        runAsUser: 61978
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: turndown-observer

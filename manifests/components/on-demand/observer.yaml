@@ -51,6 +51,9 @@ spec:
         - {operator: Exists}
       securityContext:
         runAsNonRoot: true
+        # With hostPID it could read the Secrets of any process of its own user, and the image's 65532 is a common one.
+        runAsUser: 61978
+        runAsGroup: 61978
         seccompProfile:
           type: RuntimeDefault
       containers:
