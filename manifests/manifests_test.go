@@ -140,6 +140,7 @@ func TestTheObserverHasHostPIDAndNothingElse(t *testing.T) {
 	g.Expect(pod.HostNetwork || pod.HostIPC).To(gomega.BeFalse())
 	g.Expect(pod.Volumes).To(gomega.BeEmpty())
 	g.Expect(pod.SecurityContext.RunAsNonRoot).To(gomega.HaveValue(gomega.BeTrue()))
+	g.Expect(pod.SecurityContext.RunAsUser).To(gomega.HaveValue(gomega.Not(gomega.BeEquivalentTo(65532))), "the controller's own user")
 	g.Expect(pod.Containers).To(gomega.ConsistOf(gomega.HaveField("SecurityContext", &corev1.SecurityContext{
 		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
 		Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},

@@ -61,7 +61,7 @@ func (a *Answers) answer(namespace string) *Answer {
 // outside lists what holds a namespace up from beyond its workloads. Where the reader's own evaluation
 // finds as much as the controller has told, it is taken instead, since it has the names that a summary lacks.
 func (a *Answers) outside(namespace string) []cause.Cause {
-	own := a.inquiry.Support(namespace)
+	own := append(a.inquiry.Support(namespace), a.inquiry.Undeclared(namespace)...)
 	if silence, is := a.silence(namespace); is {
 		own = append(own, silence)
 	}
@@ -235,6 +235,9 @@ func (answer *Answer) setGrounds(s *evaluate.Evaluation, groups []*group) {
 		}
 	}
 	answer.Grounds = groundsOf(answer.Verdict)
+	if use := s.Config.Inputs.Use[answer.Namespace]; answer.Reason == decide.ReasonInUse && use.By != "" {
+		answer.Detail = cause.OfUse(answer.Namespace, use)
+	}
 	if answer.State == Unscheduled && s.DryRun() != nil && len(s.Config.Concerning(answer.Namespace)) > len(s.Config.Reaching(answer.Namespace)) {
 		answer.State, answer.Why = Awake, "Its schedule is only being tried out, so nothing sleeps yet."
 	}

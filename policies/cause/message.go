@@ -65,3 +65,13 @@ func OfVerdict(verdict decide.Verdict) Message {
 	}
 	return message
 }
+
+// OfUse says what has last used a namespace. A node or an address is named only to those who see the whole cluster.
+func OfUse(namespace string, use decide.Use) Message {
+	lead, from := "recent use of namespace "+namespace+", by ", NamespaceOf(use.Caller)
+	message := Message{Text: lead + use.ByWhom(), Private: use.Caller != "" && from == "", Otherwise: lead + use.ByFor(namespace)}
+	if from != "" {
+		message.Namespaces = []string{from}
+	}
+	return message
+}

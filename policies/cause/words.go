@@ -15,6 +15,7 @@ const (
 	NotReady = "NotReady"
 
 	NeedNotReady     = "NeedNotReady"
+	NeedNotDeclared  = "NeedNotDeclared"
 	PoolStarting     = "PoolStarting"
 	DatabaseStarting = "DatabaseStarting"
 	// InLine is a sleep or a wake that waits for another.
@@ -64,6 +65,10 @@ var byReason = map[string]words{
 	},
 	NotReady:     {"It is not ready, and Kubernetes gives no cause.", "If this lasts, have a developer run kubectl describe on its pods."},
 	NeedNotReady: {"Something that it needs is not ready.", "Tell the team that runs what it needs, or the platform team."},
+	NeedNotDeclared: {
+		"One namespace calls another, which can be asleep while the caller is awake.",
+		"Add the namespace that is called to the needs of the caller's schedule.",
+	},
 
 	PoolStarting:     {summary: "Its machines are starting."},
 	DatabaseStarting: {summary: "Its database is starting, which can take several minutes."},

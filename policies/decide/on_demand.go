@@ -44,6 +44,10 @@ type Use struct {
 	// Last is when it was last used, or zero, and By says by what.
 	Last time.Time
 	By   string
+	// Caller is who opened that connection, if a witness could tell: Kind/namespace/name, Node/name or an address.
+	Caller string
+	// Calls are those that have crossed its border, either way.
+	Calls Calls
 	// Unknown says why it may be in use without our knowing.
 	Unknown string
 	// CannotWake says why no request could wake it.

@@ -24,7 +24,7 @@ func (w *Config) Narrow(name string, now time.Time) v1alpha1.SummaryInputs {
 	in := v1alpha1.SummaryInputs{SystemNamespace: w.Inputs.SystemNamespace, Excluded: namespace.Excluded, Blocked: w.Blocked != ""}
 	in.OnDemand = w.hasOnDemand
 	if use := w.Inputs.Use[name]; use != (Use{}) {
-		in.Use = &v1alpha1.SummaryUse{Last: metav1.NewMicroTime(use.Last), By: use.By, Unknown: use.Unknown, NoWayBack: use.CannotWake}
+		in.Use = &v1alpha1.SummaryUse{Last: metav1.NewMicroTime(use.Last), By: use.ByFor(name), Unknown: use.Unknown, NoWayBack: use.CannotWake}
 	}
 	overrides := slices.Clone(w.scheduleOverride[v1alpha1.AllSchedules])
 	for _, schedule := range w.Concerning(name) {
@@ -143,7 +143,7 @@ func InputsOf(summary *v1alpha1.TurndownSummary) Inputs {
 		Namespaces: []target.Namespace{{Name: summary.Namespace, Excluded: from.Excluded}},
 	}
 	if use := from.Use; use != nil {
-		in.Use = map[string]Use{summary.Namespace: {use.Last.UTC(), use.By, use.Unknown, use.NoWayBack}}
+		in.Use = map[string]Use{summary.Namespace: {Last: use.Last.UTC(), By: use.By, Unknown: use.Unknown, CannotWake: use.NoWayBack}}
 	}
 	if from.Blocked {
 		in.Unknown = "a policy is invalid, or the controller cannot read something that it needs: ask the platform team"

@@ -18,12 +18,14 @@ type Inquiry struct {
 	told func(namespace string) []cause.Cause
 	// roots has why each need is not met, or nil for one that is.
 	roots map[decide.NeedTarget]*cause.Cause
+	// undeclared goes by namespace. It is nil until it is first asked for.
+	undeclared map[string][]cause.Cause
 }
 
 // Inquire returns an inquiry that adds to the evaluation what the controller has told each namespace.
 // Outside the controller, that is all that is known of pods, failed writes and clouds.
 func (s *Evaluation) Inquire(told func(namespace string) []cause.Cause) *Inquiry {
-	return &Inquiry{s, told, map[decide.NeedTarget]*cause.Cause{}}
+	return &Inquiry{evaluation: s, told: told, roots: map[decide.NeedTarget]*cause.Cause{}}
 }
 
 // Of returns why a workload is not as wanted, or nil if it is, or if only its write is due.
@@ -195,7 +197,7 @@ func (q *Inquiry) needCause(namespace string, need *decide.Need) cause.Cause {
 // unseen lists the causes in a namespace that a reader cannot work out from its workloads.
 func (q *Inquiry) unseen(namespace string) []cause.Cause {
 	s := q.evaluation
-	n, found := s.relations.namespaceResult(namespace), q.Support(namespace)
+	n, found := s.relations.namespaceResult(namespace), append(q.Support(namespace), q.Undeclared(namespace)...)
 	for _, index := range n.raised {
 		found = append(found, gracePeriod(n.workloads[index], s.Plan(n.workloads[index], s.Time).Step))
 	}

@@ -62,8 +62,8 @@ type Sighting struct {
 	At time.Time
 	// By follows "last used by", as in "a connection to Service web". It names no other namespace.
 	By string
-	// Caller is zero if the witness cannot tell.
-	Caller decide.Caller
+	// Caller is as in decide.Use.
+	Caller string
 	// Service is empty if the witness cannot tell.
 	Service string
 	// Lasting is true for a connection that had been open for the closing period.

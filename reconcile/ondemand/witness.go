@@ -162,11 +162,14 @@ func (p *pass) weighWitnesses(n *namespace) witness.Finding {
 		}
 		c.Services = append(c.Services, coverage)
 	}
+	if q.observer != nil {
+		n.record.Calls = n.record.Calls.With(q.observer.Calls, p.now)
+	}
 	finding := c.Decide(p.now)
 	p.lookAgainAt(finding.Next)
 	if used, last := finding.Used, n.record.Last; used.At.Sub(last) >= q.IdleAfter/slackParts {
 		if p.passed(last.Add(q.IdleAfter / writesPerIdle)) {
-			n.record.Renew(used.At, used.By)
+			n.record.RenewFrom(used.At, used.By, used.Caller)
 		} else {
 			finding.Silent = false
 		}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/target"
 )
@@ -79,18 +78,17 @@ func isScraper(pod *placement.Pod) bool {
 }
 
 // caller names a workload rather than its pod, so that the name lasts.
-func (v *View) caller(address netip.Addr) decide.Caller {
-	workload, known := v.Finished[address]
-	if pod := v.pods[address]; pod != nil {
-		workload, known = pod.Workload(), true
-	}
-	switch {
-	case known:
-		return decide.Caller{Namespace: workload.Namespace, Name: workload.String()}
+func (v *View) caller(address netip.Addr) string {
+	workload, finished := v.Finished[address]
+	switch pod := v.pods[address]; {
+	case pod != nil:
+		return pod.Workload().String()
+	case finished:
+		return workload.String()
 	case v.hosts[address] != "":
-		return decide.Caller{Name: "Node/" + v.hosts[address]}
+		return "Node/" + v.hosts[address]
 	}
-	return decide.Caller{Name: address.String()}
+	return address.String()
 }
 
 // needs reports whether a call from an address shows a need. An ingress controller only passes calls on,

@@ -1,7 +1,6 @@
 package sockets
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 
@@ -127,8 +126,8 @@ func (s *survey) noteCallsOf(pod *placement.Pod) {
 }
 
 func (s *survey) noteCall(from netip.Addr, service types.NamespacedName) {
-	if caller := s.caller(from); caller.Namespace != service.Namespace {
-		s.calls[decide.Call{Caller: caller, Service: service}] = true
+	if s.pods[from].Namespace != service.Namespace {
+		s.calls[decide.Call{Caller: s.caller(from), Service: "Service/" + service.String()}] = true
 	}
 }
 
@@ -138,8 +137,4 @@ func (s *survey) counted() bool {
 	return !slices.ContainsFunc(s.served, func(pod *served) bool {
 		return pod.table.Host || slices.ContainsFunc(meshInbound, func(port uint16) bool { return slices.Contains(pod.table.Listening, port) })
 	})
-}
-
-func compareCalls(a, b decide.Call) int {
-	return cmp.Or(cmp.Compare(a.Service.String(), b.Service.String()), cmp.Compare(a.Caller.Name, b.Caller.Name))
 }

@@ -57,7 +57,7 @@ type Watch struct {
 // known is a connection that a look has shown.
 type known struct {
 	trace
-	caller      decide.Caller
+	caller      string
 	first, last time.Time
 }
 
@@ -81,7 +81,7 @@ func (w *Watch) Add(view *View, q witness.Question) {
 	}
 	fresh := w.remember(s)
 	w.through, w.failures, w.failed, w.partial = view.At, 0, "", ""
-	w.calls = slices.SortedFunc(maps.Keys(s.calls), compareCalls)
+	w.calls = slices.SortedFunc(maps.Keys(s.calls), decide.Call.Compare)
 	if w.idleLook.Before(q.IdleAt) {
 		w.idleLook = view.At
 	}
@@ -130,7 +130,7 @@ func (w *Watch) oldest(counts func(*known) bool) map[string]*known {
 	found := map[string]*known{}
 	for _, k := range w.known {
 		best := found[k.service]
-		if counts(k) && (best == nil || cmp.Or(k.first.Compare(best.first), cmp.Compare(k.caller.Name, best.caller.Name)) < 0) {
+		if counts(k) && (best == nil || cmp.Or(k.first.Compare(best.first), cmp.Compare(k.caller, best.caller)) < 0) {
 			found[k.service] = k
 		}
 	}

@@ -189,7 +189,7 @@ func TestWhoseConnectionIsUse(t *testing.T) {
 			case unnamed:
 				g.Expect(seen).To(ConsistOf(witness.Sighting{At: w.now, By: "more short connections than its probes explain"}))
 			default:
-				g.Expect(seen).To(ConsistOf(And(HaveField("Caller.Name", c.want), HaveField("Service", "web"), HaveField("At", w.now))))
+				g.Expect(seen).To(ConsistOf(And(HaveField("Caller", c.want), HaveField("Service", "web"), HaveField("At", w.now))))
 			}
 		})
 	}
@@ -295,7 +295,7 @@ func TestAPodOnItsNodesNetworkIsSeenButNotVouchedFor(t *testing.T) {
 	connect(22)
 	g.Expect(w.look()).To(And(HaveField("Seen", BeEmpty()), HaveField("Absent", ContainSubstring("hostNetwork"))))
 	connect(8080)
-	g.Expect(w.wait(time.Second).Seen).To(ConsistOf(HaveField("Caller.Name", stranger)))
+	g.Expect(w.wait(time.Second).Seen).To(ConsistOf(HaveField("Caller", stranger)))
 }
 
 func TestCallsAreThoseOfWorkloadsAcrossTheBorder(t *testing.T) {
@@ -304,9 +304,7 @@ func TestCallsAreThoseOfWorkloadsAcrossTheBorder(t *testing.T) {
 		w.call(from, 8080, nobody)
 	}
 	w.ends = append(w.ends, end{worker, Socket{netip.AddrPortFrom(ip(worker), 40000), netip.AddrPortFrom(ip(dbService), 5432), true}, w.now})
-	call := func(namespace, name, to, service string) decide.Call {
-		caller := decide.Caller{Namespace: namespace, Name: "StatefulSet/" + namespace + "/" + name}
-		return decide.Call{Caller: caller, Service: types.NamespacedName{Namespace: to, Name: service}}
-	}
-	NewWithT(t).Expect(w.look().Calls).To(Equal([]decide.Call{call("shop", "cart", "dev", "web"), call("dev", "worker", "shared", "db")}))
+	NewWithT(t).Expect(w.look().Calls).To(Equal([]decide.Call{
+		{Caller: "StatefulSet/shop/cart", Service: "Service/dev/web"}, {Caller: "StatefulSet/dev/worker", Service: "Service/shared/db"},
+	}))
 }

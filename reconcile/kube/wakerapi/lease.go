@@ -27,6 +27,8 @@ const (
 
 	versionKey   = "turndown.kubecost.com/version"
 	deployedKey  = "turndown.kubecost.com/deployed"
+	callerKey    = "turndown.kubecost.com/caller"
+	callsKey     = "turndown.kubecost.com/calls"
 	unknownKey   = "turndown.kubecost.com/use-unknown"
 	noWayBackKey = "turndown.kubecost.com/no-way-back"
 	portsKey     = "turndown.kubecost.com/ports"
@@ -54,6 +56,7 @@ func ReadRecord(lease *coordinationv1.Lease) (Record, error) {
 		Use: decide.Use{
 			By:      plain(ptr.Deref(lease.Spec.HolderIdentity, "")),
 			Unknown: plain(lease.Annotations[unknownKey]), CannotWake: plain(lease.Annotations[noWayBackKey]),
+			Caller: plain(lease.Annotations[callerKey]), Calls: decide.Calls(lease.Annotations[callsKey]),
 		},
 		Deployed: strings.Fields(lease.Annotations[deployedKey]),
 	}
@@ -66,13 +69,16 @@ func ReadRecord(lease *coordinationv1.Lease) (Record, error) {
 // Equal reports whether two records would be stored alike.
 func (r Record) Equal(other Record) bool {
 	return r.Last.Equal(other.Last) && r.By == other.By && r.Unknown == other.Unknown && r.CannotWake == other.CannotWake &&
-		slices.Equal(r.Deployed, other.Deployed)
+		r.Caller == other.Caller && r.Calls == other.Calls && slices.Equal(r.Deployed, other.Deployed)
 }
 
 // Renew notes a use, unless a later one is on record.
-func (r *Record) Renew(at time.Time, by string) {
+func (r *Record) Renew(at time.Time, by string) { r.RenewFrom(at, by, "") }
+
+// RenewFrom is Renew for a use whose caller is known.
+func (r *Record) RenewFrom(at time.Time, by, caller string) {
 	if at = at.UTC().Truncate(time.Microsecond); at.After(r.Last) {
-		r.Last, r.By = at, by
+		r.Last, r.By, r.Caller = at, by, caller
 	}
 }
 
@@ -80,6 +86,7 @@ func (r *Record) Renew(at time.Time, by string) {
 func (r Record) Lease(namespace string, stored *coordinationv1.Lease) *coordinationv1.Lease {
 	lease := annotated(namespace, stored, map[string]string{
 		deployedKey: strings.Join(r.Deployed, " "), unknownKey: r.Unknown, noWayBackKey: r.CannotWake,
+		callerKey: r.Caller, callsKey: string(r.Calls),
 	})
 	if !r.Last.IsZero() {
 		lease.Spec.RenewTime, lease.Spec.HolderIdentity = &metav1.MicroTime{Time: r.Last}, &r.By

@@ -97,7 +97,8 @@ func (c Cluster) Glance(ctx context.Context, namespace string) (View, error) {
 
 // withholdsNames reports whether an answer from a summary turns on another namespace, which it does not name.
 func withholdsNames(a *answer.Answer) bool {
-	return slices.ContainsFunc(a.Causes, func(c cause.Cause) bool { return c.Root != "" }) ||
+	return a.Reason == decide.ReasonInUse ||
+		slices.ContainsFunc(a.Causes, func(c cause.Cause) bool { return c.Root != "" || c.Reason == cause.NeedNotDeclared }) ||
 		slices.ContainsFunc(a.Workloads, func(w answer.Workload) bool { return w.Reason == decide.ReasonNeeded })
 }
 

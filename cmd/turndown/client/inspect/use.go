@@ -24,7 +24,7 @@ func (view View) useOf(namespace string, onDemands []*decide.OnDemand) *Use {
 		return nil
 	}
 	known := view.Config.Inputs.Use[namespace]
-	use := &Use{Namespace: namespace, Last: known.Last, By: known.By, WakesOn: decide.WakesOn(onDemands...)}
+	use := &Use{Namespace: namespace, Last: known.Last, By: known.ByWhom(), WakesOn: decide.WakesOn(onDemands...)}
 	for _, own := range onDemands {
 		if !known.Last.IsZero() {
 			use.IdleAt = window.Latest(use.IdleAt, known.Last.Add(view.Config.IdleAfter(own)))

@@ -1,0 +1,50 @@
+package evaluate
+
+import (
+	"slices"
+
+	"github.com/turndown-gitops/turndown/policies/cause"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/text"
+)
+
+// Undeclared lists the calls on record, from a namespace or to it, that no need covers though what is called can sleep.
+func (q *Inquiry) Undeclared(namespace string) []cause.Cause {
+	if q.undeclared == nil {
+		q.undeclared = q.evaluation.findUndeclared()
+	}
+	return q.undeclared[namespace]
+}
+
+func (s *Evaluation) findUndeclared() map[string][]cause.Cause {
+	// A call between two namespaces on demand is on the record of both.
+	var calls []decide.Call
+	for _, use := range s.Config.Inputs.Use {
+		if use.Calls != "" {
+			calls = append(calls, use.Calls.Recent(s.Time)...)
+		}
+	}
+	slices.SortFunc(calls, decide.Call.Compare)
+	found := map[string][]cause.Cause{}
+	for _, call := range slices.Compact(calls) {
+		from, to := cause.NamespaceOf(call.Caller), cause.NamespaceOf(call.Service)
+		if len(s.Config.Reaching(to)) == 0 || s.Config.Namespace(to, s.Time).Protected() || s.declares(from, to) {
+			continue
+		}
+		note := func(namespace string, detail cause.Message) {
+			found[namespace] = append(found[namespace], cause.New(cause.NeedNotDeclared, cause.Warning, cause.Namespace(namespace), detail))
+		}
+		// The waker can write the record, and what it writes ends up on terminals.
+		calling := text.Plain(" calls " + call.Service + ", and no schedule declares that need")
+		whole := text.Plain(call.Caller) + calling
+		note(from, cause.About(from, whole)) // its team has dialed that name itself
+		note(to, cause.Message{Text: whole, Namespaces: []string{from}, Otherwise: "a workload of another namespace" + calling})
+	}
+	return found
+}
+
+func (s *Evaluation) declares(namespace, needed string) bool {
+	return slices.ContainsFunc(s.Config.Reaching(namespace), func(schedule *decide.Schedule) bool {
+		return slices.ContainsFunc(schedule.Needs, func(need *decide.Need) bool { return need.Namespace == needed && s.Config.Allows(need) })
+	})
+}
