@@ -85,6 +85,8 @@ HELD ?= 10000
 bench-waker: build
 	@go build -o bin/bench-waker ./e2e/bench/waker
 	@$(WITH_BINARY) bin/bench-waker -n $(N) -held $(HELD) -rounds $(ROUNDS) $(BENCH_FLAGS)
+	@go build -o bin/bench-observer ./e2e/bench/observer
+	@$(WITH_BINARY) bin/bench-observer
 
 NAMESPACES ?= 1000
 WORKLOADS ?= 20000
