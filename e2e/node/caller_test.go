@@ -151,12 +151,17 @@ func (tr *traffic) wantNoneLost(t *testing.T) {
 // send repeats a request by the clock, whether or not the earlier ones have been answered.
 func (c *caller) send(t *testing.T, every time.Duration, r request) *traffic {
 	return newTraffic(t, func(stopped context.Context, tr *traffic) {
+		var requests sync.WaitGroup
 		for ticks := time.Tick(every); stopped.Err() == nil; <-ticks {
-			tr.running.Go(func() {
+			requests.Go(func() {
 				sent := time.Now()
 				_, err := c.do(t.Context(), r)
 				tr.note(sent, err)
 			})
+		}
+		requests.Wait()
+		if r.client != nil {
+			r.client.CloseIdleConnections()
 		}
 	})
 }

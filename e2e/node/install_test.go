@@ -92,7 +92,9 @@ func testChart(t *testing.T, a *admin) {
 	repo.Push(t, harness.Files{"nights.yaml": harness.YAML(t, harness.Schedule("nights", harness.Open(), "nightly"))})
 	a.export("REPO=" + node.Serve(t, repo.Handler(t)) + "/" + filepath.Base(repo.URL))
 	a.shell.Dir = harness.Root(t)
-	install := strings.Replace(commandsIn(t, guide, "Helm", 1)[0], "helm install ", "helm install --set onDemand.enabled=true ", 1)
+	// Reports of so many schedules would take a quarter of the node's time.
+	const settings = "--set onDemand.enabled=true,report.enabled=false "
+	install := strings.Replace(commandsIn(t, guide, "Helm", 1)[0], "helm install ", "helm install "+settings, 1)
 	uninstall := commandsIn(t, guide, "Uninstall", 4)
 
 	nightly := a.site(t, "nightly")

@@ -15,6 +15,7 @@ import (
 	"github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -25,7 +26,7 @@ import (
 )
 
 var (
-	core = flag.Bool("core", false, "leave out the upgrade, which needs the repository's history, and the figure that needs a quiet machine")
+	core = flag.Bool("core", false, "leave out the upgrade, which needs the repository's history, and what needs a quick machine")
 	keep = flag.Bool("keep", false, "leave the node up after the tests")
 )
 
@@ -77,7 +78,9 @@ func app(namespace, name string, args ...string) *appsv1.Deployment {
 	deployment.Spec.Template.Spec.AutomountServiceAccountToken = new(false)
 	deployment.Spec.Template.Spec.Containers = []corev1.Container{{
 		Name: "app", Image: node.AppImage, Args: args,
-		Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}},
+		// Without a request, it would get next to none of a busy node's time.
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m")}},
+		Ports:     []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}},
 		ReadinessProbe: &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/healthz", Port: intstr.FromString("http")}},
 			PeriodSeconds: 3, TimeoutSeconds: 30,
@@ -89,7 +92,8 @@ func app(namespace, name string, args ...string) *appsv1.Deployment {
 // site creates a namespace with a server behind the Service web.
 func (a *admin) site(t *testing.T, namespace string, flags ...string) *appsv1.Deployment {
 	web := app(namespace, "web", append([]string{"serve"}, flags...)...)
-	a.Create(t, harness.Namespace(namespace), web, &corev1.Service{
+	a.Apply(t, harness.YAML(t, harness.Namespace(namespace)))
+	a.Create(t, web, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web"},
 		Spec: corev1.ServiceSpec{
 			Selector: web.Spec.Selector.MatchLabels,
