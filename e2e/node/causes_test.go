@@ -33,7 +33,8 @@ func testCauses(t *testing.T, a *admin) {
 			c.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: missing}}}
 		}},
 		"no-secret": {"ConfigMissing", `secret "missing" not found`, func(pod *corev1.PodSpec, c *corev1.Container) {
-			pod.Volumes = []corev1.Volume{{Name: "keys", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "missing"}}}}
+			secret := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "missing"}}
+			pod.Volumes = []corev1.Volume{{Name: "keys", VolumeSource: secret}}
 			c.VolumeMounts = []corev1.VolumeMount{{Name: "keys", MountPath: "/keys"}}
 		}},
 		"failing-probe": {"ProbeFailing", "connection refused", func(_ *corev1.PodSpec, c *corev1.Container) {

@@ -42,6 +42,8 @@ func testGuide(t *testing.T, a *admin) {
 	a.Get(t, schedule)
 	g.Expect(schedule.Status.DryRun).To(gomega.BeTrue())
 	g.Expect(a.HasReplicas(t, web, 1)).To(gomega.Succeed())
+	metrics := "http://" + a.AwaitPods(t, harness.SystemNamespace, 1)[0].Status.PodIP + ":8080/metrics"
+	g.Expect(harness.Fetch(t.Context(), metrics)).To(gomega.ContainSubstring("go_gc_gomemlimit_bytes 1.825"), "85% of 2 GiB")
 
 	sideBySide(t, map[string]func(*testing.T){
 		"causes": func(t *testing.T) { testCauses(t, a) },
