@@ -8,7 +8,7 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/sites/stream"
 )
 
-const streamNamespaces = 10
+const streamNamespaces = 16
 
 func measureStream(t harness.T, sleeps int) {
 	t.Logf("Sending requests across %d sleeps", sleeps)

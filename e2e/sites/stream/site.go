@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -31,7 +30,8 @@ const (
 	// proxySync is how often the proxy takes over the slices, and listingLag how long a Service lists a pod that was told to end, at most.
 	proxySync, listingLag = 300 * time.Millisecond, 500 * time.Millisecond
 	// Each site gets a request of a monitor, and while they are there one of its visitors, this often.
-	monitorGap, visitorGap = 200 * time.Millisecond, 50 * time.Millisecond
+	monitorGap, visitorGap = 500 * time.Millisecond, 100 * time.Millisecond
+	gracePeriod            = 30 * time.Second
 	look                   = 20 * time.Millisecond
 )
 
@@ -39,7 +39,7 @@ const (
 type site struct {
 	*run
 	service *corev1.Service
-	// abrupt is true for an application that stops on SIGTERM, with its requests unanswered. Another waits until no proxy lists it.
+	// abrupt is true for an application that stops on SIGTERM, with its requests unanswered. Another serves for its gracePeriod.
 	abrupt bool
 	// pod is the address of the one that has not been told to end, or empty.
 	pod   atomic.Value
@@ -69,7 +69,7 @@ func (r *run) startSite(t harness.T, world, traffic context.Context, namespace s
 	})
 	// With no witness, it starts to sleep whatever goes straight to its pod.
 	schedule := harness.Schedule(namespace, harness.Open(), namespace)
-	schedule.Spec.OnDemand = &v1alpha1.OnDemand{IdleAfter: "3s", Activity: &v1alpha1.Activity{Preset: "none"}}
+	schedule.Spec.OnDemand = &v1alpha1.OnDemand{IdleAfter: "10s", Activity: &v1alpha1.Activity{Preset: "none"}}
 	r.env.Create(t, schedule)
 	r.running.Go(func() {
 		wait.UntilWithContext(traffic, func(context.Context) { r.running.Go(func() { s.send(world, false) }) }, monitorGap)
@@ -87,7 +87,10 @@ func (s *site) runPods(ctx context.Context) {
 	wants := func(pod bool) func() bool {
 		return func() bool {
 			var deployment appsv1.Deployment
-			return s.cache.Get(ctx, client.ObjectKeyFromObject(s.service), &deployment) == nil && *deployment.Spec.Replicas > 0 == pod
+			says := func(source client.Reader) bool {
+				return source.Get(ctx, client.ObjectKeyFromObject(s.service), &deployment) == nil && *deployment.Spec.Replicas > 0 == pod
+			}
+			return says(s.cache) && says(s.env.Client) // on a busy machine the cache can be seconds behind
 		}
 	}
 	for until(ctx, look, wants(true)) {
@@ -111,14 +114,13 @@ func (s *site) runPods(ctx context.Context) {
 		}
 		time.Sleep(rand.N(listingLag))
 		until(ctx, look, func() bool { return client.IgnoreNotFound(s.env.Client.Delete(ctx, slice)) == nil })
-		until(ctx, look, func() bool { return !slices.Contains(s.table.Load().endpoints, listener.Addr().String()) })
-		time.AfterFunc(time.Second, func() { _ = server.Shutdown(context.Background()) })
+		time.AfterFunc(gracePeriod, func() { _ = server.Close() })
 	}
 }
 
 func (s *site) serve(w http.ResponseWriter, r *http.Request) {
-	number, _ := io.ReadAll(r.Body) // a part will not match
-	if r.Method == http.MethodPost {
+	number, err := io.ReadAll(r.Body)
+	if err == nil && r.Method == http.MethodPost {
 		s.update(func() { s.arrivals[string(number)]++ })
 	}
 	time.Sleep(look)

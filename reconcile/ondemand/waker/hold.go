@@ -1,6 +1,7 @@
 package waker
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"net"
@@ -13,8 +14,9 @@ import (
 
 const (
 	dialTimeout = 2 * time.Second
-	// endingTime is how long a request waits to hear that a sleep is called off, before it goes to a pod that may be ending.
-	endingTime = 2 * time.Second
+	// endingTime is how long after the first use the controller has to say that a sleep is called off. It first waits to see whether
+	// the pods end after all. If it is away, requests then go to those that are left.
+	endingTime = 10 * time.Second
 	// unreachedTime is how long the pods of a Service that is back may be out of reach, before a policy that nobody knew of is assumed.
 	unreachedTime = 5 * time.Second
 	// releaseTime is how long a request that goes on after its wait keeps others waiting at most.
@@ -78,7 +80,7 @@ func (w *Waker) admit(v visit, now serviceState) (waking bool) {
 	}
 	if counts {
 		w.use.note(v.route.service, config.IdleAfter)
-		if len(now.backends) == 0 && config.State != wakerapi.Awake {
+		if (len(now.backends) == 0 || now.mayBeEnding) && config.State != wakerapi.Awake {
 			w.routes.noteWake(v.route)
 		}
 	}
@@ -91,7 +93,7 @@ func (w *Waker) fate(v visit, now serviceState) (outcome, time.Time) {
 	case now.back() && !v.unreachedSince.IsZero() && min(time.Since(v.unreachedSince), time.Since(now.backSince)) > unreachedTime:
 		return v.sendBack(now)
 	case now.passable() && now.mayBeEnding && waking && v.counts(now):
-		return forwarded, v.arrived.Add(min(endingTime, w.options.HoldTimeout))
+		return forwarded, cmp.Or(now.wokenAt, v.arrived).Add(min(endingTime, w.options.HoldTimeout))
 	case now.passable():
 		return forwarded, time.Time{}
 	case now.back():

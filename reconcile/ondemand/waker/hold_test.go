@@ -207,11 +207,11 @@ func TestARequestAsASleepBegins(t *testing.T) {
 		"the controller is away":  {func(*rig) {}, endingTime},
 		"the pod is ending": {func(r *rig) {
 			r.cover("web", wakerapi.Starting, false)
-			time.Sleep(time.Second)
+			time.Sleep(5 * time.Second)
 			r.startPod(false)
 			time.Sleep(start)
 			r.startPod(true)
-		}, event + time.Second + start},
+		}, event + 5*time.Second + start},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -223,6 +223,8 @@ func TestARequestAsASleepBegins(t *testing.T) {
 				g.Expect(result).To(Equal(forwarded))
 				g.Expect(time.Since(began)).To(Equal(test.after))
 				g.Expect(r.written()).To(HaveLen(1))
+				r.request(t.Context())
+				g.Expect(time.Since(began)).To(Equal(test.after), "the next does not wait")
 			})
 		})
 	}

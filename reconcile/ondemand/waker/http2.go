@@ -1,6 +1,7 @@
 package waker
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -187,8 +188,10 @@ func (e *http2Exchange) relay(conn *net.TCPConn, v visit) outcome {
 	}
 	s := newSession(conn, e.client.buffered, maxAnswerFields)
 	pod := s.open(1)
-	_, _ = io.WriteString(conn, http2.ClientPreface) // an error shows in the read
-	_ = s.write(func(f *http2.Framer) error { return f.WriteSettings(http2.Setting{ID: http2.SettingEnablePush}) })
+	// In one write, since a server waits only briefly for the settings. An error shows in the read.
+	hello := bytes.NewBufferString(http2.ClientPreface)
+	_ = http2.NewFramer(hello, nil).WriteSettings(http2.Setting{ID: http2.SettingEnablePush})
+	_, _ = hello.WriteTo(conn)
 	passage := e.waker.carry(v, func() bool { return true })
 	defer passage.end()
 	pass := func(to, from *stream) error {

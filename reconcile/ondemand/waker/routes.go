@@ -100,7 +100,7 @@ func (r *routes) add(name types.NamespacedName, slice *wakerapi.Slice) {
 		for _, port := range slice.Ports {
 			r.claim(route{slice.Service, port})
 		}
-	case !s.wokenAt.IsZero() && len(slice.Ready()) > 0:
+	case !s.wokenAt.IsZero() && slices.ContainsFunc(slice.Ready(), s.isNew):
 		r.metrics.wakes.Observe(time.Since(s.wokenAt).Seconds())
 		s.wokenAt = time.Time{}
 	}

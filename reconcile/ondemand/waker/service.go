@@ -35,6 +35,8 @@ type serviceState struct {
 	starting bool
 	// guarded is true if the waker must keep away from its pods.
 	guarded bool
+	// wokenAt is when a request asked for the wake that is under way, or zero.
+	wokenAt time.Time
 	// backSince is since when its new connections go to its own pods alone. It is zero while they do not.
 	backSince time.Time
 	// changed ends when any of this may have changed.
@@ -66,6 +68,10 @@ func (s *service) ready() (addresses []string) {
 	return addresses
 }
 
+func (s *service) isNew(endpoint wakerapi.Endpoint) bool {
+	return !slices.Contains(s.ending, endpoint.Address)
+}
+
 func (s *service) configure(config wakerapi.ServiceConfig) {
 	if config.State == wakerapi.Asleep && s.config.State != wakerapi.Asleep {
 		s.wokenAt, s.ending = time.Time{}, s.ready()
@@ -79,6 +85,9 @@ func (s *service) notify() {
 	s.ending = slices.DeleteFunc(s.ending, func(address string) bool {
 		return leaving || s.config.State == wakerapi.Awake || !slices.Contains(ready, address)
 	})
+	if leaving && len(ready) > 0 { // a sleep that was called off has no wake to time
+		s.wokenAt = time.Time{}
+	}
 	if !leaving || len(ready) == 0 {
 		s.backSince = time.Time{}
 	} else if s.backSince.IsZero() {
@@ -92,7 +101,7 @@ func (s *service) notify() {
 
 func (s *service) stateAt(port string) serviceState {
 	now := serviceState{config: s.config, withdrawn: s.withdrawn(), guarded: s.config.Redirects(port), backSince: s.backSince}
-	now.changed = s.changed
+	now.wokenAt, now.changed = s.wokenAt, s.changed
 	var ending []string
 	for _, slice := range s.slices {
 		if slice.Ours != nil {
@@ -105,10 +114,10 @@ func (s *service) stateAt(port string) serviceState {
 				continue
 			}
 			backend := net.JoinHostPort(endpoint.Address, strconv.Itoa(int(slice.Ports[index].Number)))
-			if slices.Contains(s.ending, endpoint.Address) {
-				ending = append(ending, backend)
-			} else {
+			if s.isNew(endpoint) {
 				now.backends = append(now.backends, backend)
+			} else {
+				ending = append(ending, backend)
 			}
 		}
 	}
