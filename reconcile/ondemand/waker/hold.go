@@ -90,7 +90,7 @@ func (w *Waker) admit(v visit, now serviceState) (waking bool) {
 // fate says what becomes of a visit if nothing changes, and when. The zero time is at once.
 func (w *Waker) fate(v visit, now serviceState) (outcome, time.Time) {
 	switch waking := w.admit(v, now); {
-	case now.back() && !v.unreachedSince.IsZero() && min(time.Since(v.unreachedSince), time.Since(now.backSince)) > unreachedTime:
+	case now.back() && v.shutOut(now):
 		return v.sendBack(now)
 	case now.passable() && now.mayBeEnding && waking && v.counts(now):
 		return forwarded, cmp.Or(now.wokenAt, v.arrived).Add(min(endingTime, w.options.HoldTimeout))
@@ -102,6 +102,11 @@ func (w *Waker) fate(v visit, now serviceState) (outcome, time.Time) {
 		return refused, time.Time{}
 	}
 	return timedOut, v.arrived.Add(w.options.HoldTimeout)
+}
+
+// shutOut reports whether something unknown keeps the waker from the pods. Those that have taken other connections are only busy.
+func (v visit) shutOut(now serviceState) bool {
+	return !now.reached && !v.unreachedSince.IsZero() && min(time.Since(v.unreachedSince), time.Since(now.backSince)) > unreachedTime
 }
 
 // sendBack is the fate of a visit that must take the Service's own way to its pods.
@@ -153,6 +158,9 @@ func (w *Waker) forward(v visit, wait pause, relay func(pod *net.TCPConn) outcom
 		release := w.pace()
 		pod, err := dialAny(w.ctx, now.backends)
 		if err == nil {
+			if !now.reached {
+				w.routes.noteReached(v.route)
+			}
 			defer release()
 			defer func() { _ = pod.Close() }()
 			return relay(pod)

@@ -248,6 +248,24 @@ func TestAClientThatKeepsComingBackIsRedirectedFiveTimesAtMost(t *testing.T) {
 	})
 }
 
+func TestAPodThatIsOnlyBusyIsTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, r := NewWithT(t), newRig(t)
+		r.configure("web", wakerapi.ServiceConfig{State: wakerapi.Awake, Draining: true})
+		r.startPod(true)
+		v := visit{caller: &caller{route: web, connected: time.Now()}, arrived: time.Now(), unreachedSince: time.Now()}
+		fate := func() outcome {
+			result, _ := r.fate(v, r.routes.serviceState(web))
+			return result
+		}
+		g.Expect(fate()).To(Equal(forwarded))
+		time.Sleep(6 * time.Second)
+		g.Expect(fate()).To(Equal(redirected))
+		r.routes.noteReached(web)
+		g.Expect(fate()).To(Equal(forwarded))
+	})
+}
+
 func TestWhatIsCarriedIsUse(t *testing.T) {
 	for name, test := range map[string]struct {
 		address        string

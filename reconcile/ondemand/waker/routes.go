@@ -242,6 +242,14 @@ func (r *routes) noteWake(of route) {
 	}
 }
 
+func (r *routes) noteReached(of route) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s := r.service(of.service); s != nil && !slices.Contains(s.reached, of.port.Name) {
+		s.reached = append(s.reached, of.port.Name)
+	}
+}
+
 // hasSlice reports whether one of our slices for a route has this UID.
 func (r *routes) hasSlice(of route, uid types.UID) bool {
 	r.mu.RLock()

@@ -21,6 +21,8 @@ type service struct {
 	backSince time.Time
 	// ending are the addresses that have been ready since before its sleep began. A Service lists a pod for a moment after it is told to end.
 	ending []string
+	// reached names the ports on which a pod has taken a connection since it last had none.
+	reached []string
 }
 
 // serviceState is a Service at one time, as seen from one of its ports.
@@ -35,6 +37,8 @@ type serviceState struct {
 	starting bool
 	// guarded is true if the waker must keep away from its pods.
 	guarded bool
+	// reached is true if one of them has taken a connection of the waker.
+	reached bool
 	// wokenAt is when a request asked for the wake that is under way, or zero.
 	wokenAt time.Time
 	// backSince is since when its new connections go to its own pods alone. It is zero while they do not.
@@ -85,7 +89,9 @@ func (s *service) notify() {
 	s.ending = slices.DeleteFunc(s.ending, func(address string) bool {
 		return leaving || s.config.State == wakerapi.Awake || !slices.Contains(ready, address)
 	})
-	if leaving && len(ready) > 0 { // a sleep that was called off has no wake to time
+	if len(ready) == 0 {
+		s.reached = nil
+	} else if leaving { // a sleep that was called off has no wake to time
 		s.wokenAt = time.Time{}
 	}
 	if !leaving || len(ready) == 0 {
@@ -101,7 +107,7 @@ func (s *service) notify() {
 
 func (s *service) stateAt(port string) serviceState {
 	now := serviceState{config: s.config, withdrawn: s.withdrawn(), guarded: s.config.Redirects(port), backSince: s.backSince}
-	now.wokenAt, now.changed = s.wokenAt, s.changed
+	now.reached, now.wokenAt, now.changed = slices.Contains(s.reached, port), s.wokenAt, s.changed
 	var ending []string
 	for _, slice := range s.slices {
 		if slice.Ours != nil {
