@@ -2,6 +2,7 @@ package ondemand
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -29,6 +30,8 @@ func TestWhatKeepsANamespaceAwake(t *testing.T) {
 	t.Run("scenes", func(t *testing.T) {
 		s.scene(t, "where nobody could look, it is not idle", nobodyCouldLook)
 		s.scene(t, "a Service always has an endpoint", aServiceAlwaysHasAnEndpoint)
+		s.scene(t, "only a pod that stays awake wakes its namespace", callsFromInside)
+		s.scene(t, "a late wake fails its health checks", aLateWakeIsNotHidden)
 		s.scene(t, "a front end that ignores the waker", aFrontEndIgnoresTheWaker)
 	})
 	t.Run("a caller that cannot reach the waker", func(t *testing.T) { aCallerCannotReachTheWaker(t, s) })
@@ -107,6 +110,36 @@ func aServiceAlwaysHasAnEndpoint(t *testing.T, s *stage) {
 	)))
 	harness.Check(t, conn.Close())
 	web.awaitNoSlice(t)
+}
+
+func callsFromInside(t *testing.T, s *stage) {
+	g, queue := gomega.NewWithT(t), s.site(t, s.namespace(t), "queue")
+	worker := harness.Deployment(queue.name(), "worker", 1)
+	s.env.Create(t, worker)
+	s.pod(t, queue.name(), "worker")
+	s.night(t, queue.name(), "{idleAfter: 1h}")
+	queue.awaitAsleep(t)
+	queue.awaitConfig(t, "know the worker", func(c wakerapi.ServiceConfig) bool { return c.IsSleeper(s.host) })
+	g.Expect(send(once, queue.request(t, http.MethodGet, "/", ""))).To(beToldToRetry())
+	g.Expect(queue.leaseWrites(t)).To(gomega.BeEmpty())
+
+	s.env.Patch(t, worker, `metadata: {labels: {`+v1alpha1.ExcludeKey+`: "true"}}`)
+	queue.awaitConfig(t, "forget the worker", func(c wakerapi.ServiceConfig) bool { return !c.IsSleeper(s.host) })
+	harness.Eventually(t, func() error {
+		send(once, queue.request(t, http.MethodGet, "/", "", browser...))
+		return s.env.HasReplicas(t, queue.deployment, 2)
+	})
+}
+
+func aLateWakeIsNotHidden(t *testing.T, s *stage) {
+	g, web := gomega.NewWithT(t), s.sleeper(t)
+	check := func() int { return send(once, web.request(t, http.MethodGet, "/healthz", "")).Status }
+	g.Expect(check()).To(gomega.Equal(http.StatusOK))
+	morning := harness.Closed()
+	s.env.Patch(t, harness.Schedule(web.name(), morning), fmt.Sprintf(
+		"spec: {windows: [{sleep: %q, wake: %q}], wakeOrder: [{kinds: [Deployment], timeout: 1s}]}", morning.Sleep, morning.Wake,
+	))
+	g.Eventually(check, harness.Patience, 100*time.Millisecond).Should(gomega.Equal(http.StatusServiceUnavailable))
 }
 
 func aFrontEndIgnoresTheWaker(t *testing.T, s *stage) {

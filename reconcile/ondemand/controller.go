@@ -222,8 +222,12 @@ func (p *pass) look(namespaces map[string][]evaluate.OnDemandWorkload) {
 func (p *pass) tend(n *namespace) {
 	known := p.evaluation.Config.Inputs.Use[n.name]
 	finding := p.weighWitnesses(n)
+	if p.unlisted != "" && n.onRequest {
+		finding.Silent, finding.Unknown = false, p.unlisted
+	}
 	// Idle, as the evaluation says, holds only if it knew the last use.
-	n.silent = finding.Silent && n.record.Last.Equal(known.Last) && n.cannotWake == ""
+	n.outdated = !n.record.Last.Equal(known.Last)
+	n.silent = finding.Silent && !n.outdated && n.cannotWake == ""
 	covered, failure := p.cover(n, known.CannotWake)
 	doubt := state.StayAwakeReasons{Unknown: finding.Unknown, CannotWake: cmp.Or(n.cannotWake, failure)}
 	if finding.Pending { // the doubt on record stands until there is an answer

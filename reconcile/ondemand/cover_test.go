@@ -167,6 +167,13 @@ func TestWhenAServiceLeadsToTheWaker(t *testing.T) {
 	}
 }
 
+func TestTheWakerDoesNotRejoinByAnOutdatedVerdict(t *testing.T) {
+	g := NewWithT(t)
+	p, n := preview{unused: idle, ready: "a", mayBeInUse: true}.pass(g, newController())
+	n.outdated = true // as before a new schedule's Lease is written
+	g.Expect(p.state(n, n.services[0])).To(BeEmpty())
+}
+
 func TestThePodsGoOnlyOnceProxiesHaveTheSlice(t *testing.T) {
 	g, c := NewWithT(t), newController()
 	handedOver := func(v preview) bool {

@@ -1,6 +1,7 @@
 package ondemand
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -8,8 +9,10 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/turndown-gitops/turndown/policies/network"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
@@ -56,6 +59,27 @@ func TestSomePortsAreNeverAllotted(t *testing.T) {
 	ports := wakerapi.PortRange{First: 22623, Last: 22626}
 	g.Expect(a.allot(servicePort{name: "a"}, ports, time.Now())).To(BeEquivalentTo(22626))
 	g.Expect(a.allot(servicePort{name: "b"}, ports, time.Now())).Error().To(MatchError(errNoPort))
+}
+
+type listStatus struct {
+	listed bool
+	err    error
+}
+
+func (s listStatus) Status() (bool, error) { return s.listed, s.err }
+
+func TestOnlyAMissingRightWakesWhatSleeps(t *testing.T) {
+	g, away := NewWithT(t), errors.New("connection refused")
+	read := func(s listStatus) (r reading) {
+		r.add(s, ingresses, network.NoWake)
+		return r
+	}
+	g.Expect(read(listStatus{})).To(Equal(reading{listing: true}))
+	g.Expect(read(listStatus{true, away})).To(BeZero())
+	g.Expect(read(listStatus{false, away}).signs).To(BeEmpty())
+	g.Expect(read(listStatus{false, away}).unknown).To(ContainSubstring("ingresses"))
+	forbidden := apierrors.NewForbidden(ingresses.GroupResource(), "", away)
+	g.Expect(read(listStatus{true, forbidden}).signs).To(ConsistOf(HaveField("Effect", network.NoWake)))
 }
 
 // The answers are in the form of Prometheus' HTTP API.

@@ -30,6 +30,8 @@ type cluster struct {
 	// wakerPorts is zero until a waker has said which it has.
 	wakerPorts wakerapi.PortRange
 	network    *network.View
+	// unlisted names what that view lacks for now.
+	unlisted string
 }
 
 func (p *pass) readCluster() {
@@ -70,9 +72,9 @@ func (p *pass) readCluster() {
 
 // readNetwork reports whether all that it needs has been listed, or refused.
 func (p *pass) readNetwork() bool {
-	signs, listing := p.watches.signs()
-	running := p.Store.Cluster()
-	if listing || running.Listing {
+	read, running := p.watches.read(), p.Store.Cluster()
+	p.unlisted = read.unknown
+	if read.listing || running.Listing {
 		return false
 	}
 	var addresses [2]netip.Addr
@@ -83,7 +85,7 @@ func (p *pass) readNetwork() bool {
 	}
 	ports := cmp.Or(p.wakerPorts, wakerapi.DefaultPorts)
 	p.network = network.NewView(network.Inputs{
-		Policies: p.watches.networkPolicies(p.evaluation.Config.Inputs.Namespaces), Signs: signs, Cluster: running,
+		Policies: p.watches.networkPolicies(p.evaluation.Config.Inputs.Namespaces), Signs: read.signs, Cluster: running,
 		Waker: network.Waker(addresses), WakerPorts: network.Port{First: ports.First, Last: ports.Last}, NamePods: p.NamePods,
 	})
 	return true

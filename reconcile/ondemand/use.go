@@ -45,6 +45,8 @@ type namespace struct {
 	// watched is nil unless witnesses have a say now, and silent is true if nothing speaks against a sleep.
 	watched *watched
 	silent  bool
+	// outdated is true if its verdicts are from before its last use.
+	outdated bool
 }
 
 func newNamespace(name string, workloads []evaluate.OnDemandWorkload) *namespace {

@@ -155,31 +155,50 @@ func (w *watches) followKinds() {
 	}
 }
 
-// signs gathers what front ends and other projects' policies mean for the waker. What cannot be listed is taken at its worst.
-// listing is true while a first list has yet to answer.
-func (w *watches) signs() (signs []network.Sign, listing bool) {
-	// After any other error the objects of the last list stay.
-	readable := func(m status) bool {
-		listed, err := m.Status()
-		listing = listing || !listed && err == nil
-		return !apierrors.IsForbidden(err) && (listed || err == nil)
+// reading is what front ends and other projects' policies mean for the waker.
+type reading struct {
+	signs []network.Sign
+	// listing is true while a first list has yet to answer, and unknown names one that has failed.
+	listing bool
+	unknown string
+}
+
+// allowed reports whether a resource may be listed. After any other error the objects of the last list stay,
+// and with none the namespaces stay as they are: an API server that is away for a moment must not wake them all.
+func (r *reading) allowed(m status, resource schema.GroupVersionResource) bool {
+	switch listed, err := m.Status(); {
+	case apierrors.IsForbidden(err):
+		return false
+	case listed:
+	case err == nil:
+		r.listing = true
+	default:
+		r.unknown = max(r.unknown, resource.GroupResource().String()+" cannot be listed: see the controller's log")
 	}
-	read := func(m status, resource schema.GroupVersionResource, worst network.Effect) {
-		if !readable(m) {
-			signs = append(signs, network.Unlisted(resource.GroupResource(), worst))
-		}
+	return true
+}
+
+// add takes a resource that may not be listed at its worst.
+func (r *reading) add(m status, resource schema.GroupVersionResource, worst network.Effect) {
+	if !r.allowed(m, resource) {
+		r.signs = append(r.signs, network.Unlisted(resource.GroupResource(), worst))
+	} else if listed, _ := m.Status(); !listed && worst == network.Guarded {
+		r.signs = append(r.signs, network.Sign{Effect: worst, Why: resource.GroupResource().String() + " cannot be listed"})
 	}
-	read(w.policies, networkPolicies, network.NoWake)
-	read(w.policies, networkPolicies, network.Guarded)
-	read(w.ingresses, ingresses, network.NoWake)
-	read(w.crds, crds, network.Guarded)
-	readable(w.aggregated) // OpenShift's routes aside, nothing depends on it
+}
+
+func (w *watches) read() (r reading) {
+	r.add(w.policies, networkPolicies, network.NoWake)
+	r.add(w.policies, networkPolicies, network.Guarded)
+	r.add(w.ingresses, ingresses, network.NoWake)
+	r.add(w.crds, crds, network.Guarded)
+	r.allowed(w.aggregated, apiServices) // without that right no sleep starts at all
 	w.followKinds()
 	for resource, running := range w.kinds {
-		read(running, resource, running.kind.Worst)
-		signs = append(signs, slices.Concat(running.List()...)...)
+		r.add(running, resource, running.kind.Worst)
+		r.signs = append(r.signs, slices.Concat(running.List()...)...)
 	}
-	controllers, classesKnown := map[string]string{}, readable(w.classes)
+	controllers, classesKnown := map[string]string{}, r.allowed(w.classes, ingressClasses)
 	for _, class := range w.classes.List() {
 		controllers[class.Name] = class.Spec.Controller
 		if class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true" {
@@ -188,15 +207,15 @@ func (w *watches) signs() (signs []network.Sign, listing bool) {
 	}
 	for _, ingress := range w.ingresses.List() {
 		for _, sign := range ingress.Signs(controllers) {
-			signs = append(signs, sign)
+			r.signs = append(r.signs, sign)
 			if !classesKnown && sign.Effect == network.Routed {
 				unlisted := network.Unlisted(ingressClasses.GroupResource(), network.NoWake)
 				unlisted.Service = sign.Service
-				signs = append(signs, unlisted)
+				r.signs = append(r.signs, unlisted)
 			}
 		}
 	}
-	return signs, listing
+	return r
 }
 
 func (w *watches) networkPolicies(namespaces []target.Namespace) *network.Policies {

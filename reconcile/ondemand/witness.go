@@ -136,7 +136,10 @@ func (p *pass) askWitnesses(namespaces []*namespace) {
 
 // rejoins reports whether the waker should be one of a Service's endpoints, to see whether that is still in use.
 func (p *pass) rejoins(n *namespace, s *service) bool {
-	return n.watched != nil && len(n.watched.Activities) == 0 && n.cannotWake == "" && s.path.NoRejoin == "" && len(s.ready) > 0 &&
+	if n.watched == nil || len(n.watched.Activities) > 0 || n.outdated {
+		return false
+	}
+	return n.cannotWake == "" && s.path.NoRejoin == "" && len(s.ready) > 0 &&
 		slices.ContainsFunc(s.behind, func(w evaluate.OnDemandWorkload) bool { return n.closing.Has(w.Ref) })
 }
 
