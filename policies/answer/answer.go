@@ -143,7 +143,8 @@ func (a *Answer) For(reader cause.Reader) *Answer {
 	}
 	for i := range shown.Workloads {
 		w := &shown.Workloads[i]
-		if w.Detail = (cause.Message{Text: w.Detail.For(reader)}); w.Cause != nil {
+		w.Detail = cause.Message{Text: w.Detail.For(reader)}
+		if w.Cause != nil {
 			w.Cause = new(w.Cause.For(reader))
 		}
 	}

@@ -68,6 +68,10 @@ func (a *Answers) outside(namespace string) []cause.Cause {
 	if refusal, is := a.refusal(); is && len(a.evaluation.Config.Concerning(namespace)) > 0 {
 		own = append(own, refusal)
 	}
+	if cfg := a.evaluation.Config; cfg.Blocked != "" && cfg.Namespace(namespace, a.evaluation.Time).Asleep {
+		detail := cause.Message{Text: "no sleep starts while " + cfg.Blocked, Private: true}
+		own = append(own, cause.New(cause.SleepBlocked, cause.Warning, cause.Namespace(namespace), detail))
+	}
 	var told []cause.Cause
 	for _, c := range a.told[namespace] {
 		same := func(other cause.Cause) bool {
@@ -129,7 +133,10 @@ func (a *Answers) stateOf(w Workload) State {
 		switch {
 		case plan.Step.State == sleeprule.Asleep && step.Cause == "":
 			return Asleep
-		case step.Cause == "", step.Unwritten && failed, w.Cause != nil && w.Cause.Reason == cause.GracePeriod:
+		case step.Cause == "", w.Cause != nil && w.Cause.Reason == cause.GracePeriod:
+			return Awake
+		// Only the controller knows of a local volume, and whether the namespace has been watched for long enough.
+		case step.Unwritten && (plan.Verdict.Idle || w.Cause != nil && w.Cause.Level != cause.Waiting):
 			return Awake
 		}
 		return FallingAsleep
@@ -169,7 +176,8 @@ func (answer *Answer) count(w Workload) {
 		answer.Asleep++
 	}
 	if !w.Standing.Plan.Verdict.Asleep {
-		if answer.WantedAwake++; w.State == Awake && (w.Cause == nil || !cause.IsOfPods(w.Cause.Reason)) {
+		answer.WantedAwake++
+		if w.State == Awake && (w.Cause == nil || !cause.IsOfPods(w.Cause.Reason)) {
 			answer.Ready++
 		}
 	}
@@ -180,10 +188,12 @@ func (answer *Answer) foresee(w Workload, g *group) time.Time {
 	sleep, wake := g.first, g.second
 	if w.Standing.Plan.Verdict.Asleep {
 		sleep, wake = wake, sleep
-		if c := w.Cause; w.State == Awake && c != nil && !c.Until.IsZero() && (wake.IsZero() || c.Until.Before(wake)) {
+		switch c := w.Cause; {
+		case w.State != Awake:
+		case c != nil && !c.Until.IsZero() && (wake.IsZero() || c.Until.Before(wake)):
 			sleep = c.Until.UTC()
-		} else if w.State == Awake && !w.Standing.Step.Unwritten {
-			wake = time.Time{} // it runs through this sleep
+		default:
+			wake = time.Time{} // as things stand, it runs through this sleep
 		}
 	}
 	answer.NextSleep, answer.NextWake = window.Soonest(answer.NextSleep, sleep), window.Soonest(answer.NextWake, wake)
@@ -238,7 +248,8 @@ func (answer *Answer) setGrounds(s *evaluate.Evaluation, groups []*group) {
 	if use := s.Config.Inputs.Use[answer.Namespace]; answer.Reason == decide.ReasonInUse && use.By != "" {
 		answer.Detail = cause.OfUse(answer.Namespace, use)
 	}
-	if answer.State == Unscheduled && s.DryRun() != nil && len(s.Config.Concerning(answer.Namespace)) > len(s.Config.Reaching(answer.Namespace)) {
+	hasDryRun := len(s.Config.Concerning(answer.Namespace)) > len(s.Config.Reaching(answer.Namespace))
+	if answer.State == Unscheduled && hasDryRun {
 		answer.State, answer.Why = Awake, "Its schedule is only being tried out, so nothing sleeps yet."
 	}
 }
@@ -285,7 +296,8 @@ func NextChange(verdictAt func(time.Time) decide.Verdict, from time.Time) time.T
 	return decide.NextChange(func(t time.Time) decide.Verdict {
 		verdict := verdictAt(t)
 		endless := verdict.NeededBy != nil || !verdict.Asleep && !slices.ContainsFunc(verdict.Selecting, (*decide.Schedule).GivesHours)
-		if edges++; endless && edges > fewEdges && t.Sub(from) > horizon {
+		edges++
+		if endless && edges > fewEdges && t.Sub(from) > horizon {
 			verdict.Until = time.Time{}
 		}
 		return verdict

@@ -58,7 +58,8 @@ func (a *Answers) findDue(previous *Answers) {
 		if previous != nil {
 			// A hold that is deleted, or a wait that ends, leaves no time behind. And any progress shows a controller at work.
 			earlier, was := previous.due.since[due.Namespace]
-			if since = earlier; !was || a.due.count < previous.due.count {
+			since = earlier
+			if !was || a.due.count < previous.due.count {
 				since = a.now
 			}
 		}
@@ -125,7 +126,8 @@ func (a *Answers) anySilent() (cause.Cause, bool) {
 	var silent []string
 	for _, namespace := range slices.Compact(names) {
 		if c, is := a.silence(namespace); is {
-			if silent = append(silent, namespace); found.Level != cause.Failure {
+			silent = append(silent, namespace)
+			if found.Level != cause.Failure {
 				found = c
 			}
 		}

@@ -52,7 +52,8 @@ func New(reason string, level Level, object string, detail Message) Cause {
 
 // WithRoot adds why a need is not ready.
 func (c Cause) WithRoot(reason string) Cause {
-	if c.Root = reason; reason != "" && c.Level != Waiting {
+	c.Root = reason
+	if reason != "" && c.Level != Waiting {
 		c.Summary += " " + wordsFor(reason, Failure).summary
 	}
 	return c

@@ -19,8 +19,9 @@ const (
 	PoolStarting     = "PoolStarting"
 	DatabaseStarting = "DatabaseStarting"
 	// InLine is a sleep or a wake that waits for another.
-	InLine      = "InLine"
-	GracePeriod = "GracePeriod"
+	InLine       = "InLine"
+	GracePeriod  = "GracePeriod"
+	SleepBlocked = "SleepBlocked"
 
 	CommitRefused     = "CommitRefused"
 	ControllerStopped = "ControllerStopped"
@@ -86,7 +87,7 @@ var byReason = map[string]words{
 	"SleepFailed":         {"The cluster refused to put it to sleep.", askPlatform},
 	"WakeCheckFailed":     {"It stays awake, as the cluster would refuse to wake it again.", askPlatform},
 	"WakeBlocked":         {summary: "Its wake waits for a restore or an upgrade."},
-	"SleepBlocked":        {"It stays awake, as it is not safe to sleep yet.", askPlatform},
+	SleepBlocked:          {"It is not safe to start a sleep, so what runs stays awake.", askPlatform},
 	"StillRunning":        {"It was put to sleep, but still runs.", askPlatform},
 	"Contested":           {"Another tool keeps starting it, so it is left awake.", askPlatform},
 	"UnreadableRecord":    {"turndown cannot read how large it was, and leaves it as it is.", askPlatform},

@@ -34,7 +34,8 @@ func (c *company) failing(t *testing.T, name, status string) *company {
 	o := c.object(name)
 	o.Ready, o.Pods.Ready = false, 0
 	source := parse[corev1.Pod](t, fmt.Sprintf(`{metadata: {namespace: %s, name: pod, labels: {pod-template-hash: 5f},
-	  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: %s-5f, uid: "", controller: true}]}, status: %s}`, o.Namespace, name, status))
+	  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: %s-5f, uid: "", controller: true}]},
+	  status: %s}`, o.Namespace, name, status))
 	pod, _ := placement.NewPod(&source)
 	c.running = placement.NewCluster(placement.Objects{Pods: []*placement.Pod{pod}})
 	return c
@@ -156,8 +157,25 @@ func TestATeamAndAnAdministratorGetOneAnswer(t *testing.T) {
 	}
 }
 
+func TestWhatOnlyTheControllerKeepsAwakeIsNotFallingAsleep(t *testing.T) {
+	g, c := gomega.NewWithT(t), new(company).add(t, nights, "up dev-a/web")
+	summary := &v1alpha1.TurndownSummary{
+		Problems: []v1alpha1.Problem{{Object: "Deployment/dev-a/web", Reason: "DeletesVolumes", Warning: true}},
+	}
+	facts := answer.Facts{Summaries: map[string]*v1alpha1.TurndownSummary{"dev-a": summary}}
+	stays := func(reason string) gomega.OmegaMatcher {
+		return gomega.And(gomega.HaveField("State", answer.Awake), gomega.HaveField("NextWake", time.Time{}),
+			gomega.HaveField("Causes", gomega.HaveExactElements(gomega.HaveField("Reason", reason))))
+	}
+	g.Expect(answer.New(c.at(wednesday(22)), facts, wednesday(22), nil).Of("dev-a")).To(stays("DeletesVolumes"))
+	c.inputs.Blocked = "a CRD is old"
+	admin, team := c.answers(c.at(wednesday(22)), "dev-a")
+	g.Expect([]*answer.Answer{admin, team}).To(gomega.HaveEach(stays(cause.SleepBlocked)))
+}
+
 func TestADeployAtNightSleepsWhenItsGracePeriodEnds(t *testing.T) {
-	c := new(company).add(t, `schedule s {windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: [dev-a], gracePeriod: 15m}}`, "up dev-a/web")
+	c := new(company).add(t, `schedule s {windows: [{sleep: "20:00", wake: "07:00"}], workloads: {namespaces: [dev-a], gracePeriod: 15m}}`,
+		"up dev-a/web")
 	c.object("web").Created = wednesday(22)
 	admin, team := c.answers(c.at(wednesday(22).Add(time.Minute)), "dev-a")
 	gomega.NewWithT(t).Expect([]*answer.Answer{admin, team}).To(gomega.HaveEach(gomega.And(
@@ -186,7 +204,7 @@ func TestALoopOfFailuresChangesNoSummaryAndNoReport(t *testing.T) {
 			c.failing(t, "db", status)
 			o := *c.object("db")
 			if status == container(runs, 1) { // it has no probe
-				o.Ready, o.Pods.Ready = true, 2
+				o.Ready, o.Pods.Ready = true, 1
 			}
 			workloads := []evaluate.Workload{{Object: c.object("web")}, {Object: &o}}
 			last = evaluate.Evaluate(evaluate.Inputs{Config: c.at(now).Config, Workloads: workloads, Cluster: c.running, Previous: last}, now)

@@ -94,7 +94,8 @@ func (q *Inquiry) Support(namespace string) (found []cause.Cause) {
 	ordered := s.Config.HasNeeds()
 	for _, schedule := range s.Config.Reaching(namespace) {
 		t := s.bySchedule[schedule.Name]
-		if ordered = ordered || len(schedule.Order) > 0; !waking {
+		ordered = ordered || len(schedule.Order) > 0
+		if !waking {
 			continue
 		}
 		for _, pool := range t.wakingPools {
@@ -150,7 +151,7 @@ func (q *Inquiry) root(need *decide.Need) *cause.Cause {
 		trouble, _ := s.podTrouble(w.Object)
 		switch {
 		case plan.Verdict.Asleep:
-		case trouble.Restarts: // between two crashes it may look ready
+		case trouble.Restarts && (w.Pods.Ready == 0 || w.Pods.Ready == 1 && !trouble.Until.IsZero()): // it looks ready between two crashes
 			found = append(found, causeOf(w, trouble))
 		case w.Record != nil || !s.serves(w.Object):
 			asleep := cause.New(cause.NotReady, cause.Waiting, w.String(), cause.About(w.Namespace, "it has not been woken yet"))

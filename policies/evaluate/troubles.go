@@ -21,7 +21,8 @@ func (s *Evaluation) findTroubles(previous *Evaluation) {
 			if !t.Until.IsZero() && !t.Until.After(s.Time) {
 				continue
 			}
-			if s.Next = window.Soonest(s.Next, t.Until); picked.Reason == "" || tellsMore(t, picked, earlier) {
+			s.Next = window.Soonest(s.Next, t.Until)
+			if picked.Reason == "" || tellsMore(t, picked, earlier) {
 				picked = t
 			}
 		}

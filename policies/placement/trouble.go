@@ -160,15 +160,18 @@ func NewWarning(event *corev1.Event) (Warning, bool) {
 		repeats = event.Series.Count
 	}
 	w := Warning{
-		Object: target.Ref{Kind: schema.FromAPIVersionAndKind(about.APIVersion, about.Kind).GroupKind(), Namespace: about.Namespace, Name: about.Name},
-		words:  text.Cut(strings.TrimSpace(event.Message), maxWords), passing: repeats < repeatsToFail, first: event.CreationTimestamp.Unix(),
+		Object: target.Ref{
+			Kind: schema.FromAPIVersionAndKind(about.APIVersion, about.Kind).GroupKind(), Namespace: about.Namespace, Name: about.Name,
+		},
+		words: text.Cut(strings.TrimSpace(event.Message), maxWords), passing: repeats < repeatsToFail, first: event.CreationTimestamp.Unix(),
 	}
 	switch event.Reason {
 	case "Unhealthy":
 		w.reason, w.kills = cause.ProbeFailing, !strings.HasPrefix(w.words, "Readiness")
 		w.passing = w.passing || strings.HasPrefix(w.words, "Startup") // it is there to fail until a slow start ends
 	case "FailedMount", "FailedMapVolume":
-		if w.reason = cause.VolumeNotReady; containsAny(w.words, `configmap "`, `secret "`, "references non-existent") {
+		w.reason = cause.VolumeNotReady
+		if containsAny(w.words, `configmap "`, `secret "`, "references non-existent") {
 			w.reason, w.passing = cause.ConfigMissing, false
 		}
 	case "FailedAttachVolume":

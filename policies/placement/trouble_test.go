@@ -77,7 +77,8 @@ func TestWhatKeepsAPodFromServing(t *testing.T) {
 			continue
 		}
 		g.Expect(found).To(gomega.HaveExactElements(gomega.And(
-			gomega.HaveField("Reason", test.reason), gomega.HaveField("Words", gomega.MatchRegexp(test.words)), gomega.HaveField("Passing", test.passing),
+			gomega.HaveField("Reason", test.reason), gomega.HaveField("Words",
+				gomega.MatchRegexp(test.words)), gomega.HaveField("Passing", test.passing),
 		)), name)
 	}
 }

@@ -39,12 +39,14 @@ func (a *announcer) announce(s *evaluate.Evaluation, summary *v1alpha1.TurndownS
 		if known || strings.HasPrefix(problem.Object, v1alpha1.LocalScheduleKind+"/") {
 			continue
 		}
-		if sent++; sent > maxEventsAtOnce || !a.budget.AllowN(s.Time, 1) {
+		sent++
+		if sent > maxEventsAtOnce || !a.budget.AllowN(s.Time, 1) {
 			return
 		}
 		note := problem.Object + ": " + problem.Message
 		// An Event's note holds 1,024 bytes.
-		a.recorder.Eventf(a.regarding(s, summary, problem), nil, corev1.EventTypeWarning, problem.Reason, "Reconcile", "%s", strings.ToValidUTF8(note[:min(len(note), 1024)], ""))
+		a.recorder.Eventf(a.regarding(s, summary, problem), nil, corev1.EventTypeWarning, problem.Reason,
+			"Reconcile", "%s", strings.ToValidUTF8(note[:min(len(note), 1024)], ""))
 	}
 }
 
@@ -55,7 +57,9 @@ func (a *announcer) regarding(s *evaluate.Evaluation, summary *v1alpha1.Turndown
 			continue
 		}
 		if mapping, err := a.mapper.RESTMapping(w.Kind); err == nil {
-			return &corev1.ObjectReference{APIVersion: mapping.GroupVersionKind.GroupVersion().String(), Kind: w.Kind.Kind, Namespace: w.Namespace, Name: w.Name, UID: w.UID}
+			return &corev1.ObjectReference{
+				APIVersion: mapping.GroupVersionKind.GroupVersion().String(), Kind: w.Kind.Kind, Namespace: w.Namespace, Name: w.Name, UID: w.UID,
+			}
 		}
 	}
 	return summary

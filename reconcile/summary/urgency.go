@@ -37,7 +37,9 @@ func urgencyOf(before stored, causes []v1alpha1.Cause, problems []v1alpha1.Probl
 		})
 	}
 	isNewWait := func(c v1alpha1.Cause) bool {
-		return c.Level == string(cause.Waiting) && !slices.ContainsFunc(before.causes, func(old v1alpha1.Cause) bool { return old.Reason == c.Reason })
+		return c.Level == string(cause.Waiting) && !slices.ContainsFunc(before.causes, func(old v1alpha1.Cause) bool {
+			return old.Reason == c.Reason
+		})
 	}
 	switch {
 	case !slices.Equal(failures(before.causes), failures(causes)), slices.ContainsFunc(problems, isNewFailure):

@@ -120,7 +120,9 @@ func problemRows(s *inspect.Status) (rows [][]string) {
 			rows = append(rows, []string{problem.Object, schedule.Name, problem.Reason, problem.Message})
 		}
 		if more := int(schedule.ProblemCount) - len(schedule.Problems); more > 0 {
-			rows = append(rows, []string{fmt.Sprintf("and %d more", more), schedule.Name, "", "turndown status -n NAMESPACE lists a namespace's own"})
+			rows = append(rows, []string{
+				fmt.Sprintf("and %d more", more), schedule.Name, "", "turndown status -n NAMESPACE lists a namespace's own",
+			})
 		}
 	}
 	add := func(object, reason, message string) {

@@ -26,6 +26,11 @@ func TestOnlyTheWholeClustersTablesAreShortened(t *testing.T) {
 	g.Expect(written(t, s)).NotTo(ContainSubstring("more"))
 }
 
+func TestStatusSaysHowManyProblemsItLeavesOut(t *testing.T) {
+	s := &inspect.Status{Schedules: []inspect.ScheduleStatus{{Name: "nights", Problems: make([]v1alpha1.Problem, 20), ProblemCount: 25}}}
+	NewWithT(t).Expect(written(t, s)).To(MatchRegexp(`and 5 more +nights`))
+}
+
 func TestStatusSaysWhySchedulesAreMissing(t *testing.T) {
 	NewWithT(t).Expect(written(t, &inspect.Status{RecordsOnly: true})).
 		To(Equal("You may not read schedules, so they are not shown.\n\nNothing is asleep.\n"))

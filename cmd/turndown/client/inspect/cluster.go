@@ -61,7 +61,8 @@ func (c Cluster) read(ctx context.Context, namespace string) (reading, error) {
 	summary := &v1alpha1.TurndownSummary{}
 	switch err := c.Client.Get(ctx, summaryKey(namespace), summary); {
 	case err == nil && summary.Version <= v1alpha1.SummaryVersion:
-		if r.facts.Summaries[namespace] = summary; !complete {
+		r.facts.Summaries[namespace] = summary
+		if !complete {
 			r.inputs, r.access = decide.InputsOf(summary), Summarized
 		}
 	case r.access == Full:

@@ -84,7 +84,8 @@ func (c Cluster) Glance(ctx context.Context, namespace string) (View, error) {
 	if system.Name != "" && r.access == Summarized {
 		r.facts.Summaries[c.SystemNamespace] = &system
 	}
-	if r.facts.Schedules = own.Schedules; schedulesErr == nil {
+	r.facts.Schedules = own.Schedules
+	if schedulesErr == nil {
 		r.facts.Schedules = slices.Concat(own.Schedules, c.schedules(ctx, r.inputs.Schedules))
 	}
 	r.inputs.Schedules, r.inputs.Overrides = append(r.inputs.Schedules, own.Schedules...), append(r.inputs.Overrides, own.Overrides...)

@@ -16,6 +16,7 @@ import (
 	"github.com/turndown-gitops/turndown/cmd/turndown/cli/status"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/overrides"
+	"github.com/turndown-gitops/turndown/policies/answer"
 	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
@@ -184,4 +185,20 @@ func TestASummaryOfVersionOneStillOpens(t *testing.T) {
 		g.Expect(explain(t, view, "commons", "db").Reason).To(Equal(want))
 		g.Expect(explain(t, view, "commons", "cache").Reason).To(Equal(decide.ReasonNotSelected))
 	}
+}
+
+func TestASummaryWithCausesStillOpens(t *testing.T) {
+	stored, err := os.ReadFile("testdata/v1/summary-causes.yaml")
+	g, now := NewWithT(t), monday.Add(22*time.Hour)
+	g.Expect(err).NotTo(HaveOccurred())
+	summary := parse[v1alpha1.TurndownSummary](t, string(stored))
+	evaluation := evaluate.EvaluateOnce(decide.NewConfig(decide.InputsOf(summary)), deployments(t, "commons")[:1], now)
+	found := answer.New(evaluation, answer.Facts{Summaries: map[string]*v1alpha1.TurndownSummary{"commons": summary}}, now, nil).Of("commons")
+	g.Expect(found.NextSleep).To(Equal(now.Add(15 * time.Minute)))
+	g.Expect(found.Causes).To(HaveExactElements(
+		HaveField("Reason", cause.GracePeriod), HaveField("Object", "Commit/0123abc"), HaveField("Root", cause.NoNodeFits),
+	))
+	var page strings.Builder
+	g.Expect(status.WriteAnswer(&page, found)).To(Succeed())
+	g.Expect(page.String()).To(And(ContainSubstring("0/3 nodes are available"), MatchRegexp(`Left out: +3 problems`)))
 }
