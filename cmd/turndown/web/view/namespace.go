@@ -84,6 +84,9 @@ func (c *Cluster) Namespace(r Reader, name string) (Namespace, bool) {
 	page.Problems = r.problems(slices.DeleteFunc(slices.Clone(n.Causes), func(own cause.Cause) bool {
 		return slices.ContainsFunc(c.notices, func(notice cause.Cause) bool { return notice.Reason == own.Reason })
 	}), n.Omitted)
+	if shown := page.Problems.Shown; len(shown) > 0 && shown[0].ID == page.Cause.ID {
+		shown[0].Advice = "" // it stands at the top
+	}
 	page.Links, page.MoreLinks = first(n.links, maxLinks)
 	page.Opens = page.State == Awake || page.State == Unscheduled || n.Verdict.Idle && n.Verdict.OnDemand.OnRequest
 	if page.MayHold && page.CanSleep {
@@ -160,9 +163,6 @@ func notes(n *namespace) (said []string) {
 		if more > 0 {
 			said = append(said, "The same goes for "+text.Count(more, "more part")+".")
 		}
-	}
-	if len(n.Workloads) == 0 {
-		said = append(said, "Nothing is installed here yet.")
 	}
 	if n.WouldSleep > 0 {
 		said = append(said, "If its trial run were real, "+text.Count(n.WouldSleep, "more part")+" would be asleep at this hour.")

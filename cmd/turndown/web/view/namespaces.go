@@ -126,6 +126,9 @@ func (c *Cluster) summary(r Reader, n *namespace, wake func(Reader, *namespace) 
 	if s.Next.Verb == "" && slices.ContainsFunc(n.Groups, func(g *evaluate.Standing) bool { return g.Plan.Verdict.Idle }) {
 		s.Next.Verb = wakesOnUse
 	}
+	if len(n.Workloads) == 0 {
+		s.Next = Next{Verb: "Nothing is installed here yet"}
+	}
 	if len(n.Causes) > 0 {
 		// That a pod is starting says no more than the state does.
 		if first := n.Causes[0]; first.Level == cause.Failure || first.Level == cause.Waiting && first.Reason != cause.NotReady {

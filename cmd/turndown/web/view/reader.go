@@ -97,7 +97,13 @@ func (r Reader) At(t time.Time) Moment {
 	case days > 180 || days < -180:
 		day = t.Format("2 Jan 2006")
 	}
-	return Moment{day + " at " + t.Format("15:04"), "in " + Length(t.Sub(r.Now)), t.Format(time.RFC3339)}
+	ahead := t.Sub(r.Now)
+	if ahead > 48*time.Hour {
+		ahead = ahead.Round(24 * time.Hour)
+	} else if ahead > 2*time.Hour {
+		ahead = ahead.Round(time.Hour)
+	}
+	return Moment{day + " at " + t.Format("15:04"), "in " + Length(ahead), t.Format(time.RFC3339)}
 }
 
 // Clock is the shortest way to say an end that leaves no doubt: "08:17", "Mon 08:17" or "12 Mar 08:17".
@@ -119,19 +125,19 @@ func date(t time.Time) time.Time {
 	return time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC)
 }
 
-// Length is a duration in words, no more exact than a person would be.
+// Length is a duration in words, to the minute.
 func Length(d time.Duration) string {
 	switch minutes := int(d.Round(time.Minute).Minutes()); {
 	case d < time.Minute:
 		return "under a minute"
 	case minutes < 60:
 		return text.Count(minutes, "minute")
-	case minutes < 2*60 && minutes%60 != 0:
+	case minutes%60 != 0:
 		return text.Count(minutes/60, "hour") + " " + text.Count(minutes%60, "minute")
-	case minutes < 48*60:
-		return text.Count((minutes+30)/60, "hour")
+	case minutes < 48*60 || minutes%(24*60) != 0:
+		return text.Count(minutes/60, "hour")
 	default:
-		return text.Count((minutes+12*60)/(24*60), "day")
+		return text.Count(minutes/(24*60), "day")
 	}
 }
 
