@@ -10,11 +10,17 @@ linters:
     - durationcheck
     - errorlint
     - godox
+    - lll
     - misspell
     - nolintlint
     - unconvert
     - usestdlibvars
+  exclusions:
+    rules:
+      - {linters: [lll], path: _test\.go} # a table's row reads best on one line
+      - {linters: [lll], source: '\+kubebuilder:|//nolint:'} # these cannot be wrapped
   settings:
+    lll: {line-length: 140}
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     nolintlint:

@@ -23,7 +23,9 @@ type feature interface {
 // newFeatures lists them in the order of their set-up. Kubecost's key file must be read before a cloud is.
 func newFeatures() []feature {
 	pools := &poolsFeature{}
-	return []feature{&gitFeature{}, &hooksFeature{}, &kubecostFeature{}, metricsFeature{}, &onDemandFeature{}, pools, databasesFeature{&pools.cloud}}
+	return []feature{
+		&gitFeature{}, &hooksFeature{}, &kubecostFeature{}, metricsFeature{}, &onDemandFeature{}, pools, databasesFeature{&pools.cloud},
+	}
 }
 
 // app is what the features of a running controller share.

@@ -94,7 +94,9 @@ func doctorOptions(cmd *cobra.Command, kube *kubeFlags) (options doctor.Options,
 	return options, err
 }
 
-func listCloudPools(ctx context.Context, c client.Client, namespace string, settings doctor.Settings) ([]nodepool.Found, []nodepool.Adoption, error) {
+func listCloudPools(
+	ctx context.Context, c client.Client, namespace string, settings doctor.Settings,
+) ([]nodepool.Found, []nodepool.Adoption, error) {
 	if err := adopt.UseKeyFile(); err != nil {
 		return nil, nil, err
 	}

@@ -42,7 +42,8 @@ workloads asleep. With -n it imports one namespace, which is also that of object
 		},
 	}
 	output := addOutputFlag(cmd, "yaml", "json")
-	local := cmd.Flags().Bool("local", false, "for kube-green: write local schedules, which each namespace's team can edit, and a policy that lets them count")
+	local := cmd.Flags().Bool("local", false,
+		"for kube-green: write local schedules, which each namespace's team can edit, and a policy that lets them count")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *local && strings.ToLower(args[0]) != importer.KubeGreen {
 			return usagef("--local is only for %s", importer.KubeGreen)
@@ -51,7 +52,9 @@ workloads asleep. With -n it imports one namespace, which is also that of object
 		if err != nil {
 			return err
 		}
-		result, err := importer.Import(cmd.Context(), source, importer.Options{Tool: strings.ToLower(args[0]), Namespace: kube.namespace, Local: *local, Now: time.Now()})
+		result, err := importer.Import(cmd.Context(), source, importer.Options{
+			Tool: strings.ToLower(args[0]), Namespace: kube.namespace, Local: *local, Now: time.Now(),
+		})
 		if err != nil {
 			return err
 		}

@@ -30,8 +30,10 @@ letter case. The flags that take WORDS, a kind or a region can be repeated.`,
 	var options ics.Options
 	flags := cmd.Flags()
 	from := flags.String("from", "", "first `DAY`, such as 2027-01-01 (default: 1 January of this year)")
-	until := flags.String("until", "", "last `DAY` (default: the end of the third year after that of --from, or after this one if that is later)")
-	zone := flags.String("time-zone", "", "the `ZONE` in which the calendar's days start, such as Asia/Kolkata (default: the one that it names)")
+	until := flags.String("until", "",
+		"last `DAY` (default: the end of the third year after that of --from, or after this one if that is later)")
+	zone := flags.String("time-zone", "",
+		"the `ZONE` in which the calendar's days start, such as Asia/Kolkata (default: the one that it names)")
 	flags.StringArrayVar(&options.Regions, "region", nil, "also take the regional holidays of `NAME`, as the calendar writes it")
 	flags.StringArrayVar(&options.Kinds, "kind", nil, "take the events of the kind `LABEL`, where the calendar has several")
 	flags.StringArrayVar(&options.Include, "include", nil, "take the whole-day events with these `WORDS`, however they are marked")

@@ -94,6 +94,7 @@ func runInit(cmd *cobra.Command, dir string, options initrepo.Options, output *o
 	for _, name := range written {
 		fmt.Fprintln(cmd.OutOrStdout(), "Wrote", name)
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "\nEdit %s, see its week with `turndown plan`, then commit and push.\nIt is a dry run until you delete its dryRun line.\n", written[0])
+	_, err = fmt.Fprintf(cmd.OutOrStdout(),
+		"\nEdit %s, see its week with `turndown plan`, then commit and push.\nIt is a dry run until you delete its dryRun line.\n", written[0])
 	return err
 }

@@ -63,7 +63,8 @@ Git credentials go in the Secret turndown-git, which the Deployment mounts.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.options.Image, "image", "", "the controller's image, from make push-image or the Dockerfile")
-	flags.Int32Var(&f.options.Replicas, "replicas", 0, "number of controllers; one leads and the others stand by (default 1, and 2 with on-demand)")
+	flags.Int32Var(&f.options.Replicas, "replicas", 0,
+		"number of controllers; one leads and the others stand by (default 1, and 2 with on-demand)")
 	flags.BoolVar(&f.options.NoObserver, "no-observer", false, "leave the observer out of on-demand, for a cluster that refuses hostPID")
 	flags.StringSliceVar(&f.options.Components, "component", nil, "parts to add: "+strings.Join(manifests.Components(), ", "))
 	flags.StringArrayVar(&f.set, "set", nil, "any flag of run, as `NAME=VALUE`; may be repeated")
@@ -73,7 +74,8 @@ Git credentials go in the Secret turndown-git, which the Deployment mounts.`,
 		flags.String(name, "", "short for --set "+name+"=VALUE")
 	}
 	cmd.MarkFlagsMutuallyExclusive("crds", "argocd")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("component", cobra.FixedCompletions(manifests.Components(), cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("component",
+		cobra.FixedCompletions(manifests.Components(), cobra.ShellCompDirectiveNoFileComp)))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		yaml, err := f.render(cmd, kube)
 		if err != nil {

@@ -22,8 +22,9 @@ func newObserverCommand(cluster *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "observer",
 		Short: "Tell the controller of the connections to this node's pods",
-		Long: "Report the TCP sockets of this node's pods to the controller, so that a namespace under onDemand stays awake while it is in use. " +
-			"The component on-demand runs it on every node. Each flag is also a variable: --pod-name is TURNDOWN_POD_NAME.",
+		Long: "Report the TCP sockets of this node's pods to the controller, so that a namespace under onDemand stays awake " +
+			"while it is in use. The component on-demand runs it on every node. " +
+			"Each flag is also a variable: --pod-name is TURNDOWN_POD_NAME.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.start(cmd, cluster) },
 	}

@@ -95,7 +95,8 @@ func planRange(from string, days int) (window.Span, error) {
 			return window.Span{From: start, Until: start.AddDate(0, 0, days)}, nil
 		}
 	}
-	return window.Span{}, usagef("--from %q is not a time: write 2027-01-15T18:00:00+01:00, or in UTC 2027-01-15 or \"2027-01-15 17:00\"", from)
+	return window.Span{}, usagef("--from %q is not a time: write 2027-01-15T18:00:00+01:00, or in UTC 2027-01-15 or \"2027-01-15 17:00\"",
+		from)
 }
 
 func writePlan(w io.Writer, p *plan.Plan, format string) error {

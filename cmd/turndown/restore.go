@@ -28,7 +28,8 @@ func newRestoreCommand(kube *kubeFlags) *cobra.Command {
 	}
 	f := &restoreFlags{output: addOutputFlag(cmd, "text", "json")}
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only show what would be woken")
-	cmd.Flags().BoolVar(&f.stopController, "stop-controller", false, "first scale the controller's Deployment to zero, unless a sleeping pool or database is out of reach")
+	cmd.Flags().BoolVar(&f.stopController, "stop-controller", false,
+		"first scale the controller's Deployment to zero, unless a sleeping pool or database is out of reach")
 	cmd.Flags().StringVar(&f.clusterName, "cluster-name", "default", "name of this cluster in Wake hooks, if their record lacks it")
 	f.cloud.bind(cmd.Flags())
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "stop-controller")

@@ -145,7 +145,9 @@ func (f *runFlags) newApp(cluster *kubeFlags) (*app, error) {
 	if err != nil {
 		return nil, err
 	}
-	app := &app{manager: mgr, config: rest.CopyConfig(config), systemNamespace: cluster.systemNamespace, clusterName: f.clusterName, once: f.once}
+	app := &app{
+		manager: mgr, config: rest.CopyConfig(config), systemNamespace: cluster.systemNamespace, clusterName: f.clusterName, once: f.once,
+	}
 	app.config.Wrap(guard.Transport)
 	app.caches = cache.NewFactory(app.config)
 	clientOptions := client.Options{Scheme: kube.Scheme, Mapper: mgr.GetRESTMapper()}
@@ -160,5 +162,6 @@ func (f *runFlags) newApp(cluster *kubeFlags) (*app, error) {
 		SystemNamespace: app.systemNamespace, PodNamespace: os.Getenv("POD_NAMESPACE"),
 	})
 	// A standby must be ready too, or a rolling update would never end.
-	return app, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddHealthzCheck("engine", app.engine.Live), mgr.AddReadyzCheck("ping", healthz.Ping))
+	return app, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddHealthzCheck("engine", app.engine.Live),
+		mgr.AddReadyzCheck("ping", healthz.Ping))
 }

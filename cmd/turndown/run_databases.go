@@ -28,7 +28,8 @@ func (f databasesFeature) setUp(_ context.Context, app *app) error {
 		return err
 	}
 	controller := database.NewController(database.Options{
-		Caches: app.caches, Client: app.client, Store: app.engine.Store, Namespace: app.systemNamespace, ClusterName: app.clusterName, Clouds: clouds,
+		Caches: app.caches, Client: app.client, Store: app.engine.Store, Namespace: app.systemNamespace,
+		ClusterName: app.clusterName, Clouds: clouds,
 	})
 	// As with pools, the retries come before the wait for status, and the verdict after it.
 	app.stages[stageConverge] = slices.Insert(app.stages[stageConverge], 0, controller.AwaitIdle)

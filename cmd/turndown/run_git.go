@@ -42,8 +42,10 @@ func (g *gitFeature) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&g.reportBranch, "report-branch", "turndown/status", "branch to report to; empty for no reports")
 	flags.StringSliceVar(&g.applyKinds, "apply-kinds", []string{apply.DefaultKinds},
 		"kinds to apply: Kind, Kind.group, * for all, or default for turndown's kinds, CRDs, Namespaces, ServiceAccounts and RBAC")
-	flags.BoolVar(&g.allowEmpty, "allow-empty", false, "let a --git-path with no manifests prune policies and all else, not only schedules and overrides")
-	flags.StringVar(&g.webhookAddr, "webhook-addr", "0", "address for push webhooks, verified by the file webhookSecret in --git-auth-dir; 0 is off")
+	flags.BoolVar(&g.allowEmpty, "allow-empty", false,
+		"let a --git-path with no manifests prune policies and all else, not only schedules and overrides")
+	flags.StringVar(&g.webhookAddr, "webhook-addr", "0",
+		"address for push webhooks, verified by the file webhookSecret in --git-auth-dir; 0 is off")
 }
 
 func (g *gitFeature) setUp(_ context.Context, app *app) error {

@@ -69,7 +69,9 @@ func (f *kubecostFeature) setUpSizing(app *app, sizer *rightsize.Sizer) error {
 	if err != nil || costModel.Scheme != "http" && costModel.Scheme != "https" || costModel.Host == "" {
 		return usagef("--cost-model-url must be a URL such as http://kubecost-cost-analyzer.kubecost:9090/model")
 	}
-	controller := &rightsize.Controller{Sizer: sizer, Caches: app.caches, CostModel: costModel, ResizeAll: f.resizeAll, Clock: app.engine.Store.Clock()}
+	controller := &rightsize.Controller{
+		Sizer: sizer, Caches: app.caches, CostModel: costModel, ResizeAll: f.resizeAll, Clock: app.engine.Store.Clock(),
+	}
 	if app.once {
 		app.await(stageHooks, controller.Once)
 		return nil

@@ -147,7 +147,9 @@ func (f *overrideFlags) check(cmd *cobra.Command, args []string, hasProgram bool
 	return nil
 }
 
-func (f *overrideFlags) request(cmd *cobra.Command, kube *kubeFlags, args []string, hasProgram bool) (request overrides.Request, err error) {
+func (f *overrideFlags) request(
+	cmd *cobra.Command, kube *kubeFlags, args []string, hasProgram bool,
+) (request overrides.Request, err error) {
 	if err = f.check(cmd, args, hasProgram); err != nil {
 		return request, err
 	}

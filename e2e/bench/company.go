@@ -27,7 +27,8 @@ const (
 	churnTime = 30 * time.Second
 )
 
-const companyPolicy = `{apiVersion: kubecost.com/v1alpha1, kind: TurndownPolicy, metadata: {name: teams}, spec: {localSchedules: {namespaces: [team-*]}}}`
+const companyPolicy = `{apiVersion: kubecost.com/v1alpha1, kind: TurndownPolicy, metadata: {name: teams},
+  spec: {localSchedules: {namespaces: [team-*]}}}`
 
 func teamOf(i int) string { return fmt.Sprintf("team-%d", i) }
 
@@ -86,10 +87,12 @@ func (b *bench) runCompany() {
 		b.t.Fatalf("the wake was over before the last hold: use more Deployments")
 	}
 
-	fmt.Printf("\n%d Deployments under %d local and %d cluster schedules. Median and range of %d holds.\n\n", b.objects, b.teams, b.schedules, b.rounds)
+	fmt.Printf("\n%d Deployments under %d local and %d cluster schedules. Median and range of %d holds.\n\n",
+		b.objects, b.teams, b.schedules, b.rounds)
 	fmt.Printf("From a hold to the first write, with needs ten deep, s: %s\n", medianAndRange(3, holds))
 	fmt.Printf("From a hold to its first write during the wake, s: %s\n", medianAndRange(3, holdsInWake))
-	fmt.Printf("From the edge to the first write, s: %.3f\nUntil the last size is set, s: %.1f\n", first.Received.Sub(dawn).Seconds(), last.Answered.Sub(dawn).Seconds())
+	fmt.Printf("From the edge to the first write, s: %.3f\nUntil the last size is set, s: %.1f\n",
+		first.Received.Sub(dawn).Seconds(), last.Answered.Sub(dawn).Seconds())
 	fmt.Printf("CPU while %d namespaces a second come and go, %% of a core: %.1f\n", churnRate, 100*churn)
 	fmt.Printf("Peak anonymous memory, MiB: %.1f\nAt rest for %s, leases aside: %s\n", readMemory().peakAnonymous, b.rest, breakdown(atRest))
 }
@@ -126,7 +129,8 @@ func (b *bench) scheduleOf(i int, window v1alpha1.Window) client.Object {
 
 func (b *bench) moveWakes(night v1alpha1.Window, dawn time.Time) {
 	b.say("Moving every schedule's wake to %s", harness.Moment(dawn))
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"windows":[{"sleep":%q,"wake":%q}]}}`, night.Sleep, harness.Moment(dawn)))
+	patch := client.RawPatch(types.MergePatchType,
+		fmt.Appendf(nil, `{"spec":{"windows":[{"sleep":%q,"wake":%q}]}}`, night.Sleep, harness.Moment(dawn)))
 	b.each(b.teams+b.schedules, func(ctx context.Context, i int) error { return b.env.Client.Patch(ctx, b.scheduleOf(i, night), patch) })
 	if time.Until(dawn) <= 0 {
 		b.t.Fatalf("the wake began before every schedule had it: is the machine busy?")

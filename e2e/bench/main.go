@@ -33,7 +33,8 @@ func main() {
 	flag.IntVar(&s.objects, "n", 2000, "Deployments")
 	flag.IntVar(&s.schedules, "schedules", 1, "schedules that share them")
 	flag.IntVar(&s.unrelated, "unrelated", 0, "Pods, and as many Secrets, that no schedule concerns")
-	flag.IntVar(&s.teams, "teams", 0, "measure a company instead: this many local schedules, and the others beside them, each with its own namespace")
+	flag.IntVar(&s.teams, "teams", 0,
+		"measure a company instead: this many local schedules, and the others beside them, each with its own namespace")
 	flag.IntVar(&s.rounds, "rounds", 5, "sleeps and wakes to take the median of")
 	flag.DurationVar(&s.rest, "rest", 65*time.Second, "how long to count requests at rest")
 	flag.Parse()
@@ -83,7 +84,8 @@ func (b *bench) run() results {
 
 // measureRound runs a new controller through one night.
 func (b *bench) measureRound(floor floorTimes, inMidSleep func()) (r round) {
-	b.controller = b.env.StartController(b.t, append([]string{"--leader-elect", "--git-url", b.repo.URL, "--git-interval", "2s"}, b.controllerFlags...)...)
+	b.controller = b.env.StartController(b.t,
+		append([]string{"--leader-elect", "--git-url", b.repo.URL, "--git-interval", "2s"}, b.controllerFlags...)...)
 	defer b.controller.Stop()
 	readMemory := b.watchMemory(b.controller.PID())
 	applying := b.schedule(harness.Closed())

@@ -37,7 +37,8 @@ func (b *bench) lastRequest(since time.Time) time.Time {
 
 // awaitProgress waits for as long as the controller keeps working. It looks seldom, to leave the cores to what is measured.
 func (b *bench) awaitProgress(since time.Time, done func() bool) {
-	for limit := harness.Patience + time.Duration(b.objects+10*(b.schedules+b.teams))*50*time.Millisecond; !done(); harness.Pause(b.t, time.Second) {
+	for limit := harness.Patience +
+		time.Duration(b.objects+10*(b.schedules+b.teams))*50*time.Millisecond; !done(); harness.Pause(b.t, time.Second) {
 		if time.Since(since) > limit {
 			b.t.Fatalf("not done after %s; the controller's requests: %s", limit, breakdown(b.env.ControllerRequests(b.t, since)))
 		}

@@ -77,7 +77,9 @@ func unrelatedPod(i int) client.Object {
 			"app.kubernetes.io/name": app, "app.kubernetes.io/instance": app, "app.kubernetes.io/managed-by": "Helm",
 			"app.kubernetes.io/version": "1.2.3", "helm.sh/chart": app + "-1.2.3", appsv1.DefaultDeploymentUniqueLabelKey: hash,
 		},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app + "-" + hash, UID: "none", Controller: new(true)}},
+		OwnerReferences: []metav1.OwnerReference{
+			{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app + "-" + hash, UID: "none", Controller: new(true)},
+		},
 	}}
 	pod.Spec.NodeName = fmt.Sprintf("gke-dev-default-pool-0a1b2c3d-%04d", i/50)
 	return pod

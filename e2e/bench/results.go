@@ -69,7 +69,8 @@ func (r results) print(s settings) {
 	fmt.Printf("Peak resident size, with the binary's pages, MiB: %s\n", r.spread(1, func(r round) float64 { return r.memory.peakResident }))
 	fmt.Printf("Requests a minute at rest, leases aside: %.1f\n", float64(len(r.atRest))/s.rest.Minutes())
 	first := r.rounds[0]
-	fmt.Printf("\nThe first round's sleep: %s\nIts wake: %s\nAt rest: %s\n", breakdown(first.sleep.requests), breakdown(first.wake.requests), breakdown(r.atRest))
+	fmt.Printf("\nThe first round's sleep: %s\nIts wake: %s\nAt rest: %s\n", breakdown(first.sleep.requests),
+		breakdown(first.wake.requests), breakdown(r.atRest))
 }
 
 // breakdown counts requests by kind, commonest first.

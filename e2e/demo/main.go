@@ -164,7 +164,8 @@ func (d *demo) stayUp() {
 	d.say("Adding teams, an on-demand preview and the web page. The savings before today are made up")
 	previewURL := showcase.Start(d.t, d.env, d.repo)
 	d.repo.AwaitReport(d.t, "demo/status.yaml", "USD") // or the page would start without prices
-	page := harness.Command{Kubeconfig: d.env.Kubeconfig}.StartPage(d.t, harness.FreeAddress(d.t), "--cluster-name=demo", "--report-url="+d.repo.URL)
+	page := harness.Command{Kubeconfig: d.env.Kubeconfig}.StartPage(d.t, harness.FreeAddress(d.t),
+		"--cluster-name=demo", "--report-url="+d.repo.URL)
 
 	config := rest.CopyConfig(d.env.Config)
 	config.Host = d.expose(config.Host)

@@ -48,7 +48,8 @@ func (d *demo) onDemand() {
 	asked := time.Now()
 	answer, err := harness.Fetch(t.Context(), d.shopURL+"/basket")
 	harness.Check(t, err)
-	d.say("After %s, with the database, the pool and the pods back, the same request has its answer", time.Since(asked).Round(100*time.Millisecond))
+	d.say("After %s, with the database, the pool and the pods back, the same request has its answer",
+		time.Since(asked).Round(100*time.Millisecond))
 	show(answer)
 	d.showShop()
 	show(d.env.Turndown(t, "explain", "deploy/storefront", "-n", name).Want(t, 0, "a request to Service storefront").Stdout)

@@ -41,7 +41,9 @@ func Start(t *testing.T, options cluster.Options, components ...string) *Fixture
 	t.Helper()
 	// The API server stamps objects by the real clock. A day ahead of it, none looks new.
 	start := harness.In(24 * time.Hour)
-	f := &Fixture{Env: harness.Start(t, options), Clock: clocktesting.NewFakeClock(start), Dusk: start.Add(time.Hour), Dawn: start.Add(12 * time.Hour)}
+	f := &Fixture{
+		Env: harness.Start(t, options), Clock: clocktesting.NewFakeClock(start), Dusk: start.Add(time.Hour), Dawn: start.Add(12 * time.Hour),
+	}
 	f.Install(t, components...)
 	f.EngineConfig = f.ControllerConfig(t)
 	f.EngineConfig.QPS = -1
@@ -95,5 +97,5 @@ func (f *Fixture) AwaitEvaluation(t *testing.T, what string, wanted func(*evalua
 func (f *Fixture) StepTo(t *testing.T, at time.Time) *evaluate.Evaluation {
 	t.Helper()
 	f.Clock.SetTime(at)
-	return f.AwaitEvaluation(t, "a survey at "+at.String(), func(s *evaluate.Evaluation) bool { return !s.Time.Before(at) })
+	return f.AwaitEvaluation(t, "an evaluation at "+at.String(), func(s *evaluate.Evaluation) bool { return !s.Time.Before(at) })
 }

@@ -68,13 +68,17 @@ func Start(t harness.T, options Options) *Server {
 	harness.WriteFiles(t, dir, options.Files)
 	harness.WriteFiles(t, dir, harness.Files{"app.ini": fmt.Sprintf(settings, dir, port) + options.Server})
 
-	command := harness.Command{Path: harness.Tool(t, tools.Gitea), Dir: dir, Env: []string{"HOME=" + dir, "GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig")}}
+	command := harness.Command{
+		Path: harness.Tool(t, tools.Gitea), Dir: dir, Env: []string{"HOME=" + dir, "GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig")},
+	}
 	args := []string{"--config", filepath.Join(dir, "app.ini")}
 	if os.Geteuid() == 0 { // Gitea must run as an ordinary user, who cannot read root's cache
 		harness.Command{Path: "cp"}.Run(t, command.Path, dir).Want(t, 0)
 		harness.Command{Path: "chown"}.Run(t, "-R", nobody, dir).Want(t, 0)
 		command.Path, command.Env = "setpriv", append(command.Env, "USER=nobody")
-		args = append([]string{"--reuid=" + nobody, "--regid=" + nobody, "--clear-groups", "--pdeathsig=keep", filepath.Join(dir, "gitea")}, args...)
+		args = append([]string{
+			"--reuid=" + nobody, "--regid=" + nobody, "--clear-groups", "--pdeathsig=keep", filepath.Join(dir, "gitea"),
+		}, args...)
 	}
 	s := &Server{URL: "http://" + address}
 	command.Start(t, append(args, "web")...).AwaitURL(t, s.URL+"/api/healthz")

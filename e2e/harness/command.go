@@ -133,5 +133,7 @@ func (e *Env) TurndownAs(t T, user string, args ...string) Result {
 // Tool runs kubectl, helm or another program as the cluster's administrator.
 func (e *Env) Tool(t T, program tools.Program, args ...string) Result {
 	t.Helper()
-	return Command{Path: Tool(t, program), Kubeconfig: e.Kubeconfig, Env: []string{"KUBECACHEDIR=" + filepath.Join(e.Dir, "cache")}}.Run(t, args...)
+	return Command{
+		Path: Tool(t, program), Kubeconfig: e.Kubeconfig, Env: []string{"KUBECACHEDIR=" + filepath.Join(e.Dir, "cache")},
+	}.Run(t, args...)
 }

@@ -13,7 +13,9 @@ type CRD struct{ module, file string }
 
 // The CRDs of Flux and Argo CD.
 var (
-	FluxKustomization = CRD{"github.com/fluxcd/kustomize-controller@v1.9.6", "config/crd/bases/kustomize.toolkit.fluxcd.io_kustomizations.yaml"}
+	FluxKustomization = CRD{
+		"github.com/fluxcd/kustomize-controller@v1.9.6", "config/crd/bases/kustomize.toolkit.fluxcd.io_kustomizations.yaml",
+	}
 	FluxGitRepository = fluxSource("gitrepositories")
 	FluxOCIRepository = fluxSource("ocirepositories")
 	FluxBucket        = fluxSource("buckets")
@@ -74,6 +76,7 @@ spec:
   group: %[1]s
   names: {kind: %[3]s, plural: %[4]s}
   scope: Namespaced
-  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+  versions: [{name: %[2]s, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `, group, version, kind, plural)
 }

@@ -142,7 +142,8 @@ func (e *Env) awaitServed(t T, name string) {
 	var crd apiextensionsv1.CustomResourceDefinition
 	Check(t, e.Client.Get(t.Context(), client.ObjectKey{Name: name}, &crd))
 	Eventually(t, func() error {
-		_, err := e.Client.RESTMapper().RESTMapping(schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, crd.Status.StoredVersions...)
+		_, err := e.Client.RESTMapper().RESTMapping(schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind},
+			crd.Status.StoredVersions...)
 		return err
 	})
 }

@@ -31,7 +31,9 @@ func (e *Env) StartPage(t T, address string, flags ...string) *Page {
 func (c Command) StartPage(t T, address string, flags ...string) *Page {
 	t.Helper()
 	health := FreeAddress(t)
-	page := &Page{Server: c.Start(t, append([]string{"ui", "--listen=" + address, "--health-addr=" + health}, flags...)...), URL: "http://" + address}
+	page := &Page{
+		Server: c.Start(t, append([]string{"ui", "--listen=" + address, "--health-addr=" + health}, flags...)...), URL: "http://" + address,
+	}
 	page.AwaitURL(t, "http://"+health+"/readyz")
 	Eventually(t, func() error {
 		if page.Link = printedLink.FindString(page.Log(t)); page.Link == "" {

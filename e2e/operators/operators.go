@@ -111,7 +111,8 @@ func setStatus[T any](ctx context.Context, c client.Client, obj *unstructured.Un
 	if err != nil {
 		return err
 	}
-	return c.Status().Patch(ctx, obj, client.RawPatch(types.JSONPatchType, fmt.Appendf(nil, `[{"op":"add","path":"/status","value":%s}]`, encoded)))
+	return c.Status().Patch(ctx, obj,
+		client.RawPatch(types.JSONPatchType, fmt.Appendf(nil, `[{"op":"add","path":"/status","value":%s}]`, encoded)))
 }
 
 // keepReplicaSet gives an object pods of its own, and returns their status.

@@ -38,7 +38,9 @@ func (z Zalando) reconcile(ctx context.Context, c client.Client, obj *unstructur
 		set.Spec.Replicas = &size
 		set.Spec.Selector, set.Spec.Template = podsOf(set.Name)
 		if z.DeleteWhenScaled {
-			set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: appsv1.DeletePersistentVolumeClaimRetentionPolicyType}
+			set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{
+				WhenScaled: appsv1.DeletePersistentVolumeClaimRetentionPolicyType,
+			}
 		}
 		if z.OwnerReferences {
 			set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(obj, obj.GroupVersionKind())}

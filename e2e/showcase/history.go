@@ -41,11 +41,15 @@ func PushNights(t harness.T, repo *harness.Repo, cluster string, sleepers func(m
 	first := time.Date(now.Year(), now.Month()-historyMonths+1, 1, 19, 0, 0, 0, time.UTC)
 	for dusk := first; dusk.Before(now.AddDate(0, 0, -2)); dusk = dusk.AddDate(0, 0, 1) {
 		split := sleepers(int(dusk.Sub(first).Hours() / 24 / 30))
-		record(history.Entry{Time: dusk, Event: history.EventSleep, Schedule: "dev-nights", Phase: v1alpha1.PhaseAsleep, Reason: "Window", Asleep: capacityOf(split)})
+		record(history.Entry{
+			Time: dusk, Event: history.EventSleep, Schedule: "dev-nights", Phase: v1alpha1.PhaseAsleep, Reason: "Window", Asleep: capacityOf(split),
+		})
 		if entry, wanted := log.SplitEntry("dev-nights", dusk, split); wanted {
 			record(entry)
 		}
-		record(history.Entry{Time: dusk.Add(11 * time.Hour), Event: history.EventWake, Schedule: "dev-nights", Phase: v1alpha1.PhaseAwake, Reason: "OutsideWindow"})
+		record(history.Entry{
+			Time: dusk.Add(11 * time.Hour), Event: history.EventWake, Schedule: "dev-nights", Phase: v1alpha1.PhaseAwake, Reason: "OutsideWindow",
+		})
 	}
 	status := &harness.Repo{Clone: filepath.Join(t.TempDir(), "status")}
 	repo.Git(t, "init", "--initial-branch="+harness.StatusBranch, status.Clone)
@@ -58,7 +62,8 @@ func PushNights(t harness.T, repo *harness.Repo, cluster string, sleepers func(m
 // capacityOf adds the nodes that the workloads would fill, and two databases.
 func capacityOf(split history.Split) (asleep v1alpha1.Capacity) {
 	for _, part := range split {
-		asleep.Workloads, asleep.MilliCPU, asleep.MemoryBytes = asleep.Workloads+part.Workloads, asleep.MilliCPU+part.MilliCPU, asleep.MemoryBytes+part.MemoryBytes
+		asleep.Workloads, asleep.MilliCPU, asleep.MemoryBytes = asleep.Workloads+part.Workloads, asleep.MilliCPU+
+			part.MilliCPU, asleep.MemoryBytes+part.MemoryBytes
 	}
 	asleep.Nodes, asleep.Databases = map[string]int32{"e2-standard-4": int32(asleep.MilliCPU / 4000)}, map[string]int32{"db-custom-2-7680": 2}
 	return asleep

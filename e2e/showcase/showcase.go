@@ -83,7 +83,9 @@ func scheduleFiles(t harness.T, now time.Time) harness.Files {
 
 // zoneAt returns a zone whose clocks are within eight hours after an hour, so that the states are the same at any time.
 func zoneAt(t harness.T, now time.Time, hour int) string {
-	for _, name := range []string{"Europe/Berlin", "America/New_York", "America/Los_Angeles", "Asia/Kolkata", "Asia/Tokyo", "Pacific/Auckland"} {
+	for _, name := range []string{
+		"Europe/Berlin", "America/New_York", "America/Los_Angeles", "Asia/Kolkata", "Asia/Tokyo", "Pacific/Auckland",
+	} {
 		zone, err := time.LoadLocation(name)
 		harness.Check(t, err)
 		if (now.In(zone).Hour()-hour+24)%24 < 8 {
@@ -98,6 +100,8 @@ func ingress(namespace, service string) *networkingv1.Ingress {
 	host := service + "." + namespace + ".example.com"
 	return &networkingv1.Ingress{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: service},
-		Spec:       networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{{Host: host}}, TLS: []networkingv1.IngressTLS{{Hosts: []string{host}}}},
+		Spec: networkingv1.IngressSpec{
+			Rules: []networkingv1.IngressRule{{Host: host}}, TLS: []networkingv1.IngressTLS{{Hosts: []string{host}}},
+		},
 	}
 }

@@ -111,11 +111,11 @@ func customKindOutlivesItsPolicy(s *stage) {
 	s.night()
 	s.awaitField(queue, true, "spec", "paused")
 	s.awaitField(queue, 0, "spec", "workers", "limit", "count")
-	ledger := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: "turndown-rules"}}
-	s.Get(s.t, ledger)
+	rules := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: "turndown-rules"}}
+	s.Get(s.t, rules)
 
 	s.Delete(s.t, &v1alpha1.TurndownPolicy{ObjectMeta: metav1.ObjectMeta{Name: "queues"}})
 	harness.Eventually(s.t, asBefore)
-	s.AwaitGone(s.t, ledger)
+	s.AwaitGone(s.t, rules)
 	s.awaitProblem(s.name, "Clipped", "no rule for the kind Queue.example.com")
 }

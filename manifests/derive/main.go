@@ -76,7 +76,8 @@ func writePart(part string, objects, without resmap.ResMap) error {
 	var documents []string
 	for _, object := range objects.Resources() {
 		_, err := without.GetByCurrentId(object.CurId())
-		if inherited := err == nil; inherited || object.GetName() == "turndown" && (object.GetKind() == "Deployment" || object.GetKind() == "Namespace") {
+		if inherited := err == nil; inherited || object.GetName() == "turndown" &&
+			(object.GetKind() == "Deployment" || object.GetKind() == "Namespace") {
 			continue
 		}
 		document, err := object.AsYAML()

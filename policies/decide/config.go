@@ -108,17 +108,17 @@ type scope struct {
 func NewConfig(in Inputs) *Config { return (&Config{}).Next(in) }
 
 // Next compiles new inputs, reusing all that has not changed.
-func (w *Config) Next(in Inputs) *Config {
-	next := w.next(in, false)
-	next.inherit(w)
+func (c *Config) Next(in Inputs) *Config {
+	next := c.next(in, false)
+	next.inherit(c)
 	if slices.ContainsFunc(next.Schedules, func(s *Schedule) bool { return s.Source.Spec.DryRun && !s.Source.Spec.Disabled }) {
 		next.DryRun = next.next(in, true)
-		next.DryRun.inherit(w.DryRun)
+		next.DryRun.inherit(c.DryRun)
 	}
 	return next
 }
 
-func (w *Config) next(in Inputs, withDryRuns bool) *Config {
+func (c *Config) next(in Inputs, withDryRuns bool) *Config {
 	next := &Config{
 		Inputs: in, Blocked: cmp.Or(in.Unknown, in.Blocked), withDryRuns: withDryRuns, clusterKey: &clusterKey{},
 		Invalid: map[string]field.ErrorList{}, failures: map[string]field.ErrorList{},
@@ -131,13 +131,13 @@ func (w *Config) next(in Inputs, withDryRuns bool) *Config {
 	for _, namespace := range in.Namespaces {
 		next.namespaces[namespace.Name] = namespace
 	}
-	locals, invalid := next.compileLocals(in.Schedules, w), map[string][]*v1alpha1.TurndownSchedule{}
+	locals, invalid := next.compileLocals(in.Schedules, c), map[string][]*v1alpha1.TurndownSchedule{}
 	for _, named := range byID(in.Schedules) {
 		source := named.source
 		next.sources[named.id] = source
 		result, isLocal := locals[source]
 		if !isLocal {
-			result = next.compile(source, w)
+			result = next.compile(source, c)
 		}
 		inForce := !source.Spec.Disabled && (withDryRuns || !source.Spec.DryRun)
 		next.addSchedule(source, result.schedule, result.errs, inForce)
@@ -149,8 +149,8 @@ func (w *Config) next(in Inputs, withDryRuns bool) *Config {
 		next.standIns[namespace] = next.standInsFor(sources)
 	}
 	next.protections.OnDemand = next.hasOnDemand || in.OnDemandElsewhere
-	next.addPolicies(in.Policies, w)
-	next.addOverrides(in.Overrides, w)
+	next.addPolicies(in.Policies, c)
+	next.addOverrides(in.Overrides, c)
 	return next
 }
 
@@ -171,7 +171,7 @@ func byID(sources []*v1alpha1.TurndownSchedule) []namedSource {
 	return named
 }
 
-func (w *Config) compile(source *v1alpha1.TurndownSchedule, old *Config) compiled {
+func (c *Config) compile(source *v1alpha1.TurndownSchedule, old *Config) compiled {
 	id := source.ID()
 	same := old.sources[id] == source || old.Has(source)
 	result := compiled{old.byName[id], old.failures[id]}
@@ -179,38 +179,38 @@ func (w *Config) compile(source *v1alpha1.TurndownSchedule, old *Config) compile
 		result.schedule, result.errs = CompileSchedule(source)
 	}
 	if result.errs != nil {
-		w.failures[id] = result.errs
+		c.failures[id] = result.errs
 	}
 	return result
 }
 
-func (w *Config) addSchedule(source *v1alpha1.TurndownSchedule, schedule *Schedule, errs field.ErrorList, inForce bool) {
+func (c *Config) addSchedule(source *v1alpha1.TurndownSchedule, schedule *Schedule, errs field.ErrorList, inForce bool) {
 	if schedule == nil {
-		w.Invalid[source.ID()] = errs
+		c.Invalid[source.ID()] = errs
 	} else {
-		w.Schedules, w.byName[schedule.Name] = append(w.Schedules, schedule), schedule
+		c.Schedules, c.byName[schedule.Name] = append(c.Schedules, schedule), schedule
 	}
 	switch namespace := source.Namespace; {
 	case !inForce:
 		return
 	case source.IsLocal() && schedule != nil:
-		w.localSchedules[namespace] = append(w.localSchedules[namespace], schedule)
+		c.localSchedules[namespace] = append(c.localSchedules[namespace], schedule)
 	case schedule != nil:
-		w.clusterSchedules = append(w.clusterSchedules, schedule)
+		c.clusterSchedules = append(c.clusterSchedules, schedule)
 	}
-	w.hasNeeds = w.hasNeeds || len(source.Spec.Needs) > 0
-	w.hasOnDemand = w.hasOnDemand || schedule != nil && schedule.OnDemand != nil
+	c.hasNeeds = c.hasNeeds || len(source.Spec.Needs) > 0
+	c.hasOnDemand = c.hasOnDemand || schedule != nil && schedule.OnDemand != nil
 }
 
 // of returns the config in which a schedule is in force.
-func (w *Config) of(s *Schedule) *Config {
-	if s.Source.Spec.DryRun && w.DryRun != nil {
-		return w.DryRun
+func (c *Config) of(s *Schedule) *Config {
+	if s.Source.Spec.DryRun && c.DryRun != nil {
+		return c.DryRun
 	}
-	return w
+	return c
 }
 
-func (w *Config) addPolicies(sources []*v1alpha1.TurndownPolicy, old *Config) {
+func (c *Config) addPolicies(sources []*v1alpha1.TurndownPolicy, old *Config) {
 	byName := func(a, b *v1alpha1.TurndownPolicy) int { return cmp.Compare(a.Name, b.Name) }
 	for _, source := range slices.SortedFunc(slices.Values(sources), byName) {
 		var policy *Policy
@@ -219,81 +219,81 @@ func (w *Config) addPolicies(sources []*v1alpha1.TurndownPolicy, old *Config) {
 		} else {
 			policy, _ = CompilePolicy(source)
 		}
-		if len(policy.errs) > 0 && w.Blocked == "" {
-			w.Blocked = "policy " + source.Name + " is invalid: " + policy.errs[0].Error()
+		if len(policy.errs) > 0 && c.Blocked == "" {
+			c.Blocked = "policy " + source.Name + " is invalid: " + policy.errs[0].Error()
 		}
-		w.Policies = append(w.Policies, policy)
+		c.Policies = append(c.Policies, policy)
 		for _, required := range policy.requireAwake {
 			if len(required.namespaces) == 0 {
-				w.clusterScope.requirements = append(w.clusterScope.requirements, required)
+				c.clusterScope.requirements = append(c.clusterScope.requirements, required)
 			}
 		}
 	}
-	w.Limits = combine(w.Policies)
-	w.addOptionalRules()
+	c.Limits = combine(c.Policies)
+	c.addOptionalRules()
 }
 
-func (w *Config) addOverrides(sources []*v1alpha1.TurndownOverride, old *Config) {
+func (c *Config) addOverrides(sources []*v1alpha1.TurndownOverride, old *Config) {
 	known := make(map[*v1alpha1.TurndownOverride]*Override, len(old.Overrides))
 	for _, override := range old.Overrides {
 		known[override.Source] = override
 	}
-	w.Refused = RefusedOverrides(sources, w.Inputs.SystemNamespace)
-	w.Overrides = w.overrideStandIns(sources)
+	c.Refused = RefusedOverrides(sources, c.Inputs.SystemNamespace)
+	c.Overrides = c.overrideStandIns(sources)
 	for _, source := range sources {
-		if w.Refused[source] != nil {
+		if c.Refused[source] != nil {
 			continue
 		}
-		if known[source] != nil && old.Limits.MaxOverride == w.Limits.MaxOverride {
-			w.Overrides = append(w.Overrides, known[source])
+		if known[source] != nil && old.Limits.MaxOverride == c.Limits.MaxOverride {
+			c.Overrides = append(c.Overrides, known[source])
 		} else if override, _ := CompileOverride(source); override != nil && source.DeletionTimestamp == nil {
-			override.capAt(w.Limits.MaxOverride)
-			w.Overrides = append(w.Overrides, override)
+			override.capAt(c.Limits.MaxOverride)
+			c.Overrides = append(c.Overrides, override)
 		}
 	}
-	slices.SortFunc(w.Overrides, newestFirst)
-	for _, override := range w.Overrides {
+	slices.SortFunc(c.Overrides, newestFirst)
+	for _, override := range c.Overrides {
 		if override.Source.Spec.Schedule != "" {
-			w.namingSchedules = append(w.namingSchedules, override)
+			c.namingSchedules = append(c.namingSchedules, override)
 		}
 		switch namespace, schedule := override.Source.Namespace, override.Source.Spec.Schedule; {
 		case schedule == "" && namespace != "": // a pool is in no namespace
-			w.namespaceOverride[namespace] = append(w.namespaceOverride[namespace], override)
-		case !w.misplaced(override):
-			w.scheduleOverride[schedule] = append(w.scheduleOverride[schedule], override)
+			c.namespaceOverride[namespace] = append(c.namespaceOverride[namespace], override)
+		case !c.misplaced(override):
+			c.scheduleOverride[schedule] = append(c.scheduleOverride[schedule], override)
 		}
 	}
 }
 
 // Has reports whether the config was made from this very generation of a stored schedule.
-func (w *Config) Has(schedule *v1alpha1.TurndownSchedule) bool {
-	source := w.sources[schedule.ID()]
+func (c *Config) Has(schedule *v1alpha1.TurndownSchedule) bool {
+	source := c.sources[schedule.ID()]
 	return source != nil && source.UID != "" && source.UID == schedule.UID && source.Generation == schedule.Generation
 }
 
 // Named returns the valid schedule of that name, or nil.
-func (w *Config) Named(name string) *Schedule { return w.byName[name] }
+func (c *Config) Named(name string) *Schedule { return c.byName[name] }
 
 // Terminating reports whether a namespace is being deleted.
-func (w *Config) Terminating(namespace string) bool { return w.namespaces[namespace].Terminating }
+func (c *Config) Terminating(namespace string) bool { return c.namespaces[namespace].Terminating }
 
 // Team returns the value of the policies' teamLabel on a namespace, or nothing.
-func (w *Config) Team(namespace string) string {
-	return w.namespaces[namespace].Labels[w.Limits.TeamLabel]
+func (c *Config) Team(namespace string) string {
+	return c.namespaces[namespace].Labels[c.Limits.TeamLabel]
 }
 
 // Reaching lists the schedules in force that reach into a namespace.
-func (w *Config) Reaching(namespace string) []*Schedule { return w.scope(namespace).schedules }
+func (c *Config) Reaching(namespace string) []*Schedule { return c.scope(namespace).schedules }
 
-func (w *Config) scope(name string) *scope {
-	if cached, ok := w.scopes.Load(name); ok {
+func (c *Config) scope(name string) *scope {
+	if cached, ok := c.scopes.Load(name); ok {
 		return cached.(*scope)
 	}
-	s := &scope{use: w.Inputs.Use[name]}
-	s.namespace, s.known = w.namespaces[name]
+	s := &scope{use: c.Inputs.Use[name]}
+	s.namespace, s.known = c.namespaces[name]
 	s.namespace.Name = name
 	platform := target.IsPlatform(name)
-	for _, schedule := range w.clusterSchedules {
+	for _, schedule := range c.clusterSchedules {
 		switch {
 		case schedule.Workloads == nil || !schedule.Workloads.InNamespace(s.namespace):
 		case platform && !schedule.Workloads.Spells(name):
@@ -302,17 +302,17 @@ func (w *Config) scope(name string) *scope {
 			s.schedules = append(s.schedules, schedule)
 		}
 	}
-	if s.refusesLocal = w.refusesLocal(s.namespace, s.schedules); s.refusesLocal == "" {
-		s.schedules, s.invalid = append(s.schedules, w.localSchedules[name]...), w.standIns[name]
-		s.hasLocal = len(w.localSchedules[name]) > 0
+	if s.refusesLocal = c.refusesLocal(s.namespace, s.schedules); s.refusesLocal == "" {
+		s.schedules, s.invalid = append(s.schedules, c.localSchedules[name]...), c.standIns[name]
+		s.hasLocal = len(c.localSchedules[name]) > 0
 	}
 	for _, schedule := range s.schedules {
 		s.load += schedule.load
 	}
-	for _, override := range w.namespaceOverride[name] {
+	for _, override := range c.namespaceOverride[name] {
 		s.load += override.load
 	}
-	for _, policy := range w.Policies {
+	for _, policy := range c.Policies {
 		if s.protectedBy == nil && policy.namespaces.Match(name) {
 			s.protectedBy = policy
 		}
@@ -322,23 +322,23 @@ func (w *Config) scope(name string) *scope {
 			}
 		}
 	}
-	w.scopes.Store(name, s)
+	c.scopes.Store(name, s)
 	return s
 }
 
 // NextEdge returns the first time after now at which any verdict can change by the clock alone, or zero.
-func (w *Config) NextEdge(now time.Time) time.Time {
+func (c *Config) NextEdge(now time.Time) time.Time {
 	var next time.Time
-	for _, schedule := range w.Schedules {
+	for _, schedule := range c.Schedules {
 		next = window.Soonest(next, schedule.nextEdge(now))
 	}
-	for _, policy := range w.Policies {
+	for _, policy := range c.Policies {
 		for _, required := range policy.requireAwake {
 			next = window.Soonest(next, required.calendar.At(now).Until)
 		}
 	}
-	for _, override := range w.ActiveOverrides(now) {
+	for _, override := range c.ActiveOverrides(now) {
 		next = window.Soonest(next, override.Until)
 	}
-	return window.Soonest(next, w.nextIdle(now))
+	return window.Soonest(next, c.nextIdle(now))
 }

@@ -28,8 +28,10 @@ var azureLocation = locationForm{
 
 // locationForms are strict, as a location becomes part of a host name or a path.
 var locationForms = map[v1alpha1.DatabaseProvider]locationForm{
-	v1alpha1.ProviderRDS:           {regexp.MustCompile(`^[a-z]{2,4}(-[a-z]{1,16}){1,2}-\d{1,2}$`), "not an AWS region, such as eu-west-1"},
-	v1alpha1.ProviderCloudSQL:      {regexp.MustCompile(`^([a-z0-9.-]{1,63}:)?[a-z][a-z0-9-]{0,29}$`), "not the ID of a Google Cloud project, such as acme-dev"},
+	v1alpha1.ProviderRDS: {regexp.MustCompile(`^[a-z]{2,4}(-[a-z]{1,16}){1,2}-\d{1,2}$`), "not an AWS region, such as eu-west-1"},
+	v1alpha1.ProviderCloudSQL: {
+		regexp.MustCompile(`^([a-z0-9.-]{1,63}:)?[a-z][a-z0-9-]{0,29}$`), "not the ID of a Google Cloud project, such as acme-dev",
+	},
 	v1alpha1.ProviderAzurePostgres: azureLocation,
 	v1alpha1.ProviderAzureMySQL:    azureLocation,
 }
@@ -91,14 +93,14 @@ func (s *Schedule) Databases() []v1alpha1.Database {
 }
 
 // Database returns the verdict on one database, its tag and its schedules' workloads aside.
-func (w *Config) Database(ref v1alpha1.DatabaseRef, now time.Time) Verdict {
+func (c *Config) Database(ref v1alpha1.DatabaseRef, now time.Time) Verdict {
 	var selecting []*Schedule
-	for _, schedule := range w.clusterSchedules {
+	for _, schedule := range c.clusterSchedules {
 		if slices.ContainsFunc(schedule.Databases(), func(entry v1alpha1.Database) bool { return SelectsDatabase(entry, ref) }) {
 			selecting = append(selecting, schedule)
 		}
 	}
-	for _, policy := range w.Policies {
+	for _, policy := range c.Policies {
 		if policy.databases.Match(strings.ToLower(ref.Name)) {
 			return policy.protect(selecting)
 		}
@@ -106,7 +108,7 @@ func (w *Config) Database(ref v1alpha1.DatabaseRef, now time.Time) Verdict {
 	if len(selecting) == 0 {
 		return Verdict{Reason: ReasonNotSelected, Message: "no schedule selects it"}
 	}
-	return w.weigh(subject{selecting: selecting, sizeOf: func(*Schedule) int32 { return 0 }}, now)
+	return c.weigh(subject{selecting: selecting, sizeOf: func(*Schedule) int32 { return 0 }}, now)
 }
 
 // protectedDatabases returns the policy's globs that share a name with the schedule's.

@@ -18,8 +18,8 @@ func (s *Schedule) Namespace() string {
 }
 
 // refusesLocal says why local schedules count for nothing in a namespace, given the cluster schedules that reach it.
-func (w *Config) refusesLocal(namespace target.Namespace, reaching []*Schedule) string {
-	switch allowed := w.Limits.localNamespaces; {
+func (c *Config) refusesLocal(namespace target.Namespace, reaching []*Schedule) string {
+	switch allowed := c.Limits.localNamespaces; {
 	case allowed == nil && !slices.ContainsFunc(reaching, func(s *Schedule) bool { return !s.Workloads.ExcludesNamespace(namespace) }):
 		return "no cluster schedule selects namespace " + namespace.Name + ", and no policy names it in localSchedules"
 	case allowed != nil && (!allowed.Match(namespace.Name) || target.IsPlatform(namespace.Name) && !slices.Contains(allowed, namespace.Name)):
@@ -29,11 +29,11 @@ func (w *Config) refusesLocal(namespace target.Namespace, reaching []*Schedule) 
 }
 
 // Ignored says why a local schedule counts for nothing where it is, or nothing.
-func (w *Config) Ignored(s *Schedule) string {
+func (c *Config) Ignored(s *Schedule) string {
 	if s.Namespace() == "" {
 		return ""
 	}
-	return w.of(s).scope(s.Namespace()).refusesLocal
+	return c.of(s).scope(s.Namespace()).refusesLocal
 }
 
 // selecting returns the schedules that take an object, the cluster's first.

@@ -14,9 +14,9 @@ type MessageHook struct {
 }
 
 // MessageHooks returns those hooks by their hooks.Key. A dry run has none.
-func (w *Config) MessageHooks() map[string]MessageHook {
+func (c *Config) MessageHooks() map[string]MessageHook {
 	found := map[string]MessageHook{}
-	for _, schedule := range w.clusterSchedules {
+	for _, schedule := range c.clusterSchedules {
 		for _, hook := range schedule.Source.Spec.Hooks {
 			if hooks.IsMessage(hook) {
 				key := hooks.Key(hook)
@@ -28,8 +28,8 @@ func (w *Config) MessageHooks() map[string]MessageHook {
 }
 
 // Speaker returns the first of a hook's schedules that selects a namespace, or nil.
-func (w *Config) Speaker(hook MessageHook, namespace string) *Schedule {
-	scope := w.scope(namespace)
+func (c *Config) Speaker(hook MessageHook, namespace string) *Schedule {
+	scope := c.scope(namespace)
 	for _, schedule := range scope.schedules {
 		if slices.Contains(hook.Schedules, schedule) && !schedule.Workloads.ExcludesNamespace(scope.namespace) {
 			return schedule

@@ -72,28 +72,28 @@ func (s *Schedule) compileNeeds(v *validator, at *field.Path) {
 }
 
 // Allows reports whether the policies let a need count. They limit only what local schedules need elsewhere.
-func (w *Config) Allows(need *Need) bool {
+func (c *Config) Allows(need *Need) bool {
 	own := need.Schedule.Namespace()
-	return own == "" || own == need.Namespace || w.Limits.mayNeed == nil || w.Limits.mayNeed.Match(need.Namespace)
+	return own == "" || own == need.Namespace || c.Limits.mayNeed == nil || c.Limits.mayNeed.Match(need.Namespace)
 }
 
 // HasNeeds reports whether any schedule has needs.
-func (w *Config) HasNeeds() bool { return w.hasNeeds }
+func (c *Config) HasNeeds() bool { return c.hasNeeds }
 
 // InvalidNeeds lists the needs of all invalid local schedules.
-func (w *Config) InvalidNeeds() (found []*Need) {
-	for _, namespace := range slices.Sorted(maps.Keys(w.standIns)) {
-		found = append(found, w.InvalidNeedsIn(namespace)...)
+func (c *Config) InvalidNeeds() (found []*Need) {
+	for _, namespace := range slices.Sorted(maps.Keys(c.standIns)) {
+		found = append(found, c.InvalidNeedsIn(namespace)...)
 	}
 	return found
 }
 
 // InvalidNeedsIn lists those of one namespace. Nobody knows which of its workloads have them, so they all do.
-func (w *Config) InvalidNeedsIn(namespace string) (found []*Need) {
-	for _, schedule := range w.scope(namespace).invalid {
+func (c *Config) InvalidNeedsIn(namespace string) (found []*Need) {
+	for _, schedule := range c.scope(namespace).invalid {
 		found = append(found, schedule.Needs...)
 	}
-	return slices.DeleteFunc(found, func(need *Need) bool { return !w.Allows(need) })
+	return slices.DeleteFunc(found, func(need *Need) bool { return !c.Allows(need) })
 }
 
 // Cause is why a need holds at one time: something that has it is wanted awake.

@@ -65,8 +65,8 @@ func NextChange(verdictAt func(time.Time) Verdict, now time.Time) time.Time {
 }
 
 // NextEdges returns when a schedule next starts a sleep and a wake. Zero means never.
-func (w *Config) NextEdges(s *Schedule, now time.Time) (sleep, wake time.Time) {
-	return nextEdges(func(t time.Time) Verdict { return w.Schedule(s, t) }, now)
+func (c *Config) NextEdges(s *Schedule, now time.Time) (sleep, wake time.Time) {
+	return nextEdges(func(t time.Time) Verdict { return c.Schedule(s, t) }, now)
 }
 
 func nextEdges(verdictAt func(time.Time) Verdict, now time.Time) (sleep, wake time.Time) {
@@ -97,26 +97,26 @@ type Scope struct{ Namespace, Schedule string }
 func (o *Override) Scope() Scope { return Scope{o.Source.Namespace, o.Source.Spec.Schedule} }
 
 // In returns the verdict on a scope as a whole.
-func (w *Config) In(scope Scope, now time.Time) Verdict {
+func (c *Config) In(scope Scope, now time.Time) Verdict {
 	if scope.Schedule == "" {
-		return w.Namespace(scope.Namespace, now)
+		return c.Namespace(scope.Namespace, now)
 	}
-	if schedule := w.Named(scope.Schedule); schedule != nil {
-		return w.Schedule(schedule, now)
+	if schedule := c.Named(scope.Schedule); schedule != nil {
+		return c.Schedule(schedule, now)
 	}
 	return Verdict{Reason: ReasonNotSelected, Message: "there is no valid schedule of that name"}
 }
 
 // NextScheduledChange is an override's default end: when the schedules alone
 // next put the scope to sleep or wake it. Zero means never. Where only use does that, it lasts as long as a use.
-func (w *Config) NextScheduledChange(scope Scope, now time.Time) time.Time {
-	in := w.Inputs
+func (c *Config) NextScheduledChange(scope Scope, now time.Time) time.Time {
+	in := c.Inputs
 	in.Overrides, in.Use = nil, nil
-	scheduled := w.Next(in)
+	scheduled := c.Next(in)
 	next := NextChange(func(t time.Time) Verdict { return scheduled.In(scope, t) }, now)
 	verdict := scheduled.In(scope, now)
 	if next.IsZero() && verdict.OnDemand != nil {
-		next = now.Add(w.IdleAfter(verdict.OnDemand))
+		next = now.Add(c.IdleAfter(verdict.OnDemand))
 	}
 	for _, schedule := range verdict.Selecting {
 		if !schedule.CountsRaises(now) {

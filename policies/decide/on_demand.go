@@ -121,7 +121,9 @@ func validateActivity(v *validator, at *field.Path, activity *v1alpha1.Activity,
 	case query == "":
 		v.oneOf(at.Child("preset"), string(activity.Preset), "ingress-nginx", "traefik", "istio", "envoy-gateway", "linkerd", "none")
 	case local:
-		v.add(field.ErrorList{field.Forbidden(at.Child("query"), "a query can read any namespace's metrics, so only a cluster schedule can have one: use a preset")})
+		v.add(field.ErrorList{
+			field.Forbidden(at.Child("query"), "a query can read any namespace's metrics, so only a cluster schedule can have one: use a preset"),
+		})
 	case len(query) > maxQuery:
 		v.add(field.ErrorList{field.TooLong(at.Child("query"), "", maxQuery)})
 	}
@@ -138,21 +140,21 @@ func validatePrometheusURL(v *validator, at *field.Path, value string) {
 }
 
 // HasOnDemand reports whether any schedule in force has onDemand.
-func (w *Config) HasOnDemand() bool { return w.hasOnDemand }
+func (c *Config) HasOnDemand() bool { return c.hasOnDemand }
 
 // InUse returns the config in which every namespace is used all the while until a time.
-func (w *Config) InUse(until time.Time) *Config {
-	in := w.Inputs
+func (c *Config) InUse(until time.Time) *Config {
+	in := c.Inputs
 	in.Use = map[string]Use{}
-	for name := range w.namespaces {
+	for name := range c.namespaces {
 		in.Use[name] = Use{Last: until}
 	}
-	return w.next(in, w.withDryRuns)
+	return c.next(in, c.withDryRuns)
 }
 
 // IdleAfter is how long use keeps a namespace awake. Anyone can send a request, so it buys no more time than an override may.
-func (w *Config) IdleAfter(o *OnDemand) time.Duration {
-	if limit := w.Limits.MaxOverride; limit > 0 {
+func (c *Config) IdleAfter(o *OnDemand) time.Duration {
+	if limit := c.Limits.MaxOverride; limit > 0 {
 		return min(o.idleAfter, limit)
 	}
 	return o.idleAfter
@@ -177,20 +179,28 @@ func (v Verdict) wakesOnRequest() bool {
 }
 
 // onDemandClips warns of what a schedule's onDemand lacks, or rules out.
-func (w *Config) onDemandClips(s *Schedule, at *field.Path) (conflicts []PolicyConflict) {
+func (c *Config) onDemandClips(s *Schedule, at *field.Path) (conflicts []PolicyConflict) {
 	own := s.OnDemand
 	if own == nil {
 		return nil
 	}
-	if limit := w.IdleAfter(own); limit < own.idleAfter {
-		conflicts = append(conflicts, PolicyConflict{Path: at.Child("onDemand", "idleAfter"), Message: "a policy's maxOverride cuts idleAfter to " + limit.String()})
+	if limit := c.IdleAfter(own); limit < own.idleAfter {
+		conflicts = append(conflicts, PolicyConflict{
+			Path: at.Child("onDemand", "idleAfter"), Message: "a policy's maxOverride cuts idleAfter to " + limit.String(),
+		})
 	}
 	// A team's repo has no policies, and so cannot tell.
-	if own.AsksPrometheus() && w.Limits.PrometheusURL == "" && (len(w.Policies) > 0 || !s.Source.IsLocal()) {
-		conflicts = append(conflicts, PolicyConflict{Path: at.Child("onDemand", "activity"), Message: "nothing falls asleep for being idle until a policy has prometheusURL"})
+	if own.AsksPrometheus() && c.Limits.PrometheusURL == "" && (len(c.Policies) > 0 || !s.Source.IsLocal()) {
+		conflicts = append(conflicts, PolicyConflict{
+			Path: at.Child("onDemand", "activity"), Message: "nothing falls asleep for being idle until a policy has prometheusURL",
+		})
 	}
-	if own.OnRequest && slices.ContainsFunc(s.Source.Spec.Workloads.Kinds, func(kind string) bool { return strings.EqualFold(kind, target.LoadBalancers) }) {
-		conflicts = append(conflicts, PolicyConflict{Path: at.Child("workloads", "kinds"), Message: "it releases no load balancer while wakeOn has Request, since that is a request's way in"})
+	if own.OnRequest && slices.ContainsFunc(s.Source.Spec.Workloads.Kinds, func(kind string) bool {
+		return strings.EqualFold(kind, target.LoadBalancers)
+	}) {
+		conflicts = append(conflicts, PolicyConflict{
+			Path: at.Child("workloads", "kinds"), Message: "it releases no load balancer while wakeOn has Request, since that is a request's way in",
+		})
 	}
 	return conflicts
 }
@@ -212,7 +222,7 @@ func (o *OnDemand) AsksPrometheus() bool {
 }
 
 // weighUse lets recent use outrank the windows, for each schedule that has onDemand and asks for sleep.
-func (w *Config) weighUse(v *Verdict, hours []*Schedule, in *scope, now time.Time) {
+func (c *Config) weighUse(v *Verdict, hours []*Schedule, in *scope, now time.Time) {
 	for _, schedule := range hours {
 		own := schedule.OnDemand
 		if own == nil || !schedule.calendar.At(now).Open {
@@ -221,7 +231,7 @@ func (w *Config) weighUse(v *Verdict, hours []*Schedule, in *scope, now time.Tim
 		if v.OnDemand == nil || own.OnRequest && !v.OnDemand.OnRequest {
 			v.OnDemand = own
 		}
-		switch idleAt := in.use.Last.Add(w.IdleAfter(own)); {
+		switch idleAt := in.use.Last.Add(c.IdleAfter(own)); {
 		case in.use.Last.IsZero():
 		case now.Before(idleAt):
 			// The message has no time in it, or each renewal would be a write of status.
@@ -249,13 +259,13 @@ func (v Verdict) inDoubt(reason Reason, why string) Verdict {
 }
 
 // nextIdle returns when the use of some namespace next runs out, or zero.
-func (w *Config) nextIdle(now time.Time) (next time.Time) {
-	for namespace, use := range w.Inputs.Use {
-		for _, schedule := range w.Reaching(namespace) {
+func (c *Config) nextIdle(now time.Time) (next time.Time) {
+	for namespace, use := range c.Inputs.Use {
+		for _, schedule := range c.Reaching(namespace) {
 			if schedule.OnDemand == nil {
 				continue
 			}
-			if idleAt := use.Last.Add(w.IdleAfter(schedule.OnDemand)); idleAt.After(now) {
+			if idleAt := use.Last.Add(c.IdleAfter(schedule.OnDemand)); idleAt.After(now) {
 				next = window.Soonest(next, idleAt)
 			}
 		}

@@ -104,11 +104,11 @@ func firstActive(overrides []*Override, object *target.Object, now time.Time) *O
 }
 
 // misplaced reports an override that names a schedule from outside the controller's namespace, and so counts for nothing.
-func (w *Config) misplaced(o *Override) bool {
-	return o.Source.Spec.Schedule != "" && o.Source.Namespace != w.Inputs.SystemNamespace
+func (c *Config) misplaced(o *Override) bool {
+	return o.Source.Spec.Schedule != "" && o.Source.Namespace != c.Inputs.SystemNamespace
 }
 
 // ActiveOverrides lists the overrides that are in force, newest first.
-func (w *Config) ActiveOverrides(now time.Time) []*Override {
-	return slices.DeleteFunc(slices.Clone(w.Overrides), func(o *Override) bool { return !now.Before(o.Until) || w.misplaced(o) })
+func (c *Config) ActiveOverrides(now time.Time) []*Override {
+	return slices.DeleteFunc(slices.Clone(c.Overrides), func(o *Override) bool { return !now.Before(o.Until) || c.misplaced(o) })
 }

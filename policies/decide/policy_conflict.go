@@ -32,44 +32,53 @@ type PolicyConflict struct {
 }
 
 // PolicyConflicts lists where policies and protections cut a schedule short.
-func (w *Config) PolicyConflicts(s *Schedule, now time.Time) []PolicyConflict {
+func (c *Config) PolicyConflicts(s *Schedule, now time.Time) []PolicyConflict {
 	spec, at := &s.Source.Spec, field.NewPath("spec")
 	if spec.Disabled {
 		return nil
 	}
-	if why := w.Ignored(s); why != "" {
+	if why := c.Ignored(s); why != "" {
 		return []PolicyConflict{{Path: field.NewPath("metadata", "namespace"), Message: "it counts for nothing: " + why}}
 	}
 	var conflicts []PolicyConflict
 	for _, need := range s.Needs {
-		if !w.Allows(need) {
-			conflicts = append(conflicts, PolicyConflict{Path: need.Path, Message: "its need of " + need.String() + " counts for nothing: no policy has that namespace in localSchedules.mayNeed"})
+		if !c.Allows(need) {
+			conflicts = append(conflicts, PolicyConflict{Path: need.Path, Message: "its need of " + need.String() +
+				" counts for nothing: no policy has that namespace in localSchedules.mayNeed"})
 		}
 	}
-	for _, policy := range w.Policies {
-		conflicts = append(conflicts, w.policyClips(s, policy, now)...)
+	for _, policy := range c.Policies {
+		conflicts = append(conflicts, c.policyClips(s, policy, now)...)
 	}
 	if spec.Workloads != nil {
-		conflicts = append(conflicts, w.selectedKinds(spec.Workloads.Kinds, at.Child("workloads", "kinds"))...)
+		conflicts = append(conflicts, c.selectedKinds(spec.Workloads.Kinds, at.Child("workloads", "kinds"))...)
 		for i, name := range spec.Workloads.Namespaces {
-			if name == "kube-system" || name == w.Inputs.SystemNamespace {
-				conflicts = append(conflicts, PolicyConflict{Path: at.Child("workloads", "namespaces").Index(i), Message: "namespace " + name + " never sleeps"})
+			if name == "kube-system" || name == c.Inputs.SystemNamespace {
+				conflicts = append(conflicts, PolicyConflict{
+					Path: at.Child("workloads", "namespaces").Index(i), Message: "namespace " + name + " never sleeps",
+				})
 			}
 		}
 	}
-	conflicts = append(conflicts, w.onDemandClips(s, at)...)
+	conflicts = append(conflicts, c.onDemandClips(s, at)...)
 	for i, step := range spec.WakeOrder {
-		conflicts = append(conflicts, w.unknownKinds(step.Kinds, at.Child("wakeOrder").Index(i).Child("kinds"))...)
+		conflicts = append(conflicts, c.unknownKinds(step.Kinds, at.Child("wakeOrder").Index(i).Child("kinds"))...)
 	}
-	for _, override := range w.namingSchedules {
-		if source := override.Source; source.Spec.Schedule == s.Name && w.misplaced(override) && now.Before(override.Until) {
-			conflicts = append(conflicts, PolicyConflict{Path: at, Message: fmt.Sprintf("override %s/%s counts for nothing: only one in namespace %s may name a schedule", source.Namespace, source.Name, w.Inputs.SystemNamespace)})
+	for _, override := range c.namingSchedules {
+		if source := override.Source; source.Spec.Schedule == s.Name && c.misplaced(override) && now.Before(override.Until) {
+			conflicts = append(conflicts, PolicyConflict{
+				Path: at, Message: fmt.Sprintf("override %s/%s counts for nothing: only one in namespace %s may name a schedule",
+					source.Namespace, source.Name, c.Inputs.SystemNamespace),
+			})
 		}
 	}
 	for i, hook := range spec.Hooks {
-		if host := hooks.RefusedHost(w.Limits.HookHosts, hook); host != "" {
-			conflicts = append(conflicts, PolicyConflict{Path: at.Child("hooks").Index(i).Child("url"), Message: fmt.Sprintf("hook %s is not called: no policy has %s in hookHosts", hook.Name, host)})
-		} else if hook.URLSecret != "" && len(w.Limits.HookHosts) == 0 {
+		if host := hooks.RefusedHost(c.Limits.HookHosts, hook); host != "" {
+			conflicts = append(conflicts, PolicyConflict{
+				Path:    at.Child("hooks").Index(i).Child("url"),
+				Message: fmt.Sprintf("hook %s is not called: no policy has %s in hookHosts", hook.Name, host),
+			})
+		} else if hook.URLSecret != "" && len(c.Limits.HookHosts) == 0 {
 			conflicts = append(conflicts, PolicyConflict{
 				Path: at.Child("hooks").Index(i).Child("urlSecret"), Message: "hook " + hook.Name + " is not called: no policy has hookHosts",
 			})
@@ -78,14 +87,15 @@ func (w *Config) PolicyConflicts(s *Schedule, now time.Time) []PolicyConflict {
 	return conflicts
 }
 
-func (w *Config) policyClips(s *Schedule, policy *Policy, now time.Time) []PolicyConflict {
+func (c *Config) policyClips(s *Schedule, policy *Policy, now time.Time) []PolicyConflict {
 	at := field.NewPath("spec")
 	var conflicts []PolicyConflict
 	add := func(path *field.Path, format string, args ...any) {
 		conflicts = append(conflicts, PolicyConflict{Policy: policy.Name, Path: path, Message: fmt.Sprintf(format, args...)})
 	}
-	if shared := w.reached(s, policy.namespaces); len(shared) > 0 {
-		add(at.Child("workloads", "namespaces"), "policy %s protects the namespaces %s, so they never sleep", policy.Name, strings.Join(shared, ", "))
+	if shared := c.reached(s, policy.namespaces); len(shared) > 0 {
+		add(at.Child("workloads", "namespaces"), "policy %s protects the namespaces %s, so they never sleep",
+			policy.Name, strings.Join(shared, ", "))
 	}
 	pools := target.Globs{}
 	for _, pool := range s.Source.Spec.NodePools {
@@ -103,7 +113,7 @@ func (w *Config) policyClips(s *Schedule, policy *Policy, now time.Time) []Polic
 	for _, required := range policy.requireAwake {
 		held := "its targets"
 		if len(required.namespaces) > 0 {
-			held = strings.Join(w.reached(s, required.namespaces), ", ")
+			held = strings.Join(c.reached(s, required.namespaces), ", ")
 		}
 		if held != "" && len(s.Asleep(now, now.Add(clipHorizon)).Intersect(required.calendar.Spans(now, now.Add(clipHorizon)))) > 0 {
 			add(at.Child("windows"), "%s keeps %s awake for part of the sleep", required.message, held)
@@ -113,11 +123,11 @@ func (w *Config) policyClips(s *Schedule, policy *Policy, now time.Time) []Polic
 }
 
 // Required returns when requireAwake holds at least some of a schedule's targets awake.
-func (w *Config) Required(s *Schedule, from, until time.Time) window.Spans {
+func (c *Config) Required(s *Schedule, from, until time.Time) window.Spans {
 	var spans []window.Span
-	for _, policy := range w.Policies {
+	for _, policy := range c.Policies {
 		for _, required := range policy.requireAwake {
-			if len(required.namespaces) == 0 || len(w.reached(s, required.namespaces)) > 0 {
+			if len(required.namespaces) == 0 || len(c.reached(s, required.namespaces)) > 0 {
 				spans = append(spans, required.calendar.Spans(from, until)...)
 			}
 		}
@@ -126,7 +136,7 @@ func (w *Config) Required(s *Schedule, from, until time.Time) window.Spans {
 }
 
 // reached returns the globs that share a namespace with the schedule, by its own globs or by a known Namespace.
-func (w *Config) reached(s *Schedule, globs target.Globs) []string {
+func (c *Config) reached(s *Schedule, globs target.Globs) []string {
 	if own := s.Namespace(); s.Workloads == nil || own != "" && !globs.Match(own) {
 		return nil
 	} else if own != "" {
@@ -134,7 +144,7 @@ func (w *Config) reached(s *Schedule, globs target.Globs) []string {
 	}
 	return slices.DeleteFunc(slices.Clone(globs), func(glob string) bool {
 		one := target.Globs{glob}
-		return len(overlap(one, s.Workloads.Namespaces)) == 0 && !slices.ContainsFunc(w.Inputs.Namespaces, func(namespace target.Namespace) bool {
+		return len(overlap(one, s.Workloads.Namespaces)) == 0 && !slices.ContainsFunc(c.Inputs.Namespaces, func(namespace target.Namespace) bool {
 			return one.Match(namespace.Name) && s.Workloads.InNamespace(namespace)
 		})
 	})
@@ -147,19 +157,21 @@ func overlap(globs, others target.Globs) []string {
 	})
 }
 
-func (w *Config) unknownKinds(kinds []string, at *field.Path) []PolicyConflict {
+func (c *Config) unknownKinds(kinds []string, at *field.Path) []PolicyConflict {
 	var conflicts []PolicyConflict
 	for i, entry := range kinds {
-		if slices.ContainsFunc(slices.Concat(w.Limits.Rules, sleeprule.Optional()), func(rule *sleeprule.Rule) bool { return target.Kinds{entry}.Match(rule.Kind) }) {
+		if slices.ContainsFunc(slices.Concat(c.Limits.Rules, sleeprule.Optional()), func(rule *sleeprule.Rule) bool {
+			return target.Kinds{entry}.Match(rule.Kind)
+		}) {
 			continue
 		}
-		conflicts = append(conflicts, PolicyConflict{Path: at.Index(i), Message: w.noRule(entry)})
+		conflicts = append(conflicts, PolicyConflict{Path: at.Index(i), Message: c.noRule(entry)})
 	}
 	return conflicts
 }
 
 // noRule says why an entry of kinds selects nothing, and what to do about it.
-func (w *Config) noRule(entry string) string {
+func (c *Config) noRule(entry string) string {
 	message := "there is no rule for the kind " + entry
 	if strings.EqualFold(entry, target.Service.Kind) {
 		return message + ": to release load balancers, write " + target.LoadBalancers
@@ -168,7 +180,7 @@ func (w *Config) noRule(entry string) string {
 		return message + ": " + refusal.String()
 	}
 	known := []string{target.LoadBalancers}
-	for _, rule := range slices.Concat(w.Limits.Rules, sleeprule.Optional()) {
+	for _, rule := range slices.Concat(c.Limits.Rules, sleeprule.Optional()) {
 		if rule.Kind != target.Service || !rule.Optional {
 			known = append(known, rule.Kind.Kind, rule.Kind.String())
 		}

@@ -23,15 +23,15 @@ type subject struct {
 func workloadSize(s *Schedule) int32 { return s.size }
 
 // weigh is the order of precedence, below the protections. Being needed depends on other workloads, so Verdict.Needed adds it.
-func (w *Config) weigh(of subject, now time.Time) Verdict {
+func (c *Config) weigh(of subject, now time.Time) Verdict {
 	if of.scope == nil {
-		of.scope = &w.clusterScope
+		of.scope = &c.clusterScope
 	}
 	hours, local := HoursOf(of.selecting)
 	v := byWindows(hours, of.sizeOf, now)
 	v.Selecting, v.LocalHours = of.selecting, local && !v.Asleep
 	// Each level that applies replaces the ones below it.
-	w.weighUse(&v, hours, of.scope, now)
+	c.weighUse(&v, hours, of.scope, now)
 	v.steady, v.load = orNever(v.Until), of.scope.load
 	for _, schedule := range of.selecting {
 		for _, keep := range schedule.keepAwake {
@@ -47,21 +47,22 @@ func (w *Config) weigh(of subject, now time.Time) Verdict {
 	}
 	var newest *Override
 	for _, schedule := range of.selecting {
-		if override := firstActive(w.scheduleOverride[schedule.Name], of.object, now); override != nil && (newest == nil || newestFirst(override, newest) < 0) {
+		if override := firstActive(c.scheduleOverride[schedule.Name], of.object, now); override != nil &&
+			(newest == nil || newestFirst(override, newest) < 0) {
 			newest = override
 			v.override(override, ReasonScheduleOverride, []*Schedule{schedule}, of.sizeOf)
 		}
 	}
-	if override := w.namespaceOverrideOn(of, now); override != nil {
+	if override := c.namespaceOverrideOn(of, now); override != nil {
 		v.override(override, ReasonNamespaceOverride, hours, of.sizeOf)
 	}
 	for _, required := range of.scope.requirements {
 		v.holdAwake(&required.awakeWindow, ReasonRequireAwake, now)
 	}
-	if brake := firstActive(w.scheduleOverride[v1alpha1.AllSchedules], nil, now); brake != nil {
+	if brake := firstActive(c.scheduleOverride[v1alpha1.AllSchedules], nil, now); brake != nil {
 		v.override(brake, ReasonBrake, hours, of.sizeOf)
 	}
-	if of.scope == &w.clusterScope {
+	if of.scope == &c.clusterScope {
 		v.steady = time.Time{} // workloads have a say in a pool's or a database's verdict, and set only Until
 	}
 	v.Schedule = v.deciding.Name
@@ -70,14 +71,14 @@ func (w *Config) weigh(of subject, now time.Time) Verdict {
 		v = v.inDoubt(ReasonNoWaker, "no request could wake namespace "+of.scope.namespace.Name+": "+why)
 	}
 	if v.Asleep {
-		v.Size, v.Blocked, v.LocalHours, v.Used = of.sizeOf(v.deciding), w.Blocked, false, false
+		v.Size, v.Blocked, v.LocalHours, v.Used = of.sizeOf(v.deciding), c.Blocked, false, false
 	}
 	return v
 }
 
-func (w *Config) namespaceOverrideOn(of subject, now time.Time) *Override {
+func (c *Config) namespaceOverrideOn(of subject, now time.Time) *Override {
 	if !of.selected.exact {
-		return firstActive(w.namespaceOverride[of.scope.namespace.Name], of.object, now)
+		return firstActive(c.namespaceOverride[of.scope.namespace.Name], of.object, now)
 	}
 	for _, o := range of.selected.overrides {
 		if now.Before(o.Until) {

@@ -7,7 +7,7 @@ import (
 
 // Prioritized has the namespaces that somebody is waiting for, each with the time at which it was last asked for.
 // They are those that are held awake or in use, and all that they need.
-func (w *Config) Prioritized(now time.Time) map[string]time.Time {
+func (c *Config) Prioritized(now time.Time) map[string]time.Time {
 	awaited := map[string]time.Time{}
 	var add func(namespace string, asked time.Time)
 	add = func(namespace string, asked time.Time) {
@@ -15,24 +15,24 @@ func (w *Config) Prioritized(now time.Time) map[string]time.Time {
 			return
 		}
 		awaited[namespace] = asked
-		for _, schedule := range w.Reaching(namespace) {
+		for _, schedule := range c.Reaching(namespace) {
 			for _, need := range schedule.Needs {
-				if w.Allows(need) {
+				if c.Allows(need) {
 					add(need.Namespace, asked)
 				}
 			}
 		}
 	}
-	for namespace, overrides := range w.namespaceOverride {
+	for namespace, overrides := range c.namespaceOverride {
 		for _, override := range overrides {
 			if !override.Asleep && now.Before(override.Until) {
 				add(namespace, override.Source.CreationTimestamp.Time)
 			}
 		}
 	}
-	for namespace, use := range w.Inputs.Use {
-		if slices.ContainsFunc(w.Reaching(namespace), func(s *Schedule) bool {
-			return s.OnDemand != nil && now.Before(use.Last.Add(w.IdleAfter(s.OnDemand)))
+	for namespace, use := range c.Inputs.Use {
+		if slices.ContainsFunc(c.Reaching(namespace), func(s *Schedule) bool {
+			return s.OnDemand != nil && now.Before(use.Last.Add(c.IdleAfter(s.OnDemand)))
 		}) {
 			add(namespace, use.Last)
 		}

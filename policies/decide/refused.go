@@ -22,7 +22,7 @@ type compiled struct {
 }
 
 // compileLocals compiles the local schedules that their namespaces have room for, and refuses the rest.
-func (w *Config) compileLocals(sources []*v1alpha1.TurndownSchedule, old *Config) map[*v1alpha1.TurndownSchedule]compiled {
+func (c *Config) compileLocals(sources []*v1alpha1.TurndownSchedule, old *Config) map[*v1alpha1.TurndownSchedule]compiled {
 	byNamespace := map[string][]*v1alpha1.TurndownSchedule{}
 	for _, source := range sources {
 		if source.IsLocal() && source.DeletionTimestamp == nil {
@@ -36,7 +36,7 @@ func (w *Config) compileLocals(sources []*v1alpha1.TurndownSchedule, old *Config
 			var result compiled
 			err := localQuota.takeObject(&used, localUsage(&source.Spec), source.Excess)
 			if err == nil {
-				result = w.compile(source, old)
+				result = c.compile(source, old)
 			}
 			if result.schedule != nil {
 				err = localQuota.take(&used, result.schedule.openings)
@@ -53,7 +53,7 @@ func (w *Config) compileLocals(sources []*v1alpha1.TurndownSchedule, old *Config
 // standInsFor takes the place of a namespace's invalid local schedules. Their owner meant something that
 // we cannot know, so the whole namespace stays awake, and all that they need. However many they are, there are
 // only so many exact needs. The others are of whole namespaces, so at most one for each that exists.
-func (w *Config) standInsFor(sources []*v1alpha1.TurndownSchedule) (standIns []*Schedule) {
+func (c *Config) standInsFor(sources []*v1alpha1.TurndownSchedule) (standIns []*Schedule) {
 	var used usage
 	seen := sets.New[NeedTarget]()
 	for _, source := range sources {
@@ -65,7 +65,7 @@ func (w *Config) standInsFor(sources []*v1alpha1.TurndownSchedule) (standIns []*
 			var own usage
 			own.needs(entry)
 			if localQuota.take(&used, own) != nil {
-				if _, exists := w.namespaces[entry.Namespace]; !exists {
+				if _, exists := c.namespaces[entry.Namespace]; !exists {
 					continue
 				}
 				entry = v1alpha1.Need{Namespace: entry.Namespace}
@@ -158,19 +158,20 @@ func RefusedOverrides(sources []*v1alpha1.TurndownOverride, systemNamespace stri
 
 // overrideStandIns take the place of the Awake overrides that are refused. Each scope has one,
 // which holds all of it awake, whatever its other overrides say, until the last of those ends.
-func (w *Config) overrideStandIns(sources []*v1alpha1.TurndownOverride) (standIns []*Override) {
+func (c *Config) overrideStandIns(sources []*v1alpha1.TurndownOverride) (standIns []*Override) {
 	byScope := map[Scope]*Override{}
 	for _, source := range sources {
 		spec := &source.Spec
-		if w.Refused[source] == nil || spec.State != v1alpha1.OverrideAwake || spec.Schedule == v1alpha1.AllSchedules && spec.Workloads != nil {
+		if c.Refused[source] == nil || spec.State != v1alpha1.OverrideAwake || spec.Schedule == v1alpha1.AllSchedules && spec.Workloads != nil {
 			continue
 		}
 		until, err := parseUntil(spec.Until)
 		o := &Override{Source: source, Until: until, refused: true}
-		if o.capAt(w.Limits.MaxOverride); err != nil || w.misplaced(o) {
+		if o.capAt(c.Limits.MaxOverride); err != nil || c.misplaced(o) {
 			continue
 		}
-		if known := byScope[o.Scope()]; known == nil || o.Until.After(known.Until) || o.Until.Equal(known.Until) && source.Name < known.Source.Name {
+		if known := byScope[o.Scope()]; known == nil || o.Until.After(known.Until) ||
+			o.Until.Equal(known.Until) && source.Name < known.Source.Name {
 			byScope[o.Scope()] = o
 		}
 	}

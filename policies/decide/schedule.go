@@ -134,7 +134,8 @@ func (s *Schedule) limitWalks(v *validator, size usage) {
 		v.add(field.ErrorList{err})
 	}
 	if s.Lead() > maxLocalLead {
-		v.check(field.NewPath("spec", "wakeAhead"), s.Source.Spec.WakeAhead, fmt.Errorf("must be %.0fh at most in a local schedule", maxLocalLead.Hours()))
+		v.check(field.NewPath("spec", "wakeAhead"), s.Source.Spec.WakeAhead,
+			fmt.Errorf("must be %.0fh at most in a local schedule", maxLocalLead.Hours()))
 	}
 	s.load = size.load()
 	s.asked.MaxSteps, s.calendar.MaxSteps, s.holidayCalendar.MaxSteps = maxLocalSteps, maxLocalSteps, maxLocalSteps
@@ -144,7 +145,10 @@ func (s *Schedule) compileKubecostForm(v *validator, at *field.Path) {
 	spec := &s.Source.Spec
 	mixed := func(name string, given bool) {
 		if given {
-			v.add(field.ErrorList{field.Forbidden(at.Child(name), "cannot be mixed with start, end and repeat, which put the whole cluster to sleep: use windows instead of those")})
+			v.add(field.ErrorList{
+				field.Forbidden(at.Child(name),
+					"cannot be mixed with start, end and repeat, which put the whole cluster to sleep: use windows instead of those"),
+			})
 		}
 	}
 	mixed("windows", len(spec.Windows) > 0)
@@ -240,7 +244,10 @@ func (s *Schedule) compileOrder(v *validator, at *field.Path) {
 	for i, entry := range s.Source.Spec.WakeOrder {
 		at := at.Child("wakeOrder").Index(i)
 		selector, errs := target.CompileLabels(entry.Selector, at.Child("selector"))
-		v.add(slices.Concat(errs, target.ValidateKinds(entry.Kinds, at.Child("kinds")), target.ValidateNamespaces(entry.Namespaces, at.Child("namespaces"))))
-		s.Order = append(s.Order, Step{v.duration(at.Child("timeout"), entry.Timeout, DefaultStepTimeout), entry.Kinds, entry.Namespaces, selector})
+		v.add(slices.Concat(errs, target.ValidateKinds(entry.Kinds, at.Child("kinds")),
+			target.ValidateNamespaces(entry.Namespaces, at.Child("namespaces"))))
+		s.Order = append(s.Order, Step{
+			v.duration(at.Child("timeout"), entry.Timeout, DefaultStepTimeout), entry.Kinds, entry.Namespaces, selector,
+		})
 	}
 }

@@ -27,7 +27,7 @@ type selections struct {
 	of map[*target.Object]selection
 }
 
-func (w *Config) selection(s *scope, object *target.Object) selection {
+func (c *Config) selection(s *scope, object *target.Object) selection {
 	if s.load < heavyLoad {
 		return selection{schedules: s.selecting(object)}
 	}
@@ -38,7 +38,7 @@ func (w *Config) selection(s *scope, object *target.Object) selection {
 		return found
 	}
 	found = selection{schedules: slices.Clip(s.selecting(object)), exact: true}
-	for _, o := range w.namespaceOverride[s.namespace.Name] {
+	for _, o := range c.namespaceOverride[s.namespace.Name] {
 		if o.Reaches(object) {
 			found.overrides = append(found.overrides, o)
 		}

@@ -9,8 +9,8 @@ import (
 
 // Spares says who has asked that an object go on running, or nothing. Such an object must not lose its last node either.
 // Being in kube-system, or selected by no schedule, is no such request: no pool could ever sleep.
-func (w *Config) Spares(object *target.Object) string {
-	scope := w.scope(object.Namespace)
+func (c *Config) Spares(object *target.Object) string {
+	scope := c.scope(object.Namespace)
 	switch {
 	case scope.protectedBy != nil:
 		return "a policy protects its namespace"
@@ -19,7 +19,7 @@ func (w *Config) Spares(object *target.Object) string {
 	case scope.namespace.Excluded:
 		return "its namespace is marked " + v1alpha1.ExcludeKey
 	}
-	for _, schedule := range slices.Concat(w.clusterSchedules, w.localSchedules[object.Namespace]) {
+	for _, schedule := range slices.Concat(c.clusterSchedules, c.localSchedules[object.Namespace]) {
 		if schedule.Workloads != nil && schedule.Workloads.InNamespace(scope.namespace) && schedule.Workloads.Excludes(object, scope.namespace) {
 			return "schedule " + schedule.Name + " excludes it"
 		}
@@ -29,7 +29,9 @@ func (w *Config) Spares(object *target.Object) string {
 
 // Forces reports whether the schedule has a pool drained whatever runs on it.
 func (s *Schedule) Forces(provider v1alpha1.Provider, name string) bool {
-	return slices.ContainsFunc(s.Source.Spec.NodePools, func(pool v1alpha1.NodePool) bool { return pool.Force && namesPool(pool, provider, name) })
+	return slices.ContainsFunc(s.Source.Spec.NodePools, func(pool v1alpha1.NodePool) bool {
+		return pool.Force && namesPool(pool, provider, name)
+	})
 }
 
 func namesPool(pool v1alpha1.NodePool, provider v1alpha1.Provider, name string) bool {

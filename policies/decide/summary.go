@@ -13,22 +13,22 @@ import (
 )
 
 // Concerning lists the valid schedules that have a say in a namespace, or would have if they were no dry runs.
-func (w *Config) Concerning(namespace string) []*Schedule {
-	return cmp.Or(w.DryRun, w).Reaching(namespace)
+func (c *Config) Concerning(namespace string) []*Schedule {
+	return cmp.Or(c.DryRun, c).Reaching(namespace)
 }
 
 // Narrow returns the cluster's objects as far as they concern one namespace. With that
 // namespace's own objects they give the same verdicts there, needs from elsewhere aside.
-func (w *Config) Narrow(name string, now time.Time) v1alpha1.SummaryInputs {
-	namespace := w.scope(name).namespace
-	in := v1alpha1.SummaryInputs{SystemNamespace: w.Inputs.SystemNamespace, Excluded: namespace.Excluded, Blocked: w.Blocked != ""}
-	in.OnDemand = w.hasOnDemand
-	if use := w.Inputs.Use[name]; use != (Use{}) {
+func (c *Config) Narrow(name string, now time.Time) v1alpha1.SummaryInputs {
+	namespace := c.scope(name).namespace
+	in := v1alpha1.SummaryInputs{SystemNamespace: c.Inputs.SystemNamespace, Excluded: namespace.Excluded, Blocked: c.Blocked != ""}
+	in.OnDemand = c.hasOnDemand
+	if use := c.Inputs.Use[name]; use != (Use{}) {
 		in.Use = &v1alpha1.SummaryUse{Last: metav1.NewMicroTime(use.Last), By: use.ByFor(name), Unknown: use.Unknown, NoWayBack: use.CannotWake}
 	}
-	overrides := slices.Clone(w.scheduleOverride[v1alpha1.AllSchedules])
-	for _, schedule := range w.Concerning(name) {
-		overrides = append(overrides, w.scheduleOverride[schedule.Name]...)
+	overrides := slices.Clone(c.scheduleOverride[v1alpha1.AllSchedules])
+	for _, schedule := range c.Concerning(name) {
+		overrides = append(overrides, c.scheduleOverride[schedule.Name]...)
 		if !schedule.Source.IsLocal() {
 			spec := narrowSchedule(&schedule.Source.Spec, namespace)
 			if schedule.LearnsLead() {
@@ -42,18 +42,19 @@ func (w *Config) Narrow(name string, now time.Time) v1alpha1.SummaryInputs {
 			in.Overrides = append(in.Overrides, v1alpha1.SummaryOverride{Origin: originOf(source), Holder: Holder(source), Spec: source.Spec})
 		}
 	}
-	for _, policy := range w.Policies {
+	for _, policy := range c.Policies {
 		if spec, concerns := narrowPolicy(&policy.Source.Spec, name); concerns {
 			in.Policies = append(in.Policies, v1alpha1.SummaryPolicy{Origin: originOf(policy.Source), Spec: spec})
 		}
 	}
-	for _, backend := range w.Inputs.Backends {
+	for _, backend := range c.Inputs.Backends {
 		if backend.Namespace == name {
 			in.Backends = append(in.Backends, v1alpha1.SummaryBackend{Name: backend.Name, Selector: backend.Selector, Serves: backend.Serves})
 		}
 	}
 	slices.SortFunc(in.Backends, func(a, b v1alpha1.SummaryBackend) int {
-		return cmp.Or(cmp.Compare(a.Serves, b.Serves), cmp.Compare(a.Name, b.Name), cmp.Compare(labels.Set(a.Selector).String(), labels.Set(b.Selector).String()))
+		return cmp.Or(cmp.Compare(a.Serves, b.Serves), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(labels.Set(a.Selector).String(), labels.Set(b.Selector).String()))
 	})
 	return in
 }
@@ -117,7 +118,8 @@ func narrowPolicy(spec *v1alpha1.PolicySpec, namespace string) (narrow v1alpha1.
 			narrow.LocalSchedules.Namespaces = []string{namespace}
 		}
 	}
-	return narrow, narrow.MaxOverride != "" || len(narrow.Kinds)+len(narrow.RequireAwake) > 0 || narrow.Protect != nil || narrow.LocalSchedules != nil
+	return narrow, narrow.MaxOverride != "" || len(narrow.Kinds)+len(narrow.RequireAwake) > 0 ||
+		narrow.Protect != nil || narrow.LocalSchedules != nil
 }
 
 func originOf(object metav1.Object) v1alpha1.Origin {
@@ -162,7 +164,9 @@ func InputsOf(summary *v1alpha1.TurndownSummary) Inputs {
 		in.Overrides = append(in.Overrides, &v1alpha1.TurndownOverride{ObjectMeta: meta, Spec: override.Spec})
 	}
 	for _, backend := range from.Backends {
-		in.Backends = append(in.Backends, target.Backend{Namespace: summary.Namespace, Name: backend.Name, Selector: backend.Selector, Serves: backend.Serves})
+		in.Backends = append(in.Backends, target.Backend{
+			Namespace: summary.Namespace, Name: backend.Name, Selector: backend.Selector, Serves: backend.Serves,
+		})
 	}
 	return in
 }

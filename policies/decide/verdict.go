@@ -104,7 +104,8 @@ func (v Verdict) Protected() bool {
 
 // OutranksHours reports whether the object is awake for a reason that ranks above its windows.
 func (v Verdict) OutranksHours() bool {
-	return !v.Asleep && (v.Override != nil || v.Used || v.Reason == ReasonKeepAwake || v.Reason == ReasonRequireAwake || v.Reason == ReasonNeeded || v.Reason == ReasonInvalidLocal)
+	return !v.Asleep && (v.Override != nil || v.Used || v.Reason == ReasonKeepAwake || v.Reason == ReasonRequireAwake ||
+		v.Reason == ReasonNeeded || v.Reason == ReasonInvalidLocal)
 }
 
 // KeptAwake reports whether local hours, a need or use want the workload awake. A cluster schedule
@@ -121,14 +122,14 @@ func (v Verdict) Want() sleeprule.Want {
 }
 
 // Workload returns the verdict on one workload, needs aside.
-func (w *Config) Workload(object *target.Object, now time.Time) Verdict {
-	scope := w.scope(object.Namespace)
+func (c *Config) Workload(object *target.Object, now time.Time) Verdict {
+	scope := c.scope(object.Namespace)
 	barred := func() []*Schedule {
 		return slices.DeleteFunc(slices.Clone(scope.barred), func(s *Schedule) bool { return !s.Workloads.Matches(object, scope.namespace) })
 	}
-	selected := w.selection(scope, object)
+	selected := c.selection(scope, object)
 	selecting := selected.schedules
-	if why := w.protections.Protects(object, scope.namespace); why != "" {
+	if why := c.protections.Protects(object, scope.namespace); why != "" {
 		return Verdict{Reason: ReasonProtected, Message: why, Selecting: append(selecting, barred()...)}
 	}
 	if scope.protectedBy != nil {
@@ -136,14 +137,16 @@ func (w *Config) Workload(object *target.Object, now time.Time) Verdict {
 	}
 	if len(selecting) == 0 {
 		if barred := barred(); len(barred) > 0 {
-			return Verdict{Reason: ReasonProtected, Message: "its namespace sleeps only under a schedule that names it without a glob", Selecting: barred}
+			return Verdict{
+				Reason: ReasonProtected, Message: "its namespace sleeps only under a schedule that names it without a glob", Selecting: barred,
+			}
 		}
 		return Verdict{Reason: ReasonNotSelected, Message: "no schedule selects it"}
 	}
-	if reason, why := w.Harm(object); reason != "" {
+	if reason, why := c.Harm(object); reason != "" {
 		return Verdict{Reason: reason, Message: why, Selecting: selecting}
 	}
-	verdict := w.weigh(subject{selecting, workloadSize, scope, object, selected}, now)
+	verdict := c.weigh(subject{selecting, workloadSize, scope, object, selected}, now)
 	if object.Kind == target.Service && verdict.wakesOnRequest() {
 		return Verdict{Reason: ReasonNoWayBack, Message: "without its load balancer, no request could wake the namespace", Selecting: selecting}
 	}
@@ -154,8 +157,8 @@ func (w *Config) Workload(object *target.Object, now time.Time) Verdict {
 }
 
 // Harm says what would be lost with an object's pods, whoever takes them away, or nothing.
-func (w *Config) Harm(object *target.Object) (Reason, string) {
-	if serves := w.protections.Serves(object); serves != "" {
+func (c *Config) Harm(object *target.Object) (Reason, string) {
+	if serves := c.protections.Serves(object); serves != "" {
 		return ReasonBackend, target.WhyAwake(serves)
 	}
 	if object.DeletesVolumes {
@@ -172,21 +175,21 @@ func (w *Config) Harm(object *target.Object) (Reason, string) {
 
 // Excluded reports whether an object is marked, or excluded by one of the
 // schedules, so that it must not sleep along with its target.
-func (w *Config) Excluded(object *target.Object, schedules []*Schedule) bool {
-	namespace := w.scope(object.Namespace).namespace
-	return w.protections.Protects(object, namespace) != "" ||
+func (c *Config) Excluded(object *target.Object, schedules []*Schedule) bool {
+	namespace := c.scope(object.Namespace).namespace
+	return c.protections.Protects(object, namespace) != "" ||
 		slices.ContainsFunc(schedules, func(s *Schedule) bool { return s.Workloads.Excludes(object, namespace) })
 }
 
 // Pool returns the verdict on one node pool, its schedules' workloads aside.
-func (w *Config) Pool(provider v1alpha1.Provider, name string, now time.Time) Verdict {
+func (c *Config) Pool(provider v1alpha1.Provider, name string, now time.Time) Verdict {
 	var selecting []*Schedule
-	for _, schedule := range w.clusterSchedules {
+	for _, schedule := range c.clusterSchedules {
 		if _, ok := schedule.poolSize(provider, name); ok {
 			selecting = append(selecting, schedule)
 		}
 	}
-	for _, policy := range w.Policies {
+	for _, policy := range c.Policies {
 		if policy.nodePools.Match(name) {
 			return policy.protect(selecting)
 		}
@@ -198,7 +201,7 @@ func (w *Config) Pool(provider v1alpha1.Provider, name string, now time.Time) Ve
 		size, _ := s.poolSize(provider, name)
 		return size
 	}
-	return w.weigh(subject{selecting: selecting, sizeOf: sizeOf}, now)
+	return c.weigh(subject{selecting: selecting, sizeOf: sizeOf}, now)
 }
 
 func (s *Schedule) poolSize(provider v1alpha1.Provider, name string) (size int32, selected bool) {
@@ -214,28 +217,30 @@ func (s *Schedule) poolSize(provider v1alpha1.Provider, name string) (size int32
 }
 
 // Schedule returns the verdict on a schedule as a whole. For a dry run, it is the one that it would have.
-func (w *Config) Schedule(s *Schedule, now time.Time) Verdict {
+func (c *Config) Schedule(s *Schedule, now time.Time) Verdict {
 	if s.Source.Spec.Disabled {
 		return Verdict{Reason: ReasonDisabled, Message: "the schedule is disabled", Schedule: s.Name}
 	}
-	if w = w.of(s); s.Namespace() == "" {
-		return w.weigh(subject{selecting: []*Schedule{s}, sizeOf: workloadSize}, now)
+	if c = c.of(s); s.Namespace() == "" {
+		return c.weigh(subject{selecting: []*Schedule{s}, sizeOf: workloadSize}, now)
 	}
-	scope := w.scope(s.Namespace())
+	scope := c.scope(s.Namespace())
 	if scope.refusesLocal != "" {
 		return Verdict{Reason: ReasonNotSelected, Message: scope.refusesLocal, Schedule: s.Name}
 	}
-	if !s.GivesHours() || scope.protectedBy != nil || w.protects(scope) != "" {
-		return w.Namespace(s.Namespace(), now)
+	if !s.GivesHours() || scope.protectedBy != nil || c.protects(scope) != "" {
+		return c.Namespace(s.Namespace(), now)
 	}
-	selecting := slices.DeleteFunc(slices.Clone(scope.schedules), func(other *Schedule) bool { return other != s && other.Source.IsLocal() && other.GivesHours() })
-	return w.weigh(subject{selecting: selecting, sizeOf: workloadSize, scope: scope}, now)
+	selecting := slices.DeleteFunc(slices.Clone(scope.schedules), func(other *Schedule) bool {
+		return other != s && other.Source.IsLocal() && other.GivesHours()
+	})
+	return c.weigh(subject{selecting: selecting, sizeOf: workloadSize, scope: scope}, now)
 }
 
 // Namespace returns the verdict on a workload that every schedule reaching into the namespace selects.
-func (w *Config) Namespace(name string, now time.Time) Verdict {
-	scope := w.scope(name)
-	switch why := w.protects(scope); {
+func (c *Config) Namespace(name string, now time.Time) Verdict {
+	scope := c.scope(name)
+	switch why := c.protects(scope); {
 	case why != "":
 		return Verdict{Reason: ReasonProtected, Message: why}
 	case scope.protectedBy != nil:
@@ -243,10 +248,10 @@ func (w *Config) Namespace(name string, now time.Time) Verdict {
 	case len(scope.schedules) == 0:
 		return Verdict{Reason: ReasonNotSelected, Message: "no schedule selects it"}
 	}
-	return w.weigh(subject{selecting: scope.schedules, sizeOf: workloadSize, scope: scope}, now)
+	return c.weigh(subject{selecting: scope.schedules, sizeOf: workloadSize, scope: scope}, now)
 }
 
 // protects says why all of a namespace is protected, policies aside, or nothing.
-func (w *Config) protects(s *scope) string {
-	return w.protections.Protects(&target.Object{Ref: target.Ref{Namespace: s.namespace.Name}}, s.namespace)
+func (c *Config) protects(s *scope) string {
+	return c.protections.Protects(&target.Object{Ref: target.Ref{Namespace: s.namespace.Name}}, s.namespace)
 }

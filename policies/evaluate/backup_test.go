@@ -51,7 +51,7 @@ func TestADatabaseIsUpForItsBackupWindow(t *testing.T) {
 			t.Errorf("%s: have %+v, want %s", name, verdict, c.want)
 		}
 		if want := at(c.until); c.until != 0 && (!verdict.Until.Equal(want) || s.Next.After(want)) {
-			t.Errorf("%s: it lasts until %s, and the next survey is at %s; want %s", name, verdict.Until, s.Next, want)
+			t.Errorf("%s: it lasts until %s, and the next evaluation is at %s; want %s", name, verdict.Until, s.Next, want)
 		}
 	}
 }

@@ -16,19 +16,19 @@ func (q *Inquiry) Undeclared(namespace string) []cause.Cause {
 	return q.undeclared[namespace]
 }
 
-func (s *Evaluation) findUndeclared() map[string][]cause.Cause {
+func (e *Evaluation) findUndeclared() map[string][]cause.Cause {
 	// A call between two namespaces on demand is on the record of both.
 	var calls []decide.Call
-	for _, use := range s.Config.Inputs.Use {
+	for _, use := range e.Config.Inputs.Use {
 		if use.Calls != "" {
-			calls = append(calls, use.Calls.Recent(s.Time)...)
+			calls = append(calls, use.Calls.Recent(e.Time)...)
 		}
 	}
 	slices.SortFunc(calls, decide.Call.Compare)
 	found := map[string][]cause.Cause{}
 	for _, call := range slices.Compact(calls) {
 		from, to := cause.NamespaceOf(call.Caller), cause.NamespaceOf(call.Service)
-		if len(s.Config.Reaching(to)) == 0 || s.Config.Namespace(to, s.Time).Protected() || s.declares(from, to) {
+		if len(e.Config.Reaching(to)) == 0 || e.Config.Namespace(to, e.Time).Protected() || e.declares(from, to) {
 			continue
 		}
 		note := func(namespace string, detail cause.Message) {
@@ -43,8 +43,8 @@ func (s *Evaluation) findUndeclared() map[string][]cause.Cause {
 	return found
 }
 
-func (s *Evaluation) declares(namespace, needed string) bool {
-	return slices.ContainsFunc(s.Config.Reaching(namespace), func(schedule *decide.Schedule) bool {
-		return slices.ContainsFunc(schedule.Needs, func(need *decide.Need) bool { return need.Namespace == needed && s.Config.Allows(need) })
+func (e *Evaluation) declares(namespace, needed string) bool {
+	return slices.ContainsFunc(e.Config.Reaching(namespace), func(schedule *decide.Schedule) bool {
+		return slices.ContainsFunc(schedule.Needs, func(need *decide.Need) bool { return need.Namespace == needed && e.Config.Allows(need) })
 	})
 }

@@ -24,8 +24,8 @@ type Inquiry struct {
 
 // Inquire returns an inquiry that adds to the evaluation what the controller has told each namespace.
 // Outside the controller, that is all that is known of pods, failed writes and clouds.
-func (s *Evaluation) Inquire(told func(namespace string) []cause.Cause) *Inquiry {
-	return &Inquiry{evaluation: s, told: told, roots: map[decide.NeedTarget]*cause.Cause{}}
+func (e *Evaluation) Inquire(told func(namespace string) []cause.Cause) *Inquiry {
+	return &Inquiry{evaluation: e, told: told, roots: map[decide.NeedTarget]*cause.Cause{}}
 }
 
 // Of returns why a workload is not as wanted, or nil if it is, or if only its write is due.
@@ -212,20 +212,20 @@ func (q *Inquiry) unseen(namespace string) []cause.Cause {
 }
 
 // isWatched is true for a workload that has been woken for a schedule or a need, or never slept.
-func (s *Evaluation) isWatched(w Workload) bool {
-	if !s.isCounted(w) || w.Record != nil {
+func (e *Evaluation) isWatched(w Workload) bool {
+	if !e.isCounted(w) || w.Record != nil {
 		return false
 	}
-	verdict := s.Verdict(w.Object, s.Time)
-	return isScheduled(w, verdict) && !verdict.Asleep || s.classOf(w.Object).IsNeeded()
+	verdict := e.Verdict(w.Object, e.Time)
+	return isScheduled(w, verdict) && !verdict.Asleep || e.classOf(w.Object).IsNeeded()
 }
 
 // Down lists, in order, the causes of the workloads that should be awake and have no pod that serves.
 // One that merely waits for a node to grow on is left out, so that pods that come and go make no commit.
-func (s *Evaluation) Down() (found []cause.Cause) {
-	for _, w := range s.Workloads {
-		trouble, known := s.trouble(w.Object)
-		if known && !trouble.Passing && (s.relations.scaled(w.Object).Pods.Ready == 0 || trouble.Restarts) && s.isWatched(w) {
+func (e *Evaluation) Down() (found []cause.Cause) {
+	for _, w := range e.Workloads {
+		trouble, known := e.trouble(w.Object)
+		if known && !trouble.Passing && (e.relations.scaled(w.Object).Pods.Ready == 0 || trouble.Restarts) && e.isWatched(w) {
 			found = append(found, causeOf(w, trouble))
 		}
 	}
@@ -234,21 +234,21 @@ func (s *Evaluation) Down() (found []cause.Cause) {
 }
 
 // failedSupport lists the failed wakes of a namespace's pools and databases, which its team is told of.
-func (s *Evaluation) failedSupport(namespace string) []cause.Cause {
+func (e *Evaluation) failedSupport(namespace string) []cause.Cause {
 	told := &v1alpha1.TurndownSummary{}
 	told.Namespace = namespace
-	for _, schedule := range s.Config.Reaching(namespace) {
-		told.Problems = append(told.Problems, s.sharedProblems(schedule)...)
+	for _, schedule := range e.Config.Reaching(namespace) {
+		told.Problems = append(told.Problems, e.sharedProblems(schedule)...)
 	}
 	return slices.DeleteFunc(cause.OfSummary(told), func(c cause.Cause) bool { return c.Level != cause.Failure })
 }
 
 // lateWake says, for a message to a namespace's team, what keeps its wake from ending.
-func (s *Evaluation) lateWake(namespace string, late []Workload) (lines []string) {
-	q := s.Inquire(s.failedSupport)
-	found := append(q.Support(namespace), s.failedSupport(namespace)...)
+func (e *Evaluation) lateWake(namespace string, late []Workload) (lines []string) {
+	q := e.Inquire(e.failedSupport)
+	found := append(q.Support(namespace), e.failedSupport(namespace)...)
 	for _, w := range late {
-		if c := q.Of(w, s.Plan(w, s.Time)); c != nil && c.Reason != cause.InLine {
+		if c := q.Of(w, e.Plan(w, e.Time)); c != nil && c.Reason != cause.InLine {
 			found = append(found, *c)
 		}
 	}
@@ -260,7 +260,7 @@ func (s *Evaluation) lateWake(namespace string, late []Workload) (lines []string
 		}
 		lines = append(lines, line)
 	}
-	if s.isUnknown(namespace) {
+	if e.isUnknown(namespace) {
 		lines = append(lines, "Some kinds of workload cannot be listed, so they may still be asleep")
 	}
 	return slices.Compact(lines)

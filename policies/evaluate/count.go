@@ -104,15 +104,15 @@ func (f finder) countDelegated(o *sleeprule.Object) {
 }
 
 // blockedProblem names a workload whose sleep or wake is blocked for a cause of its own.
-func (s *Evaluation) blockedProblem(o *sleeprule.Object, d decision) *v1alpha1.Problem {
-	if why := s.waitingForUpkeep(o); why != "" && d.step.Action == sleeprule.Wake && len(s.listing) == 0 {
+func (e *Evaluation) blockedProblem(o *sleeprule.Object, d decision) *v1alpha1.Problem {
+	if why := e.waitingForUpkeep(o); why != "" && d.step.Action == sleeprule.Wake && len(e.listing) == 0 {
 		return &v1alpha1.Problem{Object: o.String(), Reason: "WakeBlocked", Message: "its wake waits for " + why, Warning: true}
 	}
-	if why := s.blockedByUpkeep(o); why != "" && why == d.verdict.Blocked && d.step.State != sleeprule.Asleep && len(s.listing) == 0 {
-		working := s.relations.unfinished(o, func(*sleeprule.Object) bool { return true }) != nil
+	if why := e.blockedByUpkeep(o); why != "" && why == d.verdict.Blocked && d.step.State != sleeprule.Asleep && len(e.listing) == 0 {
+		working := e.relations.unfinished(o, func(*sleeprule.Object) bool { return true }) != nil
 		return &v1alpha1.Problem{Object: o.String(), Reason: "SleepBlocked", Message: "stays awake while " + why, Warning: working}
 	}
-	if d.verdict.Blocked != blockedByStatefulSets || d.step.State == sleeprule.Asleep || slices.Contains(s.listing, sleeprule.StatefulSet) {
+	if d.verdict.Blocked != blockedByStatefulSets || d.step.State == sleeprule.Asleep || slices.Contains(e.listing, sleeprule.StatefulSet) {
 		return nil
 	}
 	return &v1alpha1.Problem{Object: o.String(), Reason: "SleepBlocked", Message: "stays awake while " + d.verdict.Blocked}
@@ -192,9 +192,11 @@ func problemOf(w Workload, verdict decide.Verdict, step sleeprule.Step) *v1alpha
 		manager := cmp.Or(step.Raises.By, "an unknown field manager")
 		return &v1alpha1.Problem{
 			Object: w.String(), Reason: "Contested",
-			Message: fmt.Sprintf("raised %d times, last by %s, so it is left awake for this sleep: %s", step.Raises.Count, manager, sleeprule.Cure(manager)),
+			Message: fmt.Sprintf("raised %d times, last by %s, so it is left awake for this sleep: %s",
+				step.Raises.Count, manager, sleeprule.Cure(manager)),
 		}
-	case verdict.Reason == decide.ReasonBackend || verdict.Reason == decide.ReasonVolumes || verdict.Reason == decide.ReasonNoWayBack || verdict.Reason == decide.ReasonCannotSleep:
+	case verdict.Reason == decide.ReasonBackend || verdict.Reason == decide.ReasonVolumes ||
+		verdict.Reason == decide.ReasonNoWayBack || verdict.Reason == decide.ReasonCannotSleep:
 		return &v1alpha1.Problem{Object: w.String(), Reason: string(verdict.Reason), Message: "stays awake: " + verdict.Message, Warning: true}
 	}
 	return nil
@@ -203,6 +205,7 @@ func problemOf(w Workload, verdict decide.Verdict, step sleeprule.Step) *v1alpha
 func unreadable(o *sleeprule.Object) *v1alpha1.Problem {
 	return &v1alpha1.Problem{
 		Object: o.String(), Reason: "UnreadableRecord",
-		Message: fmt.Sprintf("left as it is, since its saved record cannot be used (%v): set its size by hand and remove the annotation %s", o.RecordErr, v1alpha1.SavedAnnotation),
+		Message: fmt.Sprintf("left as it is, since its saved record cannot be used (%v): set its size by hand and remove the annotation %s",
+			o.RecordErr, v1alpha1.SavedAnnotation),
 	}
 }

@@ -85,33 +85,33 @@ func knownDatabases(in Inputs) databases {
 }
 
 // Databases lists all that carry this cluster's tag, or have a record. The caller must not change them.
-func (s *Evaluation) Databases() []Database { return s.databases.Databases.Databases }
+func (e *Evaluation) Databases() []Database { return e.databases.Databases.Databases }
 
 // Database returns what a database should be. Databases stop last: while workloads
 // of its schedules are still on their way or have pods left, the verdict is Blocked.
-func (s *Evaluation) Database(ref v1alpha1.DatabaseRef) decide.Verdict {
-	if verdict, known := s.databases.verdicts[ref]; known {
+func (e *Evaluation) Database(ref v1alpha1.DatabaseRef) decide.Verdict {
+	if verdict, known := e.databases.verdicts[ref]; known {
 		return verdict
 	}
-	return s.weighDatabase(Database{Status: v1alpha1.DatabaseStatus{DatabaseRef: ref, Phase: v1alpha1.PhaseAwake}}, s.newOutlook())
+	return e.weighDatabase(Database{Status: v1alpha1.DatabaseStatus{DatabaseRef: ref, Phase: v1alpha1.PhaseAwake}}, e.newOutlook())
 }
 
 // DatabaseAt returns what a database should be at any time, if the workloads stay those of the evaluation.
-func (s *Evaluation) DatabaseAt(ref v1alpha1.DatabaseRef, at time.Time) decide.Verdict {
-	if at.Equal(s.Time) {
-		return s.Database(ref)
+func (e *Evaluation) DatabaseAt(ref v1alpha1.DatabaseRef, at time.Time) decide.Verdict {
+	if at.Equal(e.Time) {
+		return e.Database(ref)
 	}
 	database := Database{Status: v1alpha1.DatabaseStatus{DatabaseRef: ref}}
-	if i := slices.IndexFunc(s.Databases(), func(known Database) bool { return known.Status.DatabaseRef == ref }); i >= 0 {
-		database = s.Databases()[i]
+	if i := slices.IndexFunc(e.Databases(), func(known Database) bool { return known.Status.DatabaseRef == ref }); i >= 0 {
+		database = e.Databases()[i]
 	}
-	return s.databaseUnder(s.demandAt(at), database, at)
+	return e.databaseUnder(e.demandAt(at), database, at)
 }
 
 // databaseUnder weighs a database's schedules, their workloads and its backup window.
-func (s *Evaluation) databaseUnder(wanted *demand.Demand, database Database, at time.Time) decide.Verdict {
+func (e *Evaluation) databaseUnder(wanted *demand.Demand, database Database, at time.Time) decide.Verdict {
 	ref := database.Status.DatabaseRef
-	verdict := wanted.Database(s.Config.Database(ref, at))
+	verdict := wanted.Database(e.Config.Database(ref, at))
 	if database.Raised { // it is up as it is, and the end of the window would stop it under whoever started it
 		return verdict
 	}
@@ -127,23 +127,23 @@ func (d Database) backupWindow(verdict decide.Verdict) string {
 }
 
 // weighDatabases gives every database its verdict, once all workloads have theirs.
-func (s *Evaluation) weighDatabases() {
-	ahead := s.newOutlook()
-	s.databases.verdicts = make(map[v1alpha1.DatabaseRef]decide.Verdict, len(s.Databases()))
-	for _, database := range s.Databases() {
-		s.databases.verdicts[database.Status.DatabaseRef] = s.weighDatabase(database, ahead)
+func (e *Evaluation) weighDatabases() {
+	ahead := e.newOutlook()
+	e.databases.verdicts = make(map[v1alpha1.DatabaseRef]decide.Verdict, len(e.Databases()))
+	for _, database := range e.Databases() {
+		e.databases.verdicts[database.Status.DatabaseRef] = e.weighDatabase(database, ahead)
 	}
 }
 
-func (s *Evaluation) weighDatabase(database Database, ahead *outlook) decide.Verdict {
-	verdict := s.databaseUnder(s.demand, database, s.Time)
+func (e *Evaluation) weighDatabase(database Database, ahead *outlook) decide.Verdict {
+	verdict := e.databaseUnder(e.demand, database, e.Time)
 	up := database.Status.Phase == v1alpha1.PhaseAwake || database.Status.Phase == v1alpha1.PhaseWaking
 	stayUp := func(reason decide.Reason, why string) decide.Verdict {
 		verdict.Asleep, verdict.Blocked, verdict.Reason, verdict.Message = false, "", reason, why
 		return verdict
 	}
 	onTheirWay := func(schedule *decide.Schedule) bool {
-		t := s.bySchedule[schedule.Name]
+		t := e.bySchedule[schedule.Name]
 		return t != nil && t.toSleep+t.stopping > 0
 	}
 	switch idleEnough := ahead.idleEnoughAt(database.Status, verdict.Selecting); {
@@ -152,54 +152,54 @@ func (s *Evaluation) weighDatabase(database Database, ahead *outlook) decide.Ver
 		return stayUp(decide.ReasonNotSelected, "it no longer carries this cluster's tag")
 	case up && ahead.wakesWithin(database, verdict.Until):
 		return stayUp(ReasonShortSleep, "its next wake is due sooner than it can stop and start")
-	case up && verdict.Override == nil && s.Time.Before(idleEnough):
+	case up && verdict.Override == nil && e.Time.Before(idleEnough):
 		verdict.Until = window.Soonest(verdict.Until, idleEnough)
 		return stayUp(ReasonShortSleep, "its workloads have not been idle for long enough to be worth a stop and a start")
-	case verdict.Blocked == "" && (len(s.listing) > 0 || slices.ContainsFunc(verdict.Selecting, onTheirWay)):
+	case verdict.Blocked == "" && (len(e.listing) > 0 || slices.ContainsFunc(verdict.Selecting, onTheirWay)):
 		verdict.Blocked = "waiting for workloads to sleep"
 	case up:
-		return s.spareJobs(verdict)
+		return e.spareJobs(verdict)
 	}
 	return verdict
 }
 
-func (s *Evaluation) databaseProgress(database Database) progress {
-	return s.progressTo(s.Database(database.Status.DatabaseRef), database.Status.Phase, database.Problem)
+func (e *Evaluation) databaseProgress(database Database) progress {
+	return e.progressTo(e.Database(database.Status.DatabaseRef), database.Status.Phase, database.Problem)
 }
 
-func (s *Evaluation) databasesSettled() bool {
-	if !s.databases.reported {
-		return !slices.ContainsFunc(s.Config.Schedules, func(schedule *decide.Schedule) bool { return len(schedule.Databases()) > 0 })
+func (e *Evaluation) databasesSettled() bool {
+	if !e.databases.reported {
+		return !slices.ContainsFunc(e.Config.Schedules, func(schedule *decide.Schedule) bool { return len(schedule.Databases()) > 0 })
 	}
-	return !slices.ContainsFunc(s.Databases(), func(d Database) bool { return s.databaseProgress(d) != settled && d.Problem == nil })
+	return !slices.ContainsFunc(e.Databases(), func(d Database) bool { return e.databaseProgress(d) != settled && d.Problem == nil })
 }
 
-func (s *Evaluation) countDatabases() {
-	s.weighDatabases()
-	for _, t := range s.bySchedule {
+func (e *Evaluation) countDatabases() {
+	e.weighDatabases()
+	for _, t := range e.bySchedule {
 		if len(t.schedule.Databases()) > 0 {
-			t.Searching = t.Searching || !s.databases.SearchedFor(t.schedule)
-			t.Incomplete = t.Incomplete || !s.databases.reported
-			t.addOwnProblems(s.databases.Problems)
+			t.Searching = t.Searching || !e.databases.SearchedFor(t.schedule)
+			t.Incomplete = t.Incomplete || !e.databases.reported
+			t.addOwnProblems(e.databases.Problems)
 		}
 	}
-	for _, database := range s.Databases() {
-		verdict, progress := s.Database(database.Status.DatabaseRef), s.databaseProgress(database)
+	for _, database := range e.Databases() {
+		verdict, progress := e.Database(database.Status.DatabaseRef), e.databaseProgress(database)
 		database.Status.Message = cmp.Or(database.Status.Message, whyDatabaseIsUp(verdict))
 		database.Status.BackupWindow = database.backupWindow(verdict)
 		if verdict.Reason == decide.ReasonBackup { // no wake of the schedule: nothing waits for it, is timed by it or is told of it
 			progress = settled
 		}
-		s.Next = window.Soonest(s.Next, verdict.Until)
+		e.Next = window.Soonest(e.Next, verdict.Until)
 		for _, schedule := range verdict.Selecting {
-			t := s.bySchedule[schedule.Name]
+			t := e.bySchedule[schedule.Name]
 			t.Databases = append(t.Databases, database.Status)
 			t.countProgress(progress, database.Problem)
 			if progress == waking && database.Problem == nil {
 				t.wakingDatabase = cmp.Or(t.wakingDatabase, database.Status.Name)
 			}
 		}
-		if t := s.bySchedule[verdict.Schedule]; t != nil && verdict.Asleep {
+		if t := e.bySchedule[verdict.Schedule]; t != nil && verdict.Asleep {
 			t.addDatabases(database.Stopped)
 		}
 	}
@@ -213,47 +213,47 @@ func whyDatabaseIsUp(verdict decide.Verdict) string {
 	return ""
 }
 
-func (t *ScheduleProgress) addDatabases(classes map[string]int32) {
+func (p *ScheduleProgress) addDatabases(classes map[string]int32) {
 	for class, count := range classes {
-		if t.Asleep.Databases == nil {
-			t.Asleep.Databases = map[string]int32{}
+		if p.Asleep.Databases == nil {
+			p.Asleep.Databases = map[string]int32{}
 		}
-		t.Asleep.Databases[class] += count
+		p.Asleep.Databases[class] += count
 	}
 }
 
-func (s *Evaluation) countDryDatabases() {
-	s.dryRun.weighDatabases()
-	for _, database := range s.Databases() {
+func (e *Evaluation) countDryDatabases() {
+	e.dryRun.weighDatabases()
+	for _, database := range e.Databases() {
 		ref := database.Status.DatabaseRef
-		verdict := s.dryRun.Database(ref)
+		verdict := e.dryRun.Database(ref)
 		status := v1alpha1.DatabaseStatus{DatabaseRef: ref, Phase: v1alpha1.PhaseAwake, Message: whyDatabaseIsUp(verdict)}
-		status.BackupWindow, s.Next = database.backupWindow(verdict), window.Soonest(s.Next, verdict.Until)
+		status.BackupWindow, e.Next = database.backupWindow(verdict), window.Soonest(e.Next, verdict.Until)
 		refused := database.Problem != nil && database.Status.Phase == v1alpha1.PhaseAwake
 		if verdict.Asleep && !refused {
 			status.Phase = v1alpha1.PhaseAsleep
 		}
-		bySchedule := s.dryRunProgress(verdict)
+		bySchedule := e.dryRunProgress(verdict)
 		for _, t := range bySchedule {
 			if t.Databases = append(t.Databases, status); refused {
 				t.Problems = append(t.Problems, *database.Problem)
 			}
 		}
-		if len(bySchedule) > 0 && status.Phase == v1alpha1.PhaseAsleep && !s.Database(ref).Asleep {
+		if len(bySchedule) > 0 && status.Phase == v1alpha1.PhaseAsleep && !e.Database(ref).Asleep {
 			credited(bySchedule, verdict).addDatabases(database.Running)
 		}
 	}
 }
 
 // awaitsDatabase reports whether the schedule's workloads are held back for a database.
-func (t *ScheduleProgress) awaitsDatabase(now time.Time) bool {
-	return t.wakingDatabase != "" && now.Before(t.WakeStartedAt.Add(DatabaseTimeout))
+func (p *ScheduleProgress) awaitsDatabase(now time.Time) bool {
+	return p.wakingDatabase != "" && now.Before(p.WakeStartedAt.Add(DatabaseTimeout))
 }
 
 // WaitingForDatabase names the database that the wake of a workload with this verdict must wait for, if any.
-func (s *Evaluation) WaitingForDatabase(verdict decide.Verdict) string {
+func (e *Evaluation) WaitingForDatabase(verdict decide.Verdict) string {
 	for _, schedule := range verdict.Selecting {
-		if t := s.bySchedule[schedule.Name]; t.awaitsDatabase(s.Time) {
+		if t := e.bySchedule[schedule.Name]; t.awaitsDatabase(e.Time) {
 			return "database " + t.wakingDatabase
 		}
 	}
@@ -261,38 +261,39 @@ func (s *Evaluation) WaitingForDatabase(verdict decide.Verdict) string {
 }
 
 // heldBackUntil is the last time at which a database held back a wake in the namespace. Timeouts for its workloads count from then.
-func (s *Evaluation) heldBackUntil(namespace string) (latest time.Time) {
-	for _, schedule := range s.Config.Reaching(namespace) {
-		latest = window.Latest(latest, s.bySchedule[schedule.Name].heldBackUntil)
+func (e *Evaluation) heldBackUntil(namespace string) (latest time.Time) {
+	for _, schedule := range e.Config.Reaching(namespace) {
+		latest = window.Latest(latest, e.bySchedule[schedule.Name].heldBackUntil)
 	}
 	return latest
 }
 
 // holdBack notes the wait for a database in each schedule that orders a wake, which may be a team's own.
-func (s *Evaluation) holdBack() {
+func (e *Evaluation) holdBack() {
 	awaited := false
-	for _, t := range s.bySchedule {
+	for _, t := range e.bySchedule {
 		if t.WakeStartedAt.IsZero() && t.wakingDatabase != "" {
-			t.WakeStartedAt = s.Time
+			t.WakeStartedAt = e.Time
 		}
-		awaited = awaited || t.awaitsDatabase(s.Time)
+		awaited = awaited || t.awaitsDatabase(e.Time)
 	}
 	if !awaited {
 		return
 	}
-	for i := range s.results {
-		for _, wake := range s.results[i].wakes {
-			if t := s.bySchedule[wake.verdict.Schedule]; t != nil && s.WaitingForDatabase(wake.verdict) != "" {
-				t.heldBack, t.heldBackUntil = true, s.Time
+	for i := range e.results {
+		for _, wake := range e.results[i].wakes {
+			if t := e.bySchedule[wake.verdict.Schedule]; t != nil && e.WaitingForDatabase(wake.verdict) != "" {
+				t.heldBack, t.heldBackUntil = true, e.Time
 			}
 		}
 	}
 }
 
 // failedDatabaseWakes lists the problems of a schedule's databases that should be awake.
-func (s *Evaluation) failedDatabaseWakes(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
-	for _, database := range s.Databases() {
-		if database.Problem != nil && s.databaseProgress(database) == waking && slices.Contains(s.Database(database.Status.DatabaseRef).Selecting, schedule) {
+func (e *Evaluation) failedDatabaseWakes(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
+	for _, database := range e.Databases() {
+		if database.Problem != nil && e.databaseProgress(database) == waking &&
+			slices.Contains(e.Database(database.Status.DatabaseRef).Selecting, schedule) {
 			problems = append(problems, *database.Problem)
 		}
 	}
@@ -300,9 +301,9 @@ func (s *Evaluation) failedDatabaseWakes(schedule *decide.Schedule) (problems []
 }
 
 // DatabasesMoved lists the databases that an override moves. It leaves out a sleep that is refused or blocked.
-func (s *Evaluation) DatabasesMoved(o *decide.Override, p Progress) (moved []v1alpha1.DatabaseStatus) {
-	for _, database := range s.Databases() {
-		verdict := s.Database(database.Status.DatabaseRef)
+func (e *Evaluation) DatabasesMoved(o *decide.Override, p Progress) (moved []v1alpha1.DatabaseStatus) {
+	for _, database := range e.Databases() {
+		verdict := e.Database(database.Status.DatabaseRef)
 		reached := slices.ContainsFunc(verdict.Selecting, func(schedule *decide.Schedule) bool { return slices.Contains(p.Schedules, schedule) })
 		if reached && verdict.Asleep == o.Asleep && (!o.Asleep || database.Problem == nil) {
 			moved = append(moved, database.Status)

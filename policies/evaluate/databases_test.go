@@ -100,7 +100,7 @@ func TestADatabaseOutwaitsAShortIdleSpell(t *testing.T) {
 			t.Errorf("%s: have %+v, want %s", name, verdict, c.want)
 		}
 		if want, until := now.Add(time.Duration(c.left)*time.Minute), s.Database(orders).Until; c.left > 0 && (!until.Equal(want) || s.Next.IsZero() || s.Next.After(want)) {
-			t.Errorf("%s: it stays up until %s, and the next survey is at %s; want %s", name, until, s.Next, want)
+			t.Errorf("%s: it stays up until %s, and the next evaluation is at %s; want %s", name, until, s.Next, want)
 		}
 	}
 }

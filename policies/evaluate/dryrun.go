@@ -11,12 +11,13 @@ import (
 
 // DryRun returns an evaluation that gives the verdicts which the dry runs would bring about, or nil if there is none.
 // Only its verdicts are of use: nothing follows them, so it has no steps and no progress.
-func (s *Evaluation) DryRun() *Evaluation { return s.dryRun }
+func (e *Evaluation) DryRun() *Evaluation { return e.dryRun }
 
-func (s *Evaluation) newDryRun() *Evaluation {
+func (e *Evaluation) newDryRun() *Evaluation {
 	return &Evaluation{
-		Config: s.Config.DryRun, Time: s.Time, Workloads: s.Workloads, isDryRun: true,
-		listing: s.listing, results: s.results, pools: s.pools, cluster: s.cluster, anchors: s.anchors, databases: s.databases, relations: s.relations, demand: demand.New(),
+		Config: e.Config.DryRun, Time: e.Time, Workloads: e.Workloads, isDryRun: true,
+		listing: e.listing, results: e.results, pools: e.pools, cluster: e.cluster, anchors: e.anchors,
+		databases: e.databases, relations: e.relations, demand: demand.New(),
 	}
 }
 
@@ -36,26 +37,26 @@ func (f finder) countDryRuns(workloads []Workload) {
 }
 
 // finishDryRuns adds needs, pools and databases to the progress of dry runs.
-func (s *Evaluation) finishDryRuns() {
-	if s.dryRun == nil {
+func (e *Evaluation) finishDryRuns() {
+	if e.dryRun == nil {
 		return
 	}
-	for _, t := range s.bySchedule {
+	for _, t := range e.bySchedule {
 		if t.schedule.Source.Spec.DryRun {
-			t.Problems = append(t.Problems, s.dryRun.needProblems(t.schedule)...)
+			t.Problems = append(t.Problems, e.dryRun.needProblems(t.schedule)...)
 		}
 	}
-	for _, pool := range s.sortedPools() {
-		s.countDryPool(pool)
+	for _, pool := range e.sortedPools() {
+		e.countDryPool(pool)
 	}
-	s.countDryDatabases()
+	e.countDryDatabases()
 }
 
 // dryRunProgress returns the progress of the dry runs that have a say in a verdict.
-func (s *Evaluation) dryRunProgress(verdict decide.Verdict) (bySchedule []*ScheduleProgress) {
+func (e *Evaluation) dryRunProgress(verdict decide.Verdict) (bySchedule []*ScheduleProgress) {
 	for _, schedule := range verdict.Selecting {
 		if schedule.Source.Spec.DryRun {
-			bySchedule = append(bySchedule, s.bySchedule[schedule.Name])
+			bySchedule = append(bySchedule, e.bySchedule[schedule.Name])
 		}
 	}
 	return bySchedule
@@ -96,14 +97,14 @@ func (f finder) countDry(w Workload, verdict decide.Verdict) {
 	}
 }
 
-func (s *Evaluation) countDryPool(pool Pool) {
-	verdict := s.dryRun.Pool(pool.Status.Provider, pool.Status.Name)
-	bySchedule := s.dryRunProgress(verdict)
+func (e *Evaluation) countDryPool(pool Pool) {
+	verdict := e.dryRun.Pool(pool.Status.Provider, pool.Status.Name)
+	bySchedule := e.dryRunProgress(verdict)
 	if len(bySchedule) == 0 {
 		return
 	}
 	status := v1alpha1.NodePoolStatus{Name: pool.Status.Name, Provider: pool.Status.Provider, Phase: v1alpha1.PhaseAwake}
-	status = s.dryRun.withTemplate(status, verdict)
+	status = e.dryRun.withTemplate(status, verdict)
 	var forecast Forecast
 	if verdict.Asleep && pool.DryRun != nil {
 		forecast = *pool.DryRun

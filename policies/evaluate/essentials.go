@@ -45,7 +45,7 @@ func (e essentialSet) add(what string, pods ...*placement.Pod) {
 
 // essentials finds what the cluster could not wake without, the controller first. Where no
 // controller runs in the cluster, a wake needs less of it: the cluster may then lose its last node.
-func (s *Evaluation) essentials(cluster *placement.Cluster, self Self) []placement.Essential {
+func (e *Evaluation) essentials(cluster *placement.Cluster, self Self) []placement.Essential {
 	found, own := essentialSet{cluster, map[string][]*placement.Pod{}}, self.pods(cluster)
 	outside := self.Once && len(own) == 0
 	found.add("Karpenter", found.find("", nameLabel+"=karpenter")...)
@@ -55,10 +55,10 @@ func (s *Evaluation) essentials(cluster *placement.Cluster, self Self) []placeme
 	if !outside {
 		found.add("DNS", found.find("kube-system", "k8s-app in (kube-dns,coredns)")...)
 	}
-	s.addWebhooks(found, outside)
+	e.addWebhooks(found, outside)
 	// People wake things at the page, so it and the way to it stay up.
 	page := found.find(self.Namespace, nameLabel+"=turndown-ui")
-	if len(page) > 0 || s.Config.HasOnDemand() {
+	if len(page) > 0 || e.Config.HasOnDemand() {
 		found.add("the turndown page", page...)
 		found.add("the waker", found.find(v1alpha1.WakerNamespace, nameLabel+"=turndown-waker")...)
 		for _, pod := range cluster.Select("", target.IsIngress) {
@@ -77,9 +77,9 @@ func (s *Evaluation) essentials(cluster *placement.Cluster, self Self) []placeme
 	return all
 }
 
-func (s *Evaluation) addWebhooks(found essentialSet, outside bool) {
+func (e *Evaluation) addWebhooks(found essentialSet, outside bool) {
 	needsTunnel := false
-	for _, backend := range s.Config.Inputs.Backends {
+	for _, backend := range e.Config.Inputs.Backends {
 		var what string
 		switch crd, converts := strings.CutPrefix(backend.Serves, "CustomResourceDefinition/"); {
 		case converts && !outside:

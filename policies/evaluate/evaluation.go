@@ -120,7 +120,8 @@ func Evaluate(in Inputs, now time.Time) *Evaluation {
 	s := &Evaluation{
 		Config: in.Config, Time: now, Workloads: in.Workloads, Next: in.Config.NextEdge(now),
 		listing: sortedKinds(in.Listing), busy: len(in.Listing), databases: knownDatabases(in), pools: in.Pools, cluster: in.Cluster,
-		demand: demand.New(), bySchedule: make(map[string]*ScheduleProgress, len(in.Config.Schedules)), relations: relations{unknown: unknownKinds(in)},
+		demand: demand.New(), bySchedule: make(map[string]*ScheduleProgress, len(in.Config.Schedules)),
+		relations: relations{unknown: unknownKinds(in)},
 	}
 	if in.Cluster != nil {
 		s.anchors = in.Cluster.Anchors()
@@ -155,42 +156,42 @@ func Evaluate(in Inputs, now time.Time) *Evaluation {
 }
 
 // isCounted is false for a workload that is going, and for an owned one, which is only looked at for its owner's sake.
-func (s *Evaluation) isCounted(w Workload) bool {
-	return !w.Deleting && w.Owner == "" && w.Rule.Companion == nil && !s.Config.Terminating(w.Namespace)
+func (e *Evaluation) isCounted(w Workload) bool {
+	return !w.Deleting && w.Owner == "" && w.Rule.Companion == nil && !e.Config.Terminating(w.Namespace)
 }
 
 // Plan returns what to do with a workload, which may have changed since the
-// evaluation. The verdict is that of the evaluation's time, so that it agrees with the gates.
-func (s *Evaluation) Plan(workload Workload, now time.Time) Plan {
-	d := s.decide(workload, now)
+// evaluation. The verdict is that of the evaluation's time, so that it agrees with what each write waits for.
+func (e *Evaluation) Plan(workload Workload, now time.Time) Plan {
+	d := e.decide(workload, now)
 	verdict, step := d.verdict, d.step
 	plan := Plan{Verdict: verdict, Step: step}
 	if step.Action == sleeprule.Sleep || step.Action == sleeprule.Wake {
-		plan.Waiting = s.waitingForRelation(workload, step.Action, now)
+		plan.Waiting = e.waitingForRelation(workload, step.Action, now)
 	}
-	switch scheduleProgress, scaled := s.bySchedule[verdict.Schedule], s.relations.scaled(workload.Object); {
+	switch scheduleProgress, scaled := e.bySchedule[verdict.Schedule], e.relations.scaled(workload.Object); {
 	case plan.Waiting != "" || workload.Rule.IdleAtZero: // an autoscaler's bounds start and stop no pod
 	case step.Action == sleeprule.Sleep:
-		plan.Waiting = s.waitingForNeedy(s.classOf(workload.Object))
+		plan.Waiting = e.waitingForNeedy(e.classOf(workload.Object))
 	case verdict.Reason == decide.ReasonBrake: // the way out must not depend on anything else working
 	case step.Action == sleeprule.Wake && scheduleProgress != nil:
-		support := s.waitingForSupport(workload.Namespace, s.classOf(workload.Object), verdict)
-		plan.Waiting = cmp.Or(s.waitingForPool(scaled, verdict), support, s.waitingForTurn(workload.Object, verdict))
+		support := e.waitingForSupport(workload.Namespace, e.classOf(workload.Object), verdict)
+		plan.Waiting = cmp.Or(e.waitingForPool(scaled, verdict), support, e.waitingForTurn(workload.Object, verdict))
 	}
 	return plan
 }
 
 // waitingForSupport names the database, or else the need, that a wake waits for.
 // A wake without a schedule, or by the brake, waits for neither.
-func (s *Evaluation) waitingForSupport(namespace string, class *needs.Class, verdict decide.Verdict) string {
-	if s.bySchedule[verdict.Schedule] == nil || verdict.Reason == decide.ReasonBrake {
+func (e *Evaluation) waitingForSupport(namespace string, class *needs.Class, verdict decide.Verdict) string {
+	if e.bySchedule[verdict.Schedule] == nil || verdict.Reason == decide.ReasonBrake {
 		return ""
 	}
 	if verdict.Reason == decide.ReasonInvalidLocal { // its needs are only a guess, which keeps them awake and must hold up nothing
-		return s.WaitingForDatabase(verdict)
+		return e.WaitingForDatabase(verdict)
 	}
-	need, _ := s.waitingForNeed(namespace, class, verdict)
-	return cmp.Or(s.WaitingForDatabase(verdict), need)
+	need, _ := e.waitingForNeed(namespace, class, verdict)
+	return cmp.Or(e.WaitingForDatabase(verdict), need)
 }
 
 // decision is a verdict and the step that follows from it.
@@ -201,19 +202,19 @@ type decision struct {
 	asleep bool
 }
 
-func (s *Evaluation) decide(workload Workload, now time.Time) decision {
-	verdict := s.Verdict(workload.Object, s.Time)
-	if s.Config.Terminating(workload.Namespace) || workload.Target != nil && slices.Contains(s.listing, workload.Target.Kind) {
+func (e *Evaluation) decide(workload Workload, now time.Time) decision {
+	verdict := e.Verdict(workload.Object, e.Time)
+	if e.Config.Terminating(workload.Namespace) || workload.Target != nil && slices.Contains(e.listing, workload.Target.Kind) {
 		return decision{verdict, sleeprule.Step{Memory: workload.Memory}, verdict.Asleep}
 	}
-	want := s.want(workload.Object, verdict, now)
-	return decision{verdict, sleeprule.Next(s.relations.judged(workload.Object), want, workload.Memory, now), want.Asleep}
+	want := e.want(workload.Object, verdict, now)
+	return decision{verdict, sleeprule.Next(e.relations.judged(workload.Object), want, workload.Memory, now), want.Asleep}
 }
 
 // Schedule returns the verdict on a schedule as a whole. One whose own
 // hours ask for sleep is still awake if every one of its workloads is kept so.
-func (s *Evaluation) Schedule(schedule *decide.Schedule) decide.Verdict {
-	verdict, t := s.Config.Schedule(schedule, s.Time), s.bySchedule[schedule.Name]
+func (e *Evaluation) Schedule(schedule *decide.Schedule) decide.Verdict {
+	verdict, t := e.Config.Schedule(schedule, e.Time), e.bySchedule[schedule.Name]
 	if !verdict.Asleep || t.wantedAsleep > 0 || t.keptBy == nil {
 		return verdict
 	}
@@ -224,16 +225,16 @@ func (s *Evaluation) Schedule(schedule *decide.Schedule) decide.Verdict {
 }
 
 // ScheduleProgress returns how far a valid schedule has come, or nil.
-func (s *Evaluation) ScheduleProgress(schedule string) *ScheduleProgress {
-	return s.bySchedule[schedule]
+func (e *Evaluation) ScheduleProgress(schedule string) *ScheduleProgress {
+	return e.bySchedule[schedule]
 }
 
 // Settled reports whether everything that can be done now has been done.
-func (s *Evaluation) Settled() bool {
-	if s.busy > 0 || s.pools == nil || !s.databasesSettled() {
+func (e *Evaluation) Settled() bool {
+	if e.busy > 0 || e.pools == nil || !e.databasesSettled() {
 		return false
 	}
-	return !slices.ContainsFunc(s.pools.Pools, func(pool Pool) bool { return s.poolProgress(pool) != settled && pool.Problem == nil })
+	return !slices.ContainsFunc(e.pools.Pools, func(pool Pool) bool { return e.poolProgress(pool) != settled && pool.Problem == nil })
 }
 
 // Sleeper is a workload that has a saved record.
@@ -252,9 +253,9 @@ type Sleeper struct {
 }
 
 // Sleepers lists the workloads that have a saved record, in order.
-func (s *Evaluation) Sleepers() []Sleeper {
+func (e *Evaluation) Sleepers() []Sleeper {
 	var sleepers []Sleeper
-	for _, workload := range s.Workloads {
+	for _, workload := range e.Workloads {
 		sleeper := Sleeper{Kind: workload.Kind.Kind, Namespace: workload.Namespace, Name: workload.Name}
 		switch {
 		case workload.RecordErr != nil:
@@ -266,7 +267,7 @@ func (s *Evaluation) Sleepers() []Sleeper {
 			if size, ok := workload.AwakeSize(); ok {
 				sleeper.SavedSize = &size
 			}
-			sleeper.RunningPods = s.relations.surplus(workload.Object).pods
+			sleeper.RunningPods = e.relations.surplus(workload.Object).pods
 			if workload.Failure != nil {
 				sleeper.Error = workload.Failure.Message
 			}
@@ -280,8 +281,8 @@ func (s *Evaluation) Sleepers() []Sleeper {
 }
 
 // Find returns the workload that a reference names.
-func (s *Evaluation) Find(ref target.Ref) (Workload, bool) {
-	workloads := s.relations.namespaceResult(ref.Namespace).workloads
+func (e *Evaluation) Find(ref target.Ref) (Workload, bool) {
+	workloads := e.relations.namespaceResult(ref.Namespace).workloads
 	if index := slices.IndexFunc(workloads, func(w Workload) bool { return w.Ref == ref }); index >= 0 {
 		return workloads[index], true
 	}
@@ -294,8 +295,13 @@ func EvaluateOnce(cfg *decide.Config, objects []*sleeprule.Object, now time.Time
 }
 
 // EvaluateListed is Look for a caller who may not list some kinds, or who has read what runs.
-func EvaluateListed(cfg *decide.Config, objects []*sleeprule.Object, forbidden []*sleeprule.Rule, cluster *placement.Cluster, now time.Time) *Evaluation {
-	in := Inputs{Config: cfg, Workloads: make([]Workload, len(objects)), Cluster: cluster, Pools: &Pools{}, Databases: DatabasesInStatus(cfg.Inputs.Schedules)}
+func EvaluateListed(
+	cfg *decide.Config, objects []*sleeprule.Object, forbidden []*sleeprule.Rule, cluster *placement.Cluster, now time.Time,
+) *Evaluation {
+	in := Inputs{
+		Config: cfg, Workloads: make([]Workload, len(objects)), Cluster: cluster, Pools: &Pools{},
+		Databases: DatabasesInStatus(cfg.Inputs.Schedules),
+	}
 	for i, object := range objects {
 		in.Workloads[i].Object = object
 	}

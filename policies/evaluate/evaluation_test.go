@@ -84,7 +84,7 @@ func TestARestartDoesNotRenewATimeout(t *testing.T) {
 	in := Inputs{Config: w, Workloads: []Workload{workload(t, "StatefulSet", false, ""), web}}
 	early := Evaluate(in, morning.Add(time.Minute))
 	if early.Plan(web, morning).Waiting == "" || !early.Next.Equal(morning.Add(2*time.Minute)) {
-		t.Errorf("after a minute, the gate is open or the next look is at %s", early.Next)
+		t.Errorf("after a minute, the write may start or the next look is at %s", early.Next)
 	}
 	if waiting := Evaluate(in, morning.Add(2*time.Minute)).Plan(web, morning).Waiting; waiting != "" {
 		t.Errorf("after the timeout, it waits for %s", waiting)

@@ -14,21 +14,23 @@ import (
 )
 
 // Guards says what the sleep of a pool must not harm, for a drain that happens now.
-func (s *Evaluation) Guards(cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string) placement.Guards {
+func (e *Evaluation) Guards(cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string) placement.Guards {
 	hasNoPods := func(o *sleeprule.Object, _ *placement.Pod) bool {
 		size, sized := o.Size()
 		return o.Record != nil && o.Sleeps() && o.Kind != sleeprule.CronJob && o.Kind != sleeprule.CronWorkflow && (!sized || size == 0)
 	}
-	return s.guards(cluster, self, provider, name, s.Time, hasNoPods)
+	return e.guards(cluster, self, provider, name, e.Time, hasNoPods)
 }
 
 // GuardsAt is Guards for a dry run or a plan, in which the workloads that would sleep at that time still have their pods.
-func (s *Evaluation) GuardsAt(cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string, at time.Time) placement.Guards {
+func (e *Evaluation) GuardsAt(
+	cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string, at time.Time,
+) placement.Guards {
 	verdicts := map[*sleeprule.Object]decide.Verdict{}
 	wouldHaveNoPods := func(o *sleeprule.Object, pod *placement.Pod) bool {
 		verdict, known := verdicts[o]
 		if !known {
-			verdict = s.Verdict(o, at)
+			verdict = e.Verdict(o, at)
 			verdicts[o] = verdict
 		}
 		if o.Kind == sleeprule.CronJob || o.Kind == sleeprule.CronWorkflow { // a run that has begun goes on
@@ -36,11 +38,12 @@ func (s *Evaluation) GuardsAt(cluster *placement.Cluster, self Self, provider v1
 		}
 		return verdict.Asleep && verdict.Size == 0
 	}
-	return s.guards(cluster, self, provider, name, at, wouldHaveNoPods)
+	return e.guards(cluster, self, provider, name, at, wouldHaveNoPods)
 }
 
-func (s *Evaluation) guards(
-	cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string, at time.Time, sleeps func(*sleeprule.Object, *placement.Pod) bool,
+func (e *Evaluation) guards(
+	cluster *placement.Cluster, self Self, provider v1alpha1.Provider, name string,
+	at time.Time, sleeps func(*sleeprule.Object, *placement.Pod) bool,
 ) placement.Guards {
 	chains, standings := map[target.Ref][]*sleeprule.Object{}, map[*placement.Pod]placement.Standing{}
 	standing := func(pod *placement.Pod) placement.Standing {
@@ -49,34 +52,34 @@ func (s *Evaluation) guards(
 		}
 		workload := pod.Workload()
 		if _, known := chains[workload]; !known {
-			chains[workload] = s.above(workload)
+			chains[workload] = e.above(workload)
 		}
-		standings[pod] = s.podStanding(pod, chains[workload], at, sleeps)
+		standings[pod] = e.podStanding(pod, chains[workload], at, sleeps)
 		return standings[pod]
 	}
-	force := s.forces(s.Config.Pool(provider, name, at), provider, name)
-	return placement.Guards{Standing: standing, Essentials: s.essentials(cluster, self), Force: force}
+	force := e.forces(e.Config.Pool(provider, name, at), provider, name)
+	return placement.Guards{Standing: standing, Essentials: e.essentials(cluster, self), Force: force}
 }
 
 // forces reports whether the schedule that decides on a pool drains it whatever runs there.
-func (s *Evaluation) forces(verdict decide.Verdict, provider v1alpha1.Provider, name string) bool {
-	deciding := s.Config.Named(verdict.Schedule)
+func (e *Evaluation) forces(verdict decide.Verdict, provider v1alpha1.Provider, name string) bool {
+	deciding := e.Config.Named(verdict.Schedule)
 	return deciding != nil && deciding.Forces(provider, name)
 }
 
-func (s *Evaluation) podStanding(
+func (e *Evaluation) podStanding(
 	pod *placement.Pod, above []*sleeprule.Object, at time.Time, sleeps func(*sleeprule.Object, *placement.Pod) bool,
 ) (st placement.Standing) {
 	// A pod whose workload is of a kind that has no rule can still be marked, or be in a protected namespace.
 	if len(above) == 0 || pod.Excluded {
-		st.Protected = s.Config.Spares(&target.Object{Ref: pod.Workload(), Excluded: pod.Excluded})
+		st.Protected = e.Config.Spares(&target.Object{Ref: pod.Workload(), Excluded: pod.Excluded})
 	}
 	for _, o := range above {
 		st.Sleeps = st.Sleeps || sleeps(o, pod)
 		st.LosesData = cmp.Or(st.LosesData, o.LosesData)
-		st.Protected = cmp.Or(st.Protected, s.Config.Spares(&o.Object))
+		st.Protected = cmp.Or(st.Protected, e.Config.Spares(&o.Object))
 		// What is kept awake because a sleep would harm it must not be left without a node instead.
-		switch verdict := s.Verdict(o, at); verdict.Reason {
+		switch verdict := e.Verdict(o, at); verdict.Reason {
 		case decide.ReasonVolumes, decide.ReasonCannotSleep, decide.ReasonNoWayBack:
 			st.Protected = cmp.Or(st.Protected, "it cannot sleep: "+verdict.Message)
 		}
@@ -85,12 +88,12 @@ func (s *Evaluation) podStanding(
 }
 
 // above lists the known objects that a pod of this workload comes from: the workload, what owns it, and what sets their size.
-func (s *Evaluation) above(workload target.Ref) (found []*sleeprule.Object) {
+func (e *Evaluation) above(workload target.Ref) (found []*sleeprule.Object) {
 	var climb func(target.Ref)
 	climb = func(ref target.Ref) {
-		w, known := s.Find(ref)
+		w, known := e.Find(ref)
 		if !known {
-			w, known = s.Find(creatorOf(ref))
+			w, known = e.Find(creatorOf(ref))
 		}
 		if !known || slices.Contains(found, w.Object) {
 			return
@@ -99,7 +102,7 @@ func (s *Evaluation) above(workload target.Ref) (found []*sleeprule.Object) {
 		for _, owner := range w.Owners {
 			climb(owner)
 		}
-		if sizeOwner, _ := s.relations.sizeOwner(w.Object); sizeOwner.Name != "" {
+		if sizeOwner, _ := e.relations.sizeOwner(w.Object); sizeOwner.Name != "" {
 			climb(sizeOwner)
 		}
 	}

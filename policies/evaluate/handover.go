@@ -64,17 +64,18 @@ func (l *links) sleepingDriver(ref target.Ref) *sleeprule.Object {
 }
 
 // want adds to a verdict what follows from the objects around a workload.
-func (s *Evaluation) want(o *sleeprule.Object, verdict decide.Verdict, now time.Time) sleeprule.Want {
-	want, n := verdict.Want(), s.relations.namespaceResult(o.Namespace)
-	want.Restoring = len(o.Rule.Kept) > 0 && s.restoring(o, verdict)
-	if driven := s.relations.target(o); driven != nil {
+func (e *Evaluation) want(o *sleeprule.Object, verdict decide.Verdict, now time.Time) sleeprule.Want {
+	want, n := verdict.Want(), e.relations.namespaceResult(o.Namespace)
+	want.Restoring = len(o.Rule.Kept) > 0 && e.restoring(o, verdict)
+	if driven := e.relations.target(o); driven != nil {
 		size, _ := driven.AwakeSize()
 		want.TargetSize = int32(size)
 	}
-	if _, sizeOwner := s.relations.sizeOwner(o); sizeOwner != nil {
+	if _, sizeOwner := e.relations.sizeOwner(o); sizeOwner != nil {
 		// The record stays for as long as the keeper sleeps, or should. It is made just before the keeper's.
-		kept := s.Verdict(sizeOwner.Object, s.Time)
-		sleeps := sizeOwner.Record != nil || kept.Asleep && sleeprule.Next(sizeOwner.Object, kept.Want(), sizeOwner.Memory, now).Action == sleeprule.Sleep
+		kept := e.Verdict(sizeOwner.Object, e.Time)
+		sleeps := sizeOwner.Record != nil ||
+			kept.Asleep && sleeprule.Next(sizeOwner.Object, kept.Want(), sizeOwner.Memory, now).Action == sleeprule.Sleep
 		want.Delegated, want.Asleep = true, kept.Asleep || sizeOwner.Record != nil
 		want.Schedule, want.Size, want.Blocked = kept.Schedule, kept.Size, !scales(sizeOwner.Object) || !kept.Asleep || !sleeps
 	}
@@ -91,26 +92,26 @@ func (s *Evaluation) want(o *sleeprule.Object, verdict decide.Verdict, now time.
 }
 
 // waitingForRelation names the write on another object that must come before a sleep or a wake.
-func (s *Evaluation) waitingForRelation(w Workload, action sleeprule.Action, now time.Time) string {
-	if why := s.waitingForOperator(w.Object, action); why != "" {
+func (e *Evaluation) waitingForRelation(w Workload, action sleeprule.Action, now time.Time) string {
+	if why := e.waitingForOperator(w.Object, action); why != "" {
 		return why
 	}
-	n := s.relations.namespaceResult(w.Namespace)
+	n := e.relations.namespaceResult(w.Namespace)
 	// A target's size is saved on it before its scaler can lower it, or forget it. No wake waits for a failure.
-	if driven := s.relations.target(w.Object); takesRecord(driven) && driven.Record == nil {
+	if driven := e.relations.target(w.Object); takesRecord(driven) && driven.Record == nil {
 		saving := n.targets[driven.Ref]
-		if (saving.Failure == nil || action == sleeprule.Sleep) && s.decide(saving, now).step.Action == sleeprule.Note {
+		if (saving.Failure == nil || action == sleeprule.Sleep) && e.decide(saving, now).step.Action == sleeprule.Note {
 			return "the size of " + driven.String() + " to be saved"
 		}
 	}
 	for _, scaler := range n.scalers[w.Ref] {
 		switch {
-		case scales(scaler.Object) && n.handovers[w.Ref].freeAt.After(s.Time):
+		case scales(scaler.Object) && n.handovers[w.Ref].freeAt.After(e.Time):
 			return scaler.String() + " to let go of it"
 		case !scaler.Rule.Follows || scaler.Rule.TakesOver || scaler.Failure != nil || w.Rule.Follows:
 		default:
 			// An autoscaler's bounds change before its target's size, or the autoscaler would undo that.
-			if next := s.decide(scaler, now).step.Action; next == sleeprule.Sleep || next == sleeprule.Wake {
+			if next := e.decide(scaler, now).step.Action; next == sleeprule.Sleep || next == sleeprule.Wake {
 				return scaler.String()
 			}
 		}

@@ -20,24 +20,24 @@ const (
 const unschedulableTimeout = time.Hour
 
 // JobsUsing lists the running Jobs that could use a database of these schedules.
-func (s *Evaluation) JobsUsing(schedules []*decide.Schedule) []placement.Keep {
-	return s.cluster.RunningJobs(func(pod *placement.Pod) bool {
-		verdict := s.Config.Namespace(pod.Namespace, s.Time)
+func (e *Evaluation) JobsUsing(schedules []*decide.Schedule) []placement.Keep {
+	return e.cluster.RunningJobs(func(pod *placement.Pod) bool {
+		verdict := e.Config.Namespace(pod.Namespace, e.Time)
 		// A dry run has suspended no CronJob, and so sees runs that would never have started.
-		wouldNotRun := s.isDryRun && verdict.Asleep && pod.Created().After(verdict.Since)
-		stuck := pod.Unschedulable && s.Time.Sub(pod.Created()) > unschedulableTimeout
+		wouldNotRun := e.isDryRun && verdict.Asleep && pod.Created().After(verdict.Since)
+		stuck := pod.Unschedulable && e.Time.Sub(pod.Created()) > unschedulableTimeout
 		return !wouldNotRun && !stuck && demand.CouldUse(verdict.Selecting, schedules)
 	})
 }
 
 // spareJobs keeps a database that is up from stopping under a running Job. No Job starts one that has stopped.
-func (s *Evaluation) spareJobs(verdict decide.Verdict) decide.Verdict {
-	if s.cluster == nil || !verdict.Asleep || verdict.Blocked != "" {
+func (e *Evaluation) spareJobs(verdict decide.Verdict) decide.Verdict {
+	if e.cluster == nil || !verdict.Asleep || verdict.Blocked != "" {
 		return verdict
 	}
-	switch jobs := s.JobsUsing(verdict.Selecting); {
-	case s.cluster.Unknown != "":
-		verdict.Asleep, verdict.Reason, verdict.Message = false, ReasonPodsUnknown, "a Job may be using it, and "+s.cluster.Unknown
+	switch jobs := e.JobsUsing(verdict.Selecting); {
+	case e.cluster.Unknown != "":
+		verdict.Asleep, verdict.Reason, verdict.Message = false, ReasonPodsUnknown, "a Job may be using it, and "+e.cluster.Unknown
 	case len(jobs) > 0:
 		verdict.Asleep, verdict.Reason, verdict.Message = false, ReasonRunningJob, jobs[0].Message
 	}
@@ -45,15 +45,15 @@ func (s *Evaluation) spareJobs(verdict decide.Verdict) decide.Verdict {
 }
 
 // WaitsForPods reports whether a change of the pods alone could change a verdict.
-func (s *Evaluation) WaitsForPods() bool {
+func (e *Evaluation) WaitsForPods() bool {
 	sleeps := func(pool Pool) bool { return pool.Status.Phase == v1alpha1.PhaseAsleep }
-	if len(s.stranded) > 0 || s.pools != nil && slices.ContainsFunc(s.pools.Pools, sleeps) {
+	if len(e.stranded) > 0 || e.pools != nil && slices.ContainsFunc(e.pools.Pools, sleeps) {
 		return true
 	}
-	for _, verdict := range s.databases.verdicts {
+	for _, verdict := range e.databases.verdicts {
 		if verdict.Reason == ReasonRunningJob {
 			return true
 		}
 	}
-	return s.dryRun != nil && s.dryRun.WaitsForPods()
+	return e.dryRun != nil && e.dryRun.WaitsForPods()
 }

@@ -44,9 +44,9 @@ type recovery struct {
 	late bool
 }
 
-func (s *Evaluation) notReadyProblem(o *sleeprule.Object) v1alpha1.Problem {
-	message := "it was woken, but is not ready: " + s.NotReady(o)
-	if trouble, found := s.podTrouble(o); found {
+func (e *Evaluation) notReadyProblem(o *sleeprule.Object) v1alpha1.Problem {
+	message := "it was woken, but is not ready: " + e.NotReady(o)
+	if trouble, found := e.podTrouble(o); found {
 		message += ": " + trouble.Words
 	}
 	return v1alpha1.Problem{Object: o.String(), Reason: reasonNotReady, Message: message}
@@ -94,8 +94,8 @@ func (f finder) earlierLag(o *sleeprule.Object, waking bool) (lag, bool) {
 }
 
 // Recovering reports whether a workload is being woken, or was woken and has not been ready since.
-func (s *Evaluation) Recovering(o *sleeprule.Object) bool {
-	return s != nil && s.relations.namespaceResult(o.Namespace).lags[o.Ref].waking
+func (e *Evaluation) Recovering(o *sleeprule.Object) bool {
+	return e != nil && e.relations.namespaceResult(o.Namespace).lags[o.Ref].waking
 }
 
 // passed reports whether a time has come, and asks for an evaluation at it if not.
@@ -116,7 +116,9 @@ func (f finder) followSleep(w Workload, step sleeprule.Step, t *ScheduleProgress
 		return standing{asleep: true}
 	}
 	problem := func(warning bool) *v1alpha1.Problem {
-		return &v1alpha1.Problem{Object: w.String(), Reason: reasonStillRunning, Message: "it was put to sleep, but " + left.cause, Warning: warning}
+		return &v1alpha1.Problem{
+			Object: w.String(), Reason: reasonStillRunning, Message: "it was put to sleep, but " + left.cause, Warning: warning,
+		}
 	}
 	l, known := f.earlierLag(w.Object, false)
 	if !known {

@@ -59,14 +59,14 @@ type finder struct {
 	earlierAt time.Time
 }
 
-func (s *Evaluation) find(n *namespaceResult, previous time.Time) {
+func (e *Evaluation) find(n *namespaceResult, previous time.Time) {
 	n.namespaceCounts = &namespaceCounts{demand: demand.New(), next: n.freeAt}
-	f := finder{s, n.namespaceCounts, n.before.lags, previous}
+	f := finder{e, n.namespaceCounts, n.before.lags, previous}
 	for i, workload := range n.workloads {
-		if !s.isCounted(workload) {
+		if !e.isCounted(workload) {
 			continue
 		}
-		d := s.decide(workload, s.Time)
+		d := e.decide(workload, e.Time)
 		step := d.step
 		f.count(workload, d)
 		n.demand.Add(workload.Object, d.verdict)
@@ -88,16 +88,16 @@ func (s *Evaluation) find(n *namespaceResult, previous time.Time) {
 	f.countOwners(n.workloads)
 	f.countDryRuns(n.workloads)
 	// The verdicts on what is needed have in their Until the next edge of any need.
-	n.expiry = window.Soonest(window.Soonest(n.holds.Until, n.next), window.Soonest(n.expiry, s.needsEdge(n)))
+	n.expiry = window.Soonest(window.Soonest(n.holds.Until, n.next), window.Soonest(n.expiry, e.needsEdge(n)))
 }
 
 // needsEdge is the next time at which the clock can change what is needed in a result, or zero.
-func (s *Evaluation) needsEdge(n *namespaceResult) (edge time.Time) {
+func (e *Evaluation) needsEdge(n *namespaceResult) (edge time.Time) {
 	if n.needs.IsNeeded() {
-		edge = s.dependencies.now.Until()
+		edge = e.dependencies.now.Until()
 	}
 	if n.dryNeeds.IsNeeded() {
-		edge = window.Soonest(edge, s.dryRun.dependencies.now.Until())
+		edge = window.Soonest(edge, e.dryRun.dependencies.now.Until())
 	}
 	return edge
 }
@@ -107,7 +107,8 @@ func (f finder) noteWake(w Workload, verdict decide.Verdict) int {
 	class := f.classOf(w.Object)
 	place := slices.IndexFunc(f.wakes, func(other dueWake) bool {
 		v := &other.verdict
-		return other.class == class && v.Schedule == verdict.Schedule && v.Since.Equal(verdict.Since) && slices.Equal(v.Selecting, verdict.Selecting)
+		return other.class == class && v.Schedule == verdict.Schedule && v.Since.Equal(verdict.Since) &&
+			slices.Equal(v.Selecting, verdict.Selecting)
 	})
 	if place < 0 {
 		place, f.wakes = len(f.wakes), append(f.wakes, dueWake{class, verdict})
@@ -132,43 +133,43 @@ func (f finder) report(schedule *decide.Schedule, problem v1alpha1.Problem) {
 }
 
 // add takes a result's counts into the evaluation.
-func (s *Evaluation) add(n *namespaceResult) {
+func (e *Evaluation) add(n *namespaceResult) {
 	for _, own := range n.shares {
-		s.bySchedule[own.schedule.Name].add(n.namespace, own)
+		e.bySchedule[own.schedule.Name].add(n.namespace, own)
 	}
-	s.dependencies.add(n.progress)
-	s.busy, s.Next = s.busy+n.busy, window.Soonest(s.Next, n.next)
+	e.dependencies.add(n.progress)
+	e.busy, e.Next = e.busy+n.busy, window.Soonest(e.Next, n.next)
 	// A hold elsewhere may have brought an earlier edge since the counts were made.
-	edge := s.needsEdge(n)
-	s.demand.Merge(n.demand, edge)
-	if s.dryRun != nil {
-		s.dryRun.demand.Merge(n.dryDemand, edge)
+	edge := e.needsEdge(n)
+	e.demand.Merge(n.demand, edge)
+	if e.dryRun != nil {
+		e.dryRun.demand.Merge(n.dryDemand, edge)
 	}
 	if n.state != nil {
 		state := *n.state
 		if state.awake > 0 {
 			state.until = window.Soonest(state.until, edge)
 		}
-		s.namespaces[n.namespace] = &state
+		e.namespaces[n.namespace] = &state
 	}
 }
 
 // listDue fills Due. It comes last, since what holds a wake back may be in any result.
-func (s *Evaluation) listDue() {
+func (e *Evaluation) listDue() {
 	size := 0
-	for i := range s.results {
-		size += len(s.results[i].due)
+	for i := range e.results {
+		size += len(e.results[i].due)
 	}
-	s.Due = slices.Grow(s.Due, size)
+	e.Due = slices.Grow(e.Due, size)
 	var heldBack []bool
-	for i := range s.results {
-		n := &s.results[i]
+	for i := range e.results {
+		n := &e.results[i]
 		heldBack = heldBack[:0]
 		for _, wake := range n.wakes {
-			heldBack = append(heldBack, s.waitingForSupport(n.namespace, wake.class, wake.verdict) != "")
+			heldBack = append(heldBack, e.waitingForSupport(n.namespace, wake.class, wake.verdict) != "")
 		}
 		for _, due := range n.due {
-			s.Due = append(s.Due, Due{&n.workloads[due.index], due.action, due.wake != noWake && heldBack[due.wake]})
+			e.Due = append(e.Due, Due{&n.workloads[due.index], due.action, due.wake != noWake && heldBack[due.wake]})
 		}
 	}
 }

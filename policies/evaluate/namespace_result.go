@@ -47,10 +47,10 @@ func (r relations) namespaceResult(namespace string) *namespaceResult {
 }
 
 // split gives each namespace a result, in order.
-func (s *Evaluation) split(previous *Evaluation) {
+func (e *Evaluation) split(previous *Evaluation) {
 	byNamespace := func(a, b Workload) int { return cmp.Compare(a.Namespace, b.Namespace) }
-	s.results = make([]namespaceResult, 0, len(previous.results))
-	for rest := s.Workloads; len(rest) > 0; {
+	e.results = make([]namespaceResult, 0, len(previous.results))
+	for rest := e.Workloads; len(rest) > 0; {
 		namespace := rest[0].Namespace
 		before, size := previous.relations.namespaceResult(namespace), 1
 		// Most namespaces are as they were, which shows without a look into their objects.
@@ -62,70 +62,70 @@ func (s *Evaluation) split(previous *Evaluation) {
 			same = false
 		}
 		if size < len(rest) && rest[size].Namespace < namespace {
-			s.Workloads = slices.SortedStableFunc(slices.Values(s.Workloads), byNamespace)
-			s.split(previous)
+			e.Workloads = slices.SortedStableFunc(slices.Values(e.Workloads), byNamespace)
+			e.split(previous)
 			return
 		}
 		next := namespaceResult{namespace: namespace, workloads: rest[:size], before: before}
 		if same {
 			next.namespaceLinks, next.namespaceCounts = before.namespaceLinks, before.namespaceCounts
 		}
-		s.results, rest = append(s.results, next), rest[size:]
+		e.results, rest = append(e.results, next), rest[size:]
 	}
-	s.relations.results = make(map[string]*namespaceResult, len(s.results))
-	for i := range s.results {
-		s.relations.results[s.results[i].namespace] = &s.results[i]
+	e.relations.results = make(map[string]*namespaceResult, len(e.results))
+	for i := range e.results {
+		e.relations.results[e.results[i].namespace] = &e.results[i]
 	}
 }
 
 // linkNamespaces gives each result its links, and joins those in the graphs of needs.
-func (s *Evaluation) linkNamespaces(wakers *Wakers, previous *Evaluation) {
-	sameKinds := slices.Equal(s.listing, previous.listing) && slices.Equal(s.relations.unknown, previous.relations.unknown) &&
-		maps.Equal(s.anchors, previous.anchors)
-	targets, dryTargets := needs.TargetsOf(s.Config), needs.TargetsOf(s.Config.DryRun)
+func (e *Evaluation) linkNamespaces(wakers *Wakers, previous *Evaluation) {
+	sameKinds := slices.Equal(e.listing, previous.listing) && slices.Equal(e.relations.unknown, previous.relations.unknown) &&
+		maps.Equal(e.anchors, previous.anchors)
+	targets, dryTargets := needs.TargetsOf(e.Config), needs.TargetsOf(e.Config.DryRun)
 	var parts, dryParts []*needs.Part
-	for i := range s.results {
-		n := &s.results[i]
-		configKey := s.Config.NamespaceConfigKey(n.namespace)
-		if n.namespaceLinks == nil || !sameKinds || n.configKey != configKey || !(window.Spans{n.holds}).Contains(s.Time) ||
+	for i := range e.results {
+		n := &e.results[i]
+		configKey := e.Config.NamespaceConfigKey(n.namespace)
+		if n.namespaceLinks == nil || !sameKinds || n.configKey != configKey || !(window.Spans{n.holds}).Contains(e.Time) ||
 			!wakers.agree(n.cleared) || !targets.Fit(n.namespace, n.needs) || !dryTargets.Fit(n.namespace, n.dryNeeds) {
-			until := window.Soonest(s.Time.Add(maxReuse), s.Config.NextEdgeIn(n.namespace, s.Time))
-			n.namespaceLinks, n.namespaceCounts = &namespaceLinks{configKey: configKey, holds: window.Span{From: s.Time, Until: until}}, nil
-			n.link(s.Time)
-			s.findMissedBackups(n)
-			s.findDoubts(n, wakers)
-			list := func() []needs.Workload { return s.needable(n) }
-			n.needs = targets.NewPart(s.Config, n.namespace, list, s.Time)
-			n.dryNeeds = dryTargets.NewPart(s.Config.DryRun, n.namespace, list, s.Time)
+			until := window.Soonest(e.Time.Add(maxReuse), e.Config.NextEdgeIn(n.namespace, e.Time))
+			n.namespaceLinks, n.namespaceCounts = &namespaceLinks{configKey: configKey, holds: window.Span{From: e.Time, Until: until}}, nil
+			n.link(e.Time)
+			e.findMissedBackups(n)
+			e.findDoubts(n, wakers)
+			list := func() []needs.Workload { return e.needable(n) }
+			n.needs = targets.NewPart(e.Config, n.namespace, list, e.Time)
+			n.dryNeeds = dryTargets.NewPart(e.Config.DryRun, n.namespace, list, e.Time)
 		}
 		parts, dryParts = append(parts, n.needs), append(dryParts, n.dryNeeds)
 	}
-	s.findDependencies(targets, parts)
-	if d := previous.dependencies; d != nil && d.graph.Same(s.dependencies.graph) {
-		s.dependencies.forecast = d.forecast
+	e.findDependencies(targets, parts)
+	if d := previous.dependencies; d != nil && d.graph.Same(e.dependencies.graph) {
+		e.dependencies.forecast = d.forecast
 	}
-	if s.Config.DryRun != nil {
-		s.dryRun = s.newDryRun()
-		s.dryRun.findDependencies(dryTargets, dryParts)
+	if e.Config.DryRun != nil {
+		e.dryRun = e.newDryRun()
+		e.dryRun.findDependencies(dryTargets, dryParts)
 	}
 }
 
 // findAll gives each result its counts, and adds them up.
-func (s *Evaluation) findAll(previous *Evaluation) {
-	for i := range s.results {
-		n := &s.results[i]
-		if !s.reusesCounts(n, previous) {
-			s.find(n, previous.Time)
+func (e *Evaluation) findAll(previous *Evaluation) {
+	for i := range e.results {
+		n := &e.results[i]
+		if !e.reusesCounts(n, previous) {
+			e.find(n, previous.Time)
 		}
 		n.before = nil
 	}
-	for i := range s.results {
-		s.add(&s.results[i])
+	for i := range e.results {
+		e.add(&e.results[i])
 	}
 }
 
-func (s *Evaluation) reusesCounts(n *namespaceResult, previous *Evaluation) bool {
-	return n.namespaceCounts != nil && s.Time.Before(n.expiry) && (s.namespaces == nil) == (previous.namespaces == nil) &&
-		s.dependencies.now.SameIn(n.needs, previous.dependencies.now) &&
-		(s.dryRun == nil || s.dryRun.dependencies.now.SameIn(n.dryNeeds, previous.dryRun.dependencies.now))
+func (e *Evaluation) reusesCounts(n *namespaceResult, previous *Evaluation) bool {
+	return n.namespaceCounts != nil && e.Time.Before(n.expiry) && (e.namespaces == nil) == (previous.namespaces == nil) &&
+		e.dependencies.now.SameIn(n.needs, previous.dependencies.now) &&
+		(e.dryRun == nil || e.dryRun.dependencies.now.SameIn(n.dryNeeds, previous.dryRun.dependencies.now))
 }

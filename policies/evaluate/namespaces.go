@@ -30,9 +30,9 @@ type namespaceState struct {
 	wake    hooks.Wake
 }
 
-func (s *Evaluation) startNamespaces() {
-	if len(s.Config.MessageHooks()) > 0 {
-		s.namespaces = map[string]*namespaceState{}
+func (e *Evaluation) startNamespaces() {
+	if len(e.Config.MessageHooks()) > 0 {
+		e.namespaces = map[string]*namespaceState{}
 	}
 }
 
@@ -65,49 +65,49 @@ func isScheduled(w Workload, verdict decide.Verdict) bool {
 }
 
 // finishNamespaces starts, carries on or ends each namespace's wake.
-func (s *Evaluation) finishNamespaces(previous *Evaluation) {
-	for name, n := range s.namespaces {
+func (e *Evaluation) finishNamespaces(previous *Evaluation) {
+	for name, n := range e.namespaces {
 		before := &namespaceState{}
 		if previous != nil && previous.namespaces[name] != nil {
 			before = previous.namespaces[name]
 		}
 		switch n.wake = before.wake; {
 		case len(n.waking) > 0 && !n.wake.UnderWay():
-			n.wake = hooks.Wake{Started: s.Time, Resumed: !n.writing}
-		case len(n.waking) > 0 || s.isUnknown(name):
+			n.wake = hooks.Wake{Started: e.Time, Resumed: !n.writing}
+		case len(n.waking) > 0 || e.isUnknown(name):
 		case n.wake.UnderWay():
-			n.wake.Ended = s.Time
-			n.wake.Abandoned = slices.ContainsFunc(before.waking, func(w Workload) bool { return s.Verdict(w.Object, s.Time).Asleep })
-		case s.Time.Sub(n.wake.Ended) > wakeMemory:
+			n.wake.Ended = e.Time
+			n.wake.Abandoned = slices.ContainsFunc(before.waking, func(w Workload) bool { return e.Verdict(w.Object, e.Time).Asleep })
+		case e.Time.Sub(n.wake.Ended) > wakeMemory:
 			n.wake = hooks.Wake{}
 		}
 	}
 }
 
 // isUnknown is true while some of a namespace's workloads may be missing from the evaluation.
-func (s *Evaluation) isUnknown(namespace string) bool {
-	return slices.ContainsFunc(s.Config.Reaching(namespace), func(schedule *decide.Schedule) bool {
-		return s.bySchedule[schedule.Name].listing || s.bySchedule[schedule.Name].Unknown
+func (e *Evaluation) isUnknown(namespace string) bool {
+	return slices.ContainsFunc(e.Config.Reaching(namespace), func(schedule *decide.Schedule) bool {
+		return e.bySchedule[schedule.Name].listing || e.bySchedule[schedule.Name].Unknown
 	})
 }
 
 // Audience returns the namespaces that a hook speaks of, as they stand at now, which is no earlier than the evaluation.
-func (s *Evaluation) Audience(hook decide.MessageHook, now time.Time) hooks.Audience {
-	audience := hooks.Audience{MaxOverride: s.Config.Limits.MaxOverride}
+func (e *Evaluation) Audience(hook decide.MessageHook, now time.Time) hooks.Audience {
+	audience := hooks.Audience{MaxOverride: e.Config.Limits.MaxOverride}
 	// A namespace whose workloads are all unknown has no state, and must not pass for one that is gone.
 	for _, schedule := range hook.Schedules {
-		audience.Unknown = audience.Unknown || s.bySchedule[schedule.Name].listing || s.bySchedule[schedule.Name].Unknown
+		audience.Unknown = audience.Unknown || e.bySchedule[schedule.Name].listing || e.bySchedule[schedule.Name].Unknown
 	}
 	var sleeps map[string][]hooks.Sleep
 	if hook.At == v1alpha1.HookAtBeforeSleep {
-		sleeps, audience.Next = s.sleepsWithin(now, hooks.Delay(hook.Hook))
+		sleeps, audience.Next = e.sleepsWithin(now, hooks.Delay(hook.Hook))
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.namespaces)) {
-		if n, speaker := s.namespaces[name], s.Config.Speaker(hook, name); speaker != nil {
+	for _, name := range slices.Sorted(maps.Keys(e.namespaces)) {
+		if n, speaker := e.namespaces[name], e.Config.Speaker(hook, name); speaker != nil {
 			audience.Namespaces = append(audience.Namespaces, hooks.Namespace{
-				Name: name, Team: s.Config.Team(name), Schedule: speaker.Name, Reason: string(n.reason), Unknown: s.isUnknown(name),
+				Name: name, Team: e.Config.Team(name), Schedule: speaker.Name, Reason: string(n.reason), Unknown: e.isUnknown(name),
 				Awake: n.awake, Asleep: n.asleep, Excused: n.excused, Unready: len(n.waking) + len(n.unready),
-				Sleeps: sleeps[name], Wake: n.wake, Causes: func() []string { return s.causes(name) },
+				Sleeps: sleeps[name], Wake: n.wake, Causes: func() []string { return e.causes(name) },
 			})
 		}
 	}
@@ -115,27 +115,27 @@ func (s *Evaluation) Audience(hook decide.MessageHook, now time.Time) hooks.Audi
 }
 
 // sleepsWithin returns, by namespace, the sleeps of which a warning is due now. next is when another can be.
-func (s *Evaluation) sleepsWithin(now time.Time, before time.Duration) (sleeps map[string][]hooks.Sleep, next time.Time) {
+func (e *Evaluation) sleepsWithin(now time.Time, before time.Duration) (sleeps map[string][]hooks.Sleep, next time.Time) {
 	sleeps = map[string][]hooks.Sleep{}
 	horizon := now.Add(before)
 	var near []Workload
-	for name, n := range s.namespaces {
+	for name, n := range e.namespaces {
 		if n.until.After(horizon) {
 			next = window.Soonest(next, n.until.Add(-before))
 		} else if !n.until.IsZero() {
-			near = append(near, s.relations.namespaceResult(name).workloads...)
+			near = append(near, e.relations.namespaceResult(name).workloads...)
 		}
 	}
 	for _, w := range near {
-		verdict := s.Verdict(w.Object, s.Time)
-		for s.isCounted(w) && isScheduled(w, verdict) && !verdict.Asleep && !verdict.Until.IsZero() {
+		verdict := e.Verdict(w.Object, e.Time)
+		for e.isCounted(w) && isScheduled(w, verdict) && !verdict.Asleep && !verdict.Until.IsZero() {
 			last, at := verdict, verdict.Until
 			if at.After(horizon) {
 				next = window.Soonest(next, at.Add(-before))
 				break
 			}
-			verdict = s.Verdict(w.Object, at)
-			switch due := at.Add(-witness.Notice(s.Config, verdict, before)); {
+			verdict = e.Verdict(w.Object, at)
+			switch due := at.Add(-witness.Notice(e.Config, verdict, before)); {
 			case !verdict.Asleep || !at.After(now):
 			case due.After(now):
 				next = window.Soonest(next, due)
@@ -183,10 +183,10 @@ func holdEnding(verdict decide.Verdict, at time.Time) *decide.Override {
 }
 
 // causes says what keeps a namespace's wake from ending, the likeliest roots first.
-func (s *Evaluation) causes(namespace string) []string {
-	n := s.namespaces[namespace]
+func (e *Evaluation) causes(namespace string) []string {
+	n := e.namespaces[namespace]
 	if len(n.waking) > 0 {
-		return s.lateWake(namespace, n.waking)
+		return e.lateWake(namespace, n.waking)
 	}
-	return s.lateWake(namespace, n.unready)
+	return e.lateWake(namespace, n.unready)
 }

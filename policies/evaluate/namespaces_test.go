@@ -19,7 +19,7 @@ const warningNights = `schedule nights {windows: [{sleep: "20:00", wake: "07:00"
 // warnings plays the hours from 18:00 to midnight, and looks only when an evaluation or a round asks for it.
 func warnings(c *company) string {
 	var sent []string
-	ledgers := map[string]hooks.SentMessages{}
+	sentBy := map[string]hooks.SentMessages{}
 	for now := wednesday(18); now.Before(wednesday(24)); {
 		s := c.at(now)
 		next := wednesday(24)
@@ -30,12 +30,12 @@ func warnings(c *company) string {
 		}
 		ask(s.Next)
 		for key, hook := range s.Config.MessageHooks() {
-			round := hooks.Messages(hook.Hook, ledgers[key], s.Audience(hook, now), "", now)
+			round := hooks.Messages(hook.Hook, sentBy[key], s.Audience(hook, now), "", now)
 			for _, m := range round.Due {
 				round.Claim(m)
 				sent = append(sent, fmt.Sprintf("%s %s:%d", now.Format("15:04"), m.Namespace, m.Workloads))
 			}
-			ledgers[key] = round.SentMessages
+			sentBy[key] = round.SentMessages
 			ask(round.Next)
 		}
 		now = next
@@ -118,7 +118,7 @@ func BenchmarkWarningsFor1000Namespaces(b *testing.B) {
 		c.add(&testing.T{}, fmt.Sprintf("up dev-%d/web-%d", i%1000, i))
 	}
 	s := c.at(wednesday(20).Add(-time.Minute))
-	b.Run("survey", func(b *testing.B) {
+	b.Run("all", func(b *testing.B) {
 		for b.Loop() {
 			evaluate.Evaluate(evaluate.Inputs{Config: s.Config, Workloads: s.Workloads, Previous: s}, s.Time)
 		}

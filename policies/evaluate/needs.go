@@ -33,24 +33,24 @@ type dependencies struct {
 type needProgress struct{ unready, late, running int }
 
 // serves reports whether an awake workload is ready enough for those that need it: one pod will do, for each workload behind it too.
-func (s *Evaluation) serves(o *sleeprule.Object) bool {
+func (e *Evaluation) serves(o *sleeprule.Object) bool {
 	hasPod := func(o *sleeprule.Object) bool { return o.Pods.Ready > 0 && !o.Pods.Stale }
-	scaled := s.relations.scaled(o)
+	scaled := e.relations.scaled(o)
 	if scaled.Record != nil || !o.Rule.Operated {
 		return scaled.Record == nil && (scaled.Ready || hasPod(scaled))
 	}
 	serving := hasPod(o)
-	for _, behind := range s.relations.behind(o) {
+	for _, behind := range e.relations.behind(o) {
 		if behind.Rule.ReadyPods != "" && !behind.Ready && !hasPod(behind) {
 			return false
 		}
 		serving = serving || hasPod(behind)
 	}
-	return serving || s.ready(o)
+	return serving || e.ready(o)
 }
 
-func (s *Evaluation) progressOf(w Workload, step sleeprule.Step, pods standing) (p needProgress) {
-	if pods.unready && (step.Action == sleeprule.Wake || !s.serves(w.Object)) {
+func (e *Evaluation) progressOf(w Workload, step sleeprule.Step, pods standing) (p needProgress) {
+	if pods.unready && (step.Action == sleeprule.Wake || !e.serves(w.Object)) {
 		p.unready = 1
 		if w.Failure != nil || pods.recovery != nil && pods.recovery.late {
 			p.late = 1
@@ -63,10 +63,10 @@ func (s *Evaluation) progressOf(w Workload, step sleeprule.Step, pods standing) 
 }
 
 // needable lists a result's workloads as needs see them.
-func (s *Evaluation) needable(n *namespaceResult) (found []needs.Workload) {
+func (e *Evaluation) needable(n *namespaceResult) (found []needs.Workload) {
 	for _, w := range n.workloads {
 		// An autoscaler goes with its target, and an owned workload with its owner.
-		if !s.isCounted(w) || w.Rule.Follows && s.relations.target(w.Object) != nil {
+		if !e.isCounted(w) || w.Rule.Follows && e.relations.target(w.Object) != nil {
 			continue
 		}
 		matched := needs.Workload{Object: &w.Object.Object, Doubt: n.doubts[w.Ref]}
@@ -78,33 +78,33 @@ func (s *Evaluation) needable(n *namespaceResult) (found []needs.Workload) {
 	return found
 }
 
-func (s *Evaluation) findDependencies(targets needs.Targets, parts []*needs.Part) {
-	graph := needs.New(s.own, targets, parts, s.Time)
-	s.dependencies = &dependencies{
-		graph: graph, now: graph.At(s.Time),
+func (e *Evaluation) findDependencies(targets needs.Targets, parts []*needs.Part) {
+	graph := needs.New(e.own, targets, parts, e.Time)
+	e.dependencies = &dependencies{
+		graph: graph, now: graph.At(e.Time),
 		progress: map[decide.NeedTarget]needProgress{}, forecast: &forecast{},
 	}
 }
 
 // classOf returns the class of the workload whose pods an object stands for.
-func (s *Evaluation) classOf(o *sleeprule.Object) *needs.Class {
-	return s.dependencies.graph.ClassOf(s.relations.scaled(o).Ref)
+func (e *Evaluation) classOf(o *sleeprule.Object) *needs.Class {
+	return e.dependencies.graph.ClassOf(e.relations.scaled(o).Ref)
 }
 
 // wanted is the verdict on a workload with being needed taken in.
-func (s *Evaluation) wanted(o *sleeprule.Object, at time.Time) decide.Verdict {
-	verdict, d := s.neededElsewhere(o, s.own(&o.Object, at), at), s.dependencies
+func (e *Evaluation) wanted(o *sleeprule.Object, at time.Time) decide.Verdict {
+	verdict, d := e.neededElsewhere(o, e.own(&o.Object, at), at), e.dependencies
 	class := d.graph.ClassOf(o.Ref)
 	if !class.IsNeeded() {
 		return verdict
 	}
 	state := d.now
-	if !at.Equal(s.Time) {
+	if !at.Equal(e.Time) {
 		state = d.at(at)
 	}
 	verdict = state.Apply(class, verdict)
 	// What needs it may be among the workloads that are unknown.
-	if verdict.Asleep && verdict.Blocked == "" && slices.ContainsFunc(s.relations.unknown, target.DefaultKinds.Match) {
+	if verdict.Asleep && verdict.Blocked == "" && slices.ContainsFunc(e.relations.unknown, target.DefaultKinds.Match) {
 		verdict.Blocked = "some workloads cannot be listed, and one of them may need it"
 	}
 	return verdict
@@ -163,17 +163,17 @@ func (d *dependencies) add(classes map[*needs.Class]needProgress) {
 }
 
 // Needs lists the needs that wake before a workload.
-func (s *Evaluation) Needs(o *sleeprule.Object) (found []*decide.Need) {
-	for need := range s.dependencies.graph.Before(s.classOf(o)) {
+func (e *Evaluation) Needs(o *sleeprule.Object) (found []*decide.Need) {
+	for need := range e.dependencies.graph.Before(e.classOf(o)) {
 		found = append(found, need)
 	}
 	return found
 }
 
 // Needed lists the workloads that a need matches.
-func (s *Evaluation) Needed(need *decide.Need) (found []Workload) {
-	for _, w := range s.relations.namespaceResult(need.Namespace).workloads {
-		if slices.Contains(s.dependencies.graph.ClassOf(w.Ref).Targets(), need.NeedTarget) {
+func (e *Evaluation) Needed(need *decide.Need) (found []Workload) {
+	for _, w := range e.relations.namespaceResult(need.Namespace).workloads {
+		if slices.Contains(e.dependencies.graph.ClassOf(w.Ref).Targets(), need.NeedTarget) {
 			found = append(found, w)
 		}
 	}
@@ -182,10 +182,10 @@ func (s *Evaluation) Needed(need *decide.Need) (found []Workload) {
 
 // waitingForNeed names the need that a wake waits for, and until when at most. It names no
 // workload, since those who read it may have no right to see the other namespace.
-func (s *Evaluation) waitingForNeed(namespace string, class *needs.Class, verdict decide.Verdict) (string, time.Time) {
-	for need, timeout := range s.dependencies.graph.Before(class) {
-		deadline := window.Latest(s.wakeStart(namespace, verdict), s.heldBackUntil(need.Namespace)).Add(timeout)
-		if s.dependencies.progress[need.NeedTarget].unready > 0 && s.Time.Before(deadline) {
+func (e *Evaluation) waitingForNeed(namespace string, class *needs.Class, verdict decide.Verdict) (string, time.Time) {
+	for need, timeout := range e.dependencies.graph.Before(class) {
+		deadline := window.Latest(e.wakeStart(namespace, verdict), e.heldBackUntil(need.Namespace)).Add(timeout)
+		if e.dependencies.progress[need.NeedTarget].unready > 0 && e.Time.Before(deadline) {
 			return "its need of " + need.String() + " to be ready", deadline
 		}
 	}
@@ -193,9 +193,9 @@ func (s *Evaluation) waitingForNeed(namespace string, class *needs.Class, verdic
 }
 
 // waitingForNeedy keeps a workload up until what needs it has gone to sleep.
-func (s *Evaluation) waitingForNeedy(class *needs.Class) string {
+func (e *Evaluation) waitingForNeedy(class *needs.Class) string {
 	for _, needed := range class.Targets() {
-		if s.dependencies.progress[needed].running > 0 {
+		if e.dependencies.progress[needed].running > 0 {
 			return "the workloads that need it to sleep"
 		}
 	}
@@ -203,27 +203,27 @@ func (s *Evaluation) waitingForNeedy(class *needs.Class) string {
 }
 
 // finishDependencies names the needs that are not met.
-func (s *Evaluation) finishDependencies() {
-	if !s.Config.HasNeeds() {
+func (e *Evaluation) finishDependencies() {
+	if !e.Config.HasNeeds() {
 		return
 	}
-	for _, t := range s.bySchedule {
+	for _, t := range e.bySchedule {
 		if spec := &t.schedule.Source.Spec; !spec.DryRun {
-			t.Problems = append(t.Problems, s.needProblems(t.schedule)...)
+			t.Problems = append(t.Problems, e.needProblems(t.schedule)...)
 		}
 	}
 }
 
-func (s *Evaluation) needProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
-	if schedule.Source.Spec.Disabled || len(s.listing) > 0 || s.Config.Ignored(schedule) != "" {
+func (e *Evaluation) needProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
+	if schedule.Source.Spec.Disabled || len(e.listing) > 0 || e.Config.Ignored(schedule) != "" {
 		return nil
 	}
 	for _, need := range schedule.Needs {
 		var reason, what string
-		switch late := s.dependencies.progress[need.NeedTarget].late; {
-		case !s.Config.Allows(need):
+		switch late := e.dependencies.progress[need.NeedTarget].late; {
+		case !e.Config.Allows(need):
 			continue
-		case !s.dependencies.graph.Matches(need):
+		case !e.dependencies.graph.Matches(need):
 			reason, what = "NeedMatchesNothing", "matches no workload"
 		case late > 0:
 			reason, what = "NeedNotReady", fmt.Sprintf("is late: %d of its workloads should be ready by now", late)

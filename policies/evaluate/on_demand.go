@@ -44,25 +44,25 @@ func (w OnDemandWorkload) IsWokenBy(selector labels.Set) bool {
 func running(o *sleeprule.Object) bool { return o.Record == nil && !o.Idle() }
 
 // mayBeOnDemand is false for an autoscaler that takes its target's verdict.
-func (s *Evaluation) mayBeOnDemand(w Workload) bool {
-	if driven := s.relations.target(w.Object); w.Rule.Follows && driven != nil && driven.Owner == "" {
+func (e *Evaluation) mayBeOnDemand(w Workload) bool {
+	if driven := e.relations.target(w.Object); w.Rule.Follows && driven != nil && driven.Owner == "" {
 		return false
 	}
-	return s.isCounted(w)
+	return e.isCounted(w)
 }
 
-func (s *Evaluation) hasOnDemand(namespace string) bool {
-	return slices.ContainsFunc(s.Config.Reaching(namespace), func(s *decide.Schedule) bool { return s.OnDemand != nil })
+func (e *Evaluation) hasOnDemand(namespace string) bool {
+	return slices.ContainsFunc(e.Config.Reaching(namespace), func(s *decide.Schedule) bool { return s.OnDemand != nil })
 }
 
 // OnDemand lists, by namespace, the workloads whose hours have onDemand. The caller must not change the lists.
-func (s *Evaluation) OnDemand() map[string][]OnDemandWorkload {
-	if !s.Config.HasOnDemand() {
+func (e *Evaluation) OnDemand() map[string][]OnDemandWorkload {
+	if !e.Config.HasOnDemand() {
 		return nil
 	}
 	found := map[string][]OnDemandWorkload{}
-	for i := range s.results {
-		if n := &s.results[i]; len(n.onDemand) > 0 {
+	for i := range e.results {
+		if n := &e.results[i]; len(n.onDemand) > 0 {
 			found[n.namespace] = n.onDemand
 		}
 	}
@@ -86,7 +86,7 @@ func (f finder) findOnDemand(n *namespaceResult) {
 
 // SleepingPods picks, of a namespace's pods, those that go when it falls idle. What is held awake while the rest
 // follows use stays, unless it is among the closing workloads, which are about to be idle too.
-func (s *Evaluation) SleepingPods(
+func (e *Evaluation) SleepingPods(
 	pods []*placement.Pod, workloads []OnDemandWorkload, closing sets.Set[target.Ref],
 ) (sleepers []*placement.Pod) {
 	all, sleeping := sets.New[target.Ref](), closing.Clone()
@@ -100,7 +100,7 @@ func (s *Evaluation) SleepingPods(
 		sleeping = all
 	}
 	for _, pod := range pods {
-		if slices.ContainsFunc(s.above(pod.Workload()), func(o *sleeprule.Object) bool { return sleeping.Has(o.Ref) }) {
+		if slices.ContainsFunc(e.above(pod.Workload()), func(o *sleeprule.Object) bool { return sleeping.Has(o.Ref) }) {
 			sleepers = append(sleepers, pod)
 		}
 	}
@@ -108,14 +108,14 @@ func (s *Evaluation) SleepingPods(
 }
 
 // WakeIsLate reports whether a workload was woken, and has not become ready within its timeout.
-func (s *Evaluation) WakeIsLate(o *sleeprule.Object) bool {
-	l := s.relations.namespaceResult(o.Namespace).lags[o.Ref]
-	return l.waking && !l.deadline.IsZero() && !l.deadline.After(s.Time)
+func (e *Evaluation) WakeIsLate(o *sleeprule.Object) bool {
+	l := e.relations.namespaceResult(o.Namespace).lags[o.Ref]
+	return l.waking && !l.deadline.IsZero() && !l.deadline.After(e.Time)
 }
 
 // SeesAll reports whether every kind that may have sleeping workloads has been listed.
-func (s *Evaluation) SeesAll() bool {
-	return len(s.listing) == 0 && !slices.ContainsFunc(s.relations.unknown, target.DefaultKinds.Match)
+func (e *Evaluation) SeesAll() bool {
+	return len(e.listing) == 0 && !slices.ContainsFunc(e.relations.unknown, target.DefaultKinds.Match)
 }
 
 // clear reports whether a workload may go to sleep for being idle.
@@ -132,21 +132,21 @@ func (w *Wakers) agree(cleared map[target.Ref]bool) bool {
 }
 
 // findDoubts looks only at what is running, so a doubt keeps a namespace awake and never wakes it.
-func (s *Evaluation) findDoubts(n *namespaceResult, wakers *Wakers) {
-	if !s.hasOnDemand(n.namespace) {
+func (e *Evaluation) findDoubts(n *namespaceResult, wakers *Wakers) {
+	if !e.hasOnDemand(n.namespace) {
 		return
 	}
-	unknown := s.Config.Inputs.Use[n.namespace].Unknown
+	unknown := e.Config.Inputs.Use[n.namespace].Unknown
 	why := "a doubt whether namespace " + n.namespace + " is idle: " + cmp.Or(unknown, "that is being checked")
 	var resting []target.Ref
 	for _, w := range n.workloads {
 		switch {
-		case !s.mayBeOnDemand(w) || w.Record != nil:
+		case !e.mayBeOnDemand(w) || w.Record != nil:
 		case !running(w.Object):
 			resting = append(resting, w.Ref)
-		case s.Config.Workload(&w.Object.Object, s.Time).Idle:
+		case e.Config.Workload(&w.Object.Object, e.Time).Idle:
 			put(&n.cleared, w.Ref, wakers.clear(w.Ref))
-			if reason, _ := s.harmBehind(w.Object); reason == "" && (unknown != "" || !n.cleared[w.Ref]) {
+			if reason, _ := e.harmBehind(w.Object); reason == "" && (unknown != "" || !n.cleared[w.Ref]) {
 				put(&n.doubts, w.Ref, why)
 			}
 		}
@@ -160,22 +160,22 @@ func (s *Evaluation) findDoubts(n *namespaceResult, wakers *Wakers) {
 }
 
 // own is the verdict on a workload, needs aside. A doubt is a fact of the present, so no forecast has it.
-func (s *Evaluation) own(o *target.Object, at time.Time) decide.Verdict {
-	verdict := s.Config.Workload(o, at)
-	if verdict.Idle && at.Equal(s.Time) && !s.isDryRun {
-		if why := s.relations.namespaceResult(o.Namespace).doubts[o.Ref]; why != "" {
+func (e *Evaluation) own(o *target.Object, at time.Time) decide.Verdict {
+	verdict := e.Config.Workload(o, at)
+	if verdict.Idle && at.Equal(e.Time) && !e.isDryRun {
+		if why := e.relations.namespaceResult(o.Namespace).doubts[o.Ref]; why != "" {
 			return verdict.UseUnknown(why)
 		}
 	}
 	return verdict
 }
 
-func (s *Evaluation) countOnDemand(wakers *Wakers) {
+func (e *Evaluation) countOnDemand(wakers *Wakers) {
 	if wakers == nil {
 		return
 	}
 	for schedule, problems := range wakers.Problems {
-		if t := s.bySchedule[schedule]; t != nil {
+		if t := e.bySchedule[schedule]; t != nil {
 			t.Problems = append(t.Problems, problems...)
 		}
 	}

@@ -25,16 +25,16 @@ func (f finder) noteTended(w Workload, d decision, pods standing) {
 
 // waitingForTended names an object that must fall asleep before a workload that may be its operator.
 // An operator may watch any namespace, but another namespace's grace period does not keep it up.
-func (s *Evaluation) waitingForTended(o *sleeprule.Object) string {
+func (e *Evaluation) waitingForTended(o *sleeprule.Object) string {
 	if !o.MayBeOperator() {
 		return ""
 	}
-	needy := len(s.Needs(o)) > 0
-	for i := range s.results {
-		for _, t := range s.results[i].tended {
+	needy := len(e.Needs(o)) > 0
+	for i := range e.results {
+		for _, t := range e.results[i].tended {
 			switch {
 			case t.reprieved && t.Namespace != o.Namespace:
-			case t.unwritten && needy && s.waitingForNeedy(s.classOf(t.Object)) != "": // it may be waiting for this very workload
+			case t.unwritten && needy && e.waitingForNeedy(e.classOf(t.Object)) != "": // it may be waiting for this very workload
 			case t.Target != nil && *t.Target == o.Ref:
 			default:
 				return t.String() + " to fall asleep"
@@ -45,9 +45,9 @@ func (s *Evaluation) waitingForTended(o *sleeprule.Object) string {
 }
 
 // waitingForOperator names the work of an operator that must end before a sleep or a wake.
-func (s *Evaluation) waitingForOperator(o *sleeprule.Object, action sleeprule.Action) string {
+func (e *Evaluation) waitingForOperator(o *sleeprule.Object, action sleeprule.Action) string {
 	if action == sleeprule.Wake {
-		return s.waitingForUpkeep(o)
+		return e.waitingForUpkeep(o)
 	}
-	return s.waitingForTended(o)
+	return e.waitingForTended(o)
 }

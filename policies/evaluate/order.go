@@ -19,8 +19,8 @@ const (
 )
 
 // level is the place of a workload in the order. An autoscaler also takes that of scaled, whose pods it stands for.
-func (t *ScheduleProgress) level(o, scaled *sleeprule.Object) int {
-	order := t.schedule.Order
+func (p *ScheduleProgress) level(o, scaled *sleeprule.Object) int {
+	order := p.schedule.Order
 	takes := func(step decide.Step) bool { return step.Takes(&o.Object) || scaled != o && step.Takes(&scaled.Object) }
 	if index := slices.IndexFunc(order, takes); index >= 0 {
 		return index
@@ -33,60 +33,60 @@ func (t *ScheduleProgress) level(o, scaled *sleeprule.Object) int {
 
 // startWake carries the wake's start over from the last evaluation or, after a
 // restart, from status, so that no restart renews a timeout.
-func (t *ScheduleProgress) startWake(in Inputs, now time.Time) {
+func (p *ScheduleProgress) startWake(in Inputs, now time.Time) {
 	if in.Previous != nil {
-		if previous := in.Previous.bySchedule[t.schedule.Name]; previous != nil {
-			t.WakeStartedAt, t.LastWake = previous.WakeStartedAt, previous.LastWake
-			if t.heldBackUntil = previous.heldBackUntil; previous.heldBack {
-				t.heldBackUntil = now
+		if previous := in.Previous.bySchedule[p.schedule.Name]; previous != nil {
+			p.WakeStartedAt, p.LastWake = previous.WakeStartedAt, previous.LastWake
+			if p.heldBackUntil = previous.heldBackUntil; previous.heldBack {
+				p.heldBackUntil = now
 			}
 			if previous.listing {
-				t.resumed = previous.resumed
+				p.resumed = previous.resumed
 			}
 			return
 		}
 	}
-	status := &t.schedule.Source.Status
+	status := &p.schedule.Source.Status
 	if status.WakeStartedAt != nil {
-		t.WakeStartedAt = status.WakeStartedAt.Time
+		p.WakeStartedAt = status.WakeStartedAt.Time
 	}
-	t.resumed = resume(status, !in.Config.Schedule(t.schedule, now).Asleep)
+	p.resumed = resume(status, !in.Config.Schedule(p.schedule, now).Asleep)
 }
 
 // timeout is how long the workloads of a level have to become ready.
-func (t *ScheduleProgress) timeout(level int) time.Duration {
-	if level < len(t.schedule.Order) {
-		return t.schedule.Order[level].Timeout
+func (p *ScheduleProgress) timeout(level int) time.Duration {
+	if level < len(p.schedule.Order) {
+		return p.schedule.Order[level].Timeout
 	}
 	return decide.DefaultStepTimeout
 }
 
 // deadline is when the timeouts of all levels up to this one have run out, for a wake that began at started.
-func (t *ScheduleProgress) deadline(started time.Time, level int) time.Time {
-	deadline := window.Latest(started, t.heldBackUntil)
-	for earlier := range min(level, len(t.schedule.Order)) + 1 {
-		deadline = deadline.Add(t.timeout(earlier))
+func (p *ScheduleProgress) deadline(started time.Time, level int) time.Time {
+	deadline := window.Latest(started, p.heldBackUntil)
+	for earlier := range min(level, len(p.schedule.Order)) + 1 {
+		deadline = deadline.Add(p.timeout(earlier))
 	}
 	return deadline
 }
 
 // nextDeadline is the first deadline after now, or zero.
-func (t *ScheduleProgress) nextDeadline(started, now time.Time) time.Time {
-	for level := range len(t.schedule.Order) + 1 {
-		if deadline := t.deadline(started, level); deadline.After(now) {
+func (p *ScheduleProgress) nextDeadline(started, now time.Time) time.Time {
+	for level := range len(p.schedule.Order) + 1 {
+		if deadline := p.deadline(started, level); deadline.After(now) {
 			return deadline
 		}
 	}
 	return time.Time{}
 }
 
-func (t *ScheduleProgress) nextTimeout(now time.Time) time.Time {
-	if t.WakeStartedAt.IsZero() {
+func (p *ScheduleProgress) nextTimeout(now time.Time) time.Time {
+	if p.WakeStartedAt.IsZero() {
 		return time.Time{}
 	}
-	next := t.nextDeadline(t.WakeStartedAt, now)
+	next := p.nextDeadline(p.WakeStartedAt, now)
 	for _, timeout := range []time.Duration{poolTimeout, DatabaseTimeout} {
-		if deadline := t.WakeStartedAt.Add(timeout); deadline.After(now) {
+		if deadline := p.WakeStartedAt.Add(timeout); deadline.After(now) {
 			next = window.Soonest(next, deadline)
 		}
 	}
@@ -95,21 +95,21 @@ func (t *ScheduleProgress) nextTimeout(now time.Time) time.Time {
 
 // neededPool names a waking pool that the workload's pods could run on, unless
 // another of the schedule's pools could take them now.
-func (t *ScheduleProgress) neededPool(o *sleeprule.Object) string {
+func (p *ScheduleProgress) neededPool(o *sleeprule.Object) string {
 	fits := func(pool Pool) bool {
 		return labels.ValidatedSetSelector(o.NodeSelector).Matches(labels.Set(pool.Template.Labels))
 	}
-	if index := slices.IndexFunc(t.wakingPools, fits); index >= 0 && !slices.ContainsFunc(t.upPools, fits) {
-		return t.wakingPools[index].Status.Name
+	if index := slices.IndexFunc(p.wakingPools, fits); index >= 0 && !slices.ContainsFunc(p.upPools, fits) {
+		return p.wakingPools[index].Status.Name
 	}
 	return ""
 }
 
-func (t *ScheduleProgress) notePoolForWakes(pool Pool, progress progress) {
+func (p *ScheduleProgress) notePoolForWakes(pool Pool, progress progress) {
 	switch {
 	case progress == waking && pool.Problem == nil:
-		t.wakingPools = append(t.wakingPools, pool)
+		p.wakingPools = append(p.wakingPools, pool)
 	case pool.Status.Phase == v1alpha1.PhaseAwake && pool.Problem == nil:
-		t.upPools = append(t.upPools, pool)
+		p.upPools = append(p.upPools, pool)
 	}
 }

@@ -14,14 +14,15 @@ import (
 const reasonNoRule = "NoRule"
 
 // ownerWithoutRule returns the operator's object that a workload belongs to, if no rule can put that to sleep.
-func (s *Evaluation) ownerWithoutRule(o *sleeprule.Object) (target.Ref, bool) {
+func (e *Evaluation) ownerWithoutRule(o *sleeprule.Object) (target.Ref, bool) {
 	owner, owned := o.Controller()
 	// A CRD's group has a dot.
-	if !owned || !strings.Contains(owner.Kind.Group, ".") || sleeprule.Find(s.Config.Limits.Rules, owner.Kind) != nil || sleeprule.Find(sleeprule.Optional(), owner.Kind) != nil {
+	if !owned || !strings.Contains(owner.Kind.Group, ".") || sleeprule.Find(e.Config.Limits.Rules, owner.Kind) != nil ||
+		sleeprule.Find(sleeprule.Optional(), owner.Kind) != nil {
 		return owner, false
 	}
 	wrapper, wrapped := sleeprule.Wrapper(owner)
-	return owner, !wrapped || s.relations.namespaceResult(o.Namespace).operated[wrapper].Object == nil
+	return owner, !wrapped || e.relations.namespaceResult(o.Namespace).operated[wrapper].Object == nil
 }
 
 // advice says what to do about an owner that has no rule.
@@ -29,13 +30,15 @@ func advice(owner target.Ref) string {
 	if refusal, refused := sleeprule.Refused(target.Kinds{owner.Kind.String()}); refused {
 		return refusal.String()
 	}
-	return fmt.Sprintf("%s has no rule. Find the field with which its operator stops the pods and keeps the data, add the kind to the schedule's kinds, "+
-		"and start from this in a TurndownPolicy: kinds: [{group: %s, kind: %s, set: {/spec/replicas: 0}}]", owner.Kind, owner.Kind.Group, owner.Kind.Kind)
+	return fmt.Sprintf(
+		"%s has no rule. Find the field with which its operator stops the pods and keeps the data, add the kind to the schedule's kinds, "+
+			"and start from this in a TurndownPolicy: kinds: [{group: %s, kind: %s, set: {/spec/replicas: 0}}]",
+		owner.Kind, owner.Kind.Group, owner.Kind.Kind)
 }
 
 // withOwnerAdvice completes the verdict on a workload whose owner cannot simply be selected.
-func (s *Evaluation) withOwnerAdvice(o *sleeprule.Object, verdict decide.Verdict) decide.Verdict {
-	if owner, ok := s.ownerWithoutRule(o); ok && verdict.Message == target.OwnedBy(o.Owner) {
+func (e *Evaluation) withOwnerAdvice(o *sleeprule.Object, verdict decide.Verdict) decide.Verdict {
+	if owner, ok := e.ownerWithoutRule(o); ok && verdict.Message == target.OwnedBy(o.Owner) {
 		verdict.Message = "it is owned by " + o.Owner + ", and " + advice(owner)
 	}
 	return verdict
@@ -62,7 +65,9 @@ func (f finder) countOwners(workloads []Workload) {
 		for _, schedule := range verdict.Selecting {
 			if !verdict.Protected() && !slices.Contains(named[owner], schedule) {
 				named[owner] = append(named[owner], schedule)
-				f.report(schedule, v1alpha1.Problem{Object: owner.String(), Reason: reasonNoRule, Message: "its workloads stay awake: " + advice(owner), Warning: true})
+				f.report(schedule, v1alpha1.Problem{
+					Object: owner.String(), Reason: reasonNoRule, Message: "its workloads stay awake: " + advice(owner), Warning: true,
+				})
 			}
 		}
 	}

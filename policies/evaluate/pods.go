@@ -68,7 +68,10 @@ func (r relations) surplus(o *sleeprule.Object) surplus {
 		if size, _ := driven.Size(); size == 0 {
 			return surplus{}
 		}
-		return surplus{pods: driven.Pods.Running, meant: true, cause: fmt.Sprintf("its owner has paused it with %s at size %d, which turndown leaves as it is", driven, left)}
+		return surplus{
+			pods: driven.Pods.Running, meant: true,
+			cause: fmt.Sprintf("its owner has paused it with %s at size %d, which turndown leaves as it is", driven, left),
+		}
 	case driven != nil && scales(o):
 		found := surplusOf(driven, left, "see whether KEDA runs, and whether something else sets that size")
 		found.meant = found.pods == 0
@@ -161,25 +164,25 @@ func (r relations) judged(o *sleeprule.Object) *sleeprule.Object {
 }
 
 // ready is NotReady without the words, which an evaluation of a large cluster has no time for.
-func (s *Evaluation) ready(o *sleeprule.Object) bool {
+func (e *Evaluation) ready(o *sleeprule.Object) bool {
 	if o.Target == nil && !o.Rule.Operated {
 		return o.Ready
 	}
-	return s.NotReady(o) == ""
+	return e.NotReady(o) == ""
 }
 
 // NotReady says why the pods of an awake workload are not all back, or nothing.
 // It takes in those of a ScaledObject's target, and of the workloads behind an operator's object.
-func (s *Evaluation) NotReady(o *sleeprule.Object) string {
-	if scaled := s.relations.scaled(o); scaled != o && scaled.Record != nil {
+func (e *Evaluation) NotReady(o *sleeprule.Object) string {
+	if scaled := e.relations.scaled(o); scaled != o && scaled.Record != nil {
 		return scaled.String() + " does not have its size back"
 	}
-	return s.relations.missing(o)
+	return e.relations.missing(o)
 }
 
 // StillRunning says what is left of the pods of a workload that is at its sleeping values, or
 // nothing. It is final if they are not expected to stop.
-func (s *Evaluation) StillRunning(o *sleeprule.Object) (cause string, final bool) {
-	found := s.relations.surplus(o)
+func (e *Evaluation) StillRunning(o *sleeprule.Object) (cause string, final bool) {
+	found := e.relations.surplus(o)
 	return found.cause, found.meant
 }

@@ -66,52 +66,52 @@ type Forecast struct {
 
 // Pool returns what a node pool should be. Pools sleep last: while workloads
 // of its own schedules are still on their way, the verdict is Blocked.
-func (s *Evaluation) Pool(provider v1alpha1.Provider, name string) decide.Verdict {
-	return s.PoolWith(provider, name, s.nodesOf(provider, name))
+func (e *Evaluation) Pool(provider v1alpha1.Provider, name string) decide.Verdict {
+	return e.PoolWith(provider, name, e.nodesOf(provider, name))
 }
 
 // PoolWith is Pool for the node pool controller, which knows a pool's nodes before any evaluation does.
-func (s *Evaluation) PoolWith(provider v1alpha1.Provider, name string, nodes placement.Template) decide.Verdict {
+func (e *Evaluation) PoolWith(provider v1alpha1.Provider, name string, nodes placement.Template) decide.Verdict {
 	if len(nodes.Labels) == 0 {
-		nodes = s.nodesOf(provider, name)
+		nodes = e.nodesOf(provider, name)
 	}
-	verdict := s.demand.Pool(s.Config.Pool(provider, name, s.Time), nodes)
-	verdict = s.wakeForStranded(verdict, provider, name, nodes)
+	verdict := e.demand.Pool(e.Config.Pool(provider, name, e.Time), nodes)
+	verdict = e.wakeForStranded(verdict, provider, name, nodes)
 	onTheirWay := func(schedule *decide.Schedule) bool {
-		t := s.bySchedule[schedule.Name]
+		t := e.bySchedule[schedule.Name]
 		return t != nil && t.toSleep > 0
 	}
-	if verdict.Asleep && verdict.Blocked == "" && (len(s.listing) > 0 || slices.ContainsFunc(verdict.Selecting, onTheirWay)) {
+	if verdict.Asleep && verdict.Blocked == "" && (len(e.listing) > 0 || slices.ContainsFunc(verdict.Selecting, onTheirWay)) {
 		verdict.Blocked = "waiting for workloads to sleep"
 	}
 	return verdict
 }
 
 // PoolAt returns what a node pool should be at any time, if the workloads stay those of the evaluation.
-func (s *Evaluation) PoolAt(provider v1alpha1.Provider, name string, at time.Time) decide.Verdict {
-	return s.demandAt(at).Pool(s.Config.Pool(provider, name, at), s.nodesOf(provider, name))
+func (e *Evaluation) PoolAt(provider v1alpha1.Provider, name string, at time.Time) decide.Verdict {
+	return e.demandAt(at).Pool(e.Config.Pool(provider, name, at), e.nodesOf(provider, name))
 }
 
-func (s *Evaluation) demandAt(at time.Time) *demand.Demand {
+func (e *Evaluation) demandAt(at time.Time) *demand.Demand {
 	wanted := demand.New()
-	for _, workload := range s.Workloads {
-		if s.isCounted(workload) {
-			wanted.Add(workload.Object, s.Verdict(workload.Object, at))
+	for _, workload := range e.Workloads {
+		if e.isCounted(workload) {
+			wanted.Add(workload.Object, e.Verdict(workload.Object, at))
 		}
 	}
 	return wanted
 }
 
-func (s *Evaluation) nodesOf(provider v1alpha1.Provider, name string) placement.Template {
-	if s.pools != nil {
-		for _, pool := range s.pools.Pools {
+func (e *Evaluation) nodesOf(provider v1alpha1.Provider, name string) placement.Template {
+	if e.pools != nil {
+		for _, pool := range e.pools.Pools {
 			if pool.Status.Provider == provider && pool.Status.Name == name && len(pool.Template.Labels) > 0 {
 				return pool.Template
 			}
 		}
 	}
 	// Outside the controller, and for a pool that has no nodes now, status has what was last known.
-	for _, schedule := range s.Config.Inputs.Schedules {
+	for _, schedule := range e.Config.Inputs.Schedules {
 		for _, pool := range schedule.Status.NodePools {
 			if pool.Provider == provider && pool.Name == name && len(pool.NodeLabels) > 0 {
 				return placement.Template{Labels: pool.NodeLabels, Taints: pool.NodeTaints}
@@ -122,29 +122,29 @@ func (s *Evaluation) nodesOf(provider v1alpha1.Provider, name string) placement.
 }
 
 // withTemplate adds to a pool's status what a reader needs in order to reach the same verdict.
-func (s *Evaluation) withTemplate(status v1alpha1.NodePoolStatus, verdict decide.Verdict) v1alpha1.NodePoolStatus {
-	if len(verdict.Selecting) < len(s.Config.Schedules) {
-		template := s.demand.Relevant(s.nodesOf(status.Provider, status.Name))
+func (e *Evaluation) withTemplate(status v1alpha1.NodePoolStatus, verdict decide.Verdict) v1alpha1.NodePoolStatus {
+	if len(verdict.Selecting) < len(e.Config.Schedules) {
+		template := e.demand.Relevant(e.nodesOf(status.Provider, status.Name))
 		status.NodeLabels, status.NodeTaints = template.Labels, template.Taints
 	}
 	return status
 }
 
-func (s *Evaluation) sortedPools() []Pool {
-	if s.pools == nil {
+func (e *Evaluation) sortedPools() []Pool {
+	if e.pools == nil {
 		return nil
 	}
-	return slices.SortedFunc(slices.Values(s.pools.Pools), func(a, b Pool) int {
+	return slices.SortedFunc(slices.Values(e.pools.Pools), func(a, b Pool) int {
 		return cmp.Or(cmp.Compare(a.Status.Name, b.Status.Name), cmp.Compare(a.Status.Provider, b.Status.Provider))
 	})
 }
 
 // waitingForPool names the pool that a workload's wake must wait for, if any.
 // Each schedule that selects it wakes its pools for it, not only the one that decides.
-func (s *Evaluation) waitingForPool(o *sleeprule.Object, verdict decide.Verdict) string {
+func (e *Evaluation) waitingForPool(o *sleeprule.Object, verdict decide.Verdict) string {
 	for _, schedule := range verdict.Selecting {
-		t := s.bySchedule[schedule.Name]
-		if pool := t.neededPool(o); pool != "" && s.Time.Before(t.WakeStartedAt.Add(poolTimeout)) {
+		t := e.bySchedule[schedule.Name]
+		if pool := t.neededPool(o); pool != "" && e.Time.Before(t.WakeStartedAt.Add(poolTimeout)) {
 			return "node pool " + pool
 		}
 	}
@@ -159,16 +159,16 @@ const (
 	waking
 )
 
-func (s *Evaluation) poolProgress(pool Pool) progress {
-	return s.progressTo(s.Pool(pool.Status.Provider, pool.Status.Name), pool.Status.Phase, pool.Problem)
+func (e *Evaluation) poolProgress(pool Pool) progress {
+	return e.progressTo(e.Pool(pool.Status.Provider, pool.Status.Name), pool.Status.Phase, pool.Problem)
 }
 
 // progressTo compares a pool or a database with its verdict.
-func (s *Evaluation) progressTo(verdict decide.Verdict, phase v1alpha1.Phase, problem *v1alpha1.Problem) progress {
+func (e *Evaluation) progressTo(verdict decide.Verdict, phase v1alpha1.Phase, problem *v1alpha1.Problem) progress {
 	switch {
 	case !verdict.Asleep && phase != v1alpha1.PhaseAwake:
 		return waking
-	case verdict.Asleep && phase != v1alpha1.PhaseAsleep && problem == nil && s.Config.Blocked == "":
+	case verdict.Asleep && phase != v1alpha1.PhaseAsleep && problem == nil && e.Config.Blocked == "":
 		return sleeping
 	}
 	return settled
@@ -180,23 +180,23 @@ func WantsPools(schedule *decide.Schedule) bool {
 	return !spec.Disabled && (schedule.WholeCluster || len(spec.NodePools) > 0)
 }
 
-func (s *Evaluation) countPools() {
-	for _, t := range s.bySchedule {
+func (e *Evaluation) countPools() {
+	for _, t := range e.bySchedule {
 		if WantsPools(t.schedule) {
-			t.Searching = !s.pools.SearchedFor(t.schedule)
-			t.addPoolProblems(s)
+			t.Searching = !e.pools.SearchedFor(t.schedule)
+			t.addPoolProblems(e)
 		}
 	}
-	for _, pool := range s.sortedPools() {
-		verdict, progress := s.Pool(pool.Status.Provider, pool.Status.Name), s.poolProgress(pool)
+	for _, pool := range e.sortedPools() {
+		verdict, progress := e.Pool(pool.Status.Provider, pool.Status.Name), e.poolProgress(pool)
 		if verdict.Reason == ReasonWorkloadsAwake || verdict.Protected() || verdict.OutranksHours() {
 			pool.Status.Message = staysUp(pool.Status, verdict)
 		}
-		pool.Status = s.withTemplate(pool.Status, verdict)
+		pool.Status = e.withTemplate(pool.Status, verdict)
 		for _, schedule := range verdict.Selecting {
-			s.bySchedule[schedule.Name].countPool(pool, progress)
+			e.bySchedule[schedule.Name].countPool(pool, progress)
 		}
-		if t := s.bySchedule[verdict.Schedule]; t != nil && verdict.Asleep {
+		if t := e.bySchedule[verdict.Schedule]; t != nil && verdict.Asleep {
 			for instanceType, count := range pool.Nodes {
 				t.addNodes(instanceType, count)
 			}
@@ -215,58 +215,58 @@ func staysUp(status v1alpha1.NodePoolStatus, verdict decide.Verdict) string {
 	return status.Message
 }
 
-func (t *ScheduleProgress) addNodes(instanceType string, count int32) {
+func (p *ScheduleProgress) addNodes(instanceType string, count int32) {
 	if count == 0 {
 		return
 	}
-	if t.Asleep.Nodes == nil {
-		t.Asleep.Nodes = map[string]int32{}
+	if p.Asleep.Nodes == nil {
+		p.Asleep.Nodes = map[string]int32{}
 	}
-	t.Asleep.Nodes[instanceType] += count
+	p.Asleep.Nodes[instanceType] += count
 }
 
-func (t *ScheduleProgress) addPoolProblems(s *Evaluation) {
+func (p *ScheduleProgress) addPoolProblems(s *Evaluation) {
 	if s.pools == nil {
-		t.Incomplete = true
+		p.Incomplete = true
 		return
 	}
-	t.addOwnProblems(s.pools.Problems)
+	p.addOwnProblems(s.pools.Problems)
 }
 
 // addOwnProblems leaves out those that name another schedule.
-func (t *ScheduleProgress) addOwnProblems(problems []v1alpha1.Problem) {
+func (p *ScheduleProgress) addOwnProblems(problems []v1alpha1.Problem) {
 	for _, problem := range problems {
-		if name, ok := strings.CutPrefix(problem.Object, v1alpha1.ScheduleKind+"/"); !ok || name == t.schedule.Name {
-			t.Problems = append(t.Problems, problem)
+		if name, ok := strings.CutPrefix(problem.Object, v1alpha1.ScheduleKind+"/"); !ok || name == p.schedule.Name {
+			p.Problems = append(p.Problems, problem)
 		}
 	}
 }
 
-func (t *ScheduleProgress) countPool(pool Pool, progress progress) {
-	t.Pools = append(t.Pools, pool.Status)
-	t.countProgress(progress, pool.Problem)
-	t.addKeeps(pool.Status.Name, pool.Keeps)
-	t.notePoolForWakes(pool, progress)
+func (p *ScheduleProgress) countPool(pool Pool, progress progress) {
+	p.Pools = append(p.Pools, pool.Status)
+	p.countProgress(progress, pool.Problem)
+	p.addKeeps(pool.Status.Name, pool.Keeps)
+	p.notePoolForWakes(pool, progress)
 }
 
 // addKeeps gives each a warning of its own. What a wake needs is the pool's own problem.
-func (t *ScheduleProgress) addKeeps(pool string, keeps []placement.Keep) {
+func (p *ScheduleProgress) addKeeps(pool string, keeps []placement.Keep) {
 	for _, keep := range keeps {
 		if keep.Reason != placement.ReasonLastPlace {
 			message := fmt.Sprintf("it keeps node %s of pool %s up: %s; %s", keep.Node, pool, keep.Message, keep.Cure)
-			t.Problems = append(t.Problems, v1alpha1.Problem{Object: keep.Object, Reason: string(keep.Reason), Message: message, Warning: true})
+			p.Problems = append(p.Problems, v1alpha1.Problem{Object: keep.Object, Reason: string(keep.Reason), Message: message, Warning: true})
 		}
 	}
 }
 
-func (t *ScheduleProgress) countProgress(progress progress, problem *v1alpha1.Problem) {
+func (p *ScheduleProgress) countProgress(progress progress, problem *v1alpha1.Problem) {
 	if problem != nil {
-		t.Problems = append(t.Problems, *problem)
+		p.Problems = append(p.Problems, *problem)
 	}
 	switch progress {
 	case sleeping:
-		t.Sleeping++
+		p.Sleeping++
 	case waking:
-		t.Waking++
+		p.Waking++
 	}
 }

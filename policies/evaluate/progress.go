@@ -49,8 +49,8 @@ type wholeOverride struct {
 }
 
 // Tracker returns the evaluation's tracker.
-func (s *Evaluation) Tracker() *Tracker {
-	return &Tracker{s, map[*sleeprule.Object]*Standing{}, map[decide.NeedTarget][]Workload{}, map[wholeOverride]Progress{}}
+func (e *Evaluation) Tracker() *Tracker {
+	return &Tracker{e, map[*sleeprule.Object]*Standing{}, map[decide.NeedTarget][]Workload{}, map[wholeOverride]Progress{}}
 }
 
 func (t *Tracker) standing(w Workload) *Standing {
@@ -70,9 +70,9 @@ func (t *Tracker) members(needed decide.NeedTarget) []Workload {
 }
 
 // standingOf leaves out Kin.
-func (s *Evaluation) standingOf(w Workload) *Standing {
-	plan := s.Plan(w, s.Time)
-	return &Standing{Workload: w, Plan: plan, Step: s.stepOf(w, plan)}
+func (e *Evaluation) standingOf(w Workload) *Standing {
+	plan := e.Plan(w, e.Time)
+	return &Standing{Workload: w, Plan: plan, Step: e.stepOf(w, plan)}
 }
 
 // in lists a namespace's workloads that count.
@@ -161,25 +161,26 @@ func (t *Tracker) progress(o *decide.Override, standingOf func(Workload) *Standi
 }
 
 // schedulesOf adds, to those of an override's workloads, the schedules whose pools it wakes though they have no workload.
-func (s *Evaluation) schedulesOf(o *decide.Override, found sets.Set[*decide.Schedule]) []*decide.Schedule {
+func (e *Evaluation) schedulesOf(o *decide.Override, found sets.Set[*decide.Schedule]) []*decide.Schedule {
 	if o.IsBrake() {
-		return s.Config.Schedules
+		return e.Config.Schedules
 	}
 	if o.Source.Spec.Workloads == nil {
-		found.Insert(s.Config.In(o.Scope(), s.Time).Selecting...)
+		found.Insert(e.Config.In(o.Scope(), e.Time).Selecting...)
 	}
 	return slices.SortedFunc(slices.Values(found.UnsortedList()), func(a, b *decide.Schedule) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // reaches takes in that an autoscaler goes with its target.
-func (s *Evaluation) reaches(o *decide.Override, object *sleeprule.Object) bool {
-	if driven := s.relations.target(object); driven != nil && object.Rule.Follows && driven.Owner == "" && len(s.Config.Workload(&driven.Object, s.Time).Selecting) > 0 {
+func (e *Evaluation) reaches(o *decide.Override, object *sleeprule.Object) bool {
+	if driven := e.relations.target(object); driven != nil && object.Rule.Follows && driven.Owner == "" &&
+		len(e.Config.Workload(&driven.Object, e.Time).Selecting) > 0 {
 		object = driven
 	}
 	return o.Reaches(&object.Object)
 }
 
-func (s *Evaluation) stepOf(w Workload, plan Plan) Step {
+func (e *Evaluation) stepOf(w Workload, plan Plan) Step {
 	step, awake := Step{Ref: w.Ref}, !plan.Verdict.Asleep
 	switch {
 	case awake && w.RecordErr != nil:
@@ -189,9 +190,9 @@ func (s *Evaluation) stepOf(w Workload, plan Plan) Step {
 			step.Cause = "it waits for " + plan.Waiting
 		}
 	case awake:
-		step.Cause = s.NotReady(w.Object)
+		step.Cause = e.NotReady(w.Object)
 	case plan.Step.State == sleeprule.Asleep:
-		if running, final := s.StillRunning(w.Object); !final {
+		if running, final := e.StillRunning(w.Object); !final {
 			step.Cause = running
 		}
 	}
@@ -199,14 +200,16 @@ func (s *Evaluation) stepOf(w Workload, plan Plan) Step {
 }
 
 // PoolsMoved lists the pools that an override moves, each once. It leaves out a sleep that is refused or blocked.
-func (s *Evaluation) PoolsMoved(o *decide.Override, p Progress, poolsOf func(*decide.Schedule) []v1alpha1.NodePoolStatus, problems []v1alpha1.Problem) (moved []v1alpha1.NodePoolStatus) {
+func (e *Evaluation) PoolsMoved(
+	o *decide.Override, p Progress, poolsOf func(*decide.Schedule) []v1alpha1.NodePoolStatus, problems []v1alpha1.Problem,
+) (moved []v1alpha1.NodePoolStatus) {
 	for _, schedule := range p.Schedules {
 		for _, pool := range poolsOf(schedule) {
 			troubled := slices.ContainsFunc(problems, func(problem v1alpha1.Problem) bool { return IsOfPool(problem, pool.Name) })
 			known := slices.ContainsFunc(moved, func(other v1alpha1.NodePoolStatus) bool {
 				return other.Name == pool.Name && other.Provider == pool.Provider
 			})
-			if !known && !schedule.Source.Spec.DryRun && s.Pool(pool.Provider, pool.Name).Asleep == o.Asleep && (!o.Asleep || !troubled) {
+			if !known && !schedule.Source.Spec.DryRun && e.Pool(pool.Provider, pool.Name).Asleep == o.Asleep && (!o.Asleep || !troubled) {
 				moved = append(moved, pool)
 			}
 		}

@@ -168,7 +168,7 @@ func summaryOf(summarizer *evaluate.Summarizer, namespace string) string {
 }
 
 // What a config key stands for must be the same whenever the config key is.
-func stamped(cfg *decide.Config, schedule *decide.Schedule, at time.Time) string {
+func answersOf(cfg *decide.Config, schedule *decide.Schedule, at time.Time) string {
 	verdict := cfg.Schedule(schedule, at)
 	return fmt.Sprint(verdict.Asleep, verdict.Message, verdict.Until, cfg.PolicyConflicts(schedule, at))
 }
@@ -218,8 +218,8 @@ func TestReusingResultsChangesNothing(t *testing.T) {
 				}
 			}
 			for _, schedule := range cfg.Schedules {
-				if cfg.ScheduleConfigKey(schedule) == before.ScheduleConfigKey(schedule) && stamped(cfg, schedule, c.now) != stamped(before, schedule, c.now) {
-					t.Fatalf("seed %d, step %d: %s has changed, and its stamp has not", seed, step, schedule.Name)
+				if cfg.ScheduleConfigKey(schedule) == before.ScheduleConfigKey(schedule) && answersOf(cfg, schedule, c.now) != answersOf(before, schedule, c.now) {
+					t.Fatalf("seed %d, step %d: %s has changed, and its key has not", seed, step, schedule.Name)
 				}
 			}
 		}

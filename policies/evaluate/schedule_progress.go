@@ -74,34 +74,36 @@ func newScheduleProgress(schedule *decide.Schedule, in Inputs) *ScheduleProgress
 		t.Unknown = t.Unknown || kind.Failed && schedule.Workloads.Kinds.Match(kind.Rule.Kind)
 		// Few clusters have every default kind, so only one that is named is missed.
 		if schedule.Workloads.Kinds.Match(kind.Rule.Kind) && (named || !kind.Absent) {
-			t.Problems = append(t.Problems, v1alpha1.Problem{Object: kind.Rule.Kind.String(), Reason: "KindUnavailable", Message: kind.Message, Warning: kind.Absent})
+			t.Problems = append(t.Problems, v1alpha1.Problem{
+				Object: kind.Rule.Kind.String(), Reason: "KindUnavailable", Message: kind.Message, Warning: kind.Absent,
+			})
 		}
 	}
 	return t
 }
 
 // add takes in one namespace's share.
-func (t *ScheduleProgress) add(namespace string, own *share) {
-	t.Counts.Selected += own.counts.Selected
-	t.Counts.Protected += own.counts.Protected
-	t.Counts.Asleep += own.counts.Asleep
+func (p *ScheduleProgress) add(namespace string, own *share) {
+	p.Counts.Selected += own.counts.Selected
+	p.Counts.Protected += own.counts.Protected
+	p.Counts.Asleep += own.counts.Asleep
 	if own.asleep.Workloads > 0 {
-		if t.AsleepIn == nil {
-			t.AsleepIn = map[string]v1alpha1.Capacity{}
+		if p.AsleepIn == nil {
+			p.AsleepIn = map[string]v1alpha1.Capacity{}
 		}
-		t.AsleepIn[namespace] = own.asleep
-		t.Asleep.Workloads += own.asleep.Workloads
-		t.Asleep.MilliCPU += own.asleep.MilliCPU
-		t.Asleep.MemoryBytes += own.asleep.MemoryBytes
+		p.AsleepIn[namespace] = own.asleep
+		p.Asleep.Workloads += own.asleep.Workloads
+		p.Asleep.MilliCPU += own.asleep.MilliCPU
+		p.Asleep.MemoryBytes += own.asleep.MemoryBytes
 	}
-	t.Sleeping, t.Waking = t.Sleeping+own.sleeping, t.Waking+own.waking
-	t.wantedAsleep, t.toSleep, t.stopping = t.wantedAsleep+own.wantedAsleep, t.toSleep+own.toSleep, t.stopping+own.stopping
-	t.Problems, t.recovering = append(t.Problems, own.problems...), append(t.recovering, own.recovering...)
-	if t.KeptAwake = t.KeptAwake || own.keptAwake; own.keptBy != nil && comesFirst(own.keptBy, t.keptBy) {
-		t.keptBy = own.keptBy
+	p.Sleeping, p.Waking = p.Sleeping+own.sleeping, p.Waking+own.waking
+	p.wantedAsleep, p.toSleep, p.stopping = p.wantedAsleep+own.wantedAsleep, p.toSleep+own.toSleep, p.stopping+own.stopping
+	p.Problems, p.recovering = append(p.Problems, own.problems...), append(p.recovering, own.recovering...)
+	if p.KeptAwake = p.KeptAwake || own.keptAwake; own.keptBy != nil && comesFirst(own.keptBy, p.keptBy) {
+		p.keptBy = own.keptBy
 	}
 	for level, unready := range own.unready {
-		t.unready[level] = unready
+		p.unready[level] = unready
 	}
 }
 
@@ -109,8 +111,8 @@ func (t *ScheduleProgress) add(namespace string, own *share) {
 func comesFirst(a, b *decide.Verdict) bool { return b == nil || a.Message < b.Message }
 
 // finish adds what depends on the wake's start.
-func (s *Evaluation) finish(t *ScheduleProgress) {
-	now := s.Time
+func (e *Evaluation) finish(t *ScheduleProgress) {
+	now := e.Time
 	// A restart may have come between the last write of a wake and the first word of it in status.
 	resumed := t.resumed != nil && t.resumed.waking && len(t.recovering) > 0
 	if t.WakeStartedAt.IsZero() && (t.Waking > 0 || resumed) {
@@ -122,7 +124,7 @@ func (s *Evaluation) finish(t *ScheduleProgress) {
 			t.Waking++
 		}
 		if !inTime || r.late {
-			t.Problems = append(t.Problems, s.notReadyProblem(r.object))
+			t.Problems = append(t.Problems, e.notReadyProblem(r.object))
 		}
 	}
 	if t.Waking == 0 && !t.WakeStartedAt.IsZero() && !t.listing {

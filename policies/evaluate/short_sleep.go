@@ -34,8 +34,8 @@ type idleSpell struct {
 	idleAfter time.Duration
 }
 
-func (s *Evaluation) newOutlook() *outlook {
-	return &outlook{Evaluation: s, ahead: map[time.Time]*demand.Demand{}}
+func (e *Evaluation) newOutlook() *outlook {
+	return &outlook{Evaluation: e, ahead: map[time.Time]*demand.Demand{}}
 }
 
 // cycle is how long a database's last stop and start took together.

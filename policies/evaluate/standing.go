@@ -30,15 +30,15 @@ func (t *Tracker) Standings(namespace string) []Standing {
 }
 
 // kinOf names all that tells one workload's verdicts from another's.
-func (s *Evaluation) kinOf(w Workload, verdict decide.Verdict, partial []*decide.Override) string {
-	if w.Target != nil || len(s.Config.Inputs.NeededElsewhere) > 0 {
+func (e *Evaluation) kinOf(w Workload, verdict decide.Verdict, partial []*decide.Override) string {
+	if w.Target != nil || len(e.Config.Inputs.NeededElsewhere) > 0 {
 		return w.String()
 	}
 	parts := []string{string(verdict.Reason)}
 	for _, schedule := range verdict.Selecting {
 		parts = append(parts, schedule.Name)
 	}
-	for _, needed := range s.dependencies.graph.ClassOf(w.Ref).Targets() {
+	for _, needed := range e.dependencies.graph.ClassOf(w.Ref).Targets() {
 		parts = append(parts, needed.String())
 	}
 	for _, o := range partial {

@@ -23,12 +23,12 @@ type stopwatch struct {
 }
 
 // TimedWake returns the last wake that the schedule's own hours began, or nil if there is none to add to its status.
-func (t *ScheduleProgress) TimedWake() *v1alpha1.Wake { return t.stopwatch.wake }
+func (p *ScheduleProgress) TimedWake() *v1alpha1.Wake { return p.stopwatch.wake }
 
 // timeWake takes the stopwatch over from the last evaluation or, after a restart, from status, and reads it.
-func (s *Evaluation) timeWake(t *ScheduleProgress, previous *Evaluation) {
+func (e *Evaluation) timeWake(t *ScheduleProgress, previous *Evaluation) {
 	source, watch := t.schedule.Source, &t.stopwatch
-	start, due := t.schedule.LastWakeTime(s.Time)
+	start, due := t.schedule.LastWakeTime(e.Time)
 	var begins bool
 	if previous != nil && previous.bySchedule[t.schedule.Name] != nil {
 		*watch, begins = previous.bySchedule[t.schedule.Name].stopwatch, previous.Time.Before(start)
@@ -39,7 +39,7 @@ func (s *Evaluation) timeWake(t *ScheduleProgress, previous *Evaluation) {
 		begins = status.NextScaleUpTime != nil && !status.NextScaleUpTime.After(start)
 	}
 	if begins {
-		*watch = stopwatch{wake: &v1alpha1.Wake{Due: stored(due), Started: stored(s.Time)}, unseen: true}
+		*watch = stopwatch{wake: &v1alpha1.Wake{Due: stored(due), Started: stored(e.Time)}, unseen: true}
 	}
 	if watch.wake == nil || watch.wake.Took != "" || t.Incomplete {
 		return
@@ -49,14 +49,14 @@ func (s *Evaluation) timeWake(t *ScheduleProgress, previous *Evaluation) {
 		*watch = stopwatch{} // nothing was asleep, or it ended while no controller ran
 		return
 	}
-	*watch = stopwatch{wake: s.advance(*watch.wake, t, busy)}
+	*watch = stopwatch{wake: e.advance(*watch.wake, t, busy)}
 }
 
 // stored is a time as it reads back from the API server.
 func stored(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second).Local()) }
 
-func (s *Evaluation) advance(wake v1alpha1.Wake, t *ScheduleProgress, busy bool) *v1alpha1.Wake {
-	now := s.Time.Truncate(time.Second)
+func (e *Evaluation) advance(wake v1alpha1.Wake, t *ScheduleProgress, busy bool) *v1alpha1.Wake {
+	now := e.Time.Truncate(time.Second)
 	elapsed, before := max(0, now.Sub(wake.Started.Time)), wake.Steps
 	wake.Steps = nil
 	note := func(name string, pending bool) {
@@ -74,7 +74,7 @@ func (s *Evaluation) advance(wake v1alpha1.Wake, t *ScheduleProgress, busy bool)
 	note(v1alpha1.WakeStepNodePools, len(t.wakingPools) > 0)
 	note(v1alpha1.WakeStepDatabases, t.wakingDatabase != "")
 	note(v1alpha1.WakeStepNeeds, slices.ContainsFunc(t.schedule.Needs, func(need *decide.Need) bool {
-		return s.Config.Allows(need) && s.dependencies.progress[need.NeedTarget].unready > 0
+		return e.Config.Allows(need) && e.dependencies.progress[need.NeedTarget].unready > 0
 	}))
 	for level, unready := range t.unready {
 		note(t.levelName(level), unready != nil)
@@ -89,8 +89,8 @@ func (s *Evaluation) advance(wake v1alpha1.Wake, t *ScheduleProgress, busy bool)
 	return &wake
 }
 
-func (t *ScheduleProgress) levelName(level int) string {
-	switch level - len(t.schedule.Order) {
+func (p *ScheduleProgress) levelName(level int) string {
+	switch level - len(p.schedule.Order) {
 	case 0:
 		return "workloads"
 	case 1:

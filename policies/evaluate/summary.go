@@ -44,21 +44,21 @@ type Summarizer struct {
 }
 
 // Summarizer does the work that all summaries share.
-func (s *Evaluation) Summarizer() *Summarizer {
+func (e *Evaluation) Summarizer() *Summarizer {
 	z := &Summarizer{
-		evaluation: s, inquiry: s.Inquire(s.failedSupport), needed: s.dependencies.forecast.of(s),
+		evaluation: e, inquiry: e.Inquire(e.failedSupport), needed: e.dependencies.forecast.of(e),
 		shared: map[*decide.Schedule][]v1alpha1.Problem{}, problems: map[string][]v1alpha1.Problem{}, hasLocal: map[string]bool{},
 	}
-	for _, problem := range s.Problems() {
+	for _, problem := range e.Problems() {
 		if namespace := NamespaceOf(problem); namespace != "" {
 			z.problems[namespace] = append(z.problems[namespace], problem)
 		}
 	}
-	for _, schedule := range s.Config.Inputs.Schedules {
+	for _, schedule := range e.Config.Inputs.Schedules {
 		z.hasLocal[schedule.Namespace] = true
 	}
-	for _, schedule := range s.Config.Schedules {
-		if problems := s.sharedProblems(schedule); len(problems) > 0 {
+	for _, schedule := range e.Config.Schedules {
+		if problems := e.sharedProblems(schedule); len(problems) > 0 {
 			z.shared[schedule] = problems
 		}
 	}
@@ -66,14 +66,14 @@ func (s *Evaluation) Summarizer() *Summarizer {
 }
 
 // Complete reports whether the workloads of every schedule have been listed.
-func (s *Evaluation) Complete() bool { return len(s.listing) == 0 }
+func (e *Evaluation) Complete() bool { return len(e.listing) == 0 }
 
 // Problems lists those of all schedules, each once. It takes in the failed wake of a workload whose schedule is gone.
-func (s *Evaluation) Problems() (problems []v1alpha1.Problem) {
-	for _, t := range s.bySchedule {
+func (e *Evaluation) Problems() (problems []v1alpha1.Problem) {
+	for _, t := range e.bySchedule {
 		problems = append(problems, t.Problems...)
 	}
-	for _, due := range s.Due {
+	for _, due := range e.Due {
 		if due.Failure != nil && due.Action != sleeprule.None {
 			problems = append(problems, *due.Failure)
 		}
@@ -164,27 +164,27 @@ func Shorten(problems []v1alpha1.Problem, most int) (kept []v1alpha1.Problem) {
 
 // sharedProblems are those of a cluster schedule that hold up the wake of each of its
 // namespaces. Those of a pool's sleep are left out, since they name other teams' pods.
-func (s *Evaluation) sharedProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
+func (e *Evaluation) sharedProblems(schedule *decide.Schedule) (problems []v1alpha1.Problem) {
 	if schedule.Source.IsLocal() {
 		return nil
 	}
 	for _, need := range schedule.Needs {
-		if late := s.dependencies.progress[need.NeedTarget].late; late > 0 {
+		if late := e.dependencies.progress[need.NeedTarget].late; late > 0 {
 			problems = append(problems, v1alpha1.Problem{
 				Object: v1alpha1.ScheduleKind + "/" + schedule.Name, Reason: "NeedNotReady", Warning: true,
 				Message: fmt.Sprintf("one of its needs is late: %d of its workloads should be ready by now", late),
 			})
 		}
 	}
-	for _, pool := range s.sortedPools() {
+	for _, pool := range e.sortedPools() {
 		if pool.Problem == nil || len(pool.Keeps) > 0 {
 			continue
 		}
-		if verdict := s.Pool(pool.Status.Provider, pool.Status.Name); !verdict.Asleep && slices.Contains(verdict.Selecting, schedule) {
+		if verdict := e.Pool(pool.Status.Provider, pool.Status.Name); !verdict.Asleep && slices.Contains(verdict.Selecting, schedule) {
 			problems = append(problems, *pool.Problem)
 		}
 	}
-	return append(problems, s.failedDatabaseWakes(schedule)...)
+	return append(problems, e.failedDatabaseWakes(schedule)...)
 }
 
 // forecast holds the result of neededSpans, for all the evaluations whose graphs of needs are made of the same parts.
@@ -199,8 +199,8 @@ func (f *forecast) of(s *Evaluation) map[string][]v1alpha1.NeededSpan {
 }
 
 // neededSpans walks from edge to edge, and notes when each target is needed on account of another namespace.
-func (s *Evaluation) neededSpans() map[string][]v1alpha1.NeededSpan {
-	d := s.dependencies
+func (e *Evaluation) neededSpans() map[string][]v1alpha1.NeededSpan {
+	d := e.dependencies
 	if d.graph == nil {
 		return nil
 	}
@@ -226,7 +226,7 @@ func (s *Evaluation) neededSpans() map[string][]v1alpha1.NeededSpan {
 				delete(open, k)
 			}
 		}
-		if at = state.Until(); at.IsZero() || at.After(s.Time.Add(neededHorizon)) {
+		if at = state.Until(); at.IsZero() || at.After(e.Time.Add(neededHorizon)) {
 			break
 		}
 		state = d.graph.At(at)
@@ -251,12 +251,12 @@ func comesFromOutside(cause *decide.Cause, namespace string) bool {
 }
 
 // neededElsewhere adds to a verdict what a summary says of other namespaces' needs.
-func (s *Evaluation) neededElsewhere(o *sleeprule.Object, verdict decide.Verdict, at time.Time) decide.Verdict {
-	for _, span := range s.Config.Inputs.NeededElsewhere {
+func (e *Evaluation) neededElsewhere(o *sleeprule.Object, verdict decide.Verdict, at time.Time) decide.Verdict {
+	for _, span := range e.Config.Inputs.NeededElsewhere {
 		selector, err := labels.Parse(span.Selector)
 		matches := func(o *sleeprule.Object) bool { return selector.Matches(o.Labels) }
 		switch {
-		case err != nil || !matches(o) && !slices.ContainsFunc(s.relations.behind(o), matches):
+		case err != nil || !matches(o) && !slices.ContainsFunc(e.relations.behind(o), matches):
 		case at.Before(span.From.Time):
 			verdict.NeedsChangeAt(span.From.Time)
 		case span.Until.IsZero() || at.Before(span.Until.Time):

@@ -10,18 +10,18 @@ import (
 
 // findTroubles picks one for each workload. It keeps the last evaluation's words for as long as they
 // hold, so that a pod that fails in a loop changes no summary, status or report after the first time.
-func (s *Evaluation) findTroubles(previous *Evaluation) {
-	if s.cluster == nil {
+func (e *Evaluation) findTroubles(previous *Evaluation) {
+	if e.cluster == nil {
 		return
 	}
-	for ref, all := range s.cluster.Troubles() {
+	for ref, all := range e.cluster.Troubles() {
 		var picked placement.Trouble
 		earlier := previous.troubles[ref.Namespace][ref]
 		for _, t := range all {
-			if !t.Until.IsZero() && !t.Until.After(s.Time) {
+			if !t.Until.IsZero() && !t.Until.After(e.Time) {
 				continue
 			}
-			s.Next = window.Soonest(s.Next, t.Until)
+			e.Next = window.Soonest(e.Next, t.Until)
 			if picked.Reason == "" || tellsMore(t, picked, earlier) {
 				picked = t
 			}
@@ -32,9 +32,9 @@ func (s *Evaluation) findTroubles(previous *Evaluation) {
 		if picked.Repeats(earlier) {
 			picked.Words = earlier.Words
 		}
-		inNamespace := s.troubles[ref.Namespace]
+		inNamespace := e.troubles[ref.Namespace]
 		put(&inNamespace, ref, picked)
-		put(&s.troubles, ref.Namespace, inNamespace)
+		put(&e.troubles, ref.Namespace, inNamespace)
 	}
 }
 
@@ -52,25 +52,25 @@ func tellsMore(a, b, earlier placement.Trouble) bool {
 }
 
 // withPods lists an object, and those whose pods it stands for.
-func (s *Evaluation) withPods(o *sleeprule.Object) []*sleeprule.Object {
-	return append([]*sleeprule.Object{o, s.relations.scaled(o)}, s.relations.behind(o)...)
+func (e *Evaluation) withPods(o *sleeprule.Object) []*sleeprule.Object {
+	return append([]*sleeprule.Object{o, e.relations.scaled(o)}, e.relations.behind(o)...)
 }
 
 // podTrouble returns what the view of pods knows of a workload that is wanted awake.
-func (s *Evaluation) podTrouble(o *sleeprule.Object) (placement.Trouble, bool) {
-	inNamespace := s.troubles[o.Namespace]
+func (e *Evaluation) podTrouble(o *sleeprule.Object) (placement.Trouble, bool) {
+	inNamespace := e.troubles[o.Namespace]
 	if len(inNamespace) == 0 {
 		return placement.Trouble{}, false
 	}
-	for _, own := range s.withPods(o) {
+	for _, own := range e.withPods(o) {
 		t, found := inNamespace[own.Ref]
 		switch pods := own.Pods; {
 		case !found:
 		case t.Pod == "" && (pods.Stale || pods.Running >= pods.Wanted || pods.Ready < pods.Running):
 			// The refusal is over, or the next pod is not due yet.
-		case s.ready(o) && !t.Restarts:
+		case e.ready(o) && !t.Restarts:
 			// This is the extra pod of an update. A pod that restarts is ready between its crashes, and counts all the same.
-		case !t.Passing || s.Recovering(o):
+		case !t.Passing || e.Recovering(o):
 			return t, true
 		}
 	}
@@ -78,11 +78,11 @@ func (s *Evaluation) podTrouble(o *sleeprule.Object) (placement.Trouble, bool) {
 }
 
 // trouble is podTrouble or else what a workload's own status says of pods that could not be created.
-func (s *Evaluation) trouble(o *sleeprule.Object) (placement.Trouble, bool) {
-	if t, found := s.podTrouble(o); found || s.ready(o) {
+func (e *Evaluation) trouble(o *sleeprule.Object) (placement.Trouble, bool) {
+	if t, found := e.podTrouble(o); found || e.ready(o) {
 		return t, found
 	}
-	for _, own := range s.withPods(o) {
+	for _, own := range e.withPods(o) {
 		if t, refused := placement.Refusal(own.Pods.Trouble); refused {
 			return t, true
 		}

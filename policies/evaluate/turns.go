@@ -26,11 +26,11 @@ func followsUse(verdict decide.Verdict) bool {
 }
 
 // wakeStart is when a namespace's wake began. Its timeouts count from then.
-func (s *Evaluation) wakeStart(namespace string, verdict decide.Verdict) time.Time {
-	if started, known := s.wakeStarts[namespaceWake{namespace, verdict.Schedule}]; known {
+func (e *Evaluation) wakeStart(namespace string, verdict decide.Verdict) time.Time {
+	if started, known := e.wakeStarts[namespaceWake{namespace, verdict.Schedule}]; known {
 		return started
 	}
-	t := s.bySchedule[verdict.Schedule]
+	t := e.bySchedule[verdict.Schedule]
 	switch {
 	case t == nil || t.WakeStartedAt.IsZero():
 		return verdict.Since
@@ -43,38 +43,38 @@ func (s *Evaluation) wakeStart(namespace string, verdict decide.Verdict) time.Ti
 
 // timeWaits fixes the start of each namespace's wake for as long as a write of it is due, so that no
 // later request or hold renews a timeout. It asks for an evaluation when a wait runs out.
-func (s *Evaluation) timeWaits(previous *Evaluation) {
-	for i := range s.results {
-		namespace := s.results[i].namespace
-		for _, wake := range s.results[i].wakes {
+func (e *Evaluation) timeWaits(previous *Evaluation) {
+	for i := range e.results {
+		namespace := e.results[i].namespace
+		for _, wake := range e.results[i].wakes {
 			key := namespaceWake{namespace, wake.verdict.Schedule}
 			started, known := previous.wakeStarts[key]
 			if !known {
-				started = s.wakeStart(namespace, wake.verdict)
+				started = e.wakeStart(namespace, wake.verdict)
 			}
-			put(&s.wakeStarts, key, started)
-			_, deadline := s.waitingForNeed(namespace, wake.class, wake.verdict)
-			s.Next = window.Soonest(s.Next, deadline)
-			if t := s.bySchedule[key.schedule]; t != nil && len(t.schedule.Order) > 0 {
-				s.Next = window.Soonest(s.Next, t.nextDeadline(started, s.Time))
+			put(&e.wakeStarts, key, started)
+			_, deadline := e.waitingForNeed(namespace, wake.class, wake.verdict)
+			e.Next = window.Soonest(e.Next, deadline)
+			if t := e.bySchedule[key.schedule]; t != nil && len(t.schedule.Order) > 0 {
+				e.Next = window.Soonest(e.Next, t.nextDeadline(started, e.Time))
 			}
 		}
 	}
 }
 
 // waitingForTurn names a workload of an earlier step of wakeOrder that a wake must wait for, if there is one.
-func (s *Evaluation) waitingForTurn(o *sleeprule.Object, verdict decide.Verdict) string {
-	t := s.bySchedule[verdict.Schedule]
+func (e *Evaluation) waitingForTurn(o *sleeprule.Object, verdict decide.Verdict) string {
+	t := e.bySchedule[verdict.Schedule]
 	if len(t.schedule.Order) == 0 {
 		return ""
 	}
 	unready, started := t.unready, t.WakeStartedAt
 	if wakesAlone(verdict) {
-		unready, started = s.unreadyIn(o.Namespace, t), s.wakeStart(o.Namespace, verdict)
+		unready, started = e.unreadyIn(o.Namespace, t), e.wakeStart(o.Namespace, verdict)
 	}
-	for level, earlier := range unready[:t.level(o, s.relations.scaled(o))] {
+	for level, earlier := range unready[:t.level(o, e.relations.scaled(o))] {
 		// An operator does not wait for what may be waiting for it.
-		if earlier != nil && s.Time.Before(t.deadline(started, level)) && (!earlier.NeedsOperator() || !o.MayBeOperator()) {
+		if earlier != nil && e.Time.Before(t.deadline(started, level)) && (!earlier.NeedsOperator() || !o.MayBeOperator()) {
 			return earlier.String() + " to be ready"
 		}
 	}
@@ -82,9 +82,9 @@ func (s *Evaluation) waitingForTurn(o *sleeprule.Object, verdict decide.Verdict)
 }
 
 // unreadyIn is a schedule's unready for one namespace.
-func (s *Evaluation) unreadyIn(namespace string, t *ScheduleProgress) []*sleeprule.Object {
+func (e *Evaluation) unreadyIn(namespace string, t *ScheduleProgress) []*sleeprule.Object {
 	unready := make([]*sleeprule.Object, len(t.unready))
-	for _, own := range s.relations.namespaceResult(namespace).shares {
+	for _, own := range e.relations.namespaceResult(namespace).shares {
 		if own.schedule.Name == t.schedule.Name {
 			for level, o := range own.unready {
 				unready[level] = o

@@ -30,7 +30,7 @@ type clusterIn struct {
 }
 
 // findMissedBackups notes the clusters of a result that would never be backed up if they slept.
-func (s *Evaluation) findMissedBackups(n *namespaceResult) {
+func (e *Evaluation) findMissedBackups(n *namespaceResult) {
 	for ref, w := range n.operated {
 		var backups []cron.Schedule
 		if w.Upkeep != nil {
@@ -45,8 +45,8 @@ func (s *Evaluation) findMissedBackups(n *namespaceResult) {
 		if backups = backups[:min(len(backups), sleeprule.MaxBackups)]; len(backups) == 0 {
 			continue
 		}
-		for dryRun, cfg := range map[bool]*decide.Config{false: s.Config, true: s.Config.DryRun} {
-			if cfg != nil && !backsUp(cfg, w.Object, backups, s.Time) {
+		for dryRun, cfg := range map[bool]*decide.Config{false: e.Config, true: e.Config.DryRun} {
+			if cfg != nil && !backsUp(cfg, w.Object, backups, e.Time) {
 				put(&n.missedBackups, clusterIn{ref, dryRun}, true)
 			}
 		}
@@ -93,16 +93,16 @@ func (r relations) unfinished(o *sleeprule.Object, counts func(*sleeprule.Object
 }
 
 // blockedByUpkeep says why a cluster must not start to sleep now, or nothing.
-func (s *Evaluation) blockedByUpkeep(o *sleeprule.Object) string {
+func (e *Evaluation) blockedByUpkeep(o *sleeprule.Object) string {
 	if len(o.Rule.Companions) == 0 {
 		return ""
 	}
-	if work := s.relations.unfinished(o, func(*sleeprule.Object) bool { return true }); work != nil {
+	if work := e.relations.unfinished(o, func(*sleeprule.Object) bool { return true }); work != nil {
 		return work.String() + " has not finished"
 	}
 	for _, rule := range o.Rule.Companions {
 		waived := rule.Companion.Recurs && o.Upkeep != nil && o.Upkeep.MayMissBackups
-		if !waived && slices.Contains(s.relations.unknown, rule.Kind) {
+		if !waived && slices.Contains(e.relations.unknown, rule.Kind) {
 			return rule.Kind.String() + " cannot be listed, since one may name it: grant list and watch, as the all-kinds component does"
 		}
 	}
@@ -111,15 +111,15 @@ func (s *Evaluation) blockedByUpkeep(o *sleeprule.Object) string {
 
 // waitingForUpkeep names the work that a cluster's wake would break into.
 // A kind that is refused holds no wake back: nothing started to sleep meanwhile, and the wait could be for good.
-func (s *Evaluation) waitingForUpkeep(o *sleeprule.Object) string {
+func (e *Evaluation) waitingForUpkeep(o *sleeprule.Object) string {
 	for _, rule := range o.Rule.Companions {
 		if !rule.Companion.Pauses {
 			continue
 		}
-		if work := s.relations.unfinished(o, func(work *sleeprule.Object) bool { return work.Kind == rule.Kind }); work != nil {
+		if work := e.relations.unfinished(o, func(work *sleeprule.Object) bool { return work.Kind == rule.Kind }); work != nil {
 			return work.String() + " to finish"
 		}
-		if slices.Contains(s.listing, rule.Kind) {
+		if slices.Contains(e.listing, rule.Kind) {
 			return rule.Kind.String() + " to be listed"
 		}
 	}
@@ -127,11 +127,11 @@ func (s *Evaluation) waitingForUpkeep(o *sleeprule.Object) string {
 }
 
 // restoring reports whether a restore may need a cluster at the sizes that it has set.
-func (s *Evaluation) restoring(o *sleeprule.Object, verdict decide.Verdict) bool {
-	unknown := s.listing
+func (e *Evaluation) restoring(o *sleeprule.Object, verdict decide.Verdict) bool {
+	unknown := e.listing
 	if verdict.Asleep {
-		unknown = s.relations.unknown
+		unknown = e.relations.unknown
 	}
 	return slices.ContainsFunc(o.Rule.Companions, func(rule *sleeprule.Rule) bool { return slices.Contains(unknown, rule.Kind) }) ||
-		s.relations.unfinished(o, func(work *sleeprule.Object) bool { return !work.Upkeep.Ending }) != nil
+		e.relations.unfinished(o, func(work *sleeprule.Object) bool { return !work.Upkeep.Ending }) != nil
 }

@@ -32,7 +32,7 @@ func Delay(hook v1alpha1.Hook) time.Duration {
 }
 
 // Key is the same for hooks that say the same thing to the same receiver. So a schedule that
-// is renamed, or two that select one namespace, send each message once. It names stored ledgers, so it must not change.
+// is renamed, or two that select one namespace, send each message once. It names stored sent messages, so it must not change.
 func Key(hook v1alpha1.Hook) string {
 	encoded, _ := json.Marshal([]string{ // strings always encode
 		string(hook.At), Delay(hook).String(), hook.URL, hook.URLSecret, string(hook.Format), hook.Body, method(hook),

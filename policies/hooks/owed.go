@@ -37,7 +37,8 @@ func Owed(schedule *v1alpha1.TurndownSchedule, records []v1alpha1.HookStatus) *v
 	// Only the turns count, so that a restless night does not change the result.
 	owed.Status.Transitions = []v1alpha1.Transition{{Time: last.Time, Phase: v1alpha1.PhaseAsleep}}
 	if last.Event == v1alpha1.HookAtWake {
-		owed.Status.Transitions = append(owed.Status.Transitions, v1alpha1.Transition{Time: last.Time, Phase: v1alpha1.PhaseAwake, Reason: last.Reason})
+		owed.Status.Transitions = append(owed.Status.Transitions,
+			v1alpha1.Transition{Time: last.Time, Phase: v1alpha1.PhaseAwake, Reason: last.Reason})
 	}
 	return owed
 }

@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// ledgerMemory is how long an entry is kept after its sleep or wake.
-	ledgerMemory = 24 * time.Hour
+	// entryLifetime is how long an entry is kept after its sleep or wake.
+	entryLifetime = 24 * time.Hour
 	// readyFor is how long it is news that a namespace is ready.
 	readyFor = time.Hour
 	// renewalStep is the most that a hold's end can move and still count as renewed, not as extended.
 	renewalStep = 2 * time.Minute
-	// maxErrors bounds the errors that a ledger keeps, however many messages fail.
+	// maxErrors bounds the errors that are kept, however many messages fail.
 	maxErrors = 20
 )
 
@@ -66,10 +66,10 @@ type Round struct {
 	teams map[string]string
 }
 
-// Messages brings a hook's ledger up to date with its audience, and finds the messages that are due.
-func Messages(hook v1alpha1.Hook, ledger SentMessages, audience Audience, cluster string, now time.Time) *Round {
+// Messages brings a hook's sent messages up to date with its audience, and finds the messages that are due.
+func Messages(hook v1alpha1.Hook, sentMessages SentMessages, audience Audience, cluster string, now time.Time) *Round {
 	r := &Round{SentMessages: SentMessages{}, Next: audience.Next, now: now.UTC(), teams: map[string]string{}}
-	for name, entries := range ledger {
+	for name, entries := range sentMessages {
 		r.SentMessages[name] = slices.Clone(entries)
 	}
 	for _, n := range audience.Namespaces {
@@ -128,7 +128,7 @@ func (r *Round) renew(namespace string, sleep Sleep, step time.Duration) bool {
 func (r *Round) followWake(hook v1alpha1.Hook, n Namespace, values Values) {
 	entry, wake, late := r.last(n.Name), n.Wake, hook.At == v1alpha1.HookAtWakeLate
 	// After a restart, a workload that is not ready passes for one that is still waking.
-	known := entry != nil && (entry.Waking || !wake.Started.After(entry.Ended) || wake.Resumed && r.now.Sub(entry.Ended) < ledgerMemory/2)
+	known := entry != nil && (entry.Waking || !wake.Started.After(entry.Ended) || wake.Resumed && r.now.Sub(entry.Ended) < entryLifetime/2)
 	if !wake.Started.IsZero() && !known && (wake.UnderWay() || !late) {
 		r.SentMessages[n.Name], r.Changed = []Entry{{For: wake.Started.UTC(), Waking: true}}, true
 		entry = r.last(n.Name)
@@ -184,7 +184,7 @@ func (r *Round) last(namespace string) *Entry {
 func (r *Round) forget() {
 	for name, entries := range r.SentMessages {
 		entries = slices.DeleteFunc(entries, func(e Entry) bool {
-			return !e.Waking && r.now.Sub(window.Latest(e.For, e.Ended)) > ledgerMemory
+			return !e.Waking && r.now.Sub(window.Latest(e.For, e.Ended)) > entryLifetime
 		})
 		if r.SentMessages[name] = entries; len(entries) == 0 {
 			delete(r.SentMessages, name)
@@ -245,11 +245,12 @@ func (r *Round) Failed(messages []Message, failure Failure) {
 	}
 }
 
-// Status sums a ledger up for the hook of that name, in a size that does not grow with the namespaces. It is false if nothing was ever tried.
-func (l SentMessages) Status(name string) (v1alpha1.HookStatus, bool) {
+// Status sums the messages up for the hook of that name, in a size that does not grow with the namespaces.
+// It is false if nothing was ever tried.
+func (m SentMessages) Status(name string) (v1alpha1.HookStatus, bool) {
 	status := v1alpha1.HookStatus{Name: name, Done: true}
-	for _, namespace := range slices.Sorted(maps.Keys(l)) {
-		for _, entry := range l[namespace] {
+	for _, namespace := range slices.Sorted(maps.Keys(m)) {
+		for _, entry := range m[namespace] {
 			if entry.Attempts > 0 {
 				status.For = metav1.NewTime(window.Latest(status.For.Time, entry.For).Truncate(time.Second))
 			}
@@ -261,10 +262,10 @@ func (l SentMessages) Status(name string) (v1alpha1.HookStatus, bool) {
 	return status, !status.For.IsZero()
 }
 
-// Spent reports whether a ledger holds nothing that could still be told twice.
-func (l SentMessages) Spent(now time.Time) bool {
-	for _, entries := range l {
-		if slices.ContainsFunc(entries, func(e Entry) bool { return now.Sub(e.For) <= ledgerMemory }) {
+// Spent reports whether the messages hold nothing that could still be told twice.
+func (m SentMessages) Spent(now time.Time) bool {
+	for _, entries := range m {
+		if slices.ContainsFunc(entries, func(e Entry) bool { return now.Sub(e.For) <= entryLifetime }) {
 			return false
 		}
 	}

@@ -23,7 +23,9 @@ const (
 )
 
 var (
-	events      = []v1alpha1.HookEvent{v1alpha1.HookAtSleep, v1alpha1.HookAtWake, v1alpha1.HookAtBeforeSleep, v1alpha1.HookAtReady, v1alpha1.HookAtWakeLate}
+	events = []v1alpha1.HookEvent{
+		v1alpha1.HookAtSleep, v1alpha1.HookAtWake, v1alpha1.HookAtBeforeSleep, v1alpha1.HookAtReady, v1alpha1.HookAtWakeLate,
+	}
 	formats     = []v1alpha1.HookFormat{v1alpha1.HookFormatSlack, v1alpha1.HookFormatTeams}
 	methods     = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
 	captureName = regexp.MustCompile(`^\w+$`)
@@ -60,11 +62,13 @@ func validateNames(hook v1alpha1.Hook, path *field.Path) field.ErrorList {
 		errs = append(errs, field.NotSupported(path.Child("method"), hook.Method, methods))
 	}
 	if hook.AuthSecret != "" && len(validation.IsDNS1123Subdomain(hook.AuthSecret)) > 0 {
-		errs = append(errs, field.Invalid(path.Child("authSecret"), hook.AuthSecret, "must be the name of a Secret in the controller's namespace"))
+		errs = append(errs,
+			field.Invalid(path.Child("authSecret"), hook.AuthSecret, "must be the name of a Secret in the controller's namespace"))
 	}
 	if hook.URLSecret != "" && len(validation.IsDNS1123Subdomain(hook.URLSecret)) > 0 {
 		// The value is left out of the message, as it may be the URL itself.
-		errs = append(errs, field.Invalid(path.Child("urlSecret"), field.OmitValueType{}, "must be the name of a Secret in the controller's namespace"))
+		errs = append(errs,
+			field.Invalid(path.Child("urlSecret"), field.OmitValueType{}, "must be the name of a Secret in the controller's namespace"))
 	}
 	if hook.Format != "" && !slices.Contains(formats, hook.Format) {
 		errs = append(errs, field.NotSupported(path.Child("format"), hook.Format, formats))

@@ -40,7 +40,8 @@ func (c *Cluster) findAnchors() map[target.Ref]string {
 			if i < 0 || !mayGo(c.Nodes[i]) {
 				continue
 			}
-			why := "its claim " + volume.Claim.Name + " has its data on the disk of node " + c.Nodes[i].Name + ", which an autoscaler would remove " +
+			why := "its claim " + volume.Claim.Name + " has its data on the disk of node " +
+				c.Nodes[i].Name + ", which an autoscaler would remove " +
 				"once it is empty; move the data to a network volume, or give the node the annotation " + c.Nodes[i].PinKey() + "=true"
 			if known := anchors[pod.Workload()]; known == "" || why < known {
 				anchors[pod.Workload()] = why

@@ -53,7 +53,8 @@ func keep(node, object string, reason Reason, message string) Keep {
 func sorted(keeps []Keep) []Keep {
 	rank := func(k Keep) int { return slices.Index([]bool{k.Reason == ReasonLastPlace, true}, true) }
 	slices.SortFunc(keeps, func(a, b Keep) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Object, b.Object),
+			cmp.Compare(a.Node, b.Node), cmp.Compare(a.Message, b.Message))
 	})
 	return slices.Compact(keeps)
 }

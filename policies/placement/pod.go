@@ -26,7 +26,8 @@ const (
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
-// maxPartBytes bounds what is kept of a pod's labels, of its claims and of its scheduling rules, which anyone who may create pods can inflate.
+// maxPartBytes bounds what is kept of a pod's labels, of its claims and of its scheduling rules, which anyone who may
+// create pods can inflate.
 const maxPartBytes = 4 << 10
 
 // PodKind is the kind of a pod's Workload if it has no owner.

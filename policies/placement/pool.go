@@ -33,7 +33,8 @@ type Shrink struct {
 	StaysUp bool
 }
 
-// Shrink works out which nodes go if the pool keeps size of them. available are the nodes that take pods, less those of other pools that are going.
+// Shrink works out which nodes go if the pool keeps size of them.
+// available are the nodes that take pods, less those of other pools that are going.
 func (c *Cluster) Shrink(pool Pool, size int32, available []Node, g Guards) Shrink {
 	s := Shrink{Drain: Drain{Cluster: c, Guards: g, Leaving: c.choose(pool, size, g)}}
 	if s.ProviderPicks = pool.PicksNodes && size > 0 && len(s.Leaving) > 0; s.ProviderPicks {

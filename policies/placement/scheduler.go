@@ -22,7 +22,9 @@ type Scheduler struct {
 
 // NewScheduler returns a scheduler for the cluster as it will be without the pods that are absent.
 func (c *Cluster) NewScheduler(absent func(*Pod) bool) *Scheduler {
-	return &Scheduler{cluster: c, absent: absent, specs: map[packedSpec]*spec{}, present: map[string][]*Pod{}, used: map[string]corev1.ResourceList{}}
+	return &Scheduler{
+		cluster: c, absent: absent, specs: map[packedSpec]*spec{}, present: map[string][]*Pod{}, used: map[string]corev1.ResourceList{},
+	}
 }
 
 // Place puts the pod's replacement on the first of the nodes that would take it, and names that node.

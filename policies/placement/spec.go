@@ -53,9 +53,10 @@ func (p packedSpec) unpack() *spec {
 	}
 	utilruntime.Must(pod.Spec.Unmarshal([]byte(p.encoded.Value())))
 	s := &spec{
-		nodeAffinity: nodeaffinity.GetRequiredNodeAffinity(&pod), constraints: Constraints{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations},
-		spread:   pod.Spec.TopologySpreadConstraints,
-		requests: pod.Spec.Containers[0].Resources.Requests, hostPorts: pod.Spec.Containers[0].Ports,
+		nodeAffinity: nodeaffinity.GetRequiredNodeAffinity(&pod),
+		constraints:  Constraints{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations},
+		spread:       pod.Spec.TopologySpreadConstraints,
+		requests:     pod.Spec.Containers[0].Resources.Requests, hostPorts: pod.Spec.Containers[0].Ports,
 	}
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 		s.constraints.NodeAffinity = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution

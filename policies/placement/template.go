@@ -42,7 +42,9 @@ var (
 		"karpenter.sh/capacity-type", "karpenter.k8s.aws/", "karpenter.azure.com/",
 	}
 	// passingTaints are parts of the keys with which Kubernetes, autoscalers and agents mark a node that is starting, ailing or leaving.
-	passingTaints = []string{"node.kubernetes.io/", "node.cloudprovider.", "node.cluster.x-k8s.io/", "karpenter.sh/", "ClusterAutoscaler", "not-ready"}
+	passingTaints = []string{
+		"node.kubernetes.io/", "node.cloudprovider.", "node.cluster.x-k8s.io/", "karpenter.sh/", "ClusterAutoscaler", "not-ready",
+	}
 )
 
 // NewTemplate finds the labels that all the nodes share, and the taints that keep pods off all of them for good.

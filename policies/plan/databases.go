@@ -54,5 +54,7 @@ func coversDatabase(s *decide.Schedule, narrow v1alpha1.Database) bool {
 }
 
 func (i *instant) databaseSleeps(own *decide.Schedule, entry v1alpha1.Database) bool {
-	return i.sleeps(own, func(s *decide.Schedule) bool { return coversDatabase(s, entry) }) && !i.limits.Database(standsFor(entry), i.now).Protected()
+	return i.sleeps(own, func(s *decide.Schedule) bool {
+		return coversDatabase(s, entry)
+	}) && !i.limits.Database(standsFor(entry), i.now).Protected()
 }

@@ -187,7 +187,9 @@ func (l *liftings) limits(before, after *decide.Config) {
 func maxOverrideOf(w *decide.Config) string {
 	for _, policy := range w.Policies {
 		written := policy.Source.Spec.MaxOverride
-		if alone := decide.NewConfig(decide.Inputs{Policies: []*v1alpha1.TurndownPolicy{policy.Source}}); alone.Limits.MaxOverride == w.Limits.MaxOverride {
+		if alone := decide.NewConfig(decide.Inputs{
+			Policies: []*v1alpha1.TurndownPolicy{policy.Source},
+		}); alone.Limits.MaxOverride == w.Limits.MaxOverride {
 			return written
 		}
 	}

@@ -56,7 +56,8 @@ func (i *instant) namespaceSleeps(own *decide.Schedule, workloads *v1alpha1.Work
 		return false
 	}
 	// A glob stands in for a namespace's name here: what matches it holds for all that it matches.
-	return !i.limits.Namespace(pattern, i.now).OutranksHours() && !i.limits.Workload(&target.Object{Ref: target.Ref{Namespace: pattern}}, i.now).Protected()
+	return !i.limits.Namespace(pattern, i.now).OutranksHours() &&
+		!i.limits.Workload(&target.Object{Ref: target.Ref{Namespace: pattern}}, i.now).Protected()
 }
 
 // merge is the step from one revision to the next.

@@ -111,7 +111,8 @@ func (c *cast) play(cfg *decide.Config, span window.Span, dry bool) *side {
 		keepsAwake := func(other *decide.Schedule) bool {
 			return len(other.Source.Spec.KeepAwake) > 0 && !slices.Contains(p.hours, other)
 		}
-		p.swayed = len(p.needed) > 0 || t.neededInUse || len(p.hours) > 1 || t.verdict.Reason == decide.ReasonInvalidLocal || slices.ContainsFunc(p.selecting, keepsAwake)
+		p.swayed = len(p.needed) > 0 || t.neededInUse || len(p.hours) > 1 || t.verdict.Reason == decide.ReasonInvalidLocal ||
+			slices.ContainsFunc(p.selecting, keepsAwake)
 		for _, schedule := range p.hours {
 			s.givenBy[schedule.Name] = append(s.givenBy[schedule.Name], p)
 		}
@@ -131,7 +132,10 @@ func (s *side) asleep(schedule *decide.Schedule) (asleep, needed window.Spans) {
 	}
 	asked, parts := schedule.Asleep(s.span.From, s.span.Until), s.givenBy[schedule.Name]
 	workloads, pools := selection(schedule)
-	if len(parts) == 0 || len(pools) > 0 || slices.ContainsFunc(workloads.Namespaces, func(name string) bool { _, team := s.teams[name]; return !team }) {
+	if len(parts) == 0 || len(pools) > 0 || slices.ContainsFunc(workloads.Namespaces, func(name string) bool {
+		_, team := s.teams[name]
+		return !team
+	}) {
 		return asked, nil
 	}
 	needed = asked
@@ -241,7 +245,8 @@ func (c *cast) outcomes(was, will *side, compared bool) []Outcome {
 		certain := after.asleep.Subtract(after.onDemand)
 		o := Outcome{
 			Namespace: c.Workloads[members[0]].Namespace, HoursOf: names(after.hours), NeededBy: after.neededBy,
-			Zone: slices.Concat(after.hours, before.hours)[0].Zone, Asleep: append(window.Spans{}, certain...), HoursAsleep: hours(certain), OnDemand: after.onDemand,
+			Zone: slices.Concat(after.hours, before.hours)[0].Zone, Asleep: append(window.Spans{}, certain...),
+			HoursAsleep: hours(certain), OnDemand: after.onDemand,
 		}
 		o.TimeZone = o.Zone.String()
 		o.SleepsOnMerge, o.WakesOnMerge = flips(before, after, will.span.From), flips(after, before, will.span.From)

@@ -110,7 +110,8 @@ func (c claim) includes(narrow claim) bool {
 	byLabel := func(c claim, w *v1alpha1.Workloads) bool {
 		return w.NamespaceSelector != nil && target.IsGlob(c.pattern)
 	}
-	if byLabel(c, a) && !implies(b.NamespaceSelector, a.NamespaceSelector) && (narrow.pattern != "*" || !implies(a.NamespaceSelector, b.NamespaceSelector)) ||
+	if byLabel(c, a) && !implies(b.NamespaceSelector, a.NamespaceSelector) &&
+		(narrow.pattern != "*" || !implies(a.NamespaceSelector, b.NamespaceSelector)) ||
 		byLabel(narrow, b) && c.pattern != narrow.pattern && c.pattern != "*" {
 		return false
 	}

@@ -43,7 +43,9 @@ func WithLocalsAllowed(cfg *decide.Config) *decide.Config {
 	if !assumed {
 		return cfg
 	}
-	in.Policies = append(slices.Clip(in.Policies), &v1alpha1.TurndownPolicy{Spec: v1alpha1.PolicySpec{LocalSchedules: &v1alpha1.LocalSchedules{Namespaces: allowed}}})
+	in.Policies = append(slices.Clip(in.Policies), &v1alpha1.TurndownPolicy{
+		Spec: v1alpha1.PolicySpec{LocalSchedules: &v1alpha1.LocalSchedules{Namespaces: allowed}},
+	})
 	return cfg.Next(in)
 }
 
@@ -78,7 +80,8 @@ type wish struct {
 func newCast(known Cluster, complete bool, configs ...*decide.Config) *cast {
 	c := &cast{
 		Cluster: Cluster{Workloads: slices.Clone(known.Workloads), Forbidden: known.Forbidden},
-		teams:   map[string][]wish{}, standsFor: map[*sleeprule.Object]string{}, namespaces: map[string]target.Namespace{}, in: map[string][]*sleeprule.Object{},
+		teams:   map[string][]wish{}, standsFor: map[*sleeprule.Object]string{},
+		namespaces: map[string]target.Namespace{}, in: map[string][]*sleeprule.Object{},
 	}
 	for _, cfg := range configs {
 		c.findTeams(cfg)
@@ -162,7 +165,8 @@ func (c *cast) addStandIn(cfg *decide.Config, s *decide.Schedule, namespace targ
 	// Another stand-in will do only if it has no more labels, or what a selector leaves out would have none.
 	set := labels.Merge(satisfying(workloads.Selector), satisfying(need.selector))
 	if slices.ContainsFunc(c.in[namespace.Name], func(w *sleeprule.Object) bool {
-		return takes(w) && (c.standsFor[w] == "" || labels.Equals(w.Labels, set) && (target.Globs(workloads.Names).Match("*") == strings.HasPrefix(w.Name, "*")))
+		return takes(w) &&
+			(c.standsFor[w] == "" || labels.Equals(w.Labels, set) && (target.Globs(workloads.Names).Match("*") == strings.HasPrefix(w.Name, "*")))
 	}) {
 		return
 	}
@@ -176,7 +180,8 @@ func (c *cast) addStandIn(cfg *decide.Config, s *decide.Schedule, namespace targ
 		return
 	}
 	own := cmp.Or(s.Source.Spec.Workloads, &v1alpha1.Workloads{})
-	c.standsFor[w] = phrase(cmp.Or(strings.Join(own.Kinds, ", "), "workloads"), clause("named", strings.Join(own.Names, ", ")), clause("labelled", set.String()))
+	c.standsFor[w] = phrase(cmp.Or(strings.Join(own.Kinds, ", "), "workloads"),
+		clause("named", strings.Join(own.Names, ", ")), clause("labelled", set.String()))
 	c.Workloads, c.in[namespace.Name] = append(c.Workloads, w), append(c.in[namespace.Name], w)
 }
 

@@ -59,7 +59,8 @@ func describeWorkloads(w *v1alpha1.Workloads) string {
 		exclusions = append(exclusions, phrase(e.Kind, e.Name, labelled(e.Selector), inNamespaces(e.Namespace, e.NamespaceSelector)))
 	}
 	return phrase(cmp.Or(strings.Join(w.Kinds, ", "), "workloads"), clause("named", strings.Join(w.Names, ", ")), labelled(w.Selector),
-		inNamespaces(strings.Join(w.Namespaces, ", "), w.NamespaceSelector), clause("except", strings.Join(exclusions, " and ")), downTo(w.Replicas))
+		inNamespaces(strings.Join(w.Namespaces, ", "), w.NamespaceSelector),
+		clause("except", strings.Join(exclusions, " and ")), downTo(w.Replicas))
 }
 
 func inNamespaces(names string, selector *metav1.LabelSelector) string {
@@ -120,7 +121,9 @@ func covers(wide, narrow *decide.Schedule) bool {
 	workloads, pools := selection(narrow)
 	return !slices.ContainsFunc(pools, func(pool v1alpha1.NodePool) bool { return !coversPool(wide, pool) }) &&
 		!slices.ContainsFunc(narrow.Source.Spec.Databases, func(entry v1alpha1.Database) bool { return !coversDatabase(wide, entry) }) &&
-		(workloads == nil || !slices.ContainsFunc(workloads.Namespaces, func(name string) bool { return !coversNamespace(wide, workloads, name) }))
+		(workloads == nil || !slices.ContainsFunc(workloads.Namespaces, func(name string) bool {
+			return !coversNamespace(wide, workloads, name)
+		}))
 }
 
 func coversPool(s *decide.Schedule, narrow v1alpha1.NodePool) bool {

@@ -23,7 +23,8 @@ type Moment struct {
 }
 
 var (
-	errMomentForm = errors.New("not a moment: use HH:MM, DAYS HH:MM (such as Mon-Fri 20:00), YYYY-MM-DD HH:MM, an RFC 3339 time or five-field cron")
+	errMomentForm = errors.New(
+		"not a moment: use HH:MM, DAYS HH:MM (such as Mon-Fri 20:00), YYYY-MM-DD HH:MM, an RFC 3339 time or five-field cron")
 
 	clockPattern     = regexp.MustCompile(`^(\d{1,2}):(\d\d)(?::00)?$`)
 	datePattern      = regexp.MustCompile(`^\d{4}-\d\d-\d\d`)

@@ -28,7 +28,8 @@ var (
 	cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow)
 	hourParser = cron.NewParser(cron.Hour)
 
-	weekdayNumbers = strings.NewReplacer("sun-sun", "0", "-sun", "-7", "sun", "0", "mon", "1", "tue", "2", "wed", "3", "thu", "4", "fri", "5", "sat", "6")
+	weekdayNumbers = strings.NewReplacer("sun-sun", "0", "-sun", "-7", "sun", "0", "mon", "1",
+		"tue", "2", "wed", "3", "thu", "4", "fri", "5", "sat", "6")
 )
 
 func parseCron(fields []string) (*recurrence, error) {

@@ -40,7 +40,8 @@ var corrections = map[string][]correction{
 	"BR": {drop(br.Carnaval, br.CorpusChristi)},
 	// These bind only federal employers, or some provinces.
 	"CA": {
-		drop(ca.EasterMonday, ca.VictoriaDay, ca.CivicDay, ca.NationalDayForTruthAndReconciliation, ca.ThanksgivingDay, ca.RemembranceDay, ca.BoxingDay),
+		drop(ca.EasterMonday, ca.VictoriaDay, ca.CivicDay, ca.NationalDayForTruthAndReconciliation,
+			ca.ThanksgivingDay, ca.RemembranceDay, ca.BoxingDay),
 		change(substitutes(), ca.CanadaDay),
 	},
 
@@ -84,7 +85,8 @@ var corrections = map[string][]correction{
 	"NZ": {add(nz.Matariki.Clone(&cal.Holiday{StartYear: 2022, EndYear: 2052}))},
 	"RS": {
 		change(substitutes(cal.AltDay{Day: time.Sunday, Offset: 2}), rs.NovaGodina, rs.DanDrzavnosti, rs.PraznikRada),
-		change(substitutes(cal.AltDay{Day: time.Sunday, Offset: 1}), rs.DrugiDanNoveGodine, rs.DrugiDanDrzavnosti, rs.DrugiDanPraznikaRada, rs.DanPrimirja),
+		change(substitutes(cal.AltDay{Day: time.Sunday, Offset: 1}), rs.DrugiDanNoveGodine,
+			rs.DrugiDanDrzavnosti, rs.DrugiDanPraznikaRada, rs.DanPrimirja),
 	},
 	// Each year's decree may put a substitute day anywhere.
 	"RU": {change(substitutes(), ru.Holidays...), add(eachOf("Новогодние каникулы", time.January, 2, 3, 4, 5, 6, 8)...)},

@@ -53,8 +53,8 @@ func (c *Controller) assign(ctx context.Context, v *view) {
 		c.Workers.Assign(ctx, ref, g, e.trigger(g, v.evaluation.Time), e.verdict.Blocked, func() external.Job[Record] {
 			m := &machine{
 				ref: ref, location: e.location, records: c.records, tag: c.tag, watches: true,
-				gate: func() string { return c.options.Store.SleepBlocked(decide.Verdict{}) },
-				took: func(stop bool, duration time.Duration) { c.timings.note(ref, stop, duration) },
+				sleepBlocked: func() string { return c.options.Store.SleepBlocked(decide.Verdict{}) },
+				took:         func(stop bool, duration time.Duration) { c.timings.note(ref, stop, duration) },
 			}
 			// The last worker may know of a record that the watch has yet to show.
 			last, _ := c.Workers.State(ref, stateOf(e.record))

@@ -50,9 +50,9 @@ type machine struct {
 	// watches is true if the machine outlasts a wake, as that of a command does not.
 	watches bool
 
-	// The rest serves only a sleep. gate says why none may start.
-	tag  string
-	gate func() string
+	// The rest serves only a sleep. sleepBlocked says why none may start.
+	tag          string
+	sleepBlocked func() string
 }
 
 func stateOf(r *Record) progress {

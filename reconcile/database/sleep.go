@@ -141,11 +141,11 @@ func (m *machine) stop(ctx context.Context, r *Record, database provider.Databas
 
 // askToStop saves the record, and then makes the request.
 func (m *machine) askToStop(ctx context.Context, r *Record, database provider.Database, blocked string) error {
-	switch closed := m.gate(); {
+	switch why := m.sleepBlocked(); {
 	case blocked != "":
 		return errBlocked
-	case closed != "":
-		return external.Waiting(closed)
+	case why != "":
+		return external.Waiting(why)
 	case database.Tag != m.tag:
 		return external.Waiting("it has lost its tag")
 	case database.Refusal != "":

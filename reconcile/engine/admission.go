@@ -73,7 +73,9 @@ func (e *extension) addWebhook(
 	name string, client admissionv1.WebhookClientConfig, onFailure *admissionv1.FailurePolicyType, rules []admissionv1.RuleWithOperations,
 ) {
 	add := func(namespace, service string) {
-		e.services = append(e.services, target.Backend{Namespace: namespace, Name: service, Webhook: name, AdmitsPods: slices.ContainsFunc(rules, admitsPods)})
+		e.services = append(e.services, target.Backend{
+			Namespace: namespace, Name: service, Webhook: name, AdmitsPods: slices.ContainsFunc(rules, admitsPods),
+		})
 	}
 	e.rules = append(e.rules, rules...)
 	switch {
@@ -126,11 +128,13 @@ func (w *Watcher) backends() []target.Backend {
 	}
 	for _, definition := range w.sleepBlocker.crds.List() {
 		if definition.converter.Name != "" {
-			add(target.Backend{Namespace: definition.converter.Namespace, Name: definition.converter.Name}, "CustomResourceDefinition/"+definition.name)
+			add(target.Backend{Namespace: definition.converter.Namespace, Name: definition.converter.Name},
+				"CustomResourceDefinition/"+definition.name)
 		}
 	}
 	slices.SortFunc(backends, func(a, b target.Backend) int {
-		return cmp.Or(cmp.Compare(a.Serves, b.Serves), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Webhook, b.Webhook))
+		return cmp.Or(cmp.Compare(a.Serves, b.Serves), cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Name, b.Name), cmp.Compare(a.Webhook, b.Webhook))
 	})
 	return backends
 }
@@ -142,7 +146,9 @@ func (w *Watcher) Guarded(resource schema.GroupResource) bool {
 			containsAny(rule.APIGroups, resource.Group, "*") && containsAny(rule.Resources, resource.Resource, resource.Resource+"/*", "*", "*/*")
 	}
 	for _, extensions := range w.extensions {
-		if listed, _ := extensions.Status(); !listed || slices.ContainsFunc(extensions.List(), func(e extension) bool { return slices.ContainsFunc(e.rules, matches) }) {
+		if listed, _ := extensions.Status(); !listed || slices.ContainsFunc(extensions.List(), func(e extension) bool {
+			return slices.ContainsFunc(e.rules, matches)
+		}) {
 			return true
 		}
 	}

@@ -60,7 +60,7 @@ func TestEngine(t *testing.T) {
 		g.Expect(dueToSleep(dusk, "keys")).To(gomega.BeFalse())
 	})
 
-	t.Run("a pause closes the gate at once, and its end shows what was written meanwhile", func(t *testing.T) {
+	t.Run("a pause blocks sleeps at once, and its end shows what was written meanwhile", func(t *testing.T) {
 		g := gomega.NewWithT(t)
 		f.Engine.PauseSleeps("testing")
 		g.Expect(store.SleepBlocked(decide.Verdict{Asleep: true})).To(gomega.Equal("testing"))
@@ -82,7 +82,7 @@ func TestEngine(t *testing.T) {
 		f.Eventually(t, func() error { return f.Client.Get(t.Context(), client.ObjectKeyFromObject(record), record) })
 		f.Delete(t, definition)
 		f.AwaitGone(t, definition)
-		f.AwaitEvaluation(t, "a closed gate", func(s *evaluate.Evaluation) bool {
+		f.AwaitEvaluation(t, "blocked sleeps", func(s *evaluate.Evaluation) bool {
 			return strings.Contains(protected(s).Config.Blocked, definition.Name)
 		})
 		protected(f.StepTo(t, f.Dusk.Add(time.Hour)))
@@ -93,7 +93,7 @@ func TestEngine(t *testing.T) {
 		later := protected(f.StepTo(t, f.Dusk.Add(2*time.Hour)))
 		g.Expect(later.Config.Namespace("vault", later.Time).Reason).To(gomega.Equal(decide.ReasonPolicy))
 		f.Delete(t, record)
-		f.AwaitEvaluation(t, "an open gate", func(s *evaluate.Evaluation) bool { return dueToSleep(s, "web") && dueToSleep(s, "keys") })
+		f.AwaitEvaluation(t, "sleeps that may start", func(s *evaluate.Evaluation) bool { return dueToSleep(s, "web") && dueToSleep(s, "keys") })
 	})
 }
 
@@ -107,7 +107,7 @@ func TestAnOverrideWaitsForNoDebounce(t *testing.T) {
 		defer f.Engine.Store.Resizing()()
 	}
 	// The clock stands still meanwhile, so no debounce runs out.
-	mirrored := func(namespace, name string) {
+	cached := func(namespace, name string) {
 		f.Create(t, harness.Deployment(namespace, name, 1))
 		g.Eventually(func() (found bool) {
 			ref := target.Ref{Kind: schema.GroupKind{Group: "apps", Kind: "Deployment"}, Namespace: namespace, Name: name}
@@ -125,13 +125,13 @@ func TestAnOverrideWaitsForNoDebounce(t *testing.T) {
 		return f.Engine.Store.Evaluation()
 	}
 
-	mirrored("held", "wanted")
-	mirrored("other", "first")
+	cached("held", "wanted")
+	cached("other", "first")
 	held := evaluationAfter("held", "alice", v1alpha1.OverrideAwake)
 	g.Expect(has(held, "wanted")).To(gomega.BeTrue())
 	g.Expect(has(held, "first")).To(gomega.BeTrue())
 
-	mirrored("other", "second")
+	cached("other", "second")
 	g.Expect(has(evaluationAfter("other", "early", v1alpha1.OverrideAsleep), "second")).To(gomega.BeTrue(), "a change that concerns it shows it at once")
 }
 

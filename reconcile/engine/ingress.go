@@ -47,7 +47,7 @@ type balancer struct {
 // watchIngresses makes Ingresses no source of the sleep blocker: without the right to list them, only load balancers stay awake.
 func (w *Watcher) watchIngresses() {
 	changed := func(name types.NamespacedName) {
-		if name.Name == "" { // the first survey may be waiting for this list
+		if name.Name == "" { // the first evaluation may be waiting for this list
 			w.invalidate()
 		} else {
 			w.invalidateSoon()

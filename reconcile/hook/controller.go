@@ -1,6 +1,6 @@
 // Package hook calls a schedule's hooks: those about its own sleep and wake, which follow
-// its status, and the messages about its namespaces, which follow the evaluation. It gates
-// nothing, so no hook can delay a wake.
+// its status, and the messages about its namespaces, which follow the evaluation. It holds
+// back nothing, so no hook can delay a wake.
 package hook
 
 import (
@@ -145,11 +145,11 @@ func (c *Controller) Start(ctx context.Context) error {
 			}
 		})
 	}
-	for evaluationed := c.Store.Subscribe(); ; {
+	for evaluated := c.Store.Subscribe(); ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-evaluationed: // a policy may have changed, or the clock jumped
+		case <-evaluated: // a policy may have changed, or the clock jumped
 		case <-changed:
 		}
 		for _, id := range r.all() {
@@ -221,7 +221,7 @@ func (r *run) reconcile(ctx context.Context, id scheduleID) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	hosts := latest.Config.Limits.HookHosts
-	if seen := r.mirrored(id); seen != nil {
+	if seen := r.cached(id); seen != nil {
 		if step := r.next(seen.schedule, hosts); step.Call == nil && r.isRecorded(seen, step.Records) {
 			return step.RetryAt, nil
 		}

@@ -37,7 +37,9 @@ type subject struct {
 func (r *run) newSubject(id scheduleID, live *v1alpha1.TurndownSchedule, record owedRecord) *subject {
 	// A dry run calls no hook of its own, but one that was real until now is owed what a deleted schedule is.
 	if live != nil && live.UID == id.uid && live.DeletionTimestamp == nil && !live.Spec.DryRun {
-		return &subject{schedule: withValidHooks(live, record.schedule), saved: record.schedule, stored: record.object, unreadable: record.err != nil}
+		return &subject{
+			schedule: withValidHooks(live, record.schedule), saved: record.schedule, stored: record.object, unreadable: record.err != nil,
+		}
 	}
 	if record.schedule == nil {
 		return nil
@@ -63,7 +65,7 @@ func withValidHooks(live, saved *v1alpha1.TurndownSchedule) *v1alpha1.TurndownSc
 }
 
 // cached costs no request, and may be out of date.
-func (r *run) mirrored(id scheduleID) *subject {
+func (r *run) cached(id scheduleID) *subject {
 	live, _ := r.schedules.Get(types.NamespacedName{Name: id.name})
 	record, _ := r.owed.Get(r.owedName(id))
 	return r.newSubject(id, live, record)
@@ -114,7 +116,8 @@ func (r *run) record(ctx context.Context, s *subject, records []v1alpha1.HookSta
 		}
 		for _, record := range records {
 			if s.deleted && record.Error != "" { // there is no status to say so
-				log.FromContext(ctx).Error(errors.New(record.Error), "A deleted schedule's hook has not been called", "schedule", s.schedule.Name, "hook", record.Name)
+				log.FromContext(ctx).Error(errors.New(record.Error), "A deleted schedule's hook has not been called",
+					"schedule", s.schedule.Name, "hook", record.Name)
 			}
 		}
 	}

@@ -79,7 +79,7 @@ func TestANightWithThingsLeftBehind(t *testing.T) {
 	corrupt := func(*sleeprule.Rule) string { return "{" }
 
 	b := state.New(state.Options{})
-	g.Expect(scrape(t, b)).To(gomega.BeEmpty(), "before the first survey, and on a standby")
+	g.Expect(scrape(t, b)).To(gomega.BeEmpty(), "before the first evaluation, and on a standby")
 	b.SetPools(&evaluate.Pools{Pools: []evaluate.Pool{pool("dev", v1alpha1.PhaseAsleep, 3), pool("stuck", v1alpha1.PhaseWaking, 1), pool("up", v1alpha1.PhaseAwake, 0)}})
 	b.Publish(evaluate.Evaluate(evaluate.Inputs{Config: cfg, Pools: b.Pools(), Workloads: []evaluate.Workload{
 		deployment(t, "dev", 0, hadFour), deployment(t, "unselected", 0, hadFour),

@@ -80,7 +80,7 @@ func TestController(t *testing.T) {
 			pools := f.Engine.Store.Pools()
 			provider.with(func() {
 				if pools == nil || len(pools.Pools) != 1 || pools.Pools[0].Status.Phase != phase || pools.Pools[0].Status.Message != message || provider.size != size {
-					err = fmt.Errorf("the size is %d and the board has %+v", provider.size, pools)
+					err = fmt.Errorf("the size is %d and the store has %+v", provider.size, pools)
 				}
 			})
 			return err

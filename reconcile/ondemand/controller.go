@@ -202,7 +202,7 @@ func (p *pass) look(namespaces map[string][]evaluate.OnDemandWorkload) {
 			p.conclude(n, state.StayAwakeReasons{Unknown: err.Error(), CannotWake: err.Error()})
 			continue
 		}
-		p.survey(n)
+		p.gather(n)
 		readable = append(readable, n)
 	}
 	p.ports.reserve(readable)

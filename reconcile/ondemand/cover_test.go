@@ -106,7 +106,7 @@ func (v preview) pass(g Gomega, c *Controller) (*pass, *namespace) {
 		p.cleared = sets.New(object.Ref)
 	}
 	n := newNamespace("dev", p.evaluation.OnDemand()["dev"])
-	p.survey(n)
+	p.gather(n)
 	n.silent, c.histories = !v.mayBeInUse, p.seen
 	return p, n
 }

@@ -136,7 +136,8 @@ func risen(counter string) string {
 	}
 	// increase drops the metric's name, and fails on series that differ in nothing else. So the name becomes a label.
 	named := func(series string) string { return `label_replace(` + series + `, "metric", "$1", "__name__", "(.+)")` }
-	return fmt.Sprintf("count(%[1]s > 0 unless %[1]s == %[2]s)", named("last_over_time("+counter+"[$window])"), named(counter+" offset $window"))
+	return fmt.Sprintf("count(%[1]s > 0 unless %[1]s == %[2]s)",
+		named("last_over_time("+counter+"[$window])"), named(counter+" offset $window"))
 }
 
 // counts is above zero if the namespace has had a counter at all, and zero otherwise.

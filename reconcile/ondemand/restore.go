@@ -13,7 +13,8 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
-// Restore deletes the slices that lead to the waker, in one namespace or in all. Left behind, they would send a share of the traffic nowhere.
+// Restore deletes the slices that lead to the waker, in one namespace or in all.
+// Left behind, they would send a share of the traffic nowhere.
 func Restore(ctx context.Context, c client.Client, namespace string, dryRun bool, report func(object, outcome string, err error)) error {
 	err := deleteSlices(ctx, c, namespace, dryRun, report)
 	if apierrors.IsForbidden(err) { // the right comes with the component, and so do the slices
@@ -31,7 +32,9 @@ func withdraw(ctx context.Context, c client.Client) {
 	}
 }
 
-func deleteSlices(ctx context.Context, c client.Client, namespace string, dryRun bool, report func(object, outcome string, err error)) error {
+func deleteSlices(
+	ctx context.Context, c client.Client, namespace string, dryRun bool, report func(object, outcome string, err error),
+) error {
 	var list discoveryv1.EndpointSliceList
 	err := c.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{discoveryv1.LabelManagedBy: wakerapi.ManagedBy})
 	if err != nil {

@@ -38,8 +38,8 @@ type watched struct {
 	observer, prometheus *witness.Report
 }
 
-// survey finds all that the witnesses are asked about, and that a namespace's slices depend on.
-func (p *pass) survey(n *namespace) {
+// gather finds all that the witnesses are asked about, and that a namespace's slices depend on.
+func (p *pass) gather(n *namespace) {
 	n.closing = sets.New[target.Ref]()
 	for _, w := range n.workloads {
 		if w.Running() && p.isClosing(w) {

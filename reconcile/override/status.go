@@ -108,7 +108,9 @@ func (d *describer) follow(o *decide.Override, status *v1alpha1.OverrideStatus) 
 		count(&status.Databases, string(database.Phase) == string(o.Source.Spec.State))
 	}
 	status.Problems = evaluate.Shorten(slices.DeleteFunc(slices.Clone(d.problems), func(problem v1alpha1.Problem) bool {
-		return !own.Has(problem.Object) && !slices.ContainsFunc(pools, func(pool v1alpha1.NodePoolStatus) bool { return evaluate.IsOfPool(problem, pool.Name) })
+		return !own.Has(problem.Object) && !slices.ContainsFunc(pools, func(pool v1alpha1.NodePoolStatus) bool {
+			return evaluate.IsOfPool(problem, pool.Name)
+		})
 	}), maxProblems)
 
 	total := status.Workloads.Total + status.Needs.Total + status.NodePools.Total + status.Databases.Total

@@ -30,7 +30,7 @@ func TestStateKeepsNoEvaluationInMemory(t *testing.T) {
 
 	runtime.GC()
 	if oldEvaluation.Value() != nil || oldConfig.Value() != nil {
-		t.Error("the state holds on to its survey or its world")
+		t.Error("the state holds on to its evaluation or its config")
 	}
 	if s.status.Phase != v1alpha1.PhaseAsleep || s.stored {
 		t.Errorf("phase %s, stored %t; want Asleep and yet to be written", s.status.Phase, s.stored)

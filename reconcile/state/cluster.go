@@ -6,22 +6,22 @@ import (
 )
 
 // Cluster returns what runs now. Unlike a snapshot it follows each pod, so ask for it only when it is needed.
-func (b *Store) Cluster() *placement.Cluster { return b.options.Cluster() }
+func (s *Store) Cluster() *placement.Cluster { return s.options.Cluster() }
 
 // SubscribeToCluster returns a channel that fires when Cluster has changed. That may be many times a second.
-func (b *Store) SubscribeToCluster() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (s *Store) SubscribeToCluster() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	signal := kube.NewSignal()
-	b.clusterSubscribers = append(b.clusterSubscribers, signal)
+	s.clusterSubscribers = append(s.clusterSubscribers, signal)
 	return signal
 }
 
 // ClusterChanged is how the engine tells those subscribers.
-func (b *Store) ClusterChanged() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, signal := range b.clusterSubscribers {
+func (s *Store) ClusterChanged() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, signal := range s.clusterSubscribers {
 		signal.Raise()
 	}
 }

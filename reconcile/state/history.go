@@ -43,14 +43,14 @@ type Workloads interface {
 
 // WithWorkload calls act, unless the workload is gone, and keeps the history that it returns
 // for the next evaluation. Calls for one workload must not overlap.
-func (b *Store) WithWorkload(ref target.Ref, act func(Workload) History) {
-	b.options.Workloads.With(ref, func(object *sleeprule.Object, resource schema.GroupVersionResource) {
-		before := b.histories.get(object.UID)
+func (s *Store) WithWorkload(ref target.Ref, act func(Workload) History) {
+	s.options.Workloads.With(ref, func(object *sleeprule.Object, resource schema.GroupVersionResource) {
+		before := s.histories.get(object.UID)
 		after := act(Workload{object, resource, before})
-		b.histories.set(object.UID, after)
+		s.histories.set(object.UID, after)
 		// A write alone needs no evaluation: its watch event brings one.
 		if before.WrittenOn = after.WrittenOn; after != before {
-			b.options.Workloads.Touch(ref)
+			s.options.Workloads.Touch(ref)
 		}
 	})
 }
@@ -71,20 +71,20 @@ func (h *histories) set(uid types.UID, history History) {
 }
 
 // WithHistory gives one workload its history.
-func (b *Store) WithHistory(object *sleeprule.Object) evaluate.Workload {
-	return b.histories.get(object.UID).of(object)
+func (s *Store) WithHistory(object *sleeprule.Object) evaluate.Workload {
+	return s.histories.get(object.UID).of(object)
 }
 
 // Overwritten reports whether our last write replaced this version of a workload.
-func (b *Store) Overwritten(object *sleeprule.Object) bool {
-	return b.histories.get(object.UID).WrittenOn == object.ResourceVersion
+func (s *Store) Overwritten(object *sleeprule.Object) bool {
+	return s.histories.get(object.UID).WrittenOn == object.ResourceVersion
 }
 
 // Forget drops the history of a workload that is gone.
-func (b *Store) Forget(uid types.UID) {
-	b.histories.mu.Lock()
-	defer b.histories.mu.Unlock()
-	delete(b.histories.byUID, uid)
+func (s *Store) Forget(uid types.UID) {
+	s.histories.mu.Lock()
+	defer s.histories.mu.Unlock()
+	delete(s.histories.byUID, uid)
 }
 
 func (h History) of(object *sleeprule.Object) evaluate.Workload {
@@ -92,8 +92,8 @@ func (h History) of(object *sleeprule.Object) evaluate.Workload {
 }
 
 // WithHistories gives each of all the cluster's workloads its history, and forgets those of objects that are gone.
-func (b *Store) WithHistories(objects []*sleeprule.Object) []evaluate.Workload {
-	h := &b.histories
+func (s *Store) WithHistories(objects []*sleeprule.Object) []evaluate.Workload {
+	h := &s.histories
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	workloads, found := make([]evaluate.Workload, len(objects)), 0

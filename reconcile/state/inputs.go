@@ -38,4 +38,4 @@ type StayAwakeReasons struct{ Unknown, CannotWake string }
 const NoWaker = "the component on-demand is not installed"
 
 // Inputs returns the engine's caches.
-func (b *Store) Inputs() Inputs { return b.options.Inputs }
+func (s *Store) Inputs() Inputs { return s.options.Inputs }

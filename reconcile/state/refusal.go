@@ -8,15 +8,15 @@ type Refusal struct {
 }
 
 // SetRefusal reports how the last poll of Git went.
-func (b *Store) SetRefusal(next Refusal) {
-	if before := b.refusal.Swap(&next); before == nil || *before != next {
-		b.poolsChanged.Raise()
+func (s *Store) SetRefusal(next Refusal) {
+	if before := s.refusal.Swap(&next); before == nil || *before != next {
+		s.poolsChanged.Raise()
 	}
 }
 
 // Refusal returns the last report of SetRefusal.
-func (b *Store) Refusal() Refusal {
-	if refusal := b.refusal.Load(); refusal != nil {
+func (s *Store) Refusal() Refusal {
+	if refusal := s.refusal.Load(); refusal != nil {
 		return *refusal
 	}
 	return Refusal{}

@@ -74,104 +74,104 @@ func New(options Options) *Store {
 }
 
 // Clock returns the clock that every controller goes by.
-func (b *Store) Clock() kube.Clock { return b.options.Clock }
+func (s *Store) Clock() kube.Clock { return s.options.Clock }
 
 // Snapshot returns the latest snapshot, or nil before the first.
-func (b *Store) Snapshot() *Snapshot { return b.snapshot.Load() }
+func (s *Store) Snapshot() *Snapshot { return s.snapshot.Load() }
 
 // Evaluation returns the latest snapshot's evaluation, or nil before the first.
-func (b *Store) Evaluation() *evaluate.Evaluation {
-	if latest := b.Snapshot(); latest != nil {
+func (s *Store) Evaluation() *evaluate.Evaluation {
+	if latest := s.Snapshot(); latest != nil {
 		return latest.Evaluation
 	}
 	return nil
 }
 
 // Subscribe returns a channel that fires after each evaluation, and at once if there is one already.
-func (b *Store) Subscribe() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (s *Store) Subscribe() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	signal := kube.NewSignal()
-	if b.Snapshot() != nil {
+	if s.Snapshot() != nil {
 		signal.Raise()
 	}
-	b.subscribers = append(b.subscribers, signal)
+	s.subscribers = append(s.subscribers, signal)
 	return signal
 }
 
 // Publish makes an evaluation the latest snapshot.
-func (b *Store) Publish(s *evaluate.Evaluation) { b.publish(s, false) }
+func (s *Store) Publish(e *evaluate.Evaluation) { s.publish(e, false) }
 
 // PublishPaused is Publish for an evaluation that was taken while sleeps were paused.
-func (b *Store) PublishPaused(s *evaluate.Evaluation) { b.publish(s, true) }
+func (s *Store) PublishPaused(e *evaluate.Evaluation) { s.publish(e, true) }
 
-func (b *Store) publish(s *evaluate.Evaluation, paused bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	next := &Snapshot{Evaluation: s, Number: 1, ConfigNumber: 1, Paused: paused}
-	if last := b.Snapshot(); last != nil {
+func (s *Store) publish(e *evaluate.Evaluation, paused bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := &Snapshot{Evaluation: e, Number: 1, ConfigNumber: 1, Paused: paused}
+	if last := s.Snapshot(); last != nil {
 		next.Number, next.ConfigNumber = last.Number+1, last.ConfigNumber
-		if last.Config != s.Config {
+		if last.Config != e.Config {
 			next.ConfigNumber++
 		}
 	}
-	b.snapshot.Store(next)
-	for _, signal := range b.subscribers {
+	s.snapshot.Store(next)
+	for _, signal := range s.subscribers {
 		signal.Raise()
 	}
 }
 
 // SleepBlocked says why a sleep that a verdict asks for may not start, or nothing if it may.
-// Every controller asks just before it starts one, since the sleep blocker may have closed after the evaluation.
-func (b *Store) SleepBlocked(verdict decide.Verdict) string {
-	return cmp.Or(verdict.Blocked, b.options.SleepBlocker())
+// Every controller asks just before it starts one, since the sleep blocker may have come into force after the evaluation.
+func (s *Store) SleepBlocked(verdict decide.Verdict) string {
+	return cmp.Or(verdict.Blocked, s.options.SleepBlocker())
 }
 
 // AwaitLease returns once this replica is sure to hold the lease. Writes to the API
 // server wait for that by themselves; a controller calls it before it writes to anything else.
-func (b *Store) AwaitLease(ctx context.Context) error { return b.options.Lease.Await(ctx) }
+func (s *Store) AwaitLease(ctx context.Context) error { return s.options.Lease.Await(ctx) }
 
 // SetPools reports the state of all node pools. The caller must not change it afterwards.
-func (b *Store) SetPools(next *evaluate.Pools) {
-	if !reflect.DeepEqual(b.pools.Swap(next), next) {
-		b.poolsChanged.Raise()
+func (s *Store) SetPools(next *evaluate.Pools) {
+	if !reflect.DeepEqual(s.pools.Swap(next), next) {
+		s.poolsChanged.Raise()
 	}
 }
 
 // Pools returns the last state of the node pools that was reported, or nil before the first.
-func (b *Store) Pools() *evaluate.Pools { return b.pools.Load() }
+func (s *Store) Pools() *evaluate.Pools { return s.pools.Load() }
 
 // SetDatabases reports the state of all databases. The caller must not change it afterwards.
-func (b *Store) SetDatabases(next *evaluate.Databases) {
-	if !reflect.DeepEqual(b.databases.Swap(next), next) {
-		b.poolsChanged.Raise()
+func (s *Store) SetDatabases(next *evaluate.Databases) {
+	if !reflect.DeepEqual(s.databases.Swap(next), next) {
+		s.poolsChanged.Raise()
 	}
 }
 
 // Databases returns the last state of the databases that was reported, or nil before the first.
-func (b *Store) Databases() *evaluate.Databases { return b.databases.Load() }
+func (s *Store) Databases() *evaluate.Databases { return s.databases.Load() }
 
 // PoolsChanged fires when Pools, Databases or Refusal has changed. The evaluation loop is its one reader.
-func (b *Store) PoolsChanged() <-chan struct{} { return b.poolsChanged }
+func (s *Store) PoolsChanged() <-chan struct{} { return s.poolsChanged }
 
 // SetWakers reports what may sleep for being idle. Until the first report nothing may. The caller must not change it afterwards.
-func (b *Store) SetWakers(next *evaluate.Wakers) {
-	if !reflect.DeepEqual(b.wakers.Swap(next), next) {
-		b.wakersChanged.Raise()
+func (s *Store) SetWakers(next *evaluate.Wakers) {
+	if !reflect.DeepEqual(s.wakers.Swap(next), next) {
+		s.wakersChanged.Raise()
 	}
 }
 
 // Wakers returns the last report of SetWakers.
-func (b *Store) Wakers() *evaluate.Wakers { return b.wakers.Load() }
+func (s *Store) Wakers() *evaluate.Wakers { return s.wakers.Load() }
 
 // WakersChanged fires when Wakers has changed. The evaluation loop is its one reader.
-func (b *Store) WakersChanged() <-chan struct{} { return b.wakersChanged }
+func (s *Store) WakersChanged() <-chan struct{} { return s.wakersChanged }
 
 // Resizing counts a write that puts a workload to sleep or wakes it, until done is called.
-func (b *Store) Resizing() (done func()) {
-	b.resizes.Add(1)
-	return func() { b.resizes.Add(-1) }
+func (s *Store) Resizing() (done func()) {
+	s.resizes.Add(1)
+	return func() { s.resizes.Add(-1) }
 }
 
 // Resizes returns how many such writes are under way.
-func (b *Store) Resizes() int { return int(b.resizes.Load()) }
+func (s *Store) Resizes() int { return int(s.resizes.Load()) }

@@ -43,13 +43,13 @@ func fingerprintOf(object metav1.Object) fingerprint {
 
 // watch follows the metadata of one resource.
 type watch struct {
-	mirror *cache.Cache[fingerprint]
-	stop   context.CancelFunc
+	cache *cache.Cache[fingerprint]
+	stop  context.CancelFunc
 }
 
 func (a *Applier) startWatch(ctx context.Context, resource schema.GroupVersionResource, kind schema.GroupKind) *watch {
 	ctx, stop := context.WithCancel(ctx)
-	w := &watch{stop: stop, mirror: cache.New(cache.NewFactory(a.config), cache.Options[fingerprint]{
+	w := &watch{stop: stop, cache: cache.New(cache.NewFactory(a.config), cache.Options[fingerprint]{
 		Resource:     resource,
 		MetadataOnly: true,
 		Trim: func(object runtime.Object) (fingerprint, bool) {
@@ -61,7 +61,7 @@ func (a *Applier) startWatch(ctx context.Context, resource schema.GroupVersionRe
 		},
 		OnChange: func(name types.NamespacedName) { a.suspects.add(idOf(kind, name.Namespace, name.Name)) },
 	})}
-	go w.mirror.Run(ctx)
+	go w.cache.Run(ctx)
 	return w
 }
 
@@ -70,14 +70,14 @@ func (w *watch) look(id objectID) (now fingerprint, known bool) {
 	if w == nil {
 		return absent, false
 	}
-	listed, err := w.mirror.Status()
-	now, _ = w.mirror.Get(types.NamespacedName{Namespace: id.Namespace, Name: id.Name})
+	listed, err := w.cache.Status()
+	now, _ = w.cache.Get(types.NamespacedName{Namespace: id.Namespace, Name: id.Name})
 	return now, listed && client.IgnoreNotFound(err) == nil // without its CRD, it is absent
 }
 
 // refusal is the watch's error where it lasts until someone acts.
 func (w *watch) refusal() error {
-	if _, err := w.mirror.Status(); apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
+	if _, err := w.cache.Status(); apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) {
 		return err
 	}
 	return nil

@@ -36,9 +36,9 @@ type recorder struct {
 	last      map[string]v1alpha1.Transition
 	splitters map[string]*splitter
 	outcomes  map[outcome]bool
-	// evaluationed is the number of the last snapshot that was noted, and config is that snapshot's.
-	evaluationed uint64
-	cfg          *decide.Config
+	// evaluated is the number of the last snapshot that was noted, and config is that snapshot's.
+	evaluated uint64
+	cfg       *decide.Config
 }
 
 func newRecorder() *recorder {
@@ -84,10 +84,10 @@ func (r *recorder) settle(name string) {
 func (r *recorder) noteEvaluation(latest *state.Snapshot) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if latest == nil || latest.Number <= r.evaluationed {
+	if latest == nil || latest.Number <= r.evaluated {
 		return
 	}
-	r.evaluationed, r.cfg = latest.Number, latest.Config
+	r.evaluated, r.cfg = latest.Number, latest.Config
 	r.noteOverrides(latest.Config, latest.Time)
 	if latest.Paused { // no status tells of such an evaluation
 		return

@@ -87,13 +87,13 @@ func New(options Options) *Reporter {
 		options.Clock = clock.RealClock{}
 	}
 	r := &Reporter{Options: options, recorder: newRecorder(), changed: kube.NewSignal()}
-	r.schedules, r.localSchedules = r.mirrorSchedules(kube.Schedules), r.mirrorSchedules(kube.LocalSchedules)
+	r.schedules, r.localSchedules = r.cacheSchedules(kube.Schedules), r.cacheSchedules(kube.LocalSchedules)
 	r.attachments = cache.Records(r.Caches, r.SystemNamespace, "report",
 		func(record *corev1.ConfigMap) *corev1.ConfigMap { return record }, func(types.NamespacedName) { r.changed.Raise() })
 	return r
 }
 
-func (r *Reporter) mirrorSchedules(resource schema.GroupVersionResource) *cache.Cache[*v1alpha1.TurndownSchedule] {
+func (r *Reporter) cacheSchedules(resource schema.GroupVersionResource) *cache.Cache[*v1alpha1.TurndownSchedule] {
 	var m *cache.Cache[*v1alpha1.TurndownSchedule]
 	m = cache.New(r.Caches, cache.Options[*v1alpha1.TurndownSchedule]{
 		Resource: resource, Trim: trimSchedule,
@@ -158,7 +158,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 
 // relayChanges runs beside the pushes, so that it sees every override and split while Git is slow.
 func (r *Reporter) relayChanges(ctx context.Context) {
-	evaluationed := r.Store.Subscribe()
+	evaluated := r.Store.Subscribe()
 	var polled <-chan struct{}
 	if r.Poller != nil {
 		polled = r.Poller.Changed()
@@ -167,7 +167,7 @@ func (r *Reporter) relayChanges(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-evaluationed:
+		case <-evaluated:
 			r.recorder.noteEvaluation(r.Store.Snapshot())
 		case <-polled:
 		}

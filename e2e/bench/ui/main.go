@@ -65,10 +65,15 @@ func main() {
 		var holds, workloads timings
 		changing := b.countRequests(func() { holds, workloads = b.measureChanges(open) })
 
-		fmt.Printf("\n%d namespaces and %d sleeping workloads, on %d cores (%s). Median and range of %d.\n\n%s", b.namespaces, b.workloads, runtime.NumCPU(), runtime.GOARCH, b.rounds, served)
-		fmt.Printf("\n| With %d pages open, from a write until the last page shows it | ms |\n|---|---|\n| A hold, on all pages | %s |\n| A new workload, on its namespace's pages | %s |\n", *pages, holds, workloads)
+		fmt.Printf("\n%d namespaces and %d sleeping workloads, on %d cores (%s). Median and range of %d.\n\n%s",
+			b.namespaces, b.workloads, runtime.NumCPU(), runtime.GOARCH, b.rounds, served)
+		fmt.Printf(
+			"\n| With %d pages open, from a write until the last page shows it | ms |\n|---|---|\n"+
+				"| A hold, on all pages | %s |\n| A new workload, on its namespace's pages | %s |\n",
+			*pages, holds, workloads)
 		fmt.Printf("\n| The page's requests to the API server | Access reviews | Others |\n|---|---|---|\n")
-		fmt.Printf("| No page open, in %s | %s |\n| %d pages open, in %[1]s | %[4]s |\n| During the changes | %s |\n", *rest, closed, *pages, atRest, changing)
+		fmt.Printf("| No page open, in %s | %s |\n| %d pages open, in %[1]s | %[4]s |\n| During the changes | %s |\n",
+			*rest, closed, *pages, atRest, changing)
 		fmt.Printf("\nThe page's anonymous memory at the end: %.0f MiB\n", b.memory())
 	})
 }
@@ -89,12 +94,17 @@ func (b *bench) populate() {
 	})
 	role := rbacv1.RoleRef{Kind: "ClusterRole", Name: "turndown-ui-user"}
 	b.create(min(b.namespaces, namespacesPerTeam), func(i int) client.Object {
-		return &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: namespaceOf(i), Name: members}, RoleRef: role, Subjects: []rbacv1.Subject{{Kind: "Group", Name: members}}}
+		return &rbacv1.RoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespaceOf(i), Name: members}, RoleRef: role,
+			Subjects: []rbacv1.Subject{{Kind: "Group", Name: members}},
+		}
 	})
 	nights := harness.Schedule(scheduleName, harness.Between(harness.In(-time.Hour), harness.In(24*time.Hour)), "dev-*")
 	nights.Spec.Workloads.GracePeriod = "0s"
 	b.env.Create(t, nights,
-		&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: admins}, RoleRef: role, Subjects: []rbacv1.Subject{{Kind: "Group", Name: admins}}},
+		&rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: admins}, RoleRef: role, Subjects: []rbacv1.Subject{{Kind: "Group", Name: admins}},
+		},
 		&v1alpha1.TurndownPolicy{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Spec: v1alpha1.PolicySpec{TeamLabel: "team"}})
 
 	repo, split := harness.NewRepo(t), history.Split{}

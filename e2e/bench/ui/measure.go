@@ -36,7 +36,9 @@ type reader struct {
 func (b *bench) send(who reader, path, accept string) *http.Response {
 	request, err := http.NewRequestWithContext(b.t.Context(), http.MethodGet, b.page.URL+path, nil)
 	harness.Check(b.t, err)
-	request.Header = http.Header{"Accept": {accept}, "X-Forwarded-User": {fmt.Sprint(who.group, "-", who.n)}, "X-Forwarded-Groups": {who.group}}
+	request.Header = http.Header{
+		"Accept": {accept}, "X-Forwarded-User": {fmt.Sprint(who.group, "-", who.n)}, "X-Forwarded-Groups": {who.group},
+	}
 	response, err := http.DefaultClient.Do(request)
 	harness.Check(b.t, err)
 	return response
@@ -81,7 +83,9 @@ func (b *bench) measureServing() string {
 		}
 		table += fmt.Sprintf("| `/`, on a user's first visit | %s | %s | |\n", group, first)
 		who := reader{group, -1}
-		for _, path := range []string{"/", "/?q=1&state=asleep", "/namespaces/" + namespaceOf(0), "/schedules", "/schedules/" + scheduleName, "/savings"} {
+		for _, path := range []string{
+			"/", "/?q=1&state=asleep", "/namespaces/" + namespaceOf(0), "/schedules", "/schedules/" + scheduleName, "/savings",
+		} {
 			var all timings
 			var body string
 			for range b.rounds {

@@ -1,4 +1,5 @@
-// Package stream sends requests across many sleeps and wakes, while wakers and the controller are killed and frozen, and counts what is lost.
+// Package stream sends requests across many sleeps and wakes, while wakers and the controller are killed and frozen, and
+// counts what is lost.
 //
 // The API server, the controller and the wakers are real. It plays the pods and the proxy itself, so it knows where each request was led.
 package stream

@@ -155,7 +155,8 @@ func (d *Demand) Database(own decide.Verdict) decide.Verdict {
 	for _, schedule := range own.Selecting {
 		if workload := d.marked[schedule]; workload != "" && verdict.Asleep {
 			verdict.Asleep, verdict.Blocked, verdict.Reason = false, "", Reason
-			verdict.Message = workload + " could use it, and is marked " + v1alpha1.ExcludeKey + "; if it does not, list it in the schedule's exclude"
+			verdict.Message = workload + " could use it, and is marked " + v1alpha1.ExcludeKey +
+				"; if it does not, list it in the schedule's exclude"
 		}
 	}
 	return verdict
@@ -188,7 +189,9 @@ func (d *Demand) overrule(own decide.Verdict, relation string, couldUse func(*sl
 	return verdict
 }
 
-func (d *Demand) keeping(schedules []*decide.Schedule, relation string, couldUse func(*sleeprule.Object) bool) (awake *decide.Verdict, why string) {
+func (d *Demand) keeping(
+	schedules []*decide.Schedule, relation string, couldUse func(*sleeprule.Object) bool,
+) (awake *decide.Verdict, why string) {
 	for _, schedule := range schedules {
 		if awake := d.awake[schedule]; awake != nil {
 			return awake, "workloads of schedule " + schedule.Name + " are " + describe(awake)

@@ -52,7 +52,8 @@ func PlanMarkdown(w io.Writer, p *plan.Plan) error {
 
 // ErrorsMarkdown writes the comment for a revision that the controller would refuse.
 func ErrorsMarkdown(w io.Writer, errors []string) error {
-	_, err := io.WriteString(w, marker+"### turndown plan\n\n**The controller would refuse this revision**, and keep the last good one.\n\n"+bullets("Errors", errors))
+	_, err := io.WriteString(w,
+		marker+"### turndown plan\n\n**The controller would refuse this revision**, and keep the last good one.\n\n"+bullets("Errors", errors))
 	return err
 }
 
@@ -109,7 +110,8 @@ func drawing(p *plan.Plan, s plan.Schedule, name string, open bool) string {
 	}
 	// Markdown's escapes mean nothing inside a summary, and a code element is safe from links and mentions.
 	title := html.EscapeString(text.Cut(text.Plain(name), maxCell))
-	return fmt.Sprintf("<details%s><summary><code>%s</code></summary>\n\n%s%s%s</details>\n\n", attribute, title, factList(summary(p, s)), grid, factList(details(s)))
+	return fmt.Sprintf("<details%s><summary><code>%s</code></summary>\n\n%s%s%s</details>\n\n",
+		attribute, title, factList(summary(p, s)), grid, factList(details(s)))
 }
 
 func factList(all facts) string {

@@ -36,7 +36,7 @@ const (
 )
 
 // classify takes a connection to one of the namespace's pods or, with no pod, to one of its Services.
-func (s *survey) classify(c connection, to *served) class {
+func (s *traffic) classify(c connection, to *served) class {
 	from, port := c.client.Addr(), c.server.Port()
 	if to != nil {
 		network := to.Network()

@@ -66,12 +66,13 @@ type reading struct {
 	at       time.Time
 }
 
-// Retry reports whether the latest look was the first to fail. A pod or an observer that has just started may do that, so it is not reported.
+// Retry reports whether the latest look was the first to fail.
+// A pod or an observer that has just started may do that, so it is not reported.
 func (w *Watch) Retry() bool { return w.failures == 1 }
 
 // Add takes in a look, with the question that it was made for.
 func (w *Watch) Add(view *View, q witness.Question) {
-	s, failed := view.survey(q)
+	s, failed := view.trafficOf(q)
 	if failed != "" {
 		w.failures, w.failed = w.failures+1, failed
 		return
@@ -99,7 +100,7 @@ func (w *Watch) Add(view *View, q witness.Question) {
 }
 
 // remember returns the connections that are new. It keeps one that a single look lacks: a table is not read at one moment.
-func (w *Watch) remember(s *survey) (fresh []connection) {
+func (w *Watch) remember(s *traffic) (fresh []connection) {
 	for c, t := range s.traces {
 		if w.known[c] == nil {
 			w.known[c], fresh = &known{first: s.At}, append(fresh, c)
@@ -143,7 +144,7 @@ func (w *Watch) sighting(k *known) witness.Sighting {
 
 // unexplained reports whether there were callers that no socket shows as such: one outside the cluster that closes first leaves
 // none behind, and one that comes through a NodePort looks like a probe. But the kernel counts them, and probes keep their period.
-func (w *Watch) unexplained(s *survey, fresh []connection) bool {
+func (w *Watch) unexplained(s *traffic, fresh []connection) bool {
 	before := w.accepted
 	w.accepted = map[string]reading{}
 	var accepted, probes, slack float64

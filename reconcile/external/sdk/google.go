@@ -36,7 +36,9 @@ func (f httpFence) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // GRPCFence makes each call on a connection wait for the lease.
 var GRPCFence = grpc.WithChainUnaryInterceptor(
-	func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	func(
+		ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+	) error {
 		if err := external.AwaitLease(ctx); err != nil {
 			return err
 		}

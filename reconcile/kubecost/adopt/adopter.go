@@ -32,11 +32,11 @@ type Adopter struct {
 
 // Start adopts until ctx ends.
 func (a *Adopter) Start(ctx context.Context) error {
-	for evaluationed := a.Store.Subscribe(); ; {
+	for evaluated := a.Store.Subscribe(); ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-evaluationed:
+		case <-evaluated:
 		}
 		for err := a.look(ctx); err != nil; err = a.look(ctx) {
 			log.FromContext(ctx).Error(err, "Could not adopt all that Kubecost's controller left asleep")

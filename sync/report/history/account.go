@@ -69,7 +69,9 @@ func (l *Log) Account(cluster string, prices *v1alpha1.Prices) *Account {
 	a.From = slices.MinFunc(all, func(a, b savings.Period) int { return a.From.Compare(b.From) }).From.UTC()
 	for start := monthStart(a.From); start.Before(a.Until); start = start.AddDate(0, 1, 0) {
 		total := savings.Sum(savings.Clip(all, start, start.AddDate(0, 1, 0)), prices)
-		a.Months = append(a.Months, Month{monthOf(start), total.Rounded(), apportion(total, ofSchedules[start]), apportion(total, ofNamespaces[start])})
+		a.Months = append(a.Months, Month{
+			monthOf(start), total.Rounded(), apportion(total, ofSchedules[start]), apportion(total, ofNamespaces[start]),
+		})
 	}
 	return a
 }
@@ -102,7 +104,9 @@ func (m monthly) add(owner Owner, period savings.Period, share func(savings.Peri
 }
 
 func apportion(whole savings.Total, exact map[Owner]savings.Total) []Share {
-	owners := slices.SortedFunc(maps.Keys(exact), func(a, b Owner) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Team, b.Team)) })
+	owners := slices.SortedFunc(maps.Keys(exact), func(a, b Owner) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Team, b.Team))
+	})
 	parts := make([]savings.Total, len(owners))
 	for i, owner := range owners {
 		parts[i] = exact[owner]

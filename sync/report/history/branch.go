@@ -25,7 +25,7 @@ type Cluster struct {
 	status       status
 }
 
-// status is what the ledger needs of a status.yaml.
+// status is what the history needs of a status.yaml.
 type status struct {
 	Version int              `json:"version"`
 	Prices  *v1alpha1.Prices `json:"prices"`

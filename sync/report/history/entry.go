@@ -30,7 +30,7 @@ const (
 	fileSuffix  = ".jsonl"
 )
 
-// Owns reports whether a folder in a cluster's folder is one of the ledger's.
+// Owns reports whether a folder in a cluster's folder is one of the history's.
 func Owns(folder string) bool {
 	return folder == HistoryFolder || folder == HistoryFolder+splitsSuffix || folder == DryRunFolder || folder == DryRunFolder+splitsSuffix
 }

@@ -129,7 +129,9 @@ func (s *splits) walk(periods []savings.Period, found func(namespace, team strin
 	end := func(namespace string, at time.Time) {
 		if from, open := since[namespace]; open {
 			part := parts[namespace]
-			found(namespace, part.Team, savings.Period{From: from, Until: at, Asleep: v1alpha1.Capacity{MilliCPU: part.MilliCPU, MemoryBytes: part.MemoryBytes}})
+			found(namespace, part.Team, savings.Period{
+				From: from, Until: at, Asleep: v1alpha1.Capacity{MilliCPU: part.MilliCPU, MemoryBytes: part.MemoryBytes},
+			})
 			delete(since, namespace)
 		}
 	}

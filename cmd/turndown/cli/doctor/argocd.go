@@ -67,7 +67,8 @@ func (i argoIgnore) covers(object *sleeprule.Object) bool {
 
 // argoCD checks the settings without which Argo CD wakes what sleeps.
 func (e *exam) argoCD(ctx context.Context) ([]Result, error) {
-	applications, err := list[argoApplication](ctx, e.Client, schema.GroupVersionKind{Group: "argoproj.io", Version: "v1alpha1", Kind: "Application"})
+	applications, err := list[argoApplication](ctx, e.Client,
+		schema.GroupVersionKind{Group: "argoproj.io", Version: "v1alpha1", Kind: "Application"})
 	if err != nil {
 		return nil, err
 	}
@@ -126,13 +127,18 @@ func settingsFor(application argoApplication, configMaps []corev1.ConfigMap) cor
 	return configMaps[max(0, slices.IndexFunc(configMaps, func(c corev1.ConfigMap) bool { return c.Namespace == application.Namespace }))]
 }
 
-func checkApplication(application argoApplication, settings, shipped corev1.ConfigMap, scheduled map[target.Ref]*sleeprule.Object) []Result {
+func checkApplication(
+	application argoApplication, settings, shipped corev1.ConfigMap, scheduled map[target.Ref]*sleeprule.Object,
+) []Result {
 	var managed, reverted, stalling []string
 	lacksHealthCheck := false
 	for _, resource := range application.Status.Resources {
 		isSchedule := resource.Kind == v1alpha1.ScheduleKind || resource.Kind == v1alpha1.LocalScheduleKind
-		lacksHealthCheck = lacksHealthCheck || isSchedule && settings.Data[healthKey(v1alpha1.GroupVersion.WithKind(resource.Kind).GroupKind())] == ""
-		object := scheduled[target.Ref{Kind: schema.GroupKind{Group: resource.Group, Kind: resource.Kind}, Namespace: resource.Namespace, Name: resource.Name}]
+		lacksHealthCheck = lacksHealthCheck ||
+			isSchedule && settings.Data[healthKey(v1alpha1.GroupVersion.WithKind(resource.Kind).GroupKind())] == ""
+		object := scheduled[target.Ref{
+			Kind: schema.GroupKind{Group: resource.Group, Kind: resource.Kind}, Namespace: resource.Namespace, Name: resource.Name,
+		}]
 		if object == nil {
 			continue
 		}
@@ -160,7 +166,9 @@ func checkApplication(application argoApplication, settings, shipped corev1.Conf
 		})
 	}
 	if len(stalling) > 0 {
-		results = append(results, Result{Status: Warning, Message: "at night, " + name + " is not Healthy and its later sync waves wait for " + some(stalling), Cure: patch})
+		results = append(results, Result{
+			Status: Warning, Message: "at night, " + name + " is not Healthy and its later sync waves wait for " + some(stalling), Cure: patch,
+		})
 	}
 	if lacksHealthCheck {
 		results = append(results, Result{Status: Warning, Message: name + " stays Healthy when a schedule of its is invalid", Cure: patch})

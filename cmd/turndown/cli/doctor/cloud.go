@@ -25,7 +25,10 @@ func (e *exam) cloud(ctx context.Context) ([]Result, error) {
 	pools, left, err := e.ListPools(ctx, settings)
 	switch {
 	case err != nil:
-		return []Result{{Status: Failure, Message: err.Error(), Cure: "check --cloud-cluster, and grant the rights in docs/providers/" + settings["cloud"] + ".md"}}, nil
+		return []Result{
+			{Status: Failure, Message: err.Error(), Cure: "check --cloud-cluster, and grant the rights in docs/providers/" +
+				settings["cloud"] + ".md"},
+		}, nil
 	case len(pools) == 0:
 		return []Result{{Status: Warning, Message: settings["cloud"] + " shows no node pool of this cluster", Cure: "check --cloud-cluster"}}, nil
 	}
@@ -36,14 +39,22 @@ func (e *exam) cloud(ctx context.Context) ([]Result, error) {
 func leftByKubecost(pools []nodepool.Found, left []nodepool.Adoption) []Result {
 	var results []Result
 	for _, adoption := range left {
-		result := Result{Status: Warning, Message: fmt.Sprintf("Kubecost's controller left node pool %s asleep; it had %d nodes", adoption.Pool, adoption.Size), Cure: "turndown run adopts it, and turndown restore wakes it"}
+		result := Result{
+			Status: Warning, Message: fmt.Sprintf("Kubecost's controller left node pool %s asleep; it had %d nodes", adoption.Pool, adoption.Size),
+			Cure: "turndown run adopts it, and turndown restore wakes it",
+		}
 		if adoption.Err != nil {
-			result = Result{Status: Failure, Message: fmt.Sprintf("node pool %s cannot be adopted: %v", adoption.Pool, adoption.Err), Cure: "give its size to turndown run or turndown restore with --pool-size"}
+			result = Result{
+				Status: Failure, Message: fmt.Sprintf("node pool %s cannot be adopted: %v", adoption.Pool, adoption.Err),
+				Cure: "give its size to turndown run or turndown restore with --pool-size",
+			}
 		}
 		results = append(results, result)
 	}
 	if slices.ContainsFunc(pools, func(pool nodepool.Found) bool { return pool.Name == adopt.Pool }) {
-		results = append(results, Result{Status: Warning, Message: "Kubecost's controller left its own node pool " + adopt.Pool, Cure: "delete it once the other pools are up"})
+		results = append(results, Result{
+			Status: Warning, Message: "Kubecost's controller left its own node pool " + adopt.Pool, Cure: "delete it once the other pools are up",
+		})
 	}
 	return results
 }

@@ -43,17 +43,23 @@ func (e *exam) databases(ctx context.Context) ([]Result, error) {
 	inventory, err := clouds.Inventory(ctx, name, entries)
 	var results []Result
 	if err != nil {
-		results = append(results, Result{Status: Failure, Message: err.Error(), Cure: "check each location, and grant the rights that docs/databases.md links to"})
+		results = append(results, Result{
+			Status: Failure, Message: err.Error(), Cure: "check each location, and grant the rights that docs/databases.md links to",
+		})
 	}
 	for _, message := range inventory.Unmatched {
-		results = append(results, Result{Status: Warning, Message: message, Cure: "check the name, and put the tag in the code that manages the database"})
+		results = append(results, Result{
+			Status: Warning, Message: message, Cure: "check the name, and put the tag in the code that manages the database",
+		})
 	}
 	for _, found := range inventory.Found {
 		if found.Refusal != "" {
-			results = append(results, Result{Status: Failure, Message: found.Object() + " cannot be stopped: " + found.Refusal, Cure: "take its tag off, or leave it out of the schedule"})
+			results = append(results, Result{Status: Failure, Message: found.Object() + " cannot be stopped: " +
+				found.Refusal, Cure: "take its tag off, or leave it out of the schedule"})
 		}
 	}
-	return orOK(results, "the schedules select %d tagged databases; a right to stop them shows only at the first sleep", len(inventory.Found)), nil
+	return orOK(results, "the schedules select %d tagged databases; a right to stop them shows only at the first sleep",
+		len(inventory.Found)), nil
 }
 
 // databaseRecords is the part of the check of records that concerns databases.
@@ -62,10 +68,15 @@ func (e *exam) databaseRecords(ctx context.Context, s *evaluate.Evaluation) (cou
 	for _, record := range records {
 		switch {
 		case record.Err != nil:
-			results = append(results, Result{Status: Failure, Message: record.Err.Error(), Cure: "start the database by hand, then remove that ConfigMap's finalizer and delete it"})
+			results = append(results, Result{
+				Status: Failure, Message: record.Err.Error(), Cure: "start the database by hand, then remove that ConfigMap's finalizer and delete it",
+			})
 		case s.Database(record.DatabaseRef).Asleep, record.Phase == v1alpha1.PhaseAwake:
 		case record.Phase == v1alpha1.PhaseWaking:
-			results = append(results, Result{Status: Warning, Message: fmt.Sprintf("the database %s is still waking", record.Name), Cure: "if that lasts, turndown status says what it waits for"})
+			results = append(results, Result{
+				Status: Warning, Message: fmt.Sprintf("the database %s is still waking", record.Name),
+				Cure: "if that lasts, turndown status says what it waits for",
+			})
 		default:
 			orphans = append(orphans, record.Object())
 		}

@@ -62,13 +62,17 @@ func (e *exam) hiddenSettingsCure() string {
 		return ""
 	}
 	container := controllerContainer(deployment)
-	if len(container.EnvFrom) > 0 || slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == "TURNDOWN_GIT_URL" && v.ValueFrom != nil }) {
+	if len(container.EnvFrom) > 0 || slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool {
+		return v.Name == "TURNDOWN_GIT_URL" && v.ValueFrom != nil
+	}) {
 		return "if a ConfigMap or Secret sets one, run " + e.inPod()
 	}
 	return ""
 }
 
-func (e *exam) tryRemote(ctx context.Context, url, dirSetting, scratch string, try func(*gitrepo.Remote) (Result, error)) ([]Result, error) {
+func (e *exam) tryRemote(
+	ctx context.Context, url, dirSetting, scratch string, try func(*gitrepo.Remote) (Result, error),
+) ([]Result, error) {
 	dir, origin, err := e.credentials(ctx, dirSetting, filepath.Join(scratch, dirSetting))
 	if err != nil {
 		return nil, err

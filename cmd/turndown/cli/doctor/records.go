@@ -40,10 +40,15 @@ func (e *exam) records(ctx context.Context) ([]Result, error) {
 	for _, pool := range pools {
 		switch {
 		case pool.Err != nil:
-			results = append(results, Result{Status: Failure, Message: pool.Err.Error(), Cure: "resize the pool by hand, then remove that ConfigMap's finalizer and delete it"})
+			results = append(results, Result{
+				Status: Failure, Message: pool.Err.Error(), Cure: "resize the pool by hand, then remove that ConfigMap's finalizer and delete it",
+			})
 		case s.Pool(pool.Provider, pool.Pool).Asleep:
 		case pool.Phase == v1alpha1.PhaseWaking:
-			results = append(results, Result{Status: Warning, Message: "the node pool " + pool.Pool + " is still waking", Cure: "if that lasts, turndown status says what it waits for"})
+			results = append(results, Result{
+				Status: Warning, Message: "the node pool " + pool.Pool + " is still waking",
+				Cure: "if that lasts, turndown status says what it waits for",
+			})
 		default:
 			orphans = append(orphans, fmt.Sprintf("NodePool/%s/%s", pool.Provider, pool.Pool))
 		}
@@ -56,7 +61,8 @@ func (e *exam) records(ctx context.Context) ([]Result, error) {
 		})
 	}
 	if databases > 0 {
-		return orOK(results, "%d workloads, %d node pools and %d databases have one, and none is orphaned", len(s.Sleepers()), len(pools), databases), nil
+		return orOK(results, "%d workloads, %d node pools and %d databases have one, and none is orphaned",
+			len(s.Sleepers()), len(pools), databases), nil
 	}
 	return orOK(results, "%d workloads and %d node pools have one, and none is orphaned", len(s.Sleepers()), len(pools)), nil
 }

@@ -74,7 +74,9 @@ func (e *exam) reviewer(ctx context.Context, user string) (review, error) {
 	}
 	groups := []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + e.SystemNamespace}
 	return func(attributes authorizationv1.ResourceAttributes) (bool, error) {
-		question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, Groups: groups, ResourceAttributes: &attributes}}
+		question := &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: user, Groups: groups, ResourceAttributes: &attributes},
+		}
 		err := e.Client.Create(ctx, question)
 		return question.Status.Allowed, err
 	}, nil
@@ -132,7 +134,9 @@ func (e *exam) needs() ([]need, error) {
 	}
 	const reinstall = "apply this version's install again"
 	base, view := splitView(named("turndown"))
-	needs := []need{{"its default job", reinstall, base}, {"seeing what runs, without which no node pool or database starts to sleep", reinstall, view}}
+	needs := []need{
+		{"its default job", reinstall, base}, {"seeing what runs, without which no node pool or database starts to sleep", reinstall, view},
+	}
 
 	cfg, err := e.cfg()
 	if err != nil {
@@ -142,7 +146,9 @@ func (e *exam) needs() ([]need, error) {
 	if err != nil {
 		return nil, err
 	}
-	if settings["cloud"] != "" || slices.ContainsFunc(cfg.Schedules, func(s *decide.Schedule) bool { return len(s.Source.Spec.NodePools) > 0 }) {
+	if settings["cloud"] != "" || slices.ContainsFunc(cfg.Schedules, func(s *decide.Schedule) bool {
+		return len(s.Source.Spec.NodePools) > 0
+	}) {
 		needs = append(needs, need{"node pools", "add the component node-pools (in the chart, nodePools.enabled)", named("turndown-node-pools")})
 	}
 	kinds, err := e.kindNeeds(cfg)

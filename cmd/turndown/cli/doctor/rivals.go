@@ -33,9 +33,10 @@ func (e *exam) rivals(ctx context.Context) ([]Result, error) {
 		for _, deployment := range page.Items {
 			if tool := rivalIn(deployment.Spec.Template.Spec.Containers); tool != "" && ptr.Deref(deployment.Spec.Replicas, 1) > 0 {
 				results = append(results, Result{
-					Status:  Warning,
-					Message: fmt.Sprintf("%s runs as Deployment/%s/%s; a workload that both tools cover may not wake", tool, deployment.Namespace, deployment.Name),
-					Cure:    "convert its settings with turndown import and remove it, or give the two different namespaces",
+					Status: Warning,
+					Message: fmt.Sprintf("%s runs as Deployment/%s/%s; a workload that both tools cover may not wake",
+						tool, deployment.Namespace, deployment.Name),
+					Cure: "convert its settings with turndown import and remove it, or give the two different namespaces",
 				})
 			}
 		}

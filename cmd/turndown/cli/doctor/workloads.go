@@ -86,7 +86,8 @@ func (e *exam) takeEvaluation(ctx context.Context) (*evaluate.Evaluation, error)
 	// The controller itself may list only the default kinds.
 	for _, rule := range listing.Forbidden {
 		if target.DefaultKinds.Match(rule.Kind) {
-			return nil, apierrors.NewForbidden(schema.GroupResource{Group: rule.Kind.Group, Resource: rule.Kind.Kind}, "", errors.New("you may not list them"))
+			return nil, apierrors.NewForbidden(schema.GroupResource{Group: rule.Kind.Group, Resource: rule.Kind.Kind},
+				"", errors.New("you may not list them"))
 		}
 	}
 	return evaluate.EvaluateOnce(cfg, listing.Objects, e.now), nil

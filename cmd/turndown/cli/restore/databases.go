@@ -12,7 +12,8 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/database"
 )
 
-// starts are the databases that a restore is starting. As under the controller, only the workloads of a database's own schedules wait for it.
+// starts are the databases that a restore is starting.
+// As under the controller, only the workloads of a database's own schedules wait for it.
 type starts struct {
 	cfg     *decide.Config
 	pending map[string]start

@@ -93,7 +93,8 @@ func compile(platform v1.Platform) ([]byte, error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	binary := filepath.Join(dir, "turndown")
-	build := exec.Command("go", append([]string{"build", "-ldflags", "-s -w -X main.version=" + *version, "-o", binary}, strings.Fields(*buildFlags)...)...)
+	build := exec.Command("go",
+		append([]string{"build", "-ldflags", "-s -w -X main.version=" + *version, "-o", binary}, strings.Fields(*buildFlags)...)...)
 	build.Dir, build.Stderr = *root, os.Stderr
 	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Architecture)
 	if err := build.Run(); err != nil {

@@ -45,17 +45,17 @@ func minute(n int) time.Time { return time.Date(2027, 1, 4, 0, n, 0, 0, time.UTC
 
 // sentAt shows a hook one namespace each minute for two hours, and returns the minutes at which it sends.
 func sentAt(event v1alpha1.HookEvent, at func(now int, n *hooks.Namespace)) (sent []int) {
-	var ledger hooks.SentMessages
+	var sentMessages hooks.SentMessages
 	for now := range 120 {
 		n := hooks.Namespace{Name: "dev", Awake: 1, Causes: func() []string { return nil }}
 		at(now, &n)
-		round := hooks.Messages(v1alpha1.Hook{At: event}, ledger, hooks.Audience{Namespaces: []hooks.Namespace{n}}, "", minute(now))
+		round := hooks.Messages(v1alpha1.Hook{At: event}, sentMessages, hooks.Audience{Namespaces: []hooks.Namespace{n}}, "", minute(now))
 		for _, message := range round.Due {
 			round.Claim(message)
 			sent = append(sent, now)
 		}
 		if round.Changed {
-			ledger = round.SentMessages
+			sentMessages = round.SentMessages
 		}
 	}
 	return sent
@@ -162,9 +162,9 @@ func TestABundleFitsWhateverItsTexts(t *testing.T) {
 
 func TestAnErrorGoesOnceItsReceiverHasTakenAMessage(t *testing.T) {
 	g := gomega.NewWithT(t)
-	ledger := hooks.SentMessages{"dev-a": {{For: minute(0), Done: true, Attempts: 1, Error: "404"}}}
+	sentMessages := hooks.SentMessages{"dev-a": {{For: minute(0), Done: true, Attempts: 1, Error: "404"}}}
 	audience := hooks.Audience{Namespaces: []hooks.Namespace{{Name: "dev-a", Team: "a"}}}
-	round := hooks.Messages(v1alpha1.Hook{At: v1alpha1.HookAtReady}, ledger, audience, "", minute(1))
+	round := hooks.Messages(v1alpha1.Hook{At: v1alpha1.HookAtReady}, sentMessages, audience, "", minute(1))
 	problem := func() string {
 		status, _ := round.SentMessages.Status("h")
 		return status.Error

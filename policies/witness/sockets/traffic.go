@@ -11,8 +11,8 @@ import (
 	"github.com/turndown-gitops/turndown/policies/witness"
 )
 
-// survey is one namespace's part of a View.
-type survey struct {
+// traffic is one namespace's part of a View.
+type traffic struct {
 	*View
 	witness.Question
 	sleepers map[netip.Addr]bool
@@ -37,12 +37,12 @@ type trace struct {
 	open    bool
 }
 
-// survey fails unless every pod behind the namespace's Services has been found.
-func (v *View) survey(q witness.Question) (_ *survey, failed string) {
+// trafficOf fails unless every pod behind the namespace's Services has been found.
+func (v *View) trafficOf(q witness.Question) (_ *traffic, failed string) {
 	if v.Unknown != "" {
 		return nil, "the observer has no pods to look for: " + v.Unknown
 	}
-	s := &survey{View: v, Question: q, sleepers: map[netip.Addr]bool{}, traces: map[connection]trace{}, calls: map[decide.Call]bool{}}
+	s := &traffic{View: v, Question: q, sleepers: map[netip.Addr]bool{}, traces: map[connection]trace{}, calls: map[decide.Call]bool{}}
 	for _, pod := range q.Sleepers {
 		for _, address := range addressesOf(pod) {
 			s.sleepers[address] = true
@@ -80,7 +80,7 @@ func (v *View) survey(q witness.Question) (_ *survey, failed string) {
 }
 
 // notePod takes only the pod's own word that a connection is open: a caller may not have noticed that it has ended.
-func (s *survey) notePod(pod *served) {
+func (s *traffic) notePod(pod *served) {
 	for _, socket := range pod.table.Sockets {
 		c := pod.table.connection(socket)
 		if service, leads := pod.serviceOn(c.server.Port()); c.accepted && (leads || !pod.table.Host) {
@@ -104,7 +104,7 @@ func (p *served) serviceOn(port uint16) (name string, leads bool) {
 	return p.services[max(i, 0)].Name, i >= 0
 }
 
-func (s *survey) note(c connection, t trace) {
+func (s *traffic) note(c connection, t trace) {
 	s.traces[c] = t
 	if t.class == use && s.needs(c.client.Addr()) {
 		s.noteCall(c.client.Addr(), types.NamespacedName{Namespace: s.Namespace, Name: t.service})
@@ -112,7 +112,7 @@ func (s *survey) note(c connection, t trace) {
 }
 
 // noteCallsOf finds the Services that one of the namespace's own pods calls.
-func (s *survey) noteCallsOf(pod *placement.Pod) {
+func (s *traffic) noteCallsOf(pod *placement.Pod) {
 	if !s.needs(pod.IPs[0]) {
 		return
 	}
@@ -125,7 +125,7 @@ func (s *survey) noteCallsOf(pod *placement.Pod) {
 	}
 }
 
-func (s *survey) noteCall(from netip.Addr, service types.NamespacedName) {
+func (s *traffic) noteCall(from netip.Addr, service types.NamespacedName) {
 	if s.pods[from].Namespace != service.Namespace {
 		s.calls[decide.Call{Caller: s.caller(from), Service: "Service/" + service.String()}] = true
 	}
@@ -133,7 +133,7 @@ func (s *survey) noteCall(from netip.Addr, service types.NamespacedName) {
 
 // counted reports whether the kernel's counts of accepted connections are those of the namespace's callers.
 // A mesh's proxy also accepts what its pod sends, and a node accepts for all that runs on it.
-func (s *survey) counted() bool {
+func (s *traffic) counted() bool {
 	return !slices.ContainsFunc(s.served, func(pod *served) bool {
 		return pod.table.Host || slices.ContainsFunc(meshInbound, func(port uint16) bool { return slices.Contains(pod.table.Listening, port) })
 	})
