@@ -56,7 +56,7 @@ Each flag is also a variable: --public-url is TURNDOWN_PUBLIC_URL.`,
 }
 
 func (f *uiFlags) bind(flags *pflag.FlagSet) {
-	flags.StringVar(&f.listen, "listen", "127.0.0.1:8787", "address to serve the page at")
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8787", "address to serve the web UI at")
 	flags.StringVar(&f.healthAddr, "health-addr", "0", "another address for /healthz and /readyz; 0 is off")
 	flags.StringVar(&f.clusterName, "cluster-name", "default", "name of this cluster in reports, as the controller has it")
 	flags.StringVar(&f.reportURL, "report-url", "",

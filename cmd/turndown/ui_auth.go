@@ -38,9 +38,9 @@ type authFlags struct {
 
 func (f *authFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.method, "auth", authLocal, "how people sign in: local, oidc or proxy")
-	flags.StringVar(&f.publicURL, "public-url", "", "the address at which browsers reach the page; it may have a path")
+	flags.StringVar(&f.publicURL, "public-url", "", "the address at which browsers reach the web UI; it may have a path")
 	flags.StringVar(&f.oidc.Issuer, "oidc-issuer", "", "URL of the OIDC issuer")
-	flags.StringVar(&f.oidc.ClientID, "oidc-client-id", "", "the page's client ID")
+	flags.StringVar(&f.oidc.ClientID, "oidc-client-id", "", "the web UI's client ID")
 	flags.StringVar(&f.secretFile, "oidc-client-secret-file", "", "file with the client secret, which also seals the sessions")
 	flags.StringSliceVar(&f.oidc.Scopes, "oidc-scopes", nil,
 		"scopes to ask for beside openid (default: email, profile and, if the issuer offers it, groups)")

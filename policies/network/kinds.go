@@ -89,17 +89,7 @@ func (o object) sign(namespace, service string, effect Effect, does string) Sign
 	} else if namespace != o.namespace {
 		name = "another namespace's " + o.kind
 	}
-	return Sign{types.NamespacedName{Namespace: namespace, Name: service}, effect, name + does}
-}
-
-// foreignPolicy reads no selector. A policy may guard any pod in its scope, and its egress rules may lead to any Service.
-func foreignPolicy(o object) []Sign {
-	signs := []Sign{o.sign("", "", Guarded, " may guard its pods")}
-	confines := func(spec fields) bool { return len(spec.each("egress"))+len(spec.each("egressDeny")) > 0 }
-	if o.namespace != "" && slices.ContainsFunc(slices.Concat(o.each("spec"), o.each("specs")), confines) {
-		signs = append(signs, Sign{Effect: NoRejoin, Why: "the egress rules of a " + o.kind + " may keep a caller from the waker"})
-	}
-	return signs
+	return Sign{Service: types.NamespacedName{Namespace: namespace, Name: service}, Effect: effect, Why: name + does}
 }
 
 func targetGroupBinding(o object) []Sign {

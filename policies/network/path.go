@@ -3,6 +3,7 @@ package network
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -35,6 +36,8 @@ type Inputs struct {
 type View struct {
 	Inputs
 	signs map[types.NamespacedName][]Sign
+	// mentioning has the other signs, by what they mention.
+	mentioning map[string][]Sign
 	// confined has one pod for each kind of caller that an egress policy limits, by namespace.
 	confined map[string][]caller
 	// passing are those of them that may reach the waker, and shutOut the ingress controllers that the waker's own policy refuses.
@@ -55,10 +58,14 @@ var readings = [2]func(Peer) Peer{
 
 // NewView works out once what is the same for all Services.
 func NewView(in Inputs) *View {
-	v := &View{Inputs: in, signs: map[types.NamespacedName][]Sign{}, confined: map[string][]caller{}}
+	v := &View{Inputs: in, signs: map[types.NamespacedName][]Sign{}, mentioning: map[string][]Sign{}, confined: map[string][]caller{}}
 	slices.SortFunc(in.Signs, func(a, b Sign) int { return cmp.Compare(a.Why, b.Why) })
 	for _, sign := range in.Signs {
-		v.signs[sign.Service] = append(v.signs[sign.Service], sign)
+		if sign.Mentions != "" {
+			v.mentioning[sign.Mentions] = append(v.mentioning[sign.Mentions], sign)
+		} else {
+			v.signs[sign.Service] = append(v.signs[sign.Service], sign)
+		}
 	}
 	note := func(why string) {
 		v.signs[types.NamespacedName{}] = append(v.signs[types.NamespacedName{}], Sign{Effect: NoRejoin, Why: why})
@@ -140,6 +147,9 @@ func (v *View) Judge(s *Service, backend Backend, sleepers []*placement.Pod) (pa
 	}
 	signs := slices.Concat(s.signs, v.signs[s.NamespacedName], v.signs[types.NamespacedName{Namespace: s.Namespace}])
 	signs = append(signs, v.signs[types.NamespacedName{}]...)
+	for _, value := range slices.Sorted(maps.Values(namespace)) {
+		signs = append(signs, v.mentioning[value]...)
+	}
 	if anyHas(isMeshed) { // it may demand mutual TLS, and the waker has no identity
 		signs = append(signs, Sign{Effect: Guarded, Why: "its pods are in a service mesh"})
 	}

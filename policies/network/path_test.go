@@ -126,6 +126,24 @@ func TestWhatTheWakerCanDoForAService(t *testing.T) {
 		"elsewhere, for egress": {
 			scene{other: "ciliumnetworkpolicies: metadata: {namespace: front}, specs: [{egress: [{}]}]"}, "egress", "", "",
 		},
+		"that names it and not the waker": {
+			scene{other: ciliumTo("{matchLabels: {k8s:io.kubernetes.pod.namespace: dev}}")}, "egress", "", "not the waker",
+		},
+		"that names both": {
+			scene{other: ciliumTo("{matchExpressions: [{key: io.kubernetes.pod.namespace, operator: In, values: [dev, turndown-waker]}]}")},
+			"egress", "", "",
+		},
+		"that has its name as a pod's label": {scene{other: ciliumTo("{matchLabels: {app: dev}}")}, "egress", "", ""},
+		"Calico's, by a label": {
+			scene{
+				namespaceLabels: labels.Set{"team": "shop"},
+				other:           `globalnetworkpolicies: spec: {egress: [{action: Allow, destination: {namespaceSelector: "team == 'shop'"}}]}`,
+			}, "guard", "http", "not the waker",
+		},
+		"an admin's, that denies": {
+			scene{other: "adminnetworkpolicies: spec: {egress: [{action: Deny, to: [{namespaces: {matchLabels: {name: dev}}}]}]}"},
+			"guard", "http", "",
+		},
 		"an admin's policy":      {scene{other: "adminnetworkpolicies: metadata: {name: all}"}, "Thing all", "http", ""},
 		"Istio's sidecars":       {scene{namespaceLabels: labels.Set{"istio-injection": "enabled"}}, "mesh", "http", ""},
 		"turned off":             {scene: scene{namespaceLabels: labels.Set{"istio-injection": "disabled"}}},
@@ -193,4 +211,8 @@ func TestWhereAnEndpointNamesTheWakersPod(t *testing.T) {
 	g.Expect(scene{}.judge(g).NamePod).To(BeFalse())
 	g.Expect(scene{namePods: true}.judge(g).NamePod).To(BeTrue())
 	g.Expect(scene{namePods: true, namespaceLabels: ambient}.judge(g).NamePod).To(BeFalse())
+}
+
+func ciliumTo(endpoints string) string {
+	return "ciliumnetworkpolicies: metadata: {namespace: front}, spec: {egress: [{toEndpoints: [" + endpoints + "]}]}"
 }

@@ -33,7 +33,9 @@ const (
 type Sign struct {
 	// Service has no name for all Services of a namespace, and no namespace either for all of the cluster.
 	Service types.NamespacedName
-	Effect  Effect
+	// Mentions, in its place, is for all Services of each namespace that has a label with this value. One label holds the name.
+	Mentions string
+	Effect   Effect
 	// Why goes into what a team reads, so it names nothing of another namespace.
 	// It is a clause, but for ToPods and Routed, where it is the front end's name.
 	Why string
@@ -110,7 +112,7 @@ func (i Ingress) Signs(controllers map[string]string) (signs []Sign) {
 	name := "Ingress " + i.Name
 	sign := func(effect Effect, why string) {
 		for _, service := range i.services {
-			signs = append(signs, Sign{types.NamespacedName{Namespace: i.Namespace, Name: service}, effect, why})
+			signs = append(signs, Sign{Service: types.NamespacedName{Namespace: i.Namespace, Name: service}, Effect: effect, Why: why})
 		}
 	}
 	sign(Routed, name)
