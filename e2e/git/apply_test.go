@@ -2,6 +2,7 @@ package git_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -107,7 +108,8 @@ func testBadCommits(t *testing.T, f *fixture) {
 		files["bad.yaml"] = bad.content
 		f.awaitRevision(t, "refusedRevision", f.repo.Push(t, files), append(bad.want, "file: bad.yaml", "revision: "+good)...)
 	}
-	if writes := lasting(f.ControllerWrites(t, since)); len(writes) > 0 {
+	tellsOfRefusal := func(r cluster.Request) bool { return r.Resource == "turndownsummaries" }
+	if writes := slices.DeleteFunc(lasting(f.ControllerWrites(t, since)), tellsOfRefusal); len(writes) > 0 {
 		t.Errorf("bad commits wrote %v", writes)
 	}
 	controller.AwaitLog(t, "did you mean Europe/Berlin")

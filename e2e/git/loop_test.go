@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 )
@@ -24,6 +26,11 @@ func testLoop(t *testing.T, f *fixture) {
 	f.repo.AwaitReport(t, "default/README.md", "**Asleep**", "week.svg")
 	f.repo.AwaitReport(t, "README.md", "[default](default/README.md) | Asleep")
 	f.repo.AwaitReport(t, historyFile(), `"event":"sleep"`)
+	summaryIn := func(namespace string) *v1alpha1.TurndownSummary {
+		return &v1alpha1.TurndownSummary{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: v1alpha1.SummaryName}}
+	}
+	f.Await(t, summaryIn("loop"), func() error { return nil })
+	f.AwaitGone(t, summaryIn(harness.SystemNamespace)) // it told of the refused commit
 
 	since := time.Now()
 	f.apply(t, harness.Files{"clusters/prod/other.yaml": "not: ours"})

@@ -128,7 +128,7 @@ func readTable(process string, table *sockets.Table) (err error) {
 	for _, family := range []struct {
 		file string
 		read func() (procfs.NetTCP, error)
-	}{{"tcp", files.NetTCP}, {"tcp6", files.NetTCP6}} {
+	}{{"tcp", files.NetTCP}, {"tcp6", files.NetTCP6}} { //nolint:staticcheck // netlink reaches a pod's network only with a capability
 		lines, err := family.read()
 		if err != nil && (family.file == "tcp" || !errors.Is(err, fs.ErrNotExist)) { // a kernel may have no IPv6
 			return unreadable(family.file)

@@ -49,7 +49,7 @@ func (v visit) counts(now serviceState) bool {
 	if now.config.IsSleeper(v.address) {
 		v.sleeper.Store(true)
 	}
-	return !v.ignored && !v.sleeper.Load() && !(v.silent && now.passable())
+	return !v.ignored && !v.sleeper.Load() && (!v.silent || !now.passable())
 }
 
 // pause waits until changed ends or the time has come. It returns false if the client has left.

@@ -16,9 +16,9 @@ import (
 const (
 	// putOff is how long a write waits that may not be made now.
 	putOff = time.Second
-	// A pass is followed by a rest that is restRatio times as long, up to maxRest.
+	// A pass is followed by a rest that is restRatio times as long, up to maxRest. That is short, as a cause may be waiting to be told.
 	restRatio   = 3
-	maxRest     = 5 * time.Second
+	maxRest     = 2 * time.Second
 	passTimeout = time.Minute
 	// busyThreshold is how many sleeps and wakes must be under way at once for other writes to give way.
 	busyThreshold = 8
