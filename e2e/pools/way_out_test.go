@@ -79,6 +79,7 @@ func TestASleepingNodeGroup(t *testing.T) {
 	t.Run("restore stops no controller that it cannot stand in for", func(t *testing.T) {
 		controller := harness.Deployment(harness.SystemNamespace, "turndown", 1)
 		controller.Labels["app.kubernetes.io/name"] = "turndown"
+		controller.Spec.Template.Labels["app.kubernetes.io/name"] = "turndown"
 		w.Create(t, controller)
 		if refused := w.Turndown(t, "restore", "--stop-controller").Want(t, 1, "--cloud=eks"); strings.Contains(refused.Stdout, "Restored") {
 			t.Errorf("it went on:\n%s", refused.Stdout)
