@@ -230,6 +230,25 @@ func TestARequestAsASleepBegins(t *testing.T) {
 	}
 }
 
+// recorded is an exchange that only takes a reply of the waker's own.
+type recorded struct {
+	exchange
+	status int
+}
+
+func (e *recorded) reply(a answer) { e.status = a.status }
+
+func TestACheckDoesNotGoToAPodThatMayBeEnding(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, r, e := NewWithT(t), newRig(t), &recorded{}
+		r.startPod(true)
+		r.cover("web", wakerapi.Asleep, false)
+		r.serveRequest(&caller{route: web}, &request{method: http.MethodGet, target: "/healthz"}, e)
+		g.Expect(e.status).To(Equal(http.StatusOK))
+		g.Expect(r.written()).To(BeEmpty())
+	})
+}
+
 func TestAClientThatKeepsComingBackIsRedirectedFiveTimesAtMost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, r, began := NewWithT(t), newRig(t), time.Now()

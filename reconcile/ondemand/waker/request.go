@@ -159,7 +159,7 @@ func (w *Waker) serveRequest(from *caller, r *request, e exchange) {
 	k := r.kind(now.config)
 	v.ignored, v.clicked = k == check, k == click && e.startOfBody(len(clickBody)) == clickBody
 	switch {
-	case v.ignored && !now.passable():
+	case v.ignored && (!now.passable() || now.mayBeEnding): // a check calls no sleep off, so such a pod could stop under it
 		w.metrics.count(ignored)
 		e.reply(answerCheck(r, now.config.Late))
 	case v.clicked:
