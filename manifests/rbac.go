@@ -32,6 +32,10 @@ package manifests
 // Why a pod is not ready: probes and mounts show only in Events.
 // +kubebuilder:rbac:groups="",resources=events,verbs=list;watch
 
+// The autoscalers' settings say why a node has stayed up.
+// +kubebuilder:rbac:groups=karpenter.sh,resources=nodepools,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=cluster-autoscaler-status,verbs=list;watch
+
 // Whether Flux would revert a sleeping workload, or would have pruned it.
 // +kubebuilder:rbac:groups=kustomize.toolkit.fluxcd.io,resources=kustomizations,verbs=get;list
 // +kubebuilder:rbac:groups=helm.toolkit.fluxcd.io,resources=helmreleases,verbs=get

@@ -1,5 +1,5 @@
-// Package placement knows what runs where. It answers two questions about a Cluster:
-// where else a pod could run (Scheduler), and what keeps a node (Drain).
+// Package placement knows what runs where. It answers two questions about a Cluster: where else a pod
+// could run (Scheduler), and what keeps a node, from our own Drain or from an autoscaler (Consolidate).
 //
 // It knows nothing of schedules. What those say about a pod comes in as its Standing.
 package placement
@@ -26,6 +26,9 @@ type Objects struct {
 	Budgets []Budget
 	// Warnings only ever add to what is said, so Unknown does not cover them.
 	Warnings []Warning
+	// NodePools are Karpenter's, and NodeGroups cluster-autoscaler's. Where they cannot be read, the autoscalers' defaults stand in.
+	NodePools  []NodePool
+	NodeGroups NodeGroups
 	// Unknown says which of these could not be read, if any. The others then prove nothing.
 	Unknown string
 	// Listing is true if that is only because a first list has not ended, and Forbidden if it is for lack of permission.

@@ -136,8 +136,7 @@ func (d Drain) Evicts() (pods []*Pod) {
 func (d Drain) Blocks() (keeps []Keep) {
 	for _, pod := range d.Evicts() {
 		if budget, forbids := d.forbidding(pod); forbids {
-			object := "PodDisruptionBudget/" + budget.String()
-			keeps = append(keeps, keep(pod.Node, object, ReasonBudget, object+" allows no eviction of "+pod.Workload().String()))
+			keeps = append(keeps, budget.keep(pod))
 		}
 	}
 	return sorted(keeps)

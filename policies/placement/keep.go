@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // Reason is the kind of thing that keeps a node.
@@ -21,6 +22,20 @@ const (
 	ReasonLocalVolume  Reason = "LocalVolume"
 	ReasonZonalVolume  Reason = "ZonalVolume"
 	ReasonBudget       Reason = "DisruptionBudget"
+
+	// These keep a node only from an autoscaler.
+	ReasonNoAutoscaler  Reason = "NoAutoscaler"
+	ReasonScaleDownOff  Reason = "ScaleDownOff"
+	ReasonPoolMinimum   Reason = "PoolMinimum"
+	ReasonPoolBudget    Reason = "NodePoolBudget"
+	ReasonOnlyWhenEmpty Reason = "OnlyWhenEmpty"
+	ReasonThreshold     Reason = "UtilizationThreshold"
+	ReasonDaemonSets    Reason = "DaemonSets"
+	ReasonSystemPod     Reason = "SystemPod"
+	ReasonLocalStorage  Reason = "LocalStorage"
+	ReasonNoOtherPlace  Reason = "NoOtherPlace"
+	// ReasonPace is that of a node that nothing keeps, and that its autoscaler has yet to remove.
+	ReasonPace Reason = "AutoscalerPace"
 )
 
 var cures = map[Reason]string{
@@ -43,6 +58,14 @@ type Keep struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
 	Cure    string `json:"cure"`
+}
+
+// Namespace is that of the object, if it has one.
+func (k Keep) Namespace() string {
+	if parts := strings.Split(k.Object, "/"); len(parts) == 3 {
+		return parts[1]
+	}
+	return ""
 }
 
 func keep(node, object string, reason Reason, message string) Keep {

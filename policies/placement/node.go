@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -19,6 +20,8 @@ type Node struct {
 	Labels      labels.Set
 	Taints      []corev1.Taint
 	Allocatable corev1.ResourceList
+	// Size is that of the whole machine.
+	Size Load
 
 	Ready, Cordoned bool
 	// Pinned is the annotation, if any, with which the node itself asks not to be removed.
@@ -35,6 +38,11 @@ func NewNode(node *corev1.Node) Node {
 		Ready: node.DeletionTimestamp == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		}),
+	}
+	capacity, allocatable := loadOf(node.Status.Capacity), n.Room()
+	n.Size = Load{
+		MilliCPU: max(capacity.MilliCPU, allocatable.MilliCPU), MemoryBytes: max(capacity.MemoryBytes, allocatable.MemoryBytes),
+		GPUs: max(capacity.GPUs, allocatable.GPUs),
 	}
 	switch {
 	case forbidsDisruption(node.Annotations):
@@ -55,6 +63,32 @@ func (n Node) PinKey() string {
 	}
 	return scaleDownDisabled
 }
+
+// poolLabels name a node's pool.
+var poolLabels = []string{
+	karpenterLabel, "cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup", "kubernetes.azure.com/agentpool",
+	"alpha.eksctl.io/nodegroup-name", "kops.k8s.io/instancegroup",
+}
+
+// Pool names the node's pool. Nodes that do not say theirs make one pool for each instance type.
+func (n Node) Pool() string {
+	return cmp.Or(n.labelledPool(), n.Labels[corev1.LabelInstanceTypeStable], "(unnamed)")
+}
+
+func (n Node) labelledPool() string {
+	for _, label := range poolLabels {
+		if pool := n.Labels[label]; pool != "" {
+			return pool
+		}
+	}
+	return ""
+}
+
+// IsKarpenters reports whether Karpenter has launched the node.
+func (n Node) IsKarpenters() bool { return n.Labels.Has(karpenterLabel) }
+
+// Room is what pods may request of the node.
+func (n Node) Room() Load { return loadOf(n.Allocatable) }
 
 // InstanceID is the last part of the node's provider ID.
 func (n Node) InstanceID() string { return path.Base(n.ProviderID) }

@@ -54,8 +54,8 @@ type Pod struct {
 	Labels Labels
 	// IPs has its address in each family that it has one in. A pod on the host's network has none of its own.
 	IPs [2]netip.Addr
-	// MilliCPU and MemoryBytes are its requests, as the scheduler adds them up.
-	MilliCPU, MemoryBytes int64
+	// MilliCPU, MemoryBytes and GPUs are its requests, as the scheduler adds them up.
+	MilliCPU, MemoryBytes, GPUs int64
 
 	Ready, Terminating bool
 	// Unschedulable is true once the scheduler has found no node for it.
@@ -67,6 +67,7 @@ type Pod struct {
 
 	doNotDisrupt, notSafeToEvict, started bool
 	trouble                               *Trouble
+	forAutoscaler                         unique.Handle[podTerms]
 
 	created  int64
 	workload unique.Handle[target.Ref]
@@ -85,13 +86,13 @@ func NewPod(pod *corev1.Pod) (*Pod, bool) {
 	restarts := pod.Spec.RestartPolicy == "" || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	p := &Pod{
 		Namespace: pod.Namespace, Name: pod.Name, Node: pod.Spec.NodeName, Labels: newLabels(pod.Labels),
-		MilliCPU: requests.Cpu().MilliValue(), MemoryBytes: requests.Memory().Value(),
+		MilliCPU: requests.Cpu().MilliValue(), MemoryBytes: requests.Memory().Value(), GPUs: countGPUs(requests),
 		Terminating: pod.DeletionTimestamp != nil, Excluded: target.NewObject(PodKind, pod).Excluded,
 		Batch:        !restarts && workload.Kind != PodKind && workload.Kind != nodeKind,
 		doNotDisrupt: forbidsDisruption(pod.Annotations), notSafeToEvict: pod.Annotations[safeToEvict] == "false",
 		created: pod.CreationTimestamp.Unix(), workload: unique.Make(workload), spec: pack(&pod.Spec, requests),
 		started: hasStarted(pod), trouble: troubleOf(pod),
-		network: unique.Make(newNetwork(&pod.Spec)),
+		network: unique.Make(newNetwork(&pod.Spec)), forAutoscaler: unique.Make(newPodTerms(pod)),
 	}
 	for i, address := range pod.Status.PodIPs {
 		if i < len(p.IPs) && !pod.Spec.HostNetwork {

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,12 +30,15 @@ func (c *Cluster) NewScheduler(absent func(*Pod) bool) *Scheduler {
 
 // Place puts the pod's replacement on the first of the nodes that would take it, and names that node.
 func (s *Scheduler) Place(pod *Pod, nodes []Node) (node string, placed bool) {
+	return s.placeAmong(pod, slices.Values(nodes))
+}
+
+func (s *Scheduler) placeAmong(pod *Pod, nodes iter.Seq[Node]) (node string, placed bool) {
 	rules := s.neighbourRules(pod)
-	for _, candidate := range nodes {
+	for candidate := range nodes {
 		refuses := func(rule func(Node) bool) bool { return !rule(candidate) }
 		if s.Admits(pod, candidate) && s.hasRoom(pod, candidate) && !slices.ContainsFunc(rules, refuses) {
-			s.present[candidate.Name] = append(s.podsOn(candidate.Name), pod)
-			delete(s.used, candidate.Name)
+			s.reset(candidate.Name, append(s.podsOn(candidate.Name), pod))
 			return candidate.Name, true
 		}
 	}
@@ -44,6 +48,12 @@ func (s *Scheduler) Place(pod *Pod, nodes []Node) (node string, placed bool) {
 // forget is for a node on which nothing was placed, and whose pods have ceased to be absent.
 func (s *Scheduler) forget(node string) {
 	delete(s.present, node)
+	delete(s.used, node)
+}
+
+// reset says which pods a node has from now on.
+func (s *Scheduler) reset(node string, pods []*Pod) {
+	s.present[node] = pods
 	delete(s.used, node)
 }
 

@@ -13,8 +13,8 @@ import (
 // Template is what all of a pool's nodes have in common, and so what its next ones will have.
 // The zero value is a pool of which nothing is known.
 type Template struct {
-	Labels map[string]string
-	Taints []corev1.Taint
+	Labels map[string]string `json:"labels,omitempty"`
+	Taints []corev1.Taint    `json:"taints,omitempty"`
 }
 
 // Constraints are those of a workload's pod template.

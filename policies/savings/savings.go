@@ -1,11 +1,8 @@
-// Package savings turns what slept into core-hours, GiB-hours, node-hours, database-hours and money.
 package savings
 
 import (
-	"cmp"
 	"iter"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -18,22 +15,6 @@ const gibibyte = 1 << 30
 type Period struct {
 	From, Until time.Time
 	Asleep      v1alpha1.Capacity
-}
-
-// Total is what was saved over some periods.
-type Total struct {
-	// CoreHours and GiBHours are the requests of the pods that were removed.
-	CoreHours float64 `json:"coreHours"`
-	GiBHours  float64 `json:"gibHours"`
-	NodeHours float64 `json:"nodeHours"`
-	// DatabaseHours counts each stopped instance.
-	DatabaseHours float64 `json:"databaseHours,omitempty"`
-	// Money counts the databases, and either the pods or the nodes at each instant, never both.
-	Money float64 `json:"money,omitempty"`
-	// Currency is empty where there are no prices.
-	Currency string `json:"currency,omitempty"`
-	// Unpriced lists the instance types and database classes that slept and have no price.
-	Unpriced []string `json:"unpriced,omitempty"`
 }
 
 // Periods returns the periods of one schedule's transitions, which are oldest
@@ -113,37 +94,6 @@ func overlay(periods []Period) iter.Seq[Period] {
 			}
 		}
 	}
-}
-
-// Plus adds the amounts of another total in the same currency.
-func (t Total) Plus(other Total) Total {
-	t.CoreHours += other.CoreHours
-	t.GiBHours += other.GiBHours
-	t.NodeHours += other.NodeHours
-	t.DatabaseHours += other.DatabaseHours
-	t.Money += other.Money
-	t.Currency = cmp.Or(t.Currency, other.Currency)
-	if len(other.Unpriced) > 0 {
-		t.Unpriced = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Unpriced, other.Unpriced))))
-	}
-	return t
-}
-
-// Empty reports whether nothing was saved.
-func (t Total) Empty() bool {
-	return t.CoreHours == 0 && t.GiBHours == 0 && t.NodeHours == 0 && t.DatabaseHours == 0 && t.Money == 0
-}
-
-func (t *Total) amounts() [5]*float64 {
-	return [5]*float64{&t.CoreHours, &t.GiBHours, &t.NodeHours, &t.DatabaseHours, &t.Money}
-}
-
-// Rounded returns the total to two decimal places.
-func (t Total) Rounded() Total {
-	for _, amount := range t.amounts() {
-		*amount = math.Round(*amount*100) / 100
-	}
-	return t
 }
 
 // edge is the start (sign 1) or the end (sign -1) of a period.

@@ -1,18 +1,10 @@
 package savings
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-)
-
-// The names of what has none. No namespace or label value can have brackets.
-const (
-	Unattributed = "(unattributed)"
-	NoTeam       = "(no team)"
 )
 
 // Shares splits a cluster's Sum among its schedules or its namespaces. Pods count at their own
@@ -93,32 +85,3 @@ func (s *Shares) OfNamespace(p Period) Total {
 	return total
 }
 
-// Apportion rounds the parts of a whole to hundredths, and returns with them the rest that they leave
-// of it. Together they are exactly the rounded whole: the hundredths that rounding down has left over
-// go to the parts that lost most by it, and among equals to the first.
-func Apportion(whole Total, parts []Total) (rounded []Total, rest Total) {
-	rounded = append(slices.Clone(parts), Total{})
-	order := make([]int, len(rounded))
-	for column, amount := range whole.amounts() {
-		cents, left := make([]float64, len(rounded)), *amount*100
-		for i := range parts {
-			cents[i] = max(0, *rounded[i].amounts()[column]*100)
-			left -= cents[i]
-		}
-		cents[len(parts)] = max(0, left)
-		spare := math.Round(*amount * 100)
-		for i := range cents {
-			order[i], spare = i, spare-math.Floor(cents[i])
-		}
-		lost := func(i int) float64 { return cents[i] - math.Floor(cents[i]) }
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lost(b), lost(a)) })
-		for rank, i := range order {
-			share := math.Floor(cents[i])
-			if float64(rank) < spare {
-				share++
-			}
-			*rounded[i].amounts()[column], rounded[i].Currency = share/100, whole.Currency
-		}
-	}
-	return rounded[:len(parts)], rounded[len(parts)]
-}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,8 +21,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/reconcile/kube"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 )
+
+// autoscalerStatus is where cluster-autoscaler lists its node groups, also where the cloud runs it out of sight.
+var autoscalerStatus = types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "cluster-autoscaler-status"}
 
 // clusterView caches what runs: Pods, Jobs, Nodes, claims, volumes and PodDisruptionBudgets.
 // It is not under the sleep blocker, and no wake waits for it. If it cannot be read, workloads sleep all the same.
@@ -34,6 +40,11 @@ type clusterView struct {
 	sources []source
 	// warnings is no source: a role without Events costs some causes, and must stop no pool's sleep.
 	warnings *cache.Cache[placement.Warning]
+	// nodePools and nodeGroups are the autoscalers' settings. They only name the causes of missed savings, so they are no sources either.
+	nodePools  *cache.Cache[placement.NodePool]
+	nodeGroups *cache.Cache[placement.NodeGroups]
+	// karpenterSeen fires once a node is Karpenter's. Until then its kind may not exist, and is not asked for.
+	karpenterSeen kube.Signal
 	// troubled has the names of the pods that are in trouble. onTrouble is called when one of them, or a warning, changes.
 	troubled  sync.Map
 	onTrouble func()
@@ -52,7 +63,7 @@ func newClusterView(caches *cache.Factory, c clock.Clock, onChange func(types.Na
 	v.stale.Store(true)
 	v.pods = view(v, core.WithResource("pods"), placement.NewPod)
 	v.jobs = view(v, batchv1.SchemeGroupVersion.WithResource("jobs"), placement.NewJob)
-	v.nodes = view(v, core.WithResource("nodes"), func(node *corev1.Node) (placement.Node, bool) { return placement.NewNode(node), true })
+	v.nodes = view(v, core.WithResource("nodes"), v.trimNode)
 	v.claims = view(v, core.WithResource("persistentvolumeclaims"), func(claim metav1.Object) (placement.Claim, bool) {
 		return placement.NewClaim(claim), true
 	})
@@ -67,7 +78,39 @@ func newClusterView(caches *cache.Factory, c clock.Clock, onChange func(types.Na
 			v.onTrouble()
 		},
 	})
+	v.cacheAutoscalers()
 	return v
+}
+
+func (v *clusterView) trimNode(node *corev1.Node) (placement.Node, bool) {
+	trimmed := placement.NewNode(node)
+	if trimmed.IsKarpenters() {
+		v.karpenterSeen.Raise()
+	}
+	return trimmed, true
+}
+
+func (v *clusterView) cacheAutoscalers() {
+	changed := func(name types.NamespacedName) {
+		v.stale.Store(true)
+		v.onChange(name)
+	}
+	v.karpenterSeen = kube.NewSignal()
+	v.nodePools = cache.New(v.caches, cache.Options[placement.NodePool]{
+		Resource: schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}, Clock: v.clock, OnChange: changed,
+		Trim: func(obj runtime.Object) (placement.NodePool, bool) {
+			return placement.NewNodePool(obj.(*unstructured.Unstructured))
+		},
+		Equal: func(a, b placement.NodePool) bool { return reflect.DeepEqual(a, b) },
+	})
+	v.nodeGroups = cache.New(v.caches, cache.Options[placement.NodeGroups]{
+		Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Clock: v.clock, OnChange: changed,
+		Namespace: autoscalerStatus.Namespace, FieldSelector: "metadata.name=" + autoscalerStatus.Name,
+		Trim: func(obj runtime.Object) (placement.NodeGroups, bool) {
+			return placement.NewNodeGroups(obj.(*corev1.ConfigMap)), true
+		},
+		Equal: maps.Equal[placement.NodeGroups, placement.NodeGroups],
+	})
 }
 
 // podChanged lets healthy pods come and go without an evaluation.
@@ -107,6 +150,12 @@ func (v *clusterView) run(ctx context.Context) {
 		running.Go(func() { source.cache.Run(ctx) })
 	}
 	running.Go(func() { v.warnings.Run(ctx) })
+	running.Go(func() { v.nodeGroups.Run(ctx) })
+	select {
+	case <-v.karpenterSeen:
+		v.nodePools.Run(ctx)
+	case <-ctx.Done():
+	}
 	running.Wait()
 }
 
@@ -119,7 +168,8 @@ func (v *clusterView) current() *placement.Cluster {
 		objects := v.status()
 		objects.Nodes, objects.Pods, objects.Jobs = v.nodes.List(), v.pods.List(), v.jobs.List()
 		objects.Claims, objects.Volumes, objects.Budgets = v.claims.List(), v.volumes.List(), v.budgets.List()
-		objects.Warnings = v.warnings.List()
+		objects.Warnings, objects.NodePools = v.warnings.List(), v.nodePools.List()
+		objects.NodeGroups, _ = v.nodeGroups.Get(autoscalerStatus)
 		v.latest = placement.NewCluster(objects)
 	}
 	return v.latest
@@ -148,6 +198,8 @@ func ReadCluster(ctx context.Context, config *rest.Config) *placement.Cluster {
 	for _, source := range v.sources {
 		loading.Go(func() { _ = source.cache.Load(ctx) }) // Status has the error
 	}
+	loading.Go(func() { _ = v.nodePools.Load(ctx) }) // without these two, the autoscalers' defaults stand in
+	loading.Go(func() { _ = v.nodeGroups.Load(ctx) })
 	loading.Wait()
 	return v.current()
 }

@@ -1,0 +1,146 @@
+package savings
+
+import (
+	"slices"
+
+	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/prices"
+	"github.com/turndown-gitops/turndown/policies/target"
+)
+
+// Outlook is an hour of a sleep that has not begun, once the autoscalers are done.
+type Outlook struct {
+	// Figures has what would be saved and missed. Its Cost is that of the nodes as they are now.
+	Figures
+	// Nodes are all that there are now.
+	Nodes []Node
+}
+
+// Forecast plays a sleep on the cluster, and measures the result as Measure would.
+// Sleepers may be awake now or asleep. A baseline helps only with the latter, and may be empty.
+func Forecast(in Inputs, baseline Baseline) Outlook { return forecast(in, baseline, false) }
+
+// ForecastCured is Forecast with every cure applied, so that only a pod with no other place keeps its node.
+func ForecastCured(in Inputs, baseline Baseline) Outlook { return forecast(in, baseline, true) }
+
+func forecast(in Inputs, baseline Baseline, cured bool) Outlook {
+	if in.Cluster.Unknown != "" {
+		return Outlook{Figures: sleepingHours(&in).merged().Unseen()}
+	}
+	leaving, awake := leavingPods(&in)
+	before := in
+	before.Sleepers = slices.DeleteFunc(slices.Clone(in.Sleepers), func(s Sleeper) bool { return awake[s.Ref] })
+	if before.Moving = false; len(before.Sleepers) == 0 {
+		before.Pools = nil
+	}
+	baseline.observe(&before)
+
+	now := poolsNow(&in)
+	baseline.addSleep(now, &in)
+	play := placement.Consolidation{Now: in.Now, Pools: affected(now, &in)}
+	anyway := poolsAfter(in.Cluster.Consolidate(play), now, in.Prices)
+	play.Absent, play.Drained, play.Cured = func(pod *placement.Pod) bool { return leaving[pod] }, drained(now), cured
+	fates := in.Cluster.Consolidate(play)
+	after := poolsAfter(fates, now, in.Prices)
+	baseline.addSleep(after, &in)
+	cost := 0.0
+	for _, p := range now.sorted() {
+		cost += p.now.money
+		// What the autoscalers would remove with nothing asleep is the sleep's doing only as far as the pool sleeps.
+		if left := after.named(p.name); left.asleep > 0 && p.load > 0 && p.sleep == nil {
+			spare := p.now.plus(anyway.named(p.name).now, -1)
+			left.now = left.now.plus(spare, max(0, 1-left.asleep/p.load))
+		}
+	}
+	outlook := Outlook{Figures: baseline.compare(after, &in), Nodes: explain(fates, now, &in)}
+	for i := range outlook.Nodes {
+		if node := &outlook.Nodes[i]; !node.StaysUp {
+			node.KeptBy, node.Unneeded = nil, 0
+		} else if !now[node.Pool].byRequest {
+			node.Unneeded = unneeded(fates[i].Node, fates[i].Pods, func(*placement.Pod) bool { return false })
+			outlook.Missed = append(outlook.Missed, node.miss(&in)...)
+		}
+	}
+	outlook.Cost = cost
+	outlook.Figures = outlook.merged()
+	return outlook
+}
+
+// leavingPods finds the pods that the sleep would remove, and the sleepers that still have such pods.
+func leavingPods(in *Inputs) (leaving map[*placement.Pod]bool, awake map[target.Ref]bool) {
+	leaving, awake = map[*placement.Pod]bool{}, map[target.Ref]bool{}
+	left := make(map[target.Ref]int64, len(in.Sleepers))
+	for _, s := range in.Sleepers {
+		left[s.Ref] = s.Left
+	}
+	for _, node := range in.Cluster.Nodes {
+		for _, pod := range in.Cluster.PodsOn(node.Name) {
+			for _, owner := range in.owners(pod) {
+				switch count, sleeps := left[owner]; {
+				case !sleeps || pod.Terminating:
+				case count > 0:
+					left[owner]--
+				default:
+					leaving[pod], awake[owner] = true, true
+				}
+			}
+		}
+	}
+	return leaving, awake
+}
+
+// drained names the nodes that the pools' sleeps would remove.
+func drained(all pools) map[string]bool {
+	names := map[string]bool{}
+	for _, p := range all {
+		if p.sleep == nil {
+			continue
+		}
+		taken := map[string]int32{}
+		for _, node := range p.nodes {
+			instanceType := typeOf(prices.MachineOf(node))
+			kept := slices.ContainsFunc(p.sleep.Keeps, func(k placement.Keep) bool {
+				return k.Node == node.Name && k.Reason != placement.ReasonRunningJob
+			})
+			if !kept && taken[instanceType] < p.sleep.Removed[instanceType] {
+				names[node.Name] = true
+				taken[instanceType]++
+			}
+		}
+	}
+	return names
+}
+
+// poolsAfter is the cluster once its nodes have met their fates.
+func poolsAfter(fates []placement.Fate, now pools, book prices.Book) pools {
+	after := pools{}
+	for _, fate := range fates {
+		p, node := after.named(fate.Node.Pool()), fate.Node
+		if fate.Replaceable {
+			node = now[p.name].cheapestFor(fate, book)
+		}
+		if !fate.Goes {
+			p.add(node, prices.MachineOf(node), fate.Pods, book)
+		}
+	}
+	return after
+}
+
+// cheapestFor picks the node like which Karpenter would launch one for a node's pods. Of the
+// kinds that it may launch, only those that the pool has are known. It exchanges no spot instance.
+func (p *pool) cheapestFor(fate placement.Fate, book prices.Book) placement.Node {
+	best, machine, load := fate.Node, prices.MachineOf(fate.Node), loadOf(fate.Pods)
+	if machine.Spot {
+		return best
+	}
+	lowest := book.Node(machine).Hourly
+	for _, node := range p.nodes {
+		if node.Size.MilliCPU > best.Size.MilliCPU || node.Room().Holds(load, 1) == 0 {
+			continue
+		}
+		if price := book.Node(prices.MachineOf(node)); price.Known() && price.Hourly < lowest {
+			best, lowest = node, price.Hourly
+		}
+	}
+	return best
+}
