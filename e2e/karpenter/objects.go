@@ -2,6 +2,7 @@ package karpenter
 
 import (
 	"cmp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,12 +28,14 @@ type NodePool struct {
 	NodeLabels map[string]string
 	// Limits are by resource, such as cpu.
 	Limits map[string]string
-	// InstanceType is the only one that it may launch.
+	// InstanceType is the only one that it may launch, or several with commas between them.
 	InstanceType string
 	// Replicas makes it a static one, for which the kwok provider needs an InstanceType.
 	Replicas *int32
 	// ConsolidateAfter is a duration, or Never, with which Karpenter removes no node by itself.
 	ConsolidateAfter string
+	// AtOnce has it remove any number of nodes with no wait.
+	AtOnce bool
 	// NodeClass names another than the one that Start makes.
 	NodeClass string
 }
@@ -43,7 +46,11 @@ type object = map[string]any
 func (p NodePool) Object() *unstructured.Unstructured {
 	requirements := []any{}
 	if p.InstanceType != "" {
-		requirements = []any{object{"key": corev1.LabelInstanceTypeStable, "operator": "In", "values": []any{p.InstanceType}}}
+		var types []any
+		for name := range strings.SplitSeq(p.InstanceType, ",") {
+			types = append(types, name)
+		}
+		requirements = []any{object{"key": corev1.LabelInstanceTypeStable, "operator": "In", "values": types}}
 	}
 	spec := object{"template": object{
 		"metadata": object{"labels": fields(p.NodeLabels)},
@@ -60,6 +67,9 @@ func (p NodePool) Object() *unstructured.Unstructured {
 	}
 	if p.ConsolidateAfter != "" {
 		spec["disruption"] = object{"consolidateAfter": p.ConsolidateAfter}
+	}
+	if p.AtOnce {
+		spec["disruption"] = object{"consolidateAfter": "0s", "budgets": []any{object{"nodes": "100%"}}}
 	}
 	return build(PoolKind, p.Name, spec)
 }

@@ -84,4 +84,3 @@ func (s *Shares) OfNamespace(p Period) Total {
 	total.Money += own.cores * during.surplusPerCore
 	return total
 }
-
