@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [services, node]
+  build-tags: [services, node, judge]
   timeout: 20m
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

@@ -11,7 +11,7 @@ WITH_BINARY := E2E_TURNDOWN="$(CURDIR)/bin/turndown"
 # End-to-end tests mostly wait, so more packages run at once than a small machine has cores.
 GO_TEST := $(WITH_BINARY) go test -count=1 -vet=off -p 3
 
-.PHONY: build generate lint test-unit test test-long test-race test-services test-node demo bench bench-waker bench-ui chaos image push-image cluster-tools
+.PHONY: build generate lint test-unit test test-long test-race test-services test-node demo bench bench-waker bench-ui chaos judge prices image push-image cluster-tools
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/turndown ./cmd/turndown
@@ -24,7 +24,7 @@ generate:
 
 lint:
 	lint=$$($(TOOL) golangci-lint) && "$$lint" run --allow-serial-runners ./...
-	go vet -tags services,node ./...
+	go vet -tags services,node,judge ./...
 
 # Installed ahead of the tests, which would hide the progress and count it against their time limit.
 cluster-tools:
@@ -39,7 +39,7 @@ test-unit:
 	go test -vet=off -short -skip '$(SWEEPS)' $(OUTSIDE_E2E)
 
 # The dearest packages have a target of their own, so that make test ends within ten minutes on two cores.
-LONG := e2e/pools e2e/chaos
+LONG := e2e/pools e2e/chaos e2e/savings
 
 test: build cluster-tools
 	@$(TOOL) kubectl helm actionlint >/dev/null
@@ -104,6 +104,15 @@ AT_ONCE ?= 1
 chaos: build cluster-tools
 	$(WITH_BINARY) go test -count=1 -vet=off -timeout 0 -v -run '^TestStories$$' ./e2e/chaos \
 		-seed $(SEED) -stories $(STORIES) -steps $(STEPS) -kill-factor $(KILL_FACTOR) -kills $(KILLS) -parallel $(AT_ONCE)
+
+SEEDS ?= 10
+judge: build cluster-tools
+	@$(TOOL) karpenter autoscaler-rules >/dev/null
+	go test -count=1 -vet=off -v -tags judge -run '^TestJudge' ./policies/placement
+	$(WITH_BINARY) go test -count=1 -vet=off -timeout 0 -v ./e2e/savings -seed $(SEED) -seeds $(SEEDS) -parallel 4
+
+prices:
+	table=$$(go -C e2e/tools/modules/prices run .) && echo "$$table" >policies/prices/table.json
 
 image:
 	docker build --build-arg VERSION=$(VERSION) -t $(IMAGE) .

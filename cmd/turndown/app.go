@@ -12,6 +12,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/kube/leader"
 )
 
 // A feature is one part of `turndown run`: its flags and its wiring.
@@ -24,7 +25,8 @@ type feature interface {
 func newFeatures() []feature {
 	pools := &poolsFeature{}
 	return []feature{
-		&gitFeature{}, &hooksFeature{}, &kubecostFeature{}, metricsFeature{}, &onDemandFeature{}, pools, databasesFeature{&pools.cloud},
+		&gitFeature{}, meterFeature{}, &hooksFeature{}, &kubecostFeature{}, metricsFeature{},
+		&onDemandFeature{}, pools, databasesFeature{&pools.cloud},
 	}
 }
 
@@ -40,7 +42,10 @@ type app struct {
 	systemNamespace string
 	clusterName     string
 	once            bool
-	stages          [stageCount][]func(context.Context) error
+	// lease is nil with no election, and reports is true once there is a reporter.
+	lease   *leader.Guard
+	reports bool
+	stages  [stageCount][]func(context.Context) error
 }
 
 // A stage is a step of --once. The steps run in this order.
@@ -50,6 +55,7 @@ const (
 	stageApply stage = iota
 	stageConverge
 	stageHooks
+	stageMeter
 	stageReport
 	stageCount
 )

@@ -12,9 +12,9 @@ import (
 func newExplainCommand(kube *kubeFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [KIND/NAME]",
-		Short: "Say how a namespace, workload, node pool or database stands, why, and what to do",
+		Short: "Say how a namespace, workload, node, node pool or database stands, why, and what to do",
 		Example: "  turndown explain -n dev-payments\n  turndown explain deploy/checkout -n dev-payments\n" +
-			"  turndown explain nodepool/dev-general\n  turndown explain database/dev-orders",
+			"  turndown explain node/ip-10-0-3-17\n  turndown explain nodepool/dev-general\n  turndown explain database/dev-orders",
 		Args: cobra.MaximumNArgs(2),
 	}
 	output := addOutputFlag(cmd, "text", "json")
@@ -37,6 +37,13 @@ func newExplainCommand(kube *kubeFlags) *cobra.Command {
 				return err
 			}
 			return writeResult(output, cmd.OutOrStdout(), answer, status.WriteAnswer)
+		}
+		if inspect.IsNode(kind) {
+			node, err := cluster.ExplainNode(cmd.Context(), name)
+			if err != nil {
+				return err
+			}
+			return writeResult(output, cmd.OutOrStdout(), node, status.WriteNode)
 		}
 		// Status names objects as Kind/namespace/name, and people paste those.
 		if inNamespace, rest, ok := strings.Cut(name, "/"); ok && !inspect.IsDatabase(kind) {

@@ -146,7 +146,8 @@ func (f *runFlags) newApp(cluster *kubeFlags) (*app, error) {
 		return nil, err
 	}
 	app := &app{
-		manager: mgr, config: rest.CopyConfig(config), systemNamespace: cluster.systemNamespace, clusterName: f.clusterName, once: f.once,
+		manager: mgr, config: rest.CopyConfig(config), systemNamespace: cluster.systemNamespace, clusterName: f.clusterName,
+		once: f.once, lease: guard,
 	}
 	app.config.Wrap(guard.Transport)
 	app.caches = cache.NewFactory(app.config)

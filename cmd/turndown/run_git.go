@@ -67,7 +67,7 @@ func (g *gitFeature) setUp(_ context.Context, app *app) error {
 			app.await(stageApply, app.engine.ResumeSleeps)
 		}
 	}
-	if reporter != nil {
+	if app.reports = reporter != nil; app.reports {
 		if err := startGitPart(app, "report", stageReport, reporter.Flush, reporter.Run); err != nil {
 			return err
 		}

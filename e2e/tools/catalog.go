@@ -23,6 +23,8 @@ const (
 // them carry the build tag "services".
 const (
 	KustomizeController Program = "kustomize-controller"
+	// AutoscalerRules is a small program around cluster-autoscaler's own packages.
+	AutoscalerRules Program = "autoscaler-rules"
 
 	// ArgoCD is every part of Argo CD: ARGOCD_BINARY_NAME says which.
 	ArgoCD Program = "argocd"
@@ -103,6 +105,7 @@ var catalog = map[Program][]source{
 	Kubectl:           kubernetes("kubernetes-client", "kubectl"),
 	Kwok:              {goTool{module: "helpers", pkg: "sigs.k8s.io/kwok/cmd/kwok"}},
 	Karpenter:         {goTool{module: "karpenter", pkg: "sigs.k8s.io/karpenter/kwok"}},
+	AutoscalerRules:   {goTool{module: "autoscaler", pkg: "."}},
 	ControllerGen:     {goTool{module: "helpers", pkg: "sigs.k8s.io/controller-tools/cmd/controller-gen"}},
 	Helm:              {conda{"kubernetes-helm", "4.2.0"}, goInstall{"helm.sh/helm/v4/cmd/helm", "v4.2.4"}},
 	Kustomize:         {conda{"kustomize", "5.8.1"}, goInstall{"sigs.k8s.io/kustomize/kustomize/v5", "v5.8.1"}},

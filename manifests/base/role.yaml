@@ -6,6 +6,15 @@ metadata:
 rules:
 - apiGroups:
   - ""
+  resourceNames:
+  - cluster-autoscaler-status
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
   resources:
   - events
   - nodes
@@ -136,6 +145,13 @@ rules:
   - helmreleases
   verbs:
   - get
+- apiGroups:
+  - karpenter.sh
+  resources:
+  - nodepools
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - keda.sh
   resources:

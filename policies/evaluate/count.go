@@ -15,6 +15,7 @@ type share struct {
 	schedule *decide.Schedule
 	counts   v1alpha1.WorkloadCounts
 	asleep   v1alpha1.Capacity
+	removals []removal
 	problems []v1alpha1.Problem
 
 	sleeping, waking, wantedAsleep, toSleep, stopping int
@@ -162,6 +163,8 @@ func (s *share) addAsleep(o *sleeprule.Object, step sleeprule.Step) {
 
 // addCapacity adds a workload of which that many pods are gone.
 func (s *share) addCapacity(o *sleeprule.Object, pods int64) {
+	awake, _ := o.AwakeSize()
+	s.removals = append(s.removals, removal{o, awake - pods})
 	s.asleep.Workloads++
 	s.asleep.MilliCPU += pods * o.PodCPU
 	s.asleep.MemoryBytes += pods * o.PodMemory

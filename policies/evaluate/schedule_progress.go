@@ -39,6 +39,8 @@ type ScheduleProgress struct {
 
 	schedule  *decide.Schedule
 	stopwatch stopwatch
+	// removals are the workloads behind Asleep, in a list for each namespace.
+	removals [][]removal
 	// wantedAsleep counts the workloads that should sleep, and toSleep those of them that are yet to be written.
 	wantedAsleep, toSleep int
 	// stopping counts those that have been written, and still have pods.
@@ -91,7 +93,7 @@ func (p *ScheduleProgress) add(namespace string, own *share) {
 		if p.AsleepIn == nil {
 			p.AsleepIn = map[string]v1alpha1.Capacity{}
 		}
-		p.AsleepIn[namespace] = own.asleep
+		p.AsleepIn[namespace], p.removals = own.asleep, append(p.removals, own.removals)
 		p.Asleep.Workloads += own.asleep.Workloads
 		p.Asleep.MilliCPU += own.asleep.MilliCPU
 		p.Asleep.MemoryBytes += own.asleep.MemoryBytes

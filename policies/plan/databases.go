@@ -29,7 +29,7 @@ func (d Database) play(t *track, cfg *decide.Config, wanted *demand.Demand, from
 			edge = window.Soonest(edge, backup.From)
 		}
 		t.verdict = verdict.WithBackup(d.DatabaseRef, d.Backup, from)
-		t.add(from, edge.In(from.Location()), func(int32) v1alpha1.Capacity { return v1alpha1.Capacity{Databases: d.Classes} })
+		t.add(from, edge.In(from.Location()))
 		from = edge.In(from.Location())
 	}
 }

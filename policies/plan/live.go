@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/evaluate/demand"
 	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/prices"
 	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/window"
@@ -24,6 +24,9 @@ type Cluster struct {
 	Forbidden []*sleeprule.Rule
 	// Running is nil if the pods and nodes were not read.
 	Running *placement.Cluster
+	// Baseline and Quotes are the controller's, if it has any. They know the nodes that a sleep has removed by now.
+	Baseline savings.Baseline
+	Quotes   prices.Quotes
 }
 
 // Live is a plan applied to a cluster, with its policies, overrides and wakeAhead.
@@ -32,7 +35,7 @@ type Live struct {
 	Workloads []Target `json:"workloads"`
 	NodePools []Target `json:"nodePools"`
 	Databases []Target `json:"databases,omitempty"`
-	// Savings are those of the range, if sizes stay as they are now.
+	// Savings are those of the range, if workloads and nodes stay as they are now.
 	Savings       savings.Total `json:"savings"`
 	SavingsBefore savings.Total `json:"savingsBefore"`
 	// SavingsOnDemand come on top of Savings at most: they are those of the hours on demand, if nothing is used.
@@ -67,17 +70,16 @@ type Target struct {
 func (p *Plan) AddLive(cluster Cluster, before, after *decide.Config) {
 	was, will := play(cluster, before, p.Span), play(cluster, after, p.Span)
 	// The same prices on both sides, so that the difference is the schedules' doing.
-	prices := cmp.Or(after.Limits.Prices, before.Limits.Prices)
+	book := prices.Book{Policy: cmp.Or(after.Limits.Prices, before.Limits.Prices), Quotes: cluster.Quotes}
 	p.Live = &Live{
 		Workloads: []Target{}, NodePools: []Target{},
-		Savings: savings.Sum(will.periods(false), prices).Rounded(), SavingsBefore: savings.Sum(was.periods(false), prices).Rounded(),
+		Savings: will.forecast(cluster, book, false), SavingsBefore: was.forecast(cluster, book, false),
 	}
-	if periods := will.periods(true); len(periods) > 0 {
-		p.Live.SavingsOnDemand = new(savings.Sum(periods, prices).Rounded())
+	if slices.ContainsFunc(slices.Concat(will.workloads, will.pools, will.databases), func(t track) bool { return len(t.onDemand) > 0 }) {
+		p.Live.SavingsOnDemand = new(beyond(will.forecast(cluster, book, true), p.Live.Savings))
 	}
 	if after.DryRun != nil {
-		total := savings.Sum(play(cluster, after.DryRun, p.Span).periods(false), prices).Rounded()
-		p.Live.SavingsWithDryRuns = &total
+		p.Live.SavingsWithDryRuns = new(play(cluster, after.DryRun, p.Span).forecast(cluster, book, false))
 	}
 	for i, workload := range cluster.Workloads {
 		// An autoscaler is part of its target.
@@ -135,11 +137,13 @@ type track struct {
 }
 
 type sleep struct {
-	savings.Period
+	window.Span
 	size int32
+	// removed has the nodes that a pool loses.
+	removed map[string]int32
 }
 
-func (t *track) add(from, until time.Time, removed func(size int32) v1alpha1.Capacity) {
+func (t *track) add(from, until time.Time) {
 	if !t.verdict.Asleep && t.verdict.NeededBy != nil {
 		t.needed = append(t.needed, window.Span{From: from, Until: until})
 	}
@@ -150,7 +154,7 @@ func (t *track) add(from, until time.Time, removed func(size int32) v1alpha1.Cap
 		t.sleeps[last].Until = until
 		return
 	}
-	t.sleeps = append(t.sleeps, sleep{savings.Period{From: from, Until: until, Asleep: removed(t.verdict.Size)}, t.verdict.Size})
+	t.sleeps = append(t.sleeps, sleep{Span: window.Span{From: from, Until: until}, size: t.verdict.Size})
 }
 
 func (t *track) reached() bool { return len(t.verdict.Selecting) > 0 && !t.verdict.Protected() }
@@ -158,7 +162,7 @@ func (t *track) reached() bool { return len(t.verdict.Selecting) > 0 && !t.verdi
 func (t *track) asleep() window.Spans {
 	spans := make([]window.Span, len(t.sleeps))
 	for i, s := range t.sleeps {
-		spans[i] = window.Span{From: s.From, Until: s.Until}
+		spans[i] = s.Span
 	}
 	return window.Merge(spans...)
 }
@@ -176,7 +180,10 @@ func (t *track) sizes() (sizes []int32) {
 }
 
 // playback has a track for each of a cluster's workloads, pools and databases.
-type playback struct{ workloads, pools, databases []track }
+type playback struct {
+	workloads, pools, databases []track
+	look                        *evaluate.Evaluation
+}
 
 // play gives the tracks of a cluster that nobody uses.
 func play(cluster Cluster, cfg *decide.Config, span window.Span) playback {
@@ -199,8 +206,8 @@ func play(cluster Cluster, cfg *decide.Config, span window.Span) playback {
 
 // playOnce asks the controller's evaluator at every edge in the span.
 func playOnce(cluster Cluster, cfg *decide.Config, span window.Span) playback {
-	played := playback{make([]track, len(cluster.Workloads)), make([]track, len(cluster.Pools)), make([]track, len(cluster.Databases))}
 	look := evaluate.EvaluateListed(cfg, cluster.Workloads, cluster.Forbidden, cluster.Running, span.From)
+	played := playback{make([]track, len(cluster.Workloads)), make([]track, len(cluster.Pools)), make([]track, len(cluster.Databases)), look}
 	for from := span.From; from.Before(span.Until); {
 		until := window.Soonest(span.Until, cfg.NextEdge(from))
 		wanted := demand.New()
@@ -209,7 +216,7 @@ func playOnce(cluster Cluster, cfg *decide.Config, span window.Span) playback {
 			if ends := t.verdict.Until; from.Equal(span.From) || !ends.IsZero() && !ends.After(from) {
 				t.verdict = look.Verdict(workload, from)
 			}
-			t.add(from, until, func(size int32) v1alpha1.Capacity { return podsRemoved(workload, size) })
+			t.add(from, until)
 			if len(cluster.Pools)+len(cluster.Databases) > 0 && !workload.Deleting && !cfg.Terminating(workload.Namespace) {
 				wanted.Add(workload, t.verdict)
 			}
@@ -217,7 +224,7 @@ func playOnce(cluster Cluster, cfg *decide.Config, span window.Span) playback {
 		for i, pool := range cluster.Pools {
 			t := &played.pools[i]
 			t.verdict = wanted.Pool(cfg.Pool(pool.Provider, pool.Name, from), pool.Template)
-			t.add(from, until, pool.nodesRemoved)
+			t.add(from, until)
 		}
 		for i, database := range cluster.Databases {
 			database.play(&played.databases[i], cfg, wanted, from, until)
@@ -226,28 +233,4 @@ func playOnce(cluster Cluster, cfg *decide.Config, span window.Span) playback {
 	}
 	played.guard(cluster, look)
 	return played
-}
-
-func podsRemoved(workload *sleeprule.Object, size int32) v1alpha1.Capacity {
-	awake, _ := workload.AwakeSize()
-	removed := max(0, awake-int64(size))
-	return v1alpha1.Capacity{MilliCPU: removed * workload.PodCPU, MemoryBytes: removed * workload.PodMemory}
-}
-
-func (p playback) periods(onDemand bool) (periods []savings.Period) {
-	for _, t := range slices.Concat(p.workloads, p.pools, p.databases) {
-		for _, s := range t.sleeps {
-			whole := window.Spans{{From: s.From, Until: s.Until}}
-			spans := whole.Subtract(t.onDemand)
-			if onDemand {
-				spans = whole.Subtract(spans)
-			}
-			for _, span := range spans {
-				part := s.Period
-				part.From, part.Until = span.From, span.Until
-				periods = append(periods, part)
-			}
-		}
-	}
-	return periods
 }

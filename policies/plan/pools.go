@@ -19,13 +19,13 @@ type Pool struct {
 	Template   placement.Template
 }
 
-func (p Pool) nodesRemoved(size int32) v1alpha1.Capacity {
+func (p Pool) nodesRemoved(size int32) map[string]int32 {
 	removed := map[string]int32{}
 	for _, instanceType := range slices.Sorted(maps.Keys(p.AwakeNodes)) {
 		kept := min(size, p.AwakeNodes[instanceType])
 		removed[instanceType], size = p.AwakeNodes[instanceType]-kept, size-kept
 	}
-	return v1alpha1.Capacity{Nodes: removed}
+	return removed
 }
 
 // guard tries each sleep of a pool or a database on what runs now, and takes out those that would not happen.
@@ -74,8 +74,9 @@ func (t *track) drain(running *placement.Cluster, pool Pool, s sleep, available 
 	if shrink.StaysUp {
 		return
 	}
+	s.removed = pool.nodesRemoved(s.size)
 	if len(shrink.Keeps) > 0 {
-		s.Asleep = pool.nodesRemoved(int32(len(pool.Nodes) - len(shrink.Leaving)))
+		s.removed = pool.nodesRemoved(int32(len(pool.Nodes) - len(shrink.Leaving)))
 	}
 	t.sleeps = append(t.sleeps, s)
 	for _, pod := range shrink.Evicts() {

@@ -74,7 +74,7 @@ func (b *Baseline) observe(in *Inputs) pools {
 		}
 		asAwake := awake >= before.Awake*(1-in.Now.Sub(before.At).Hours()/baselineLife.Hours())
 		switch {
-		case known && (!asAwake || in.Moving && p.load <= before.Load || p.sleep != nil):
+		case known && (!asAwake || in.Moving && p.load <= before.Load || p.isDrained()):
 			fleets[p.name] = before
 		case len(p.nodes) > 0:
 			fleet := Fleet{

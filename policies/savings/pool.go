@@ -104,6 +104,11 @@ func (p *pool) addSleeper(s *Sleeper, load placement.Load) {
 	p.sleepers, p.asleep = append(p.sleepers, part{s, load}), p.asleep+prices.Weight(load)
 }
 
+// isDrained reports whether turndown is taking the pool's nodes, or would if nothing kept them.
+func (p *pool) isDrained() bool {
+	return p.sleep != nil && (p.sleep.Rest == nil || p.sleep.Rest.Reason != ReasonHold)
+}
+
 // demand is what would run here if nothing slept.
 func (p *pool) demand() float64 { return p.load + p.asleep }
 

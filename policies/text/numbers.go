@@ -32,6 +32,9 @@ func Rounded(amount float64) string {
 	return message.NewPrinter(language.English).Sprintf("%.0f", amount)
 }
 
+// Percent writes a share as 42%.
+func Percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
 // Money writes 1234.50 USD.
 func Money(amount float64, currency string) string { return Decimal(amount) + " " + currency }
 

@@ -55,6 +55,9 @@ func NewCollector(b *state.Store, schedules func() []*v1alpha1.TurndownSchedule)
 		samples.add(lastEvaluation, float64(s.Time.Unix()))
 		samples.addOverdue(s)
 		samples.addSleep(s)
+		if metered := b.Metered(); metered != nil {
+			samples.addMoney(s, metered.Rate)
+		}
 		samples.addLateness(s, b.Clock().Now())
 		samples.addLeads(s)
 		samples.addOverrides(s)

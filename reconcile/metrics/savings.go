@@ -2,7 +2,7 @@ package metrics
 
 import (
 	"cmp"
-	"time"
+	"math"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
@@ -14,7 +14,14 @@ var (
 	asleepCores     = gauge("asleep_cpu_cores", "CPU requests of the pods that were removed.", "schedule")
 	asleepMemory    = gauge("asleep_memory_bytes", "Memory requests of the pods that were removed.", "schedule")
 	asleepNodes     = gauge("asleep_nodes", "Nodes that were removed.", "schedule")
-	savingsRate     = gauge("savings_per_hour", "What an hour of the present sleep saves, at a policy's prices.", "currency")
+
+	savingsRate = gauge("savings_per_hour", "What an hour of the present sleep saves, as measured.", "currency")
+	missedRate  = gauge("missed_savings_per_hour", "What the nodes that have stayed up cost in an hour, beyond what their pods need.", "currency")
+	causeRate   = gauge("cause_missed_savings_per_hour", "The part of that which one kind of cause and one team have.",
+		"reason", "team", "currency")
+	nodeCost   = gauge("node_cost_per_hour", "What an hour of all the cluster's nodes costs.", "currency")
+	priceGauge = gauge("price_per_hour", "The price of a kind of node or a class of database, with its source. It is NaN where there is none.",
+		"name", "source", "currency")
 
 	namespaceCores  = gauge("namespace_asleep_cpu_cores", "CPU requests of the pods that were removed from a namespace.", "namespace", "team")
 	namespaceMemory = gauge("namespace_asleep_memory_bytes", "Memory requests of the pods that were removed from a namespace.",
@@ -29,13 +36,9 @@ var (
 
 func cores(c v1alpha1.Capacity) float64 { return float64(c.MilliCPU) / 1000 }
 
-func nextHour(s *evaluate.Evaluation, asleep v1alpha1.Capacity) savings.Period {
-	return savings.Period{From: s.Time, Until: s.Time.Add(time.Hour), Asleep: asleep}
-}
-
 // addSleep gives every schedule both the real and the dry-run series, of which one set is zero.
 func (out samples) addSleep(s *evaluate.Evaluation) {
-	var actual, dry []savings.Period
+	byNamespace := map[string]v1alpha1.Capacity{}
 	for _, schedule := range s.Config.Schedules {
 		asleep, would := s.ScheduleProgress(schedule.Name).Asleep, v1alpha1.Capacity{}
 		if schedule.Source.Spec.DryRun {
@@ -51,51 +54,53 @@ func (out samples) addSleep(s *evaluate.Evaluation) {
 		out.add(asleepNodes, float64(nodes), schedule.Name)
 		out.add(dryRunWorkloads, float64(would.Workloads), schedule.Name)
 		out.add(dryRunCores, cores(would), schedule.Name)
-		actual, dry = append(actual, nextHour(s, asleep)), append(dry, nextHour(s, would))
-	}
-	out.addNamespaces(s, actual)
-	if prices := s.Config.Limits.Prices; prices != nil {
-		shares := savings.NewShares(dry, prices)
-		for i, schedule := range s.Config.Schedules {
-			share := shares.OfSchedule(dry[i])
-			out.add(dryRunRate, share.Money, schedule.Name, share.Currency)
-		}
-	}
-}
-
-func (out samples) addNamespaces(s *evaluate.Evaluation, all []savings.Period) {
-	byNamespace := map[string]v1alpha1.Capacity{}
-	for _, schedule := range s.Config.Schedules {
-		if schedule.Source.Spec.DryRun {
-			continue
-		}
 		for namespace, part := range s.ScheduleProgress(schedule.Name).AsleepIn {
-			sum := byNamespace[namespace]
-			byNamespace[namespace] = v1alpha1.Capacity{MilliCPU: sum.MilliCPU + part.MilliCPU, MemoryBytes: sum.MemoryBytes + part.MemoryBytes}
+			if sum := byNamespace[namespace]; !schedule.Source.Spec.DryRun {
+				byNamespace[namespace] = v1alpha1.Capacity{MilliCPU: sum.MilliCPU + part.MilliCPU, MemoryBytes: sum.MemoryBytes + part.MemoryBytes}
+			}
 		}
 	}
-	total, shares := savings.Sum(all, s.Config.Limits.Prices), savings.NewShares(all, s.Config.Limits.Prices)
-	rest := total.Money
 	for namespace, asleep := range byNamespace {
 		team := cmp.Or(s.Config.Team(namespace), savings.NoTeam)
 		out.add(namespaceCores, cores(asleep), namespace, team)
 		out.add(namespaceMemory, float64(asleep.MemoryBytes), namespace, team)
-		if total.Currency != "" {
-			share := shares.OfNamespace(nextHour(s, asleep)).Money
-			out.add(namespaceRate, share, namespace, team, total.Currency)
-			rest -= share
-		}
 	}
-	if total.Currency == "" {
+}
+
+// addMoney adds nothing while the nodes are not seen, since a zero would be a guess.
+func (out samples) addMoney(s *evaluate.Evaluation, rate savings.Rate) {
+	total, currency := rate.Real.Total(), rate.Real.Currency
+	if total.UnknownHours > 0 {
 		return
 	}
-	if total.CoreHours > 0 {
-		// The nodes have been shared out, and anything but the databases is an error of rounding.
-		rest = 0
-		for _, period := range all {
-			rest += shares.OfSchedule(nextHour(s, v1alpha1.Capacity{Databases: period.Asleep.Databases})).Money
+	out.add(savingsRate, total.Money, currency)
+	out.add(missedRate, total.Missed, currency)
+	out.add(nodeCost, total.Cost, currency)
+	saved, missed := map[[2]string]float64{{savings.Unattributed, savings.Unattributed}: 0}, map[[2]string]float64{}
+	for _, saving := range rate.Real.Saved {
+		saved[[2]string{saving.Namespace, saving.Team}] += saving.Total().Money
+	}
+	for owner, money := range saved {
+		out.add(namespaceRate, money, owner[0], owner[1], currency)
+	}
+	for _, miss := range rate.Real.Missed {
+		missed[[2]string{string(miss.Reason), miss.Team}] += miss.Money
+	}
+	for cause, money := range missed {
+		out.add(causeRate, money, cause[0], cause[1], currency)
+	}
+	for _, priced := range rate.Real.Prices {
+		if priced.Known() {
+			out.add(priceGauge, priced.Hourly, priced.Name, priced.Credit(), currency)
+		} else {
+			out.add(priceGauge, math.NaN(), priced.Name, "none", currency)
 		}
 	}
-	out.add(savingsRate, total.Money, total.Currency)
-	out.add(namespaceRate, max(0, rest), savings.Unattributed, savings.Unattributed, total.Currency)
+	would := map[string]float64{}
+	for _, saving := range rate.DryRun.Saved {
+		would[saving.Schedule] += saving.Total().Money
+	}
+	for _, schedule := range s.Config.Schedules {
+		out.add(dryRunRate, would[schedule.Name], schedule.Name, currency)
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/utils/clock"
 
@@ -46,6 +47,10 @@ type Store struct {
 	resizes       atomic.Int32
 	histories     histories
 
+	metered        atomic.Pointer[Metered]
+	reported       atomic.Pointer[time.Time]
+	talliesChanged kube.Signal
+
 	mu                              sync.Mutex
 	subscribers, clusterSubscribers []kube.Signal
 }
@@ -68,7 +73,7 @@ func New(options Options) *Store {
 	if options.SleepBlocker == nil {
 		options.SleepBlocker = func() string { return "" }
 	}
-	b := &Store{options: options, poolsChanged: kube.NewSignal(), wakersChanged: kube.NewSignal()}
+	b := &Store{options: options, poolsChanged: kube.NewSignal(), wakersChanged: kube.NewSignal(), talliesChanged: kube.NewSignal()}
 	b.wakers.Store(&evaluate.Wakers{})
 	return b
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ const (
 	statusFile = history.StatusFile
 	pageFile   = "README.md"
 	chartFile  = "week.svg"
+	costsFile  = "costs.svg"
 
 	maxSubjectRunes = 72
 )
@@ -49,7 +51,11 @@ func compose(tip *gitrepo.Snapshot, seen *observation, news *journal, compiled [
 		return gitrepo.Change{}, err
 	}
 	next, added := seen.status, slices.Concat(happened.added, dry.added)
-	account, dryAccount := happened.Account(d.cluster, seen.prices), dry.Account(d.cluster, seen.prices)
+	book, err := d.extendBook(&next, previous, seen, happened.Log, dry.Log)
+	if err != nil {
+		return gitrepo.Change{}, err
+	}
+	account, dryAccount := book.Account(d.cluster, false).InOneCurrency(), book.Account(d.cluster, true).InOneCurrency()
 	next.Savings, next.Teams, next.DryRunSavings = savedOf(account), rowsBy(history.ByTeam, account), savedOf(dryAccount)
 	next.Prices, next.ChangedAt = seen.prices, previous.ChangedAt
 	lists, err := encodeLists(&next)
@@ -61,7 +67,11 @@ func compose(tip *gitrepo.Snapshot, seen *observation, news *journal, compiled [
 	view := viewOf(&next)
 	view.ByTeam, view.ByNamespace = viewTeams(next.Teams), viewSavings("Namespace", rowsBy(history.ByNamespace, account))
 	view.DryRuns = viewDryRuns(next.Schedules, dryAccount, dry.Findings)
-	err = errors.Join(d.putStatus(next, lists), d.putClusterPage(view, compiled), d.putFleetPage(&next))
+	view.Missed = history.TabulateMissed(history.Query{By: history.ByCause}, account).Rows
+	if !next.MeasuredFrom.IsZero() {
+		err = d.pruneLines(now)
+	}
+	err = errors.Join(err, d.putCostChart(view, account.Chart), d.putStatus(next, lists), d.putClusterPage(view, compiled), d.putFleetPage(&next))
 	return gitrepo.Change{Message: subject(previous, &next, added), Files: d.files}, err
 }
 
@@ -133,6 +143,40 @@ func (d *draft) extendHistory(dryRun bool, seen *observation, news *journal, now
 	h := &monthlyLog{Log: recorded}
 	h.extend(news, func(name string) bool { return present[name] }, now)
 	return h, nil
+}
+
+// extendBook adds the meter's tallies to the cluster's savings. The first time, it also closes an older release's estimate.
+func (d *draft) extendBook(next, previous *status, seen *observation, happened, dry *history.Log) (history.Book, error) {
+	book, err := history.ReadBook(d.tip, d.cluster)
+	if err != nil {
+		return nil, err
+	}
+	next.MeasuredFrom = previous.MeasuredFrom
+	var since time.Time
+	if seen.tallied != nil {
+		since = seen.tallied.Since
+		next.MeasuredFrom = cmp.Or(previous.MeasuredFrom, since)
+	}
+	if len(book) == 0 && previous.MeasuredFrom.IsZero() {
+		prices := previous.Prices // those at which the figures were last shown
+		if previous.Savings == nil {
+			prices = cmp.Or(prices, seen.prices)
+		}
+		older := happened.Estimate(d.cluster, prices, time.Time{}, since)
+		if previous.Savings != nil && prices == nil {
+			older.TakeMoney(previous.Savings.Months)
+		}
+		book.Freeze(older, dry.Estimate(d.cluster, prices, time.Time{}, since))
+	}
+	if seen.tallied == nil { // the estimate cannot be closed before it is known where the measure begins
+		return book, nil
+	}
+	book.Take(seen.tallied.Tallies, seen.tallied.Due)
+	files, err := book.Changes()
+	for name, content := range files {
+		d.files[path.Join(d.cluster, name)] = content
+	}
+	return book, err
 }
 
 func (d *draft) appendHistory(entries []entry) error {

@@ -43,23 +43,17 @@ func (h *monthlyLog) last(name string) v1alpha1.Transition {
 // extend adds what the history lacks, so that to repeat it adds nothing.
 // present reports whether a schedule still exists.
 func (h *monthlyLog) extend(news *journal, present func(schedule string) bool, now time.Time) {
-	firstAdded := map[string]time.Time{}
 	for _, name := range slices.Sorted(maps.Keys(news.transitions)) {
-		before := len(h.added)
 		for _, transition := range after(h.last(name), h.own(news.transitions[name])) {
 			h.addTransition(name, transition)
 		}
-		if len(h.added) > before {
-			firstAdded[name] = h.added[before].Time
-		}
 	}
-	// One that was deleted while no controller ran would sleep, and save, for ever.
+	// One that was deleted while no controller ran would sleep for ever.
 	for _, name := range slices.Sorted(maps.Keys(h.Transitions)) {
 		if !present(name) {
 			h.addTransition(name, deletion(h.last(name), now))
 		}
 	}
-	h.addSplits(news.splits, firstAdded)
 	if h.DryRun {
 		h.addOutcomes(news.outcomes)
 	} else {
@@ -101,25 +95,6 @@ func (h *monthlyLog) addOutcomes(entries []entry) {
 	for _, e := range entries {
 		if !known[outcomeOf(e)] {
 			known[outcomeOf(e)] = true
-			h.add(e)
-		}
-	}
-}
-
-// addSplits takes an inferred split only for the transitions that this report has added.
-func (h *monthlyLog) addSplits(splits []split, firstAdded map[string]time.Time) {
-	type moment struct {
-		schedule string
-		second   int64
-	}
-	final := map[moment]int{} // of several in one second, only the last has lasted any time
-	for i, s := range splits {
-		if first, added := firstAdded[s.schedule]; s.dryRun == h.DryRun && (!s.inferred || added && !s.at.Before(first)) {
-			final[moment{s.schedule, s.at.Unix()}] = i
-		}
-	}
-	for _, i := range slices.Sorted(maps.Values(final)) {
-		if e, news := h.SplitEntry(splits[i].schedule, splits[i].at, splits[i].parts); news {
 			h.add(e)
 		}
 	}

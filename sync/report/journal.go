@@ -18,33 +18,30 @@ import (
 type journal struct {
 	transitions map[string][]v1alpha1.Transition
 	overrides   []entry
-	splits      []split
 	outcomes    []entry
 	// active has the last line of each override that is in force after all that. It is nil before the first look.
 	active map[types.UID]entry
 }
 
 func (j *journal) empty() bool {
-	return len(j.transitions)+len(j.overrides)+len(j.splits)+len(j.outcomes) == 0
+	return len(j.transitions)+len(j.overrides)+len(j.outcomes) == 0
 }
 
 // recorder fills a journal as things happen. The cluster forgets old
 // transitions, deleted schedules and ended overrides, and Git may be away for longer than that.
 type recorder struct {
-	mutex     sync.Mutex
-	pending   journal
-	last      map[string]v1alpha1.Transition
-	splitters map[string]*splitter
-	outcomes  map[outcome]bool
-	// evaluated is the number of the last snapshot that was noted, and config is that snapshot's.
+	mutex    sync.Mutex
+	pending  journal
+	last     map[string]v1alpha1.Transition
+	outcomes map[outcome]bool
+	// evaluated is the number of the last snapshot that was noted.
 	evaluated uint64
-	cfg       *decide.Config
 }
 
 func newRecorder() *recorder {
 	return &recorder{
 		pending: journal{transitions: map[string][]v1alpha1.Transition{}},
-		last:    map[string]v1alpha1.Transition{}, splitters: map[string]*splitter{},
+		last:    map[string]v1alpha1.Transition{},
 	}
 }
 
@@ -54,7 +51,6 @@ func (r *recorder) noteSchedule(name string, live *v1alpha1.TurndownSchedule, no
 	defer r.mutex.Unlock()
 	last, known := r.last[name]
 	if live == nil {
-		delete(r.splitters, name)
 		if known {
 			r.pending.transitions[name] = append(r.pending.transitions[name], deletion(last, now))
 			delete(r.last, name)
@@ -63,21 +59,7 @@ func (r *recorder) noteSchedule(name string, live *v1alpha1.TurndownSchedule, no
 	}
 	if fresh := after(last, live.Status.Transitions); len(fresh) > 0 {
 		r.pending.transitions[name], r.last[name] = append(r.pending.transitions[name], fresh...), fresh[len(fresh)-1]
-		s := r.splitter(name)
-		s.waiting = append(s.waiting, fresh...)
-		r.settle(name)
 	}
-}
-
-func (r *recorder) splitter(name string) *splitter {
-	if r.splitters[name] == nil {
-		r.splitters[name] = &splitter{}
-	}
-	return r.splitters[name]
-}
-
-func (r *recorder) settle(name string) {
-	r.pending.splits = append(r.pending.splits, r.splitter(name).settle(r.last[name], r.cfg.Team)...)
 }
 
 // noteEvaluation passes over nil, and over a snapshot that is no newer than the last.
@@ -87,16 +69,11 @@ func (r *recorder) noteEvaluation(latest *state.Snapshot) {
 	if latest == nil || latest.Number <= r.evaluated {
 		return
 	}
-	r.evaluated, r.cfg = latest.Number, latest.Config
+	r.evaluated = latest.Number
 	r.noteOverrides(latest.Config, latest.Time)
 	if latest.Paused { // no status tells of such an evaluation
 		return
 	}
-	for _, schedule := range latest.Config.Schedules {
-		r.splitter(schedule.Name).see(latest.Evaluation, schedule)
-		r.settle(schedule.Name)
-	}
-	maps.DeleteFunc(r.splitters, func(name string, s *splitter) bool { return len(s.waiting) == 0 && latest.Config.Named(name) == nil })
 	r.noteOutcomes(dryRunOutcomes(latest.Evaluation))
 }
 
@@ -162,7 +139,6 @@ func (r *recorder) forget(published *journal) {
 	defer r.mutex.Unlock()
 	r.pending.overrides = r.pending.overrides[len(published.overrides):]
 	// Copied, so that the published ones, which may be large, can be freed.
-	r.pending.splits = append([]split(nil), r.pending.splits[len(published.splits):]...)
 	r.pending.outcomes = append([]entry(nil), r.pending.outcomes[len(published.outcomes):]...)
 	for name, transitions := range published.transitions {
 		if r.pending.transitions[name] = r.pending.transitions[name][len(transitions):]; len(r.pending.transitions[name]) == 0 {

@@ -18,6 +18,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/delivery"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/reconcile/state"
 	"github.com/turndown-gitops/turndown/sync/poller"
 	"github.com/turndown-gitops/turndown/sync/render"
 	"github.com/turndown-gitops/turndown/sync/report/history"
@@ -28,18 +29,20 @@ const maxFindings = 50
 
 // observation is the cluster at one moment: all that a report needs besides the history.
 type observation struct {
-	status      status
-	prices      *v1alpha1.Prices
+	status status
+	prices *v1alpha1.Prices
+	// tallied is nil until the meter has a reading.
+	tallied     *state.Tallied
 	attachments map[string]map[string]string // folder, file, content
 }
 
-func (o *observation) addSync(state poller.State) {
-	o.status.Source = &source{URL: state.URL, Branch: state.Branch, Path: state.Path}
-	o.status.Revision, o.status.RefusedRevision = state.Revision, state.Refused
-	for _, failure := range state.Failures {
+func (o *observation) addSync(polled poller.State) {
+	o.status.Source = &source{URL: polled.URL, Branch: polled.Branch, Path: polled.Path}
+	o.status.Revision, o.status.RefusedRevision = polled.Revision, polled.Refused
+	for _, failure := range polled.Failures {
 		o.status.Errors = append(o.status.Errors, findingsOf(failure.Stage, failure.Findings)...)
 	}
-	o.status.Warnings = findingsOf("", state.Warnings)
+	o.status.Warnings = findingsOf("", polled.Warnings)
 }
 
 func findingsOf(stage string, all []render.Finding) []finding {

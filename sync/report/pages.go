@@ -29,6 +29,7 @@ const (
 
 	maxCharted      = 30
 	maxListedOnPage = 200
+	maxCausesOnPage = 20
 )
 
 //go:embed *.md.tmpl
@@ -42,6 +43,7 @@ var pages = template.Must(template.New("").Funcs(template.FuncMap{
 	"clock":    localTime,
 	"amount":   text.Rounded,
 	"money":    money,
+	"percent":  text.Percent,
 	"state":    stateOf,
 	"count":    text.Count[int],
 	"exact":    text.Grouped,
@@ -79,6 +81,9 @@ type clusterView struct {
 
 	ByTeam, ByNamespace *savingsView
 	DryRuns             *dryRunsView
+	// Missed has what kept machines up, and HasCosts is true if there is a chart of them.
+	Missed   []history.MissedRow
+	HasCosts bool
 }
 
 // dryRunsView is what the schedules that are still dry runs would have done.
@@ -197,6 +202,20 @@ func (v *clusterView) SavedIn(t time.Time) savings.Total {
 	return savings.Total{Currency: v.Savings.Total.Currency}
 }
 
+func (d *draft) putCostChart(view *clusterView, chart savings.Chart) error {
+	var drawing bytes.Buffer
+	if err := draw.Costs(&drawing, chart); err != nil {
+		return err
+	}
+	view.HasCosts = drawing.Len() > 0
+	return d.put(path.Join(d.cluster, costsFile), drawing.Bytes())
+}
+
+// TopMissed are the dearest causes.
+func (v *clusterView) TopMissed() []history.MissedRow {
+	return v.Missed[:min(len(v.Missed), maxCausesOnPage)]
+}
+
 func (d *draft) putClusterPage(view *clusterView, compiled []*decide.Schedule) error {
 	enabled := slices.DeleteFunc(slices.Clone(compiled), func(s *decide.Schedule) bool { return s.Source.Spec.Disabled })
 	slices.SortFunc(enabled, func(a, b *decide.Schedule) int { return compareSchedules(a.Name, b.Name) })
@@ -261,6 +280,9 @@ func (d *draft) putFleetPage(own *status) error {
 			continue
 		}
 		s.Savings.sumMonths()
+		if s.Savings != nil && s.MeasuredFrom.IsZero() {
+			s.Savings.Total.Estimated = true
+		}
 		s.Cluster = name // the folder may have been renamed
 		fleet.Clusters = append(fleet.Clusters, viewOf(s))
 		teams = append(teams, s.teamRows()...)

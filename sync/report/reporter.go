@@ -38,7 +38,7 @@ import (
 
 const (
 	startUpPoll = 500 * time.Millisecond
-	// maxStartUp is how long the first report waits for the first evaluation, which needs the CRDs.
+	// maxStartUp is how long the first report waits for the first evaluation and reading, which need the CRDs.
 	maxStartUp = 30 * time.Second
 )
 
@@ -98,8 +98,6 @@ func (r *Reporter) cacheSchedules(resource schema.GroupVersionResource) *cache.C
 	m = cache.New(r.Caches, cache.Options[*v1alpha1.TurndownSchedule]{
 		Resource: resource, Trim: trimSchedule,
 		OnChange: func(name types.NamespacedName) {
-			// First the evaluation, since a transition is split as the evaluation that it came from was.
-			r.recorder.noteEvaluation(r.Store.Snapshot())
 			live, _ := m.Get(name)
 			r.recorder.noteSchedule(strings.TrimPrefix(name.String(), "/"), live, r.Clock.Now())
 			r.changed.Raise()
@@ -156,7 +154,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 	return nil
 }
 
-// relayChanges runs beside the pushes, so that it sees every override and split while Git is slow.
+// relayChanges runs beside the pushes, so that it sees every override while Git is slow.
 func (r *Reporter) relayChanges(ctx context.Context) {
 	evaluated := r.Store.Subscribe()
 	var polled <-chan struct{}
@@ -170,6 +168,7 @@ func (r *Reporter) relayChanges(ctx context.Context) {
 		case <-evaluated:
 			r.recorder.noteEvaluation(r.Store.Snapshot())
 		case <-polled:
+		case <-r.Store.TalliesChanged():
 		}
 		r.changed.Raise()
 	}
@@ -185,14 +184,18 @@ func (r *Reporter) ready(waited time.Duration) bool {
 	listed, missing := r.schedules.Status()
 	attached, refused := r.attachments.Status()
 	localListed, _ := r.localSchedules.Status()
-	return listed && localListed && (attached || refused != nil) && (r.Store.Evaluation() != nil || missing != nil || waited > maxStartUp)
+	return listed && localListed && (attached || refused != nil) && (r.Store.Metered() != nil || missing != nil || waited > maxStartUp)
 }
 
 func (r *Reporter) hasNews() bool {
 	return !r.recorder.peek().empty() || !reflect.DeepEqual(r.observe(), r.published)
 }
 
-func (r *Reporter) inTransition() bool { return slices.ContainsFunc(r.allSchedules(), inTransition) }
+// inTransition is also true while the meter is behind, so that a night's figures come in the commit of its wake.
+func (r *Reporter) inTransition() bool {
+	metered := r.Store.Metered()
+	return slices.ContainsFunc(r.allSchedules(), inTransition) || metered != nil && metered.Snapshot < r.Store.Snapshot().Number
+}
 
 func (r *Reporter) observe() *observation {
 	seen := &observation{status: status{Version: formatVersion, Cluster: r.Cluster, ClusterUID: r.clusterUID}}
@@ -204,6 +207,9 @@ func (r *Reporter) observe() *observation {
 	}
 	if taken := r.Store.Evaluation(); taken != nil {
 		seen.addEvaluation(taken)
+	}
+	if metered := r.Store.Metered(); metered != nil {
+		seen.tallied = &metered.Tallied
 	}
 	return seen
 }
@@ -239,6 +245,8 @@ func (r *Reporter) publish(ctx context.Context) error {
 	}
 	// Only after the push. If its answer was lost, the history shows what it already has.
 	r.recorder.forget(news)
-	r.published = seen
+	if r.published = seen; seen.tallied != nil {
+		r.Store.SetReported(seen.tallied.Due)
+	}
 	return nil
 }

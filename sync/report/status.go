@@ -37,8 +37,10 @@ type status struct {
 	Schedules []schedule         `json:"schedules,omitempty"`
 	Sleeping  []evaluate.Sleeper `json:"sleeping,omitempty"`
 	Overrides []override         `json:"overrides,omitempty"`
-	Savings   *saved             `json:"savings,omitempty"`
-	// Teams splits the total of Savings, and Prices lets others add up the history as this controller does.
+	// MeasuredFrom is when the measuring began. An older release does not write it.
+	MeasuredFrom time.Time `json:"measuredFrom,omitzero"`
+	Savings      *saved    `json:"savings,omitempty"`
+	// Teams splits the total of Savings, and Prices are the policy's, at which an older release adds up the history.
 	Teams         []history.Row    `json:"teams,omitempty"`
 	Prices        *v1alpha1.Prices `json:"prices,omitempty"`
 	DryRunSavings *saved           `json:"dryRunSavings,omitempty"`

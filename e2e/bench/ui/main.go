@@ -17,7 +17,6 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/e2e/showcase"
-	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
 const (
@@ -107,11 +106,11 @@ func (b *bench) populate() {
 		},
 		&v1alpha1.TurndownPolicy{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Spec: v1alpha1.PolicySpec{TeamLabel: "team"}})
 
-	repo, split := harness.NewRepo(t), history.Split{}
+	repo, sleepers := harness.NewRepo(t), []showcase.Sleeper{}
 	for i := range b.namespaces {
-		split[namespaceOf(i)] = history.Part{Team: teamOf(i), Workloads: 1, MilliCPU: 4000, MemoryBytes: 8 << 30}
+		sleepers = append(sleepers, showcase.Sleeper{Namespace: namespaceOf(i), Team: teamOf(i), Cores: 4})
 	}
-	showcase.PushNights(t, repo, "default", func(int) history.Split { return split })
+	showcase.PushNights(t, repo, "default", func(int) []showcase.Sleeper { return sleepers })
 
 	t.Logf("Putting them to sleep")
 	b.env.StartController(t, flag.Args()...)

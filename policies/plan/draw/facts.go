@@ -301,9 +301,13 @@ func liveTotals(live *plan.Live) facts {
 	if live.SavingsWithDryRuns != nil {
 		f.add("With dry runs", saved(*live.SavingsWithDryRuns))
 	}
-	if currency := live.Savings.Currency; currency != "" {
+	if currency := live.Savings.Currency; live.Savings.UnknownHours+live.SavingsBefore.UnknownHours == 0 {
 		f.add("Difference", text.MoneyChange(live.Savings.Money-live.SavingsBefore.Money, currency))
 	}
+	if missed := live.Savings.Missed; missed > 0 {
+		f.add("Misses", text.Money(missed, live.Savings.Currency)+" on nodes that would stay; turndown explain node/NAME says why")
+	}
+	f.add("Prices from", strings.Join(live.Savings.PriceSources, "; "))
 	f.add("No price for", list(live.Savings.Unpriced, 10))
 	return f
 }
@@ -316,7 +320,7 @@ func saved(total savings.Total) string {
 	if total.DatabaseHours > 0 {
 		words += ", " + text.UnitHours(total.DatabaseHours, "database")
 	}
-	if total.Currency != "" {
+	if total.Currency != "" && (total.UnknownHours == 0 || total.Money > 0) {
 		words = text.Money(total.Money, total.Currency) + ": " + words
 	}
 	return words

@@ -56,14 +56,19 @@ func SVG(w io.Writer, weeks []Week) error {
 	} else {
 		c.legend(weeks)
 	}
+	return c.write(w, "When each schedule is asleep")
+}
+
+// write puts the drawing on its card.
+func (c *canvas) write(w io.Writer, title string) error {
 	height := c.y + barHeight + margin
 	_, err := fmt.Fprintf(w, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img" `+
 		`font-family="system-ui,'Segoe UI',Helvetica,Arial,sans-serif" font-size="12">
-<title>When each schedule is asleep</title>
+<title>%[7]s</title>
 %[3]s
 <rect class="card" x="0.5" y="0.5" width="%[4]d" height="%[5]d" rx="6" fill="#ffffff" stroke="#d1d9e0"/>
 %[6]s</svg>
-`, svgWidth, height, darkStyle, svgWidth-1, height-1, c.String())
+`, svgWidth, height, darkStyle, svgWidth-1, height-1, c.String(), title)
 	return err
 }
 

@@ -30,6 +30,8 @@ type Guard struct {
 	renewedAt time.Time
 	// renewed is closed and replaced at each renewal.
 	renewed chan struct{}
+	// before is the lease as it was last seen before it became ours.
+	before resourcelock.LeaderElectionRecord
 }
 
 // NewGuard wraps a lock. validFor must be shorter than the lease's duration.
@@ -113,7 +115,20 @@ func (g *Guard) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []
 	if err == nil && record.HolderIdentity != g.Identity() && !g.renewedAt.IsZero() && !g.isLost() {
 		close(g.lost)
 	}
+	if err == nil && record.HolderIdentity != g.Identity() && g.renewedAt.IsZero() {
+		g.before = *record
+	}
 	return record, raw, err
+}
+
+// Predecessor says when the last leader took the lease, and when it last renewed it. Both are zero where that is not known.
+func (g *Guard) Predecessor() (acquired, renewed time.Time) {
+	if g == nil {
+		return acquired, renewed
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.before.AcquireTime.Time, g.before.RenewTime.Time
 }
 
 // Create takes a lease that does not exist yet.

@@ -44,7 +44,7 @@ func (n News) Await(ctx context.Context) bool {
 	}
 	started, moved, due := clock.Now(), clock.Now(), 0
 	for backoff.Sleep(ctx, clock, gatherStep) {
-		waiting := busy(n.Store)
+		waiting := Busy(n.Store)
 		if latest := n.Store.Evaluation(); latest != nil && (waiting || len(latest.Due) != due) {
 			due, moved = len(latest.Due), clock.Now()
 		}

@@ -27,8 +27,8 @@ const (
 // retry is slow in the end, since the usual lasting cause is a role that has not been upgraded.
 var retry = backoff.Exponential{First: 200 * time.Millisecond, Max: 5 * time.Minute}
 
-// busy reports whether sleeps or wakes are waiting for the API server. Work that only tells of them should give way.
-func busy(store *state.Store) bool { return store.Resizes() >= busyThreshold }
+// Busy reports whether sleeps or wakes are waiting for the API server. Work that only tells of them should give way.
+func Busy(store *state.Store) bool { return store.Resizes() >= busyThreshold }
 
 // Loop makes a pass over the latest snapshot after each evaluation.
 type Loop struct {
@@ -82,7 +82,7 @@ func (l *Loop) Run(ctx context.Context, pass func(context.Context, *state.Snapsh
 
 // MayWrite takes one write from the budget. It is false in a mass sleep or wake, and then another pass follows soon.
 func (l *Loop) MayWrite() bool {
-	if busy(l.Store) {
+	if Busy(l.Store) {
 		l.PutOff()
 		return false
 	}

@@ -27,7 +27,7 @@ func NewTrickle(store *state.Store) *Trickle {
 // progress is true for one that will soon be overtaken, and repeats is the time of the last write that told of the same phase.
 func (t *Trickle) Delay(progress bool, repeats time.Time) time.Duration {
 	now := t.store.Clock().Now()
-	if progress && now.Sub(repeats) < progressInterval || (progress || busy(t.store)) && !t.budget.AllowN(now, 1) {
+	if progress && now.Sub(repeats) < progressInterval || (progress || Busy(t.store)) && !t.budget.AllowN(now, 1) {
 		return progressInterval
 	}
 	return 0

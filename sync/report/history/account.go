@@ -3,28 +3,33 @@ package history
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/savings"
 )
 
 // Account is what one cluster has saved, or would have. It is counted up to the
-// last transition and not up to now, so that it stands still while nothing happens.
+// last change in what sleeps and not up to now, so that it stands still while nothing happens.
 type Account struct {
 	Cluster     string
 	From, Until time.Time
-	Months      []Month
+	// Months are oldest first. One comes again for each currency, and where it is partly an estimate.
+	Months []Month
+	Chart  savings.Chart
 }
 
 // Month is rounded to hundredths, and each list adds up to its total. Every
 // other figure is a sum of these, so that no two views of them can differ.
 type Month struct {
-	Name                  string
-	Total                 savings.Total
-	Schedules, Namespaces []Share
+	Name string `json:"month"`
+	// From and Until are set for an estimate, and are those of all its months.
+	From       time.Time      `json:"from,omitzero"`
+	Until      time.Time      `json:"until,omitzero"`
+	Total      savings.Total  `json:"total"`
+	Schedules  []Share        `json:"schedules,omitempty"`
+	Namespaces []Share        `json:"namespaces,omitempty"`
+	Missed     []savings.Miss `json:"missed,omitempty"`
 }
 
 // Share is what counts for one schedule, or for one namespace while it was one team's.
@@ -34,46 +39,49 @@ type Share struct {
 }
 
 // Owner is a schedule, or a namespace with its team.
-type Owner struct{ Name, Team string }
+type Owner struct {
+	Name string `json:"name"`
+	Team string `json:"team,omitempty"`
+}
 
-// Account adds the log up. Prices may be nil.
-func (l *Log) Account(cluster string, prices *v1alpha1.Prices) *Account {
-	a := &Account{Cluster: cluster}
-	for _, transitions := range l.Transitions {
-		if last := transitions[len(transitions)-1].Time.UTC(); last.After(a.Until) {
-			a.Until = last
+// InOneCurrency returns the account with each month once, and with money only in the latest currency.
+func (a *Account) InOneCurrency() *Account {
+	one, currency := *a, ""
+	one.Months = nil
+	for _, month := range a.Months {
+		currency = cmp.Or(month.Total.Currency, currency)
+	}
+	for _, month := range a.Months {
+		if month.Total.Currency != currency {
+			month = month.hoursOnly(currency)
+		}
+		if n := len(one.Months); n > 0 && one.Months[n-1].Name == month.Name {
+			sum := &one.Months[n-1]
+			sum.Total, sum.Missed = sum.Total.Plus(month.Total).Rounded(), slices.Concat(sum.Missed, month.Missed)
+			sum.Schedules, sum.Namespaces = slices.Concat(sum.Schedules, month.Schedules), slices.Concat(sum.Namespaces, month.Namespaces)
+		} else {
+			one.Months = append(one.Months, month)
 		}
 	}
-	schedules, bySchedule := slices.Sorted(maps.Keys(l.Transitions)), map[string][]savings.Period{}
-	var all []savings.Period
-	for _, schedule := range schedules {
-		bySchedule[schedule] = savings.Periods(l.Transitions[schedule], a.Until)
-		all = append(all, bySchedule[schedule]...)
+	return &one
+}
+
+// hoursOnly takes the money out of a month, and names its currency among what has no price.
+func (m Month) hoursOnly(currency string) Month {
+	strip := func(t savings.Total) savings.Total {
+		t.Currency, t.Money, t.Missed, t.Cost, t.Compute, t.PriceSources = currency, 0, 0, 0, 0, nil
+		return t
 	}
-	if len(all) == 0 {
-		return a
+	if m.Total.Money > 0 {
+		m.Total = m.Total.Plus(savings.Total{Unpriced: []string{"hours that were counted in " + m.Total.Currency}})
 	}
-	// An absurd price overflows, and JSON has no infinity.
-	if money := savings.Sum(all, prices).Rounded().Money; math.IsInf(money, 0) || math.IsNaN(money) {
-		prices = nil
-	}
-	shares, ofSchedules, ofNamespaces := savings.NewShares(all, prices), monthly{}, monthly{}
-	for _, schedule := range schedules {
-		for _, period := range bySchedule[schedule] {
-			ofSchedules.add(Owner{Name: schedule}, period, shares.OfSchedule)
+	m.Total, m.Missed, m.Schedules, m.Namespaces = strip(m.Total), nil, slices.Clone(m.Schedules), slices.Clone(m.Namespaces)
+	for _, shares := range [][]Share{m.Schedules, m.Namespaces} {
+		for i := range shares {
+			shares[i].Total = strip(shares[i].Total)
 		}
-		l.splits[schedule].walk(bySchedule[schedule], func(namespace, team string, period savings.Period) {
-			ofNamespaces.add(Owner{namespace, cmp.Or(team, savings.NoTeam)}, period, shares.OfNamespace)
-		})
 	}
-	a.From = slices.MinFunc(all, func(a, b savings.Period) int { return a.From.Compare(b.From) }).From.UTC()
-	for start := monthStart(a.From); start.Before(a.Until); start = start.AddDate(0, 1, 0) {
-		total := savings.Sum(savings.Clip(all, start, start.AddDate(0, 1, 0)), prices)
-		a.Months = append(a.Months, Month{
-			monthOf(start), total.Rounded(), apportion(total, ofSchedules[start]), apportion(total, ofNamespaces[start]),
-		})
-	}
-	return a
+	return m
 }
 
 // Total is the sum of the months.
@@ -87,20 +95,6 @@ func (a *Account) Total() (total savings.Total) {
 func monthStart(t time.Time) time.Time {
 	year, month, _ := t.UTC().Date()
 	return time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
-}
-
-// monthly holds exact shares by the start of their month.
-type monthly map[time.Time]map[Owner]savings.Total
-
-func (m monthly) add(owner Owner, period savings.Period, share func(savings.Period) savings.Total) {
-	for start := monthStart(period.From); start.Before(period.Until); start = start.AddDate(0, 1, 0) {
-		if m[start] == nil {
-			m[start] = map[Owner]savings.Total{}
-		}
-		for _, part := range savings.Clip([]savings.Period{period}, start, start.AddDate(0, 1, 0)) {
-			m[start][owner] = m[start][owner].Plus(share(part))
-		}
-	}
 }
 
 func apportion(whole savings.Total, exact map[Owner]savings.Total) []Share {
@@ -118,20 +112,4 @@ func apportion(whole savings.Total, exact map[Owner]savings.Total) []Share {
 	}
 	shares = append(shares, Share{Owner{savings.Unattributed, savings.Unattributed}, rest})
 	return slices.DeleteFunc(shares, func(s Share) bool { return s.Empty() })
-}
-
-// takeMoney gives a month that was added up without prices the money that its controller reported.
-func (m *Month) takeMoney(reported savings.Total) {
-	money := savings.Total{Money: reported.Money, Currency: reported.Currency}
-	m.Total.Money, m.Total.Currency, m.Total.Unpriced = reported.Money, reported.Currency, reported.Unpriced
-	for _, shares := range []*[]Share{&m.Schedules, &m.Namespaces} {
-		for i := range *shares {
-			(*shares)[i].Currency = reported.Currency
-		}
-		if len(*shares) == 1 {
-			(*shares)[0].Money = reported.Money
-		} else if !money.Empty() {
-			*shares = append(*shares, Share{Owner{savings.Unattributed, savings.Unattributed}, money})
-		}
-	}
 }

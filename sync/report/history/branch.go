@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -20,8 +21,10 @@ type Branch []*Cluster
 
 // Cluster is one folder of it.
 type Cluster struct {
-	Name         string
-	Real, DryRun *Log
+	Name string
+	book Book
+	// real and dryRun are read only while an older release reports.
+	real, dryRun *Log
 	status       status
 }
 
@@ -29,7 +32,9 @@ type Cluster struct {
 type status struct {
 	Version int              `json:"version"`
 	Prices  *v1alpha1.Prices `json:"prices"`
-	Savings struct {
+	// MeasuredFrom is zero where an older release wrote it.
+	MeasuredFrom time.Time `json:"measuredFrom"`
+	Savings      struct {
 		Months []MonthTotal `json:"months"`
 	} `json:"savings"`
 }
@@ -69,16 +74,13 @@ func ReadAccount(files Files, cluster string) (*Account, error) {
 	if err != nil || c == nil {
 		return &Account{Cluster: cluster}, err
 	}
-	return c.account(false), nil
+	return c.account(false).InOneCurrency(), nil
 }
 
 // readCluster returns nil for a folder that is no cluster's.
 func readCluster(files Files, name string) (c *Cluster, err error) {
 	c = &Cluster{Name: name}
-	if c.Real, err = ReadLog(files, name, false); err != nil {
-		return nil, err
-	}
-	if c.DryRun, err = ReadLog(files, name, true); err != nil {
+	if c.book, err = ReadBook(files, name); err != nil {
 		return nil, err
 	}
 	file := path.Join(name, StatusFile)
@@ -86,40 +88,55 @@ func readCluster(files Files, name string) (c *Cluster, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	err = yaml.Unmarshal(WithoutLists(content, "schedules", "sleeping"), &c.status)
-	switch hasHistory := len(c.Real.Recent)+len(c.DryRun.Recent) > 0; {
+	damage := yaml.Unmarshal(WithoutLists(content, "schedules", "sleeping"), &c.status)
+	c.real, c.dryRun = NewLog(false), NewLog(true)
+	// A book with no status is that of a cluster which is being replaced.
+	if c.status.MeasuredFrom.IsZero() && (len(c.book) == 0 || c.status.Version > 0) {
+		if c.real, err = ReadLog(files, name, false); err != nil {
+			return nil, err
+		}
+		if c.dryRun, err = ReadLog(files, name, true); err != nil {
+			return nil, err
+		}
+	}
+	switch hasHistory := len(c.book)+len(c.real.Recent)+len(c.dryRun.Recent) > 0; {
 	case c.status.Version == 0 && !hasHistory:
 		return nil, nil
 	case c.status.Version > Version:
 		return nil, fmt.Errorf("%s: %w", file, CheckVersion(c.status.Version))
-	case err != nil:
-		return nil, fmt.Errorf("%s: it is damaged: %w", file, err)
+	case damage != nil:
+		return nil, fmt.Errorf("%s: it is damaged: %w", file, damage)
 	}
 	return c, nil
 }
 
 // Savings answers a query for all clusters.
-func (b Branch) Savings(q Query) *Table {
+func (b Branch) Savings(q Query) *Table { return Tabulate(q, b.accounts(q)...) }
+
+// Missed answers a query about what all clusters have missed.
+func (b Branch) Missed(q Query) *MissedTable { return TabulateMissed(q, b.accounts(q)...) }
+
+func (b Branch) accounts(q Query) []*Account {
 	accounts := make([]*Account, len(b))
 	for i, c := range b {
 		accounts[i] = c.account(q.DryRun)
 	}
-	return Tabulate(q, accounts...)
+	return accounts
 }
 
+// account has the book, and an estimate of what an older release has recorded since.
 func (c *Cluster) account(dryRun bool) *Account {
+	account, lines := c.book.Account(c.Name, dryRun), c.real
 	if dryRun {
-		return c.DryRun.Account(c.Name, c.status.Prices)
+		lines = c.dryRun
 	}
-	account := c.Real.Account(c.Name, c.status.Prices)
-	if c.status.Prices != nil {
-		return account
+	older := lines.Estimate(c.Name, c.status.Prices, account.Until, time.Time{})
+	if c.status.Prices == nil && !dryRun && len(c.book) == 0 {
+		older.TakeMoney(c.status.Savings.Months)
 	}
-	// An older controller reports its money, but not its prices.
-	for _, reported := range c.status.Savings.Months {
-		if i := slices.IndexFunc(account.Months, func(m Month) bool { return m.Name == reported.Month }); i >= 0 {
-			account.Months[i].takeMoney(reported.Total)
-		}
+	if len(older.Months) > 0 {
+		account.Months = append(account.Months, older.Months...)
+		account.cover(older.From, older.Until)
 	}
 	return account
 }

@@ -6,6 +6,7 @@ package history
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -27,13 +28,14 @@ const (
 	splitsSuffix = "-namespaces"
 
 	MonthLayout = "2006-01"
-	fileSuffix  = ".jsonl"
+	LinesSuffix = ".jsonl"
 )
 
+// LineFolders are those with files of lines. Only older releases wrote splits.
+var LineFolders = []string{HistoryFolder, HistoryFolder + splitsSuffix, DryRunFolder, DryRunFolder + splitsSuffix}
+
 // Owns reports whether a folder in a cluster's folder is one of the history's.
-func Owns(folder string) bool {
-	return folder == HistoryFolder || folder == HistoryFolder+splitsSuffix || folder == DryRunFolder || folder == DryRunFolder+splitsSuffix
-}
+func Owns(folder string) bool { return folder == SavingsFolder || slices.Contains(LineFolders, folder) }
 
 // The events of an Entry.
 const (
@@ -98,7 +100,7 @@ func (e *Entry) File() string {
 	if e.Event == EventSplit {
 		folder += splitsSuffix
 	}
-	return folder + "/" + monthOf(e.Time) + fileSuffix
+	return folder + "/" + monthOf(e.Time) + LinesSuffix
 }
 
 func folderOf(dryRun bool) string {

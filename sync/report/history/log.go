@@ -64,7 +64,7 @@ func ReadLog(files Files, cluster string, dryRun bool) (*Log, error) {
 			return nil, err
 		}
 		for _, name := range names {
-			if _, err := time.Parse(MonthLayout+fileSuffix, name); err != nil {
+			if _, err := time.Parse(MonthLayout+LinesSuffix, name); err != nil {
 				continue
 			}
 			name = path.Join(folder, name)

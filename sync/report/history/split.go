@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/sync/report/history/estimate"
 )
 
-// Split is what a schedule keeps asleep in each namespace.
+// Split is what a schedule kept asleep in each namespace, as older releases recorded it.
 //
 // Totals come from transitions alone, so a split can add nothing to them. It counts only up
 // to the schedule's next transition, and only if it adds up to what that schedule had asleep.
@@ -23,8 +23,8 @@ type Part struct {
 	MemoryBytes int64  `json:"memoryBytes,omitempty"`
 }
 
-// PartOf returns the workloads' part of a capacity.
-func PartOf(team string, c v1alpha1.Capacity) Part {
+// partOf returns the workloads' part of a capacity.
+func partOf(team string, c v1alpha1.Capacity) Part {
 	return Part{Team: team, Workloads: c.Workloads, MilliCPU: c.MilliCPU, MemoryBytes: c.MemoryBytes}
 }
 
@@ -32,15 +32,6 @@ func (p *Part) add(other Part, sign int64) {
 	p.Workloads += int32(sign) * other.Workloads
 	p.MilliCPU += sign * other.MilliCPU
 	p.MemoryBytes += sign * other.MemoryBytes
-}
-
-// AddsUpTo reports whether the split is one of that capacity's workloads.
-func (s Split) AddsUpTo(asleep v1alpha1.Capacity) bool {
-	var sum Part
-	for _, part := range s {
-		sum.add(part, 1)
-	}
-	return sum == PartOf("", asleep)
 }
 
 // changesTo returns what apply needs to turn s into next.
@@ -101,26 +92,8 @@ func (l *Log) takeSplit(e Entry) {
 	s.steps = append(s.steps, step{e.Time, changes})
 }
 
-// SplitEntry returns the line that records a split, or false if the log has no use for it.
-func (l *Log) SplitEntry(schedule string, at time.Time, split Split) (Entry, bool) {
-	transitions, known := l.Transitions[schedule], l.splits[schedule]
-	i := len(transitions) - 1
-	for i >= 0 && transitions[i].Time.After(at) {
-		i--
-	}
-	switch {
-	case i < 0 || len(split) == 0 || !split.AddsUpTo(transitions[i].Asleep) || at.Before(known.lastAt()):
-		return Entry{}, false
-	case known != nil && !known.lastAt().Before(transitions[i].Time.Time) && maps.Equal(known.latest, split):
-		return Entry{}, false
-	case known.continues(at):
-		split = known.latest.changesTo(split)
-	}
-	return Entry{Time: at, Event: EventSplit, Schedule: schedule, Namespaces: split}, true
-}
-
 // walk calls found for each stretch of a schedule's periods in which one namespace's part is known and stays the same.
-func (s *splits) walk(periods []savings.Period, found func(namespace, team string, p savings.Period)) {
+func (s *splits) walk(periods []estimate.Period, found func(namespace, team string, p estimate.Period)) {
 	if s == nil || len(periods) == 0 {
 		return
 	}
@@ -129,7 +102,7 @@ func (s *splits) walk(periods []savings.Period, found func(namespace, team strin
 	end := func(namespace string, at time.Time) {
 		if from, open := since[namespace]; open {
 			part := parts[namespace]
-			found(namespace, part.Team, savings.Period{
+			found(namespace, part.Team, estimate.Period{
 				From: from, Until: at, Asleep: v1alpha1.Capacity{MilliCPU: part.MilliCPU, MemoryBytes: part.MemoryBytes},
 			})
 			delete(since, namespace)
@@ -155,7 +128,7 @@ func (s *splits) walk(periods []savings.Period, found func(namespace, team strin
 				sum.add(part, 1)
 			}
 			parts.apply(steps[0].changes)
-			if at.Before(period.From) || sum != PartOf("", period.Asleep) {
+			if at.Before(period.From) || sum != partOf("", period.Asleep) {
 				endAll(at)
 				continue
 			}

@@ -38,6 +38,8 @@ type Query struct {
 	DryRun bool `json:"dryRun,omitempty"`
 }
 
+func (q Query) covers(month Month) bool { return q.Month == "" || q.Month == month.Name }
+
 // Table is savings in rows, with the largest first. Amounts in different currencies never share a row or a total.
 type Table struct {
 	Query
@@ -59,22 +61,34 @@ type Row struct {
 func Tabulate(q Query, accounts ...*Account) *Table {
 	var rows []Row
 	var all savings.Total
+	wholes := map[string]savings.Total{}
 	for _, account := range accounts {
 		for _, month := range account.Months {
-			if q.Month != "" && q.Month != month.Name {
+			if !q.covers(month) {
 				continue
 			}
-			all = all.Plus(month.Total)
+			all, wholes[month.Total.Currency] = all.Plus(month.Total), wholes[month.Total.Currency].Plus(month.Total).Rounded()
 			for _, row := range month.rows(q.By, account.Cluster) {
 				if q.Monthly {
 					row.Month = month.Name
 				}
+				row.Estimated = month.Total.Estimated
 				rows = append(rows, row)
 			}
 		}
 	}
 	table := NewTable(q, rows)
 	table.Unpriced = all.Unpriced
+	// The rows add up to the whole, which also has what no row has. An account that is only some teams' has no whole.
+	for _, currency := range slices.Sorted(maps.Keys(wholes)) {
+		i := slices.IndexFunc(table.Totals, func(t savings.Total) bool { return t.Currency == currency })
+		switch whole := wholes[currency]; {
+		case i >= 0 && !whole.Empty():
+			table.Totals[i] = whole
+		case i < 0 && whole.Missed > 0:
+			table.Totals = append(table.Totals, whole)
+		}
+	}
 	return table
 }
 

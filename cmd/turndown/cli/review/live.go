@@ -18,6 +18,7 @@ import (
 	"github.com/turndown-gitops/turndown/reconcile/database"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
+	"github.com/turndown-gitops/turndown/reconcile/meter"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/sync/validate"
 )
@@ -97,14 +98,16 @@ func (c *Cluster) read(ctx context.Context, p *plan.Plan, configs ...*decide.Con
 	if cluster.Databases, err = c.readDatabases(ctx, p, configs); err != nil {
 		return cluster, err
 	}
-	cluster.Workloads = listing.Objects
+	memory := meter.Recall(ctx, c.Client, c.SystemNamespace)
+	cluster.Workloads, cluster.Baseline, cluster.Quotes = listing.Objects, memory.Baseline, memory.Quotes
 	if hasPools {
 		cluster.Pools, err = c.readPools(ctx, p)
 	}
 	if running := engine.ReadCluster(ctx, c.Config); running.Unknown == "" {
 		cluster.Running = running
 	} else {
-		p.Warnings = append(p.Warnings, "the plan does not show what pods, Jobs and local volumes would keep up, as "+running.Unknown)
+		p.Warnings = append(p.Warnings, "the plan does not show what pods, Jobs and local volumes would keep up, or what nodes save, as "+
+			running.Unknown)
 	}
 	return cluster, err
 }

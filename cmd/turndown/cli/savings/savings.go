@@ -10,12 +10,13 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
-// Read answers a query from the clone in dir.
-func Read(dir string, query history.Query) (*history.Table, error) {
+// Read reads the clone in dir.
+func Read(dir string) (history.Branch, error) {
 	const hint = "give the root of a clone of the status branch, as made by `git clone --depth 1 --branch turndown/status URL`"
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("%s is no folder that can be read: %s", dir, hint)
@@ -27,7 +28,7 @@ func Read(dir string, query history.Query) (*history.Table, error) {
 	if len(branch) == 0 {
 		return nil, fmt.Errorf("%s has no cluster's folder: %s", dir, hint)
 	}
-	return branch.Savings(query), nil
+	return branch, nil
 }
 
 // WriteText writes a table for a terminal.
@@ -54,6 +55,9 @@ func WriteText(w io.Writer, table *history.Table) error {
 		if r.Currency != "" {
 			money = text.Money(r.Money, text.Plain(r.Currency))
 		}
+		if r.Estimated && r.Currency != "" {
+			money += " (estimate)"
+		}
 		line(r.Month, text.Plain(r.Name), text.Decimal(r.CoreHours), text.Decimal(r.GiBHours),
 			text.Decimal(r.NodeHours), text.Decimal(r.DatabaseHours), money)
 	}
@@ -67,10 +71,28 @@ func WriteText(w io.Writer, table *history.Table) error {
 	return out.Flush()
 }
 
-// Note says what the money leaves out, or nothing.
-func Note(table *history.Table) string {
-	if len(table.Unpriced) == 0 {
-		return ""
+// Notes say what the totals are made of, and what they leave out.
+func Notes(totals []savings.Total) string {
+	var notes strings.Builder
+	var all savings.Total
+	note := func(words string) { notes.WriteString(text.Plain(words) + "\n") }
+	for _, total := range totals {
+		if all = all.Plus(total); total.Cost+total.Compute > 0 {
+			note(fmt.Sprintf("The nodes cost %s, and sleep saved %s of what they would have cost. Another %s was missed.",
+				text.Money(total.Cost, total.Currency), text.Percent(total.Share()), text.Money(total.Missed, total.Currency)))
+		}
 	}
-	return "Note: the money leaves out what has no price: " + text.Plain(strings.Join(table.Unpriced, ", ")) + ".\n"
+	if len(all.PriceSources) > 0 {
+		note("Prices are from " + strings.Join(all.PriceSources, "; ") + ".")
+	}
+	if all.Estimated {
+		note("Note: this has estimates from an older release, which did not measure.")
+	}
+	if all.UnknownHours > 0 {
+		note("Note: for " + text.Decimal(all.UnknownHours) + " hours no controller saw the nodes, so their money is unknown and left out.")
+	}
+	if len(all.Unpriced) > 0 {
+		note("Note: the money leaves out what has no price: " + strings.Join(all.Unpriced, ", ") + ".")
+	}
+	return notes.String()
 }

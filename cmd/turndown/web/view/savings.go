@@ -39,6 +39,15 @@ type Savings struct {
 	// LeftOut names the reader's teams whose deleted namespaces are not counted.
 	LeftOut string
 
+	// Estimated is true if any of it is an older release's estimate. Sources are those of the prices.
+	Estimated             bool
+	Sources, UnknownHours string
+	// Share, Missed and Costs are of the whole cluster, for those who see that.
+	Share, Missed string
+	Costs         *Costs
+	Causes        []Cause
+
+	MoreCauses int
 	MoreMonths string
 	MoreRows   int
 }
@@ -115,7 +124,7 @@ func (c *Cluster) Savings(r Reader, account *history.Account, month string) Savi
 	page := Savings{Month: month, MonthName: monthName(month, "January 2006"), Measure: "processor hours", Whole: r.SeesAllSavings()}
 	own, leftOut := c.Account(r, account)
 	overall := history.Tabulate(history.Query{By: history.ByTeam}, own)
-	if len(overall.Rows) == 0 {
+	if page.listCauses(r, account); len(overall.Rows) == 0 {
 		return page
 	}
 	page.HasDatabases, page.Until, page.LeftOut = overall.HasDatabases(), r.At(account.Until), plain(listed(leftOut))
@@ -123,15 +132,22 @@ func (c *Cluster) Savings(r Reader, account *history.Account, month string) Savi
 	if currency := overall.Totals[len(overall.Totals)-1].Currency; currency != "" {
 		page.Priced, page.Measure = true, plain(currency)
 	}
-	var missing savings.Total
+	var whole savings.Total
 	for _, counted := range account.Months {
 		if month == "" || month == counted.Name {
-			missing = missing.Plus(counted.Total)
+			whole = whole.Plus(counted.Total)
 		}
 	}
-	page.LacksPrices = len(missing.Unpriced) > 0
+	page.LacksPrices = len(whole.Unpriced) > 0
+	page.Estimated, page.Sources = whole.Estimated, plain(strings.Join(whole.PriceSources, "; "))
+	if whole.UnknownHours > 0 {
+		page.UnknownHours = text.Hours(time.Duration(whole.UnknownHours * float64(time.Hour)).Round(time.Minute))
+	}
 	if page.Whole {
-		page.Unpriced = plain(strings.Join(missing.Unpriced, ", "))
+		page.Unpriced, page.Costs = plain(strings.Join(whole.Unpriced, ", ")), costsOf(r, account.Chart)
+	}
+	if page.Whole && whole.Cost+whole.Compute > 0 {
+		page.Share, page.Missed = text.Percent(whole.Share()), text.Grouped(whole.Missed)
 	}
 	colours, legend := map[string]int{}, []Slice{}
 	for i, row := range overall.Rows[:min(len(overall.Rows), chartTeams)] {

@@ -1,4 +1,4 @@
-package savings
+package estimate
 
 import (
 	"cmp"

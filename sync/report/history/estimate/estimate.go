@@ -1,4 +1,5 @@
-package savings
+// Package estimate adds up the lines of the releases that did not measure, as they did. It only reads their history.
+package estimate
 
 import (
 	"iter"
@@ -7,6 +8,7 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/savings"
 )
 
 const gibibyte = 1 << 30
@@ -55,9 +57,9 @@ func Clip(periods []Period, from, until time.Time) []Period {
 // A removed pod may have run on a removed node, whichever schedules removed
 // them. So pass all of a cluster's periods in one call: at each instant the
 // money is that of its pods or that of its nodes, whichever is more, and that of its databases.
-func Sum(periods []Period, prices *v1alpha1.Prices) Total {
+func Sum(periods []Period, prices *v1alpha1.Prices) savings.Total {
 	rates := newRates(prices)
-	total := Total{Currency: rates.currency}
+	total := savings.Total{Currency: rates.currency}
 	unpriced := map[string]bool{}
 	noteUnpriced := func(counts map[string]int32, known map[string]float64) {
 		for name, count := range counts {

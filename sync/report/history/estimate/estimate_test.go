@@ -1,4 +1,4 @@
-package savings_test
+package estimate_test
 
 import (
 	"math"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/sync/report/history/estimate"
 )
 
 var (
@@ -21,33 +22,33 @@ var (
 
 func hour(n int) time.Time { return time.Date(2027, 1, 4, n, 0, 0, 0, time.UTC) }
 
-func period(from, until int, asleep v1alpha1.Capacity) savings.Period {
-	return savings.Period{From: hour(from), Until: hour(until), Asleep: asleep}
+func period(from, until int, asleep v1alpha1.Capacity) estimate.Period {
+	return estimate.Period{From: hour(from), Until: hour(until), Asleep: asleep}
 }
 
 func TestSum(t *testing.T) {
 	both := v1alpha1.Capacity{MilliCPU: pods.MilliCPU, MemoryBytes: pods.MemoryBytes, Nodes: twoNodes.Nodes}
 	tests := map[string]struct {
-		periods []savings.Period
+		periods []estimate.Period
 		prices  *v1alpha1.Prices
 		want    savings.Total
 	}{
 		"nothing slept": {nil, prices, savings.Total{Currency: "USD"}},
-		"no prices":     {[]savings.Period{period(0, 10, both)}, nil, savings.Total{CoreHours: 20, GiBHours: 80, NodeHours: 20}},
-		"pods": {[]savings.Period{period(0, 10, pods)}, prices,
+		"no prices":     {[]estimate.Period{period(0, 10, both)}, nil, savings.Total{CoreHours: 20, GiBHours: 80, NodeHours: 20}},
+		"pods": {[]estimate.Period{period(0, 10, pods)}, prices,
 			savings.Total{CoreHours: 20, GiBHours: 80, Money: 1, Currency: "USD"}},
-		"pods and their nodes count once": {[]savings.Period{period(0, 10, both)}, prices,
+		"pods and their nodes count once": {[]estimate.Period{period(0, 10, both)}, prices,
 			savings.Total{CoreHours: 20, GiBHours: 80, NodeHours: 20, Money: 4, Currency: "USD"}},
-		"also when another schedule removes the nodes for half the time": {[]savings.Period{period(0, 10, pods), period(5, 10, twoNodes)}, prices,
+		"also when another schedule removes the nodes for half the time": {[]estimate.Period{period(0, 10, pods), period(5, 10, twoNodes)}, prices,
 			savings.Total{CoreHours: 20, GiBHours: 80, NodeHours: 10, Money: 2.5, Currency: "USD"}},
-		"two schedules' pods add up": {[]savings.Period{period(0, 10, pods), period(5, 15, pods)}, prices,
+		"two schedules' pods add up": {[]estimate.Period{period(0, 10, pods), period(5, 15, pods)}, prices,
 			savings.Total{CoreHours: 40, GiBHours: 160, Money: 2, Currency: "USD"}},
-		"types without a price are named": {[]savings.Period{period(0, 3, v1alpha1.Capacity{Nodes: map[string]int32{"gpu": 1, "free": 1}})}, prices,
+		"types without a price are named": {[]estimate.Period{period(0, 3, v1alpha1.Capacity{Nodes: map[string]int32{"gpu": 1, "free": 1}})}, prices,
 			savings.Total{NodeHours: 6, Currency: "USD", Unpriced: []string{"free", "gpu"}}},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			if got := savings.Sum(test.periods, test.prices).Rounded(); !reflect.DeepEqual(got, test.want) {
+			if got := estimate.Sum(test.periods, test.prices).Rounded(); !reflect.DeepEqual(got, test.want) {
 				t.Errorf("got %+v, want %+v", got, test.want)
 			}
 		})
@@ -61,8 +62,8 @@ func TestPeriodsEndAtTheGivenTime(t *testing.T) {
 		{Time: metav1.NewTime(hour(4)), Asleep: pods},
 		{Time: metav1.NewTime(hour(9))},
 	}
-	want := []savings.Period{period(1, 4, twoNodes), period(4, 6, pods)}
-	if got := savings.Periods(transitions, hour(6)); !reflect.DeepEqual(got, want) {
+	want := []estimate.Period{period(1, 4, twoNodes), period(4, 6, pods)}
+	if got := estimate.Periods(transitions, hour(6)); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -70,14 +71,14 @@ func TestPeriodsEndAtTheGivenTime(t *testing.T) {
 func TestPartsOfARangeAddUpToTheWhole(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		var periods []savings.Period
+		var periods []estimate.Period
 		for range random.IntN(8) {
 			from := random.IntN(48)
 			periods = append(periods, period(from, from+random.IntN(24), []v1alpha1.Capacity{pods, twoNodes}[random.IntN(2)]))
 		}
 		cut := hour(random.IntN(72))
-		whole := savings.Sum(periods, prices)
-		before, after := savings.Sum(savings.Clip(periods, hour(0), cut), prices), savings.Sum(savings.Clip(periods, cut, hour(72)), prices)
+		whole := estimate.Sum(periods, prices)
+		before, after := estimate.Sum(estimate.Clip(periods, hour(0), cut), prices), estimate.Sum(estimate.Clip(periods, cut, hour(72)), prices)
 		if math.Abs(before.Money+after.Money-whole.Money) > 1e-9 || before.CoreHours+after.CoreHours != whole.CoreHours {
 			t.Fatalf("%+v and %+v do not make %+v", before, after, whole)
 		}

@@ -1,10 +1,11 @@
-package savings
+package estimate
 
 import (
 	"slices"
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/savings"
 )
 
 // Shares splits a cluster's Sum among its schedules or its namespaces. Pods count at their own
@@ -62,14 +63,14 @@ func (s *Shares) upTo(t time.Time) weights {
 	return s.marks[i].sum.plus(s.marks[i].hourly, t.Sub(s.marks[i].at).Hours())
 }
 
-func (s *Shares) pods(p Period) (Total, hourly, weights) {
+func (s *Shares) pods(p Period) (savings.Total, hourly, weights) {
 	own, hours := s.rates.of(p.Asleep), p.hours()
-	total := Total{CoreHours: own.cores * hours, GiBHours: own.gibs * hours, Money: own.podMoney * hours, Currency: s.rates.currency}
+	total := savings.Total{CoreHours: own.cores * hours, GiBHours: own.gibs * hours, Money: own.podMoney * hours, Currency: s.rates.currency}
 	return total, own, s.upTo(p.Until).plus(s.upTo(p.From), -1)
 }
 
 // OfSchedule returns the share of one of the cluster's periods. Nodes and databases count for the schedule that put them to sleep.
-func (s *Shares) OfSchedule(p Period) Total {
+func (s *Shares) OfSchedule(p Period) savings.Total {
 	total, own, during := s.pods(p)
 	total.NodeHours, total.DatabaseHours = own.nodes*p.hours(), own.databases*p.hours()
 	total.Money += own.nodeMoney*during.surplusPerNodeMoney + own.databaseMoney*p.hours()
@@ -78,7 +79,7 @@ func (s *Shares) OfSchedule(p Period) Total {
 
 // OfNamespace returns the share of some of a period's pods. At each instant the cluster's
 // removed nodes are shared among its removed pods in proportion to their CPU requests.
-func (s *Shares) OfNamespace(p Period) Total {
+func (s *Shares) OfNamespace(p Period) savings.Total {
 	total, own, during := s.pods(p)
 	total.NodeHours = own.cores * during.nodesPerCore
 	total.Money += own.cores * during.surplusPerCore
