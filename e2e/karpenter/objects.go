@@ -34,7 +34,7 @@ type NodePool struct {
 	Replicas *int32
 	// ConsolidateAfter is a duration, or Never, with which Karpenter removes no node by itself.
 	ConsolidateAfter string
-	// AtOnce has it remove any number of nodes with no wait.
+	// AtOnce has it remove any number of nodes with no wait, and launch only on-demand ones.
 	AtOnce bool
 	// NodeClass names another than the one that Start makes.
 	NodeClass string
@@ -51,6 +51,10 @@ func (p NodePool) Object() *unstructured.Unstructured {
 			types = append(types, name)
 		}
 		requirements = []any{object{"key": corev1.LabelInstanceTypeStable, "operator": "In", "values": types}}
+	}
+	// Without this, Karpenter asks for a spot instance as each replacement, and its kwok provider panics where none is offered.
+	if p.AtOnce {
+		requirements = append(requirements, object{"key": "karpenter.sh/capacity-type", "operator": "In", "values": []any{"on-demand"}})
 	}
 	spec := object{"template": object{
 		"metadata": object{"labels": fields(p.NodeLabels)},
