@@ -109,7 +109,7 @@ SEEDS ?= 10
 judge: build cluster-tools
 	@$(TOOL) karpenter autoscaler-rules >/dev/null
 	go test -count=1 -vet=off -v -tags judge -run '^TestJudge' ./policies/placement
-	$(WITH_BINARY) go test -count=1 -vet=off -timeout 0 -v ./e2e/savings -seed $(SEED) -seeds $(SEEDS) -parallel 4
+	$(WITH_BINARY) go test -count=1 -vet=off -timeout 0 -v ./e2e/savings -seed $(SEED) -seeds $(SEEDS) -copies 2 -parallel 4
 
 prices:
 	table=$$(go -C e2e/tools/modules/prices run .) && echo "$$table" >policies/prices/table.json

@@ -123,6 +123,7 @@ func (s *story) play(steps, blows int) {
 	s.random = rand.New(rand.NewPCG(s.seed, uint64(steps)))
 	s.morning()
 	s.check()
+	s.checkHours()
 	s.endPreview()
 }
 

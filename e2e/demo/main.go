@@ -26,7 +26,7 @@ var shop string
 const (
 	name     = "shop" // of the namespace and of the node pool
 	shopPods = 6
-	night    = 30 * time.Second
+	night    = 35 * time.Second
 
 	scheduleName = "shop-nights"
 	scheduleFile = `apiVersion: kubecost.com/v1alpha1
@@ -70,7 +70,10 @@ func main() {
 	harness.Main(func(t harness.T) {
 		d := &demo{t: t, started: time.Now(), keep: *keep}
 		d.setUp()
+		stray := d.leaveStray()
 		wake := d.push()
+		d.env.AwaitPods(t, name, 0)
+		d.fixStray(stray)
 		d.sleep()
 		d.wake(wake)
 		d.onDemand()
@@ -123,8 +126,7 @@ func (d *demo) push() (wake time.Time) {
 }
 
 func (d *demo) sleep() {
-	d.env.AwaitPods(d.t, name, 0)
-	d.say("The pods are gone; the pool and the database follow")
+	d.say("Now the pool follows, and the database")
 	d.awaitDatabase(fakecloud.Stopped)
 	d.awaitPool(0)
 	d.env.AwaitPhase(d.t, scheduleName, v1alpha1.PhaseAsleep)

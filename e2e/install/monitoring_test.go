@@ -5,6 +5,7 @@ package install
 import (
 	"encoding/json"
 	"fmt"
+	"net/http/httptest"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	"github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -29,7 +32,7 @@ func monitoringDir(t *testing.T) string {
 
 func TestServicesAlertRules(t *testing.T) {
 	promtool := harness.Command{Path: harness.Tool(t, tools.Promtool), Dir: monitoringDir(t)}
-	promtool.Run(t, "test", "rules", "alerts_test.yaml").Want(t, 0, "SUCCESS")
+	promtool.Run(t, "test", "rules", "alerts_test.yaml", "savings_alert_test.yaml").Want(t, 0, "SUCCESS")
 }
 
 const refuseWakes = `
@@ -59,11 +62,15 @@ func TestServicesPrometheus(t *testing.T) {
 
 	repo := harness.NewRepo(t)
 	repo.Push(t, harness.Files{"policy.yaml": harness.YAML(t, &v1alpha1.TurndownPolicy{
-		ObjectMeta: metav1.ObjectMeta{Name: "prices"}, Spec: v1alpha1.PolicySpec{Prices: &v1alpha1.Prices{CPUHour: "10"}},
+		ObjectMeta: metav1.ObjectMeta{Name: "prices"}, Spec: v1alpha1.PolicySpec{Prices: &v1alpha1.Prices{NodeHour: map[string]string{fakecloud.InstanceType: "3"}}},
 	})})
 	cloud.AddDatabase(fakecloud.Database{Provider: v1alpha1.ProviderRDS, Name: "orders", Cluster: fakecloud.ClusterName})
-	controller := env.StartController(t, append(cloud.Flags(), "--git-url", repo.URL, "--cluster-name", fakecloud.ClusterName)...)
-	query := startPrometheus(t, controller)
+	controller := env.StartController(t, append(cloud.Flags(), "--git-url", repo.URL, "--git-interval", "1s", "--cluster-name", fakecloud.ClusterName)...)
+	nodeCost, openCost := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "node_total_hourly_cost"}, []string{"node"}), prometheus.NewRegistry()
+	openCost.MustRegister(nodeCost)
+	exporter := httptest.NewServer(promhttp.HandlerFor(openCost, promhttp.HandlerOpts{}))
+	t.Cleanup(exporter.Close)
+	prometheusURL, query := startPrometheus(t, controller.MetricsURL, exporter.URL)
 	schedules := map[string]*v1alpha1.TurndownSchedule{}
 	for _, name := range []string{"dev", "frozen", "woken"} {
 		web := harness.Deployment(name, "web", 3)
@@ -92,7 +99,18 @@ func TestServicesPrometheus(t *testing.T) {
 	query(`turndown_wake_lateness_seconds{schedule="frozen"} > 0`)
 	query(`turndown_last_wake_late_seconds{schedule="woken"}`)
 	query(`turndown_database_phase{database="orders",phase="Awake"} == 1`)
-	query(`turndown_savings_per_hour{currency="USD"} > 2.999 < 3.001`)
+	// The pods have gone, and nothing takes their node away.
+	query(`turndown_savings_per_hour{currency="USD"} == 0`)
+	query(`turndown_cause_missed_savings_per_hour{currency="USD",reason="NoAutoscaler"} == 3`)
+
+	t.Run("OpenCost's price holds where none is typed", func(t *testing.T) {
+		nodeCost.WithLabelValues(cloud.Nodes("apps")[0]).Set(0.25)
+		query(`node_total_hourly_cost`)
+		repo.Push(t, harness.Files{"policy.yaml": harness.YAML(t, &v1alpha1.TurndownPolicy{
+			ObjectMeta: metav1.ObjectMeta{Name: "prices"}, Spec: v1alpha1.PolicySpec{PrometheusURL: prometheusURL},
+		})})
+		query(`turndown_price_per_hour{source=~"OpenCost .20.*"} == 0.25 and on() turndown_missed_savings_per_hour == 0.25`)
+	})
 
 	t.Run("every query of the dashboard has data", func(t *testing.T) {
 		var dashboard struct {
@@ -119,19 +137,19 @@ func TestServicesPrometheus(t *testing.T) {
 	})
 }
 
-// startPrometheus returns a function that waits until a query has a result.
-func startPrometheus(t *testing.T, controller *harness.Controller) func(query string) {
+// startPrometheus returns its address, and a function that waits until a query has a result.
+func startPrometheus(t *testing.T, controllerURL, openCostURL string) (string, func(query string)) {
 	t.Helper()
 	dir, address := t.TempDir(), harness.FreeAddress(t)
 	harness.WriteFiles(t, dir, harness.Files{"prometheus.yml": fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
-scrape_configs: [{job_name: turndown, static_configs: [{targets: [%q]}]}]
-`, filepath.Join(monitoringDir(t), "alerts.yaml"), strings.TrimPrefix(controller.MetricsURL, "http://"))})
+scrape_configs: [{job_name: turndown, static_configs: [{targets: [%q, %q]}]}]
+`, filepath.Join(monitoringDir(t), "alerts.yaml"), strings.TrimPrefix(controllerURL, "http://"), strings.TrimPrefix(openCostURL, "http://"))})
 	harness.Command{Path: harness.Tool(t, tools.Prometheus), Dir: dir}.
 		Start(t, "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+address).
 		AwaitURL(t, "http://"+address+"/-/ready")
-	return func(query string) {
+	return "http://" + address, func(query string) {
 		t.Helper()
 		harness.Eventually(t, func() error {
 			reply, err := harness.Fetch(t.Context(), "http://"+address+"/api/v1/query?query="+url.QueryEscape(query))

@@ -20,6 +20,7 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/fakecloud"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/policies/plan"
+	"github.com/turndown-gitops/turndown/reconcile/meter"
 )
 
 // TestHarm has the cases in which what runs keeps a cloud's pool, or a database, up.
@@ -233,7 +234,7 @@ func testJobEndsFirst(t *testing.T, w *world) {
 	w.Delete(t, pod)
 	w.AwaitGone(t, pod)
 	pod = new(w.awaitPod(t, harness.Deployment("batch", p.name, 1)))
-	if harness.Check(t, d.isUp(t)); slices.ContainsFunc(w.ControllerWrites(t, since), func(r cluster.Request) bool { return r.Resource == "configmaps" }) {
+	if harness.Check(t, d.isUp(t)); slices.ContainsFunc(w.ControllerWrites(t, since), func(r cluster.Request) bool { return r.Resource == "configmaps" && r.Name != meter.RecordName }) {
 		t.Error("a sleep began while the Job had no pod")
 	}
 

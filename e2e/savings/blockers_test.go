@@ -104,7 +104,7 @@ var blockers = map[string]struct{ before, after func(*site) }{
 func plant(t *testing.T, env *harness.Env) (sites []*site) {
 	kinds := map[*site]string{}
 	for kind, blocker := range blockers {
-		for i := range 2 {
+		for i := range *copies {
 			name := fmt.Sprint(kind, i)
 			home := map[string]string{"home": name}
 			s := &site{
@@ -178,9 +178,9 @@ func TestEachBlockerIsNamedAndItsFixFreesTheNode(t *testing.T) {
 		g.Expect(node.KeptBy).NotTo(BeEmpty(), s.name)
 		g.Expect(node.KeptBy[0]).To(And(HaveField("Reason", s.reason), HaveField("Object", s.object), HaveField("Cure", ContainSubstring(s.cure))), s.name)
 	}
-	t.Log(env.Turndown(t, "explain", "node", blocked[0].node).Want(t, 0, "from the policy's prices", blocked[0].cure).Stdout)
+	env.Turndown(t, "explain", "node", blocked[0].node).Want(t, 0, "from the policy's prices", blocked[0].cure)
 	env.Turndown(t, "explain", "node/nowhere").Want(t, 1, "there is no node nowhere")
-	g.Expect(standing(t, env, blocked)).To(HaveLen(20))
+	g.Expect(standing(t, env, blocked)).To(HaveLen(10 * *copies))
 
 	for _, s := range blocked {
 		s.fix()
@@ -202,7 +202,7 @@ func TestEachBlockerIsNamedAndItsFixFreesTheNode(t *testing.T) {
 		}
 		g.Expect(cents).To(Equal(math.Round(100 * read.Totals[0].Missed)))
 	}
-	t.Log(harness.Turndown(t, "savings", clone, "--missed").Want(t, 0, "MISSED", "Fix: delete the pod").Stdout)
+	harness.Turndown(t, "savings", clone, "--missed", "--by", "team").Want(t, 0, "MISSED", "stray", "Fix: delete the pod")
 	harness.Turndown(t, "savings", clone, "--missed", "-o", "csv").Want(t, 0, "cause,nodeHours,missed,currency,reason,message,cure,cluster,team\n")
 	harness.Turndown(t, "savings", clone, "--missed", "--by", "schedule").Want(t, 2, "cause, team")
 	repo.AwaitReport(t, "default/README.md", "### What kept machines up", "(costs.svg)")

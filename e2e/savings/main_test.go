@@ -20,6 +20,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first cluster's seed")
+	copies    = flag.Int("copies", 1, "how many blockers of each kind to plant: 1 or 2")
 	seedCount = flag.Uint64("seeds", 1, "how many clusters to judge, with the seeds that follow")
 )
 

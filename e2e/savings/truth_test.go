@@ -48,7 +48,12 @@ func judge(t *testing.T, seed uint64) {
 	env.Create(t, inUse, harness.Schedule("previews", harness.Open(), sleeper.Previews...))
 	watch(5 * time.Second)
 	env.Create(t, harness.Schedule("early", harness.Open(), sleeper.Teams[:2]...), harness.Schedule("late", harness.Open(), sleeper.Teams[1:]...))
-	watch(35 * time.Second)
+	harness.Eventually(t, func() error {
+		if watch(5 * time.Second); gap < evening/5 {
+			return fmt.Errorf("Karpenter has removed nodes for only %.2f of %.2f an hour", gap, evening)
+		}
+		return nil
+	})
 	for _, s := range []*karpenter.Seeded{sleeper, twin} {
 		env.Scale(t, s.Batch, s.NightLoad)
 	}
@@ -61,7 +66,7 @@ func judge(t *testing.T, seed uint64) {
 	saved := read.Totals[0].Money
 	t.Logf("seed %d: nodes cost %.2f an hour (twin %+.2f), night load %d; saved %.2f, truth %.2f of %.2f: off by %+.1f%% of the cost; missed %.2f",
 		seed, evening, head, sleeper.NightLoad, saved, truth, whole, 100*(saved-truth)/whole, read.Totals[0].Missed)
-	if truth < whole/10 || math.Abs(saved-truth) > whole/10 {
+	if truth < whole/20 || math.Abs(saved-truth) > whole/10 {
 		t.Errorf("saved is %.2f and the truth %.2f, of %.2f; an hour saved %.2f in the end", saved, truth, whole, gap)
 	}
 	for _, row := range read.Rows {

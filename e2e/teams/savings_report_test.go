@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -16,7 +15,7 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/harness"
 )
 
-// At this price a pod of 100m saves 1.00 a second.
+// The cluster has no nodes, so its pods count by their requests. At this price a pod of 100m saves 1.00 a second.
 const savingsNight = `
 apiVersion: kubecost.com/v1alpha1
 kind: TurndownPolicy
@@ -63,6 +62,13 @@ func savingsCents(t *testing.T, args ...string) (rows map[string]int, total int)
 	return rows, total
 }
 
+func awaitMetrics(t *testing.T, controller *harness.Controller, samples ...string) {
+	t.Helper()
+	for _, sample := range samples {
+		NewWithT(t).Eventually(func() string { return controller.Metrics(t) }, harness.Patience, 100*time.Millisecond).Should(ContainSubstring(sample))
+	}
+}
+
 func TestSavingsByTeam(t *testing.T) {
 	t.Parallel()
 	g, env, repo := NewWithT(t), harness.Start(t, cluster.Options{}), harness.NewRepo(t)
@@ -82,19 +88,20 @@ func TestSavingsByTeam(t *testing.T) {
 	controller := env.StartController(t, "--report-url", repo.URL)
 	repo.AwaitReport(t, "default/README.md", "| nights | Asleep | 2 of 4", "| pay/hours | Asleep | 1 of 1", "| Namespace shop, only checkout | Awake |", "| ana |",
 		"| Warning | TurndownLocalSchedule/typo/hours |", "| trial | Asleep | 1 of 1")
-	g.Expect(controller.Metrics(t)).To(And(
-		ContainSubstring(`turndown_namespace_savings_per_hour{currency="USD",namespace="pay",team="payments"} 3600`),
-		ContainSubstring(`turndown_savings_per_hour{currency="USD"} 7200`),
-		ContainSubstring(`turndown_dry_run_savings_per_hour{currency="USD",schedule="trial"} 3600`),
-		ContainSubstring(`turndown_schedule_problems{reason="InvalidSpec",schedule="typo/hours",severity="warning"} 1`)))
+	awaitMetrics(t, controller,
+		`turndown_namespace_savings_per_hour{currency="USD",namespace="pay",team="payments"} 3600`,
+		`turndown_savings_per_hour{currency="USD"} 7200`,
+		`turndown_dry_run_savings_per_hour{currency="USD",schedule="trial"} 3600`,
+		`turndown_schedule_problems{reason="InvalidSpec",schedule="typo/hours",severity="warning"} 1`)
 
 	controller.Restart(t)
-	harness.Pause(t, time.Second) // history counts whole seconds, so the night must last one
+	awaitMetrics(t, controller, `turndown_savings_per_hour{currency="USD"} 7200`)
+	harness.Pause(t, time.Second) // the meter counts whole seconds, so the night must last one
 	brake := harness.Override(harness.SystemNamespace, "brake", v1alpha1.OverrideAwake, harness.In(time.Hour))
 	brake.Spec.Schedule = v1alpha1.AllSchedules
 	env.Create(t, brake)
 	page := repo.AwaitReport(t, "default/README.md", "Everything is held awake", "| nights | Awake |", "| pay/hours | Awake |", "| trial | Awake |",
-		"| trial | Deployment/search/web |", "### Could not have slept", "| trial | Deployment/guarded/web |")
+		"| retail |", "| trial | Deployment/search/web |", "### Could not have slept", "| trial | Deployment/guarded/web |")
 
 	clone := filepath.Join(t.TempDir(), "status")
 	repo.Git(t, "clone", "--branch", harness.StatusBranch, repo.URL, clone)
@@ -111,14 +118,16 @@ func TestSavingsByTeam(t *testing.T) {
 	g.Expect(page).To(And(ContainSubstring("Saved so far: **%d.00 USD**", total/100), MatchRegexp(`\| retail \|.*\| %d.00 USD \|`, teams["retail"]/100)))
 	dry, _ := savingsCents(t, clone, "--by", "team", "--dry-runs")
 	g.Expect(dry).To(And(HaveLen(1), HaveKey("search")))
-	g.Expect(repo.Git(t, "-C", clone, "grep", "--files-with-matches", "trial")).NotTo(ContainSubstring("history"))
+	g.Expect(repo.Git(t, "-C", clone, "grep", "--files-with-matches", "trial")).NotTo(Or(ContainSubstring("history"), BeEmpty()))
 
 	harness.Turndown(t, "savings", clone, "--by", "team").Want(t, 0, "TEAM", "retail", "TOTAL")
 	harness.Turndown(t, "savings", clone, "--by", "team", "-o", "csv").Want(t, 0, "team,coreHours,", "\nretail,")
 	harness.Turndown(t, "savings", clone, "--month", "2020-01").Want(t, 0, "Nothing is counted in 2020-01")
+	// Beside it, a cluster whose older release does not measure.
 	const rare = `{"version":1,"time":"2020-01-0%dT00:00:00Z","event":"change","schedule":"old","asleep":{"nodes":{"rare":%d}}}` + "\n"
-	harness.Check(t, os.WriteFile(filepath.Join(clone, "default/history/2020-01.jsonl"), fmt.Appendf(nil, rare+rare, 1, 1, 2, 0), 0o644))
-	g.Expect(harness.Turndown(t, "savings", clone, "-o", "csv").Want(t, 0).Stderr).To(ContainSubstring("has no price: rare"))
+	harness.WriteFiles(t, clone, harness.Files{"old/history/2020-01.jsonl": fmt.Sprintf(rare+rare, 1, 1, 2, 0), "old/status.yaml": "version: 1\nprices: {}"})
+	g.Expect(harness.Turndown(t, "savings", clone, "-o", "csv").Want(t, 0).Stderr).To(And(
+		ContainSubstring("has no price: rare"), ContainSubstring("estimates from an older release"), ContainSubstring("Prices are from the policy's")))
 	harness.Turndown(t, "savings", clone, "--month", "January").Want(t, 2, "2027-01")
 	harness.Turndown(t, "savings", clone, "--by", "pod").Want(t, 2, "namespace or team")
 	harness.Turndown(t, "savings", repo.Clone).Want(t, 1, "clone of the status branch")

@@ -78,7 +78,8 @@ func financeRole(t *testing.T, s *stage) {
 	fiona.get("/savings.csv").want(http.StatusForbidden).lacks("payments")
 	refused := fiona.get("/savings").want(http.StatusForbidden, "Please give fiona the role turndown-ui-finance").lacks("Nothing is counted")
 	s.Apply(t, refused.firstBinding())
-	fiona.await("/savings", "payments", "mobile")
+	fiona.await("/savings", "payments", "mobile", "A disruption budget allows no move")
+	fiona.get("/savings").lacks("shared/mail")
 	harness.Eventually(t, func() error {
 		return has(fiona.get("/savings.csv").html, admin.get("/savings.csv").want(http.StatusOK).html)
 	})

@@ -330,6 +330,8 @@ func savingsAgree(t *testing.T, s *stage) {
 	own := regexp.MustCompile(`(?s)^(team,[^\n]*),databaseHours\n.*?(mobile,[^\n]*),0.00\n.*`).ReplaceAllString(want, "$1\n$2\n")
 	g.Expect(mona.get("/savings.csv?month=" + month).html).To(gomega.Equal(own))
 	mona.get("/savings").want(http.StatusOK, "mobile", "by your environments").lacks("payments")
+	mona.get("/savings").lacks("What kept machines up")
+	admin.get("/savings").want(http.StatusOK, "What the machines cost", "PodDisruptionBudget/shared/mail")
 }
 
 // routeCRD serves HTTPRoutes, without their schema.

@@ -112,6 +112,9 @@ func everyScreen(t *testing.T, u tour) {
 
 	u.follow(`nav a[href="/savings"]`)
 	u.shows("#teams", "payments", "Total")
+	u.shows("#share", "of what the machines would have cost")
+	u.shows("#costs", "Saved", "Missed")
+	u.shows("#causes", "A disruption budget allows no move", "PodDisruptionBudget/shared/mail", "Let the budget allow")
 	u.audit("savings")
 	u.click("#operators summary")
 	u.shows("#operators", "Database-hours")

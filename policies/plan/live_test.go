@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/turndown-gitops/turndown/policies/placement"
-	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 )
 
@@ -90,6 +89,6 @@ func TestLive(t *testing.T) {
 	}
 	g.Expect(p.Live.Workloads).To(HaveExactElements(brief("Deployment/dev/web", Added, 67, 0, true, false), brief("Deployment/qa/api", Removed, 0, 77, false, true)))
 	g.Expect(p.Live.NodePools).To(HaveExactElements(And(brief("gke/dev", Added, 67, 0, true, false), HaveField("Evicts", []string{"qa/api-1"}))))
-	g.Expect(p.Live.Savings).To(Equal(savings.Total{CoreHours: 134, GiBHours: 134, NodeHours: 134, Money: 134, Currency: "USD"}), "the nodes' price, not also their pods'")
-	g.Expect(p.Live.SavingsBefore).To(Equal(savings.Total{CoreHours: 77, GiBHours: 77, Money: 7.7, Currency: "USD"}))
+	g.Expect(p.Live.Savings).To(And(HaveField("CoreHours", 134.0), HaveField("GiBHours", 134.0), HaveField("NodeHours", 134.0), HaveField("Money", 134.0)))
+	g.Expect(p.Live.SavingsBefore).To(And(HaveField("CoreHours", 77.0), HaveField("GiBHours", 77.0), HaveField("Money", 0.0)), "nothing took a node away")
 }

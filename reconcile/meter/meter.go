@@ -128,13 +128,14 @@ func (m *Meter) Start(ctx context.Context) error {
 	}
 }
 
-// AwaitRead returns once the meter has nothing more to tell of the latest evaluation.
+// AwaitRead returns once the meter has nothing more to tell of the latest evaluation, or has had its time. A report must not fail for it.
 func (m *Meter) AwaitRead(ctx context.Context) error {
-	for wanted := m.Store.Snapshot(); wanted != nil; {
+	clock, wanted := m.Store.Clock(), m.Store.Snapshot()
+	for began := clock.Now(); wanted != nil && clock.Since(began) < 2*startPatience; {
 		if read := m.Store.Metered(); read != nil && read.Snapshot >= wanted.Number {
 			break
 		}
-		if !backoff.Sleep(ctx, m.Store.Clock(), minRest/5) {
+		if !backoff.Sleep(ctx, clock, minRest/5) {
 			return ctx.Err()
 		}
 	}

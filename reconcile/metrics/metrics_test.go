@@ -13,6 +13,8 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/metrics"
@@ -38,6 +40,10 @@ func pool(name string, phase v1alpha1.Phase, removed int32) evaluate.Pool {
 // scrape returns the samples by name and label values, as "name a b".
 func scrape(t *testing.T, b *state.Store) map[string]float64 {
 	t.Helper()
+	if e, none := b.Evaluation(), placement.NewCluster(placement.Objects{}); e != nil {
+		real, dry := new(savings.Baseline).Measure(e.Sleep(none, nil)), savings.Forecast(e.DrySleep(none, nil), savings.Baseline{})
+		b.SetMetered(&state.Metered{Rate: savings.Rate{Real: real, DryRun: dry.Figures}})
+	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics.NewCollector(b, func() []*v1alpha1.TurndownSchedule { return b.Evaluation().Config.Inputs.Schedules }))
 	families, err := registry.Gather()
@@ -61,7 +67,7 @@ func TestANightWithThingsLeftBehind(t *testing.T) {
 	cfg := decide.NewConfig(decide.Inputs{
 		Namespaces: []target.Namespace{{Name: "dev"}, {Name: "unselected"}, {Name: "corrupt"}, {Name: "mended"}},
 		Policies: []*v1alpha1.TurndownPolicy{{Spec: v1alpha1.PolicySpec{
-			Prices: &v1alpha1.Prices{Currency: "EUR", CPUHour: "2", MemoryGiBHour: "1"},
+			Prices: &v1alpha1.Prices{Currency: "EUR", NodeHour: map[string]string{"small": "2"}},
 		}}},
 		Schedules: []*v1alpha1.TurndownSchedule{{
 			ObjectMeta: metav1.ObjectMeta{Name: "nights"},
@@ -88,23 +94,24 @@ func TestANightWithThingsLeftBehind(t *testing.T) {
 
 	samples := scrape(t, b)
 	for key, value := range map[string]float64{
-		"last_survey_timestamp_seconds":              float64(midnight.Unix()),
-		"overdue_workloads unselected":               1,
-		"overdue_workloads corrupt":                  1,
-		"node_pool_overdue dev gke":                  0,
-		"node_pool_overdue stuck gke":                1,
-		"node_pool_overdue up gke":                   0,
-		"asleep_workloads nights":                    1,
-		"asleep_cpu_cores nights":                    2,
-		"asleep_memory_bytes nights":                 4 << 30,
-		"asleep_nodes nights":                        3,
-		"savings_per_hour EUR":                       8,
-		"schedule_phase Asleep nights":               1,
-		"schedule_phase Awake nights":                0,
-		"last_wake_duration_seconds nights":          90,
-		"wake_lateness_seconds nights":               0,
-		"schedule_problems Contested nights failure": 2,
-		"schedule_problems Backend nights warning":   1,
+		"last_survey_timestamp_seconds":                float64(midnight.Unix()),
+		"overdue_workloads unselected":                 1,
+		"overdue_workloads corrupt":                    1,
+		"node_pool_overdue dev gke":                    0,
+		"node_pool_overdue stuck gke":                  1,
+		"node_pool_overdue up gke":                     0,
+		"asleep_workloads nights":                      1,
+		"asleep_cpu_cores nights":                      2,
+		"asleep_memory_bytes nights":                   4 << 30,
+		"asleep_nodes nights":                          3,
+		"savings_per_hour EUR":                         6,
+		"price_per_hour EUR small the policy's prices": 2,
+		"schedule_phase Asleep nights":                 1,
+		"schedule_phase Awake nights":                  0,
+		"last_wake_duration_seconds nights":            90,
+		"wake_lateness_seconds nights":                 0,
+		"schedule_problems Contested nights failure":   2,
+		"schedule_problems Backend nights warning":     1,
 	} {
 		g.Expect(samples).To(gomega.HaveKeyWithValue(key, value))
 	}

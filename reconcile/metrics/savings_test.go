@@ -68,7 +68,7 @@ func TestTeamsAndDryRuns(t *testing.T) {
 		"schedule_problems KindUnavailable trial/hours warning":        1,
 		"brake": 0,
 	} {
-		g.Expect(samples).To(gomega.HaveKeyWithValue(key, value))
+		g.Expect(samples).To(gomega.HaveKeyWithValue(key, gomega.BeNumerically("~", value, 1e-9)))
 	}
 	g.Expect(samples).NotTo(gomega.HaveKey(gomega.HavePrefix("namespace_asleep_cpu_cores trial")))
 }

@@ -83,6 +83,14 @@ func news(transitions ...v1alpha1.Transition) *journal {
 	return &journal{transitions: map[string][]v1alpha1.Transition{"nights": transitions}}
 }
 
+// withoutMarks returns an estimate as the release that made it had it.
+func withoutMarks(account *history.Account) *history.Account {
+	for i := range account.Months {
+		account.Months[i].Total.Estimated = false
+	}
+	return account
+}
+
 func TestVersion1IsReadWhole(t *testing.T) {
 	stored, err := decodeStatus(fixture(t, "dev/status.yaml"))
 	harness.Check(t, err)
@@ -100,7 +108,7 @@ func TestVersion1IsReadWhole(t *testing.T) {
 	for _, name := range v1History {
 		harness.Check(t, past.Read(name, fixture(t, name)))
 	}
-	if got := savedOf(past.Account("dev", v1Prices)); !reflect.DeepEqual(got, stored.Savings) {
+	if got := savedOf(withoutMarks(past.Estimate("dev", v1Prices, time.Time{}, time.Time{}))); !reflect.DeepEqual(got, stored.Savings) {
 		t.Errorf("the history adds up to %+v, want %+v", got, stored.Savings)
 	}
 	if !past.Has(entry{Event: history.EventOverride, Override: &stored.Overrides[0]}) {
@@ -197,7 +205,7 @@ func TestTotalsOutliveTheTransitionsInStatus(t *testing.T) {
 	}
 	recorder.noteSchedule("nights", live, at(24*nights))
 	publish()
-	if got := past.Account("dev", nil).Total().CoreHours; got != 10*nights || len(past.added) != 3*nights {
+	if got := past.Estimate("dev", nil, time.Time{}, time.Time{}).Total().CoreHours; got != 10*nights || len(past.added) != 3*nights {
 		t.Errorf("got %v core-hours from %d lines", got, len(past.added))
 	}
 }

@@ -97,6 +97,14 @@ func (b Book) Take(tallies []savings.Tally, due time.Time) {
 	}
 }
 
+// Tallies lists them all, oldest first.
+func (b Book) Tallies() (tallies []savings.Tally) {
+	for _, month := range slices.Sorted(maps.Keys(b)) {
+		tallies = append(tallies, b[month].Tallies...)
+	}
+	return tallies
+}
+
 // Changes returns the files that have changed, by their paths in the cluster's folder.
 func (b Book) Changes() (map[string][]byte, error) {
 	files := map[string][]byte{}

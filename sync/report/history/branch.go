@@ -47,7 +47,7 @@ type MonthTotal struct {
 
 // ReadBranch reads every cluster. It fails on any that it cannot read, since a total without that one would be wrong.
 func ReadBranch(fsys fs.FS) (Branch, error) {
-	files := fsFiles{fsys}
+	files := FilesOf(fsys)
 	folders, err := fs.ReadDir(fsys, ".")
 	if err != nil {
 		return nil, err
@@ -153,6 +153,9 @@ func WithoutLists(content []byte, keys ...string) []byte {
 	}
 	return kept
 }
+
+// FilesOf reads a clone.
+func FilesOf(fsys fs.FS) Files { return fsFiles{fsys} }
 
 type fsFiles struct{ fs.FS }
 

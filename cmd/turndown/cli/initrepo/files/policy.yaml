@@ -10,5 +10,5 @@ spec:
   maxOverride: 24h
   # Savings are grouped by this label of the Namespaces.
   # teamLabel: team
-  # With your prices, plans and reports show money.
+  # Your own prices take the place of list prices.
   # prices: {currency: USD, cpuHour: "0.031", memoryGiBHour: "0.004"}
