@@ -26,6 +26,17 @@ func (c Calls) Recent(now time.Time) []Call {
 	return slices.SortedFunc(maps.Keys(c.days(now)), Call.Compare)
 }
 
+// RecentCalls lists those of all namespaces, each once: a call between two namespaces on demand is on the record of both.
+func (in Inputs) RecentCalls(now time.Time) (calls []Call) {
+	for _, use := range in.Use {
+		if use.Calls != "" {
+			calls = append(calls, use.Calls.Recent(now)...)
+		}
+	}
+	slices.SortFunc(calls, Call.Compare)
+	return slices.Compact(calls)
+}
+
 // With adds the calls that are seen now. One that finds the record full is left out.
 func (c Calls) With(seen []Call, now time.Time) Calls {
 	if len(seen) == 0 {

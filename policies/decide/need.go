@@ -61,7 +61,7 @@ func (s *Schedule) compileNeeds(v *validator, at *field.Path) {
 	if len(entries) > 0 && s.Workloads == nil {
 		v.add(field.ErrorList{field.Forbidden(at, "only a schedule that selects workloads can have needs")})
 	}
-	if !v.atMost(at, len(entries), maxNeeds) {
+	if !v.atMost(at, len(entries), MaxNeeds) {
 		return
 	}
 	for i, entry := range entries {

@@ -49,14 +49,15 @@ type quota struct {
 
 var (
 	localQuota = quota{"local schedules", [...]int{
-		objects: 20, entries: 100, openings: 30, regions: 10, dates: 300, needs: maxNeeds, steps: 50, kinds: 40,
+		objects: 20, entries: 100, openings: 30, regions: 10, dates: 300, needs: MaxNeeds, steps: 50, kinds: 40,
 		terms: 200, globCharacters: 100, textBytes: 100_000,
 	}}
 	overrideQuota = quota{"overrides", [...]int{objects: 100, kinds: 100, terms: 200, globCharacters: 100, textBytes: 200_000}}
 )
 
 const (
-	maxNeeds = 50
+	// MaxNeeds is for one schedule.
+	MaxNeeds = 50
 	// maxLocalLead bounds how far ahead a calendar must be walked to know the present.
 	maxLocalLead = 6 * time.Hour
 	// maxLocalSteps is the window.Calendar.MaxSteps of a local schedule.

@@ -17,18 +17,10 @@ func (q *Inquiry) Undeclared(namespace string) []cause.Cause {
 }
 
 func (e *Evaluation) findUndeclared() map[string][]cause.Cause {
-	// A call between two namespaces on demand is on the record of both.
-	var calls []decide.Call
-	for _, use := range e.Config.Inputs.Use {
-		if use.Calls != "" {
-			calls = append(calls, use.Calls.Recent(e.Time)...)
-		}
-	}
-	slices.SortFunc(calls, decide.Call.Compare)
 	found := map[string][]cause.Cause{}
-	for _, call := range slices.Compact(calls) {
+	for _, call := range e.Config.Inputs.RecentCalls(e.Time) {
 		from, to := cause.NamespaceOf(call.Caller), cause.NamespaceOf(call.Service)
-		if len(e.Config.Reaching(to)) == 0 || e.Config.Namespace(to, e.Time).Protected() || e.declares(from, to) {
+		if len(e.Config.Reaching(to)) == 0 || e.Config.Namespace(to, e.Time).Protected() || e.Declares(from, to) {
 			continue
 		}
 		note := func(namespace string, detail cause.Message) {
@@ -43,7 +35,8 @@ func (e *Evaluation) findUndeclared() map[string][]cause.Cause {
 	return found
 }
 
-func (e *Evaluation) declares(namespace, needed string) bool {
+// Declares reports whether a schedule of a namespace has a need in another.
+func (e *Evaluation) Declares(namespace, needed string) bool {
 	return slices.ContainsFunc(e.Config.Reaching(namespace), func(schedule *decide.Schedule) bool {
 		return slices.ContainsFunc(schedule.Needs, func(need *decide.Need) bool { return need.Namespace == needed && e.Config.Allows(need) })
 	})

@@ -1,6 +1,7 @@
 package sleeprule
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -46,6 +47,10 @@ type Object struct {
 
 	// Upkeep is nil for nearly all.
 	Upkeep *Upkeep
+	// Runs is set for a CronJob.
+	Runs *Runs
+	// Rival is the other sleep tool that its pods run, if any.
+	Rival *target.Rival
 
 	Pods     Pods
 	Ready    bool
@@ -215,6 +220,7 @@ func (o *Object) readPods(template content) {
 		})
 	}
 	for container := range spec.get("containers").items() {
+		o.Rival = cmp.Or(o.Rival, target.RivalOf(container.get("image").text()))
 		requests := container.get("resources", "requests")
 		o.PodCPU += quantity(requests.get("cpu")).MilliValue()
 		o.PodMemory += quantity(requests.get("memory")).Value()

@@ -27,6 +27,8 @@ func (o *Object) readParticulars(whole content, metadata metav1.Object) {
 		o.readBackups(nil, metadata.GetAnnotations())
 	case prometheus, alertmanager:
 		o.readMonitoringStorage(whole.get("spec", "storage"), metadata.GetAnnotations())
+	case CronJob:
+		o.Runs = readRuns(whole.get("spec"))
 	case deployment:
 		if o.IsPooler() {
 			o.CannotSleep = "it is the connection pooler of a Zalando cluster, whose operator puts its size back"

@@ -72,3 +72,12 @@ func Cut(s string, limit int) string {
 	}
 	return s
 }
+
+// Some names the first few of a list that may be thousands long.
+func Some(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -14,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
@@ -263,24 +260,4 @@ func (w *Watcher) inputs() decide.Inputs {
 		in.Blocked = cmp.Or(in.Blocked, w.guards.restore(&in, policyCRD, localCRD, save))
 	}
 	return in
-}
-
-// ReadInputs lists the inputs once. Only the schedules must be readable: Unknown names another input that is not.
-func ReadInputs(ctx context.Context, config *rest.Config, systemNamespace string) (decide.Inputs, error) {
-	w := newWatcher(cache.NewFactory(config), clock.RealClock{}, systemNamespace, "")
-	var loading sync.WaitGroup
-	for _, source := range w.sleepBlocker.sources {
-		loading.Go(func() { _ = source.cache.Load(ctx) }) // Status has the error
-	}
-	loading.Go(func() { _ = w.ingresses.Load(ctx) })
-	loading.Wait()
-	if _, err := w.Schedules.Status(); apierrors.IsNotFound(err) {
-		return decide.Inputs{}, fmt.Errorf("turndown's CRDs are not installed in this cluster: %w", err)
-	} else if err != nil {
-		return decide.Inputs{}, fmt.Errorf("listing schedules: %w", err)
-	}
-	unread := w.loadUse(ctx)
-	in := w.inputs()
-	in.Unknown = cmp.Or(in.Unknown, unread)
-	return in, ctx.Err()
 }

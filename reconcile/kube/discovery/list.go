@@ -44,6 +44,13 @@ func (l *Listing) Resource(kind schema.GroupKind) schema.GroupVersionResource {
 // List reads every workload that has a rule, in one namespace or in all.
 // If only some kinds cannot be read, it returns the others with the error.
 func List(ctx context.Context, config *rest.Config, rules []*sleeprule.Rule, namespace string) (*Listing, error) {
+	return Visit(ctx, config, rules, namespace, func(*sleeprule.Object, runtime.Object) {})
+}
+
+// Visit is List for a caller who wants to see each workload untrimmed. It calls visit for several kinds at once.
+func Visit(
+	ctx context.Context, config *rest.Config, rules []*sleeprule.Rule, namespace string, visit func(*sleeprule.Object, runtime.Object),
+) (*Listing, error) {
 	served, err := Discover(config)
 	if err != nil {
 		return nil, err
@@ -63,7 +70,14 @@ func List(ctx context.Context, config *rest.Config, rules []*sleeprule.Rule, nam
 		}
 		loading.Go(func() {
 			m := cache.New(cache.NewFactory(config), cache.Options[*sleeprule.Object]{
-				Resource: resource, Namespace: namespace, Trim: Trim(rule, true),
+				Resource: resource, Namespace: namespace,
+				Trim: func(whole runtime.Object) (*sleeprule.Object, bool) {
+					object, kept := Trim(rule, true)(whole)
+					if kept {
+						visit(object, whole)
+					}
+					return object, kept
+				},
 			})
 			err := m.Load(ctx)
 			mu.Lock()

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/manifests"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 // crds compares the fields of the installed CRDs with those that this binary knows.
@@ -29,13 +30,13 @@ func (e *exam) crds(ctx context.Context) (results []Result, _ error) {
 		case err != nil:
 			return results, err
 		case skew.Older():
-			fail("%s is older than this version, so no sleep starts: the server drops %s", name, some(skew.Missing))
+			fail("%s is older than this version, so no sleep starts: the server drops %s", name, text.Some(skew.Missing))
 		case skew.Kubecost:
-			fail("%s is Kubecost's: the server drops %s", name, some(skew.Missing))
+			fail("%s is Kubecost's: the server drops %s", name, text.Some(skew.Missing))
 		case len(skew.Unknown) > 0:
 			results = append(results, Result{
 				Status: Warning, Cure: "upgrade the CLI and the controller to the CRDs' version",
-				Message: fmt.Sprintf("%s is newer than this version, which does not know %s", name, some(skew.Unknown)),
+				Message: fmt.Sprintf("%s is newer than this version, which does not know %s", name, text.Some(skew.Unknown)),
 			})
 		}
 	}

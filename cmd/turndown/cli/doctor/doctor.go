@@ -5,7 +5,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -132,13 +131,4 @@ func orOK(results []Result, format string, args ...any) []Result {
 		return []Result{ok(format, args...)}
 	}
 	return results
-}
-
-// some names the first few of a list that may be thousands long.
-func some(names []string) string {
-	const shown = 5
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/network"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
@@ -78,7 +79,7 @@ func (e *exam) networkPolicies(ctx context.Context, latest *evaluate.Evaluation,
 	for _, policy := range slices.Sorted(maps.Keys(blocked)) {
 		results = append(results, Result{
 			Status:  Warning,
-			Message: fmt.Sprintf("NetworkPolicy/%s keeps a caller of %s from the waker, so it could not wake that", policy, some(blocked[policy])),
+			Message: fmt.Sprintf("NetworkPolicy/%s keeps a caller of %s from the waker, so it could not wake that", policy, text.Some(blocked[policy])),
 			Cure:    "add a rule to that policy which lets the caller reach " + where,
 		})
 	}
@@ -88,7 +89,7 @@ func (e *exam) networkPolicies(ctx context.Context, latest *evaluate.Evaluation,
 	foreign, err := e.foreignPolicies(ctx)
 	if len(foreign) > 0 {
 		results = append(results, Result{
-			Status: Warning, Message: "the cluster has " + some(foreign) + ", whose rules turndown does not read",
+			Status: Warning, Message: "the cluster has " + text.Some(foreign) + ", whose rules turndown does not read",
 			Cure: "make sure that they let the ingress controller and other callers reach " + where,
 		})
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
@@ -113,7 +114,7 @@ func (e *exam) wakerSlices(ctx context.Context) (results []Result, wakers []stri
 	}
 	if len(stale) > 0 {
 		results = append(results, Result{
-			Status: Failure, Message: "requests to " + some(stale) + " are sent to a waker that is gone",
+			Status: Failure, Message: "requests to " + text.Some(stale) + " are sent to a waker that is gone",
 			Cure: "start the controller; without the component on-demand, kubectl delete endpointslices -A -l " + discoveryv1.LabelManagedBy +
 				"=" + wakerapi.ManagedBy,
 		})
@@ -132,7 +133,7 @@ func doubts(latest *evaluate.Evaluation, namespaces map[string][]evaluate.OnDema
 	}
 	for _, why := range slices.Sorted(maps.Keys(stuck)) {
 		results = append(results, Result{
-			Status: Warning, Message: fmt.Sprintf("%s cannot sleep for being idle: %s", some(stuck[why]), why),
+			Status: Warning, Message: fmt.Sprintf("%s cannot sleep for being idle: %s", text.Some(stuck[why]), why),
 			Cure: "do as the message says; the controller must reach the wakers, the observers and the policy's prometheusURL",
 		})
 	}

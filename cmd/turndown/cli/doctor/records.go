@@ -7,6 +7,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 )
 
@@ -56,7 +57,7 @@ func (e *exam) records(ctx context.Context) ([]Result, error) {
 	if len(orphans) > 0 {
 		slices.Sort(orphans)
 		results = append(results, Result{
-			Status: Failure, Message: "still asleep, although nothing asks for it: " + some(orphans),
+			Status: Failure, Message: "still asleep, although nothing asks for it: " + text.Some(orphans),
 			Cure: "a working controller wakes them at once; without one, run turndown restore",
 		})
 	}

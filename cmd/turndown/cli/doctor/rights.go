@@ -17,6 +17,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/text"
 )
 
 // A need is a set of rights that have one purpose and one cure.
@@ -50,7 +51,7 @@ func (e *exam) rights(ctx context.Context) ([]Result, error) {
 		if len(denied) > 0 {
 			results = append(results, Result{
 				Status: Failure, Cure: need.cure,
-				Message: fmt.Sprintf("for %s, the controller lacks the right to %s", need.purpose, some(denied)),
+				Message: fmt.Sprintf("for %s, the controller lacks the right to %s", need.purpose, text.Some(denied)),
 			})
 		}
 	}

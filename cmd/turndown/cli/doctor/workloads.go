@@ -15,8 +15,10 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
 	"github.com/turndown-gitops/turndown/reconcile/workload"
@@ -109,7 +111,7 @@ func (e *exam) flux(ctx context.Context) ([]Result, error) {
 		return []Result{ok("it will be held off %d workloads while they sleep", len(reverted))}, nil
 	}
 	return []Result{{
-		Status: Failure, Message: "a policy has fluxHold: false, and Flux would wake " + some(reverted),
+		Status: Failure, Message: "a policy has fluxHold: false, and Flux would wake " + text.Some(reverted),
 		Cure: "have their Kustomization (spec.ignore) or HelmRelease (spec.driftDetection.ignore) ignore the field, or remove fluxHold: false",
 	}}, nil
 }
@@ -120,11 +122,5 @@ func (e *exam) scheduled() (map[target.Ref]*sleeprule.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	scheduled := map[target.Ref]*sleeprule.Object{}
-	for _, w := range s.Workloads {
-		if verdict := s.Verdict(w.Object, e.now); len(verdict.Selecting) > 0 && !verdict.Protected() && !w.Rule.IdleAtZero {
-			scheduled[w.Ref] = w.Object
-		}
-	}
-	return scheduled, nil
+	return hazard.Scheduled(s), nil
 }
