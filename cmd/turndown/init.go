@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/proposal"
 	"github.com/turndown-gitops/turndown/cmd/turndown/cli/initrepo"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
@@ -26,10 +28,12 @@ kustomize base, and each cluster gets an overlay. No file is replaced.`,
   turndown init fleet --clusters dev-eu=Europe/Berlin,dev-us=America/New_York`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	var options initrepo.Options
+	schedule := proposal.NewSchedule(proposal.UsualName, "")
+	schedule.Spec.Windows = []v1alpha1.Window{proposal.UsualWindow}
+	options, spec := initrepo.Options{Schedules: []*v1alpha1.TurndownSchedule{schedule}, Protect: proposal.ProductionNames}, &schedule.Spec
 	output, flags, hosts := addOutputFlag(cmd, "text", "json"), cmd.Flags(), []string{"github", "gitlab", "none"}
-	flags.StringVar(&options.TimeZone, "time-zone", "UTC", "IANA time zone of the schedule")
-	flags.StringSliceVar(&options.Namespaces, "namespaces", []string{"dev", "dev-*"}, "names or globs of the namespaces that sleep")
+	flags.StringVar(&spec.TimeZone, "time-zone", "UTC", "IANA time zone of the schedule")
+	flags.StringSliceVar(&spec.Workloads.Namespaces, "namespaces", []string{"dev", "dev-*"}, "names or globs of the namespaces that sleep")
 	flags.StringVar(&options.CI, "ci", "github", "pull-request workflow to write: github, gitlab or none")
 	clusters := flags.StringSlice("clusters", nil, "clusters that each get an overlay, as NAME or NAME=TIME_ZONE")
 	schemaOnly := flags.Bool("schema", false, "print the JSON Schema, and write nothing")
@@ -42,11 +46,11 @@ kustomize base, and each cluster gets an overlay. No file is replaced.`,
 			}
 			return err
 		}
-		if _, err := window.LoadZone(options.TimeZone); err != nil {
-			return usagef("--time-zone %q: %w", options.TimeZone, err)
+		if _, err := window.LoadZone(spec.TimeZone); err != nil {
+			return usagef("--time-zone %q: %w", spec.TimeZone, err)
 		}
-		if errs := target.ValidateNamespaces(options.Namespaces, field.NewPath("namespaces")); len(errs) > 0 || len(options.Namespaces) == 0 {
-			return usagef("--namespaces must list names or globs, such as 'dev-*,staging'")
+		if err := checkNamespaces(spec.Workloads.Namespaces); err != nil {
+			return err
 		}
 		if !slices.Contains(hosts, options.CI) {
 			return usagef("--ci must be github, gitlab or none")
@@ -58,6 +62,13 @@ kustomize base, and each cluster gets an overlay. No file is replaced.`,
 		return runInit(cmd, append(args, ".")[0], options, output)
 	}
 	return cmd
+}
+
+func checkNamespaces(globs []string) error {
+	if errs := target.ValidateNamespaces(globs, field.NewPath("namespaces")); len(errs) > 0 || len(globs) == 0 {
+		return usagef("--namespaces must list names or globs, such as 'dev-*,staging'")
+	}
+	return nil
 }
 
 func parseClusters(entries []string) (clusters []initrepo.Cluster, err error) {

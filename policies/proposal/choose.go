@@ -21,6 +21,9 @@ const (
 	Unclear       Class = "Unclear"
 )
 
+// ProductionNames are those that a first policy protects.
+var ProductionNames = target.Globs{"prod", "prod-*", "production"}
+
 var (
 	productionWords    = []string{"prod", "production", "prd", "live"}
 	nonProductionWords = []string{

@@ -19,7 +19,13 @@ const (
 	firstTolerance, mostSchedules = 5, 10
 
 	jobReason = "it was in use at these hours"
+
+	// UsualName is that of a first schedule.
+	UsualName = "nights-and-weekends"
 )
+
+// UsualWindow is nights and weekends.
+var UsualWindow = v1alpha1.Window{Sleep: "Mon-Fri 20:00", Wake: "Mon-Fri 07:00"}
 
 // Candidate is a namespace that may sleep.
 type Candidate struct {
@@ -145,7 +151,7 @@ func withinLimit(members []Candidate) (parts [][]Candidate) {
 }
 
 func (g *group) schedule(members []Candidate, assumed Assumed) *v1alpha1.TurndownSchedule {
-	s := NewSchedule("nights-and-weekends", assumed.TimeZone)
+	s := NewSchedule(UsualName, assumed.TimeZone)
 	switch {
 	case g.assumed:
 		s.Spec.Windows = []v1alpha1.Window{assumed.Window}

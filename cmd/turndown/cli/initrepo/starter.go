@@ -8,18 +8,26 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"text/template"
+	"unicode"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
 
 //go:embed files
 var embedded embed.FS
 
-// Options say what the first schedule does, and where pull requests are checked.
+// Options say what the first schedules do, and where pull requests are checked.
 type Options struct {
-	TimeZone   string
-	Namespaces []string
+	// Schedules are written as dry runs.
+	Schedules []*v1alpha1.TurndownSchedule
+	// Protect and TeamLabel are the policy's.
+	Protect   []string
+	TeamLabel string
 	// CI is github, gitlab or none.
 	CI string
 	// Clusters, if any, each get an overlay on a common base.
@@ -37,16 +45,28 @@ type File struct {
 
 const readme = "README.md"
 
-// Files returns the repo, its schedule first. All but its manifests are in dot-folders or are not YAML.
+// PolicyFile is the policy's name in a repo for one cluster.
+const PolicyFile = "policy.yaml"
+
+// SchedulePath is a schedule's name in a repo for one cluster.
+func SchedulePath(name string) string { return "schedules/" + name + ".yaml" }
+
+// Files returns the repo, its schedules first. All but its manifests are in dot-folders or are not YAML.
 func Files(options Options) ([]File, error) {
 	// A source is a template, or with no data a file to copy.
 	type source struct {
 		name, from string
 		data       any
 	}
-	sources := []source{{"schedules/nights-and-weekends.yaml", "schedule.yaml", options}, {"policy.yaml", "policy.yaml", options}}
+	var sources []source
+	for _, schedule := range options.Schedules {
+		sources = append(sources, source{SchedulePath(schedule.Name), "schedule.yaml", schedule})
+	}
+	sources = append(sources, source{PolicyFile, "policy.yaml", options})
 	if len(options.Clusters) > 0 {
-		sources[0].name, sources[1].name = "base/nights-and-weekends.yaml", "base/policy.yaml"
+		for i := range sources {
+			sources[i].name = "base/" + path.Base(sources[i].name)
+		}
 		sources = append(sources, source{"base/kustomization.yaml", "base.yaml", nil})
 	}
 	for _, cluster := range options.Clusters {
@@ -75,13 +95,21 @@ func Files(options Options) ([]File, error) {
 }
 
 func fill(text []byte, data any) ([]byte, error) {
-	parsed, err := template.New("").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(string(text))
+	parsed, err := template.New("").Funcs(template.FuncMap{"quote": strconv.Quote, "moment": moment, "days": strings.HasPrefix}).Parse(string(text))
 	if err != nil {
 		return nil, err
 	}
 	var filled bytes.Buffer
 	err = parsed.Execute(&filled, data)
 	return filled.Bytes(), err
+}
+
+// moment quotes only what YAML could take for something else.
+func moment(typed string) string {
+	if typed = strings.Join(strings.Fields(typed), " "); typed != "" && unicode.IsLetter(rune(typed[0])) {
+		return typed
+	}
+	return strconv.Quote(typed)
 }
 
 // Write puts the files into dir and returns their names. It replaces nothing:

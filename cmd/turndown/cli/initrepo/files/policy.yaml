@@ -6,9 +6,9 @@ metadata:
 spec:
   # No schedule or override puts these to sleep.
   protect:
-    namespaces: [prod, prod-*, production]
+    namespaces: [{{range $i, $name := .Protect}}{{if $i}}, {{end}}{{quote $name}}{{end}}]
   maxOverride: 24h
   # Savings are grouped by this label of the Namespaces.
-  # teamLabel: team
+  {{with .TeamLabel}}teamLabel: {{quote .}}{{else}}# teamLabel: team{{end}}
   # Your own prices take the place of list prices.
   # prices: {currency: USD, cpuHour: "0.031", memoryGiBHour: "0.004"}
