@@ -49,7 +49,7 @@ func newRoot() *cobra.Command {
 	kube := &kubeFlags{}
 	kube.bind(root.PersistentFlags())
 	for _, command := range []func(*kubeFlags) *cobra.Command{
-		newRunCommand, newWakerCommand, newObserverCommand, newCheckCommand, newPlanCommand,
+		newScanCommand, newRunCommand, newWakerCommand, newObserverCommand, newCheckCommand, newPlanCommand,
 		newStatusCommand, newExplainCommand, newWakeCommand, newSleepCommand, newRestoreCommand, newSavingsCommand, newUICommand,
 		newInitCommand, newManifestsCommand, newDoctorCommand, newImportCommand, newVersionCommand, newDocsCommand,
 	} {

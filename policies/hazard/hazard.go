@@ -54,6 +54,16 @@ func Compare(a, b Hazard) int {
 	)
 }
 
+// Distinct drops those that differ from an earlier one only in their namespace.
+func Distinct(hazards []Hazard) []Hazard {
+	seen := map[Hazard]bool{}
+	return slices.DeleteFunc(slices.Clone(hazards), func(h Hazard) (known bool) {
+		h.Namespace = ""
+		known, seen[h] = seen[h], true
+		return known
+	})
+}
+
 // AsIfReal returns the evaluation in which the dry runs are real.
 func AsIfReal(e *evaluate.Evaluation) *evaluate.Evaluation { return cmp.Or(e.DryRun(), e) }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/evaluate/demand"
+	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/prices"
 	"github.com/turndown-gitops/turndown/policies/savings"
@@ -31,6 +32,8 @@ type Cluster struct {
 
 // Live is a plan applied to a cluster, with its policies, overrides and wakeAhead.
 type Live struct {
+	// Hazards are what the sleeps would break, those of dry runs included.
+	Hazards []hazard.Hazard `json:"hazards,omitempty"`
 	// Workloads, NodePools and Databases are those that can sleep, before or after.
 	Workloads []Target `json:"workloads"`
 	NodePools []Target `json:"nodePools"`

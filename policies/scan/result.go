@@ -7,6 +7,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/proposal"
+	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/usage"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
@@ -30,6 +31,7 @@ type Result struct {
 	Namespaces []Namespace `json:"namespaces"`
 	Teams      []Team      `json:"teams"`
 	Nodes      []Node      `json:"nodes"`
+	Fixes      []Fix       `json:"fixes"`
 	// Hazards are those of the whole cluster. The others are with their namespace.
 	Hazards []hazard.Hazard `json:"hazards"`
 	// Week has the hours from Monday 00:00 on, in TimeZone.
@@ -57,6 +59,8 @@ type Proposal struct {
 	Schedules []*v1alpha1.TurndownSchedule
 	// Policy is nil if the cluster has one.
 	Policy *v1alpha1.TurndownPolicy
+	// Namespaces are the cluster's, by which an existing repo's schedules select.
+	Namespaces []target.Namespace
 }
 
 // Hours are a proposed schedule's.
@@ -125,9 +129,20 @@ type Team struct {
 // Node is one at the deepest point of the week's sleep.
 type Node struct {
 	Name    string  `json:"name"`
+	Pool    string  `json:"pool"`
+	Machine string  `json:"machine"`
 	Hourly  float64 `json:"hourly"`
 	StaysUp bool    `json:"staysUp"`
 	KeptBy  []Keep  `json:"keptBy"`
+}
+
+// NothingSleeps is the reason of a node whose pool has no pod that sleeps.
+const NothingSleeps = "NothingSleeps"
+
+// Fix is one cause, with what it keeps up beyond what the running pods need.
+type Fix struct {
+	Keep
+	MonthlyMissed float64 `json:"monthlyMissed"`
 }
 
 // Keep is what keeps a node up.

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	month = 730 * time.Hour
+	month = hoursInMonth * time.Hour
 	// An hour that was held in habitWeeks of the last reviewedWeeks is a habit.
 	reviewedWeeks, habitWeeks = 4, 3
 	abandonedAfter            = usage.Days * 24 * time.Hour
@@ -63,6 +63,7 @@ type Review struct {
 type Month struct {
 	Month    string  `json:"month"`
 	Saved    float64 `json:"saved"`
+	Missed   float64 `json:"missed"`
 	Currency string  `json:"currency"`
 }
 
@@ -167,8 +168,8 @@ type namespaceReview struct {
 	rate      hourlyRate
 }
 
-// hoursInMonth goes by the coming week.
-func (v namespaceReview) hoursInMonth(schedules []*decide.Schedule) float64 {
+// monthlySleep is in hours, and goes by the coming week.
+func (v namespaceReview) monthlySleep(schedules []*decide.Schedule) float64 {
 	return asleepBy(schedules, v.now, v.now.Add(week)).Total().Hours() * weeksInMonth
 }
 
@@ -182,7 +183,7 @@ func (v namespaceReview) optOut(kind, object, message string, hours, cost float6
 func (v namespaceReview) exclusions() (found []OptOut) {
 	name := v.namespace.Name
 	hours, _ := decide.HoursOf(v.current.Reaching(name))
-	asleep, whole := v.hoursInMonth(hours), 0.0
+	asleep, whole := v.monthlySleep(hours), 0.0
 	for _, o := range v.workloads {
 		why, verdict := v.current.Spares(&o.Object), v.current.Workload(&o.Object, v.now)
 		// A policy's protection is no opt-out, nor is an exclusion that only makes way for another schedule.
@@ -218,7 +219,7 @@ func (v namespaceReview) localHours() (found []OptOut) {
 				continue
 			}
 			cluster := verdict.Selecting[:len(verdict.Selecting)-len(own)]
-			lost := v.hoursInMonth(cluster) - v.sleepOf(o, v.now, v.now.Add(week)).Total().Hours()*weeksInMonth
+			lost := v.monthlySleep(cluster) - v.sleepOf(o, v.now, v.now.Add(week)).Total().Hours()*weeksInMonth
 			hours, cost = max(hours, lost), cost+max(0, lost)*v.rate(o)
 		}
 		if hours >= 1 {
@@ -259,7 +260,9 @@ func (v namespaceReview) overridden(o *sleeprule.Object, holds []Hold, since tim
 }
 
 func (v namespaceReview) reaches(hold Hold, o *sleeprule.Object) bool {
-	named := func(s *decide.Schedule) bool { return s.Name == hold.Schedule || hold.Schedule == v1alpha1.AllSchedules }
+	named := func(s *decide.Schedule) bool {
+		return s.Name == hold.Schedule || hold.Schedule == v1alpha1.AllSchedules
+	}
 	if hold.Schedule != "" && !slices.ContainsFunc(v.current.Workload(&o.Object, v.now).Selecting, named) {
 		return false
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/prices"
 	"github.com/turndown-gitops/turndown/policies/proposal"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
@@ -25,9 +26,9 @@ import (
 )
 
 const (
-	week = usage.HoursInWeek * time.Hour
-	// weeksInMonth makes a month 730 hours.
-	weeksInMonth = 730.0 / usage.HoursInWeek
+	week         = usage.HoursInWeek * time.Hour
+	hoursInMonth = 730
+	weeksInMonth = float64(hoursInMonth) / usage.HoursInWeek
 )
 
 // Options are the user's choices.
@@ -54,7 +55,8 @@ type Cluster struct {
 	History *usage.History
 	// Hazards gives those of an evaluation's schedules.
 	Hazards func(*evaluate.Evaluation) []hazard.Hazard
-	Machines
+	// Quotes are the prices that a Prometheus has.
+	Quotes prices.Quotes
 	Past
 }
 
@@ -78,6 +80,7 @@ func Scan(cluster Cluster, options Options, now time.Time) *Result {
 		result: &Result{
 			Version: 1, Time: now.UTC().Truncate(time.Second), TimeZone: options.Zone.String(), Zone: options.Zone,
 			Schedules: []Schedule{}, Namespaces: []Namespace{}, Teams: []Team{}, Nodes: []Node{}, Hazards: []hazard.Hazard{},
+			Fixes: []Fix{}, Prices: []string{},
 		},
 	}
 	s.current = s.configWith(Proposal{})
@@ -88,6 +91,7 @@ func Scan(cluster Cluster, options Options, now time.Time) *Result {
 	s.look = evaluate.EvaluateListed(s.proposed, s.Workloads, nil, s.Running, now)
 	s.replay()
 	s.findHazards()
+	s.noteUnmatched()
 	rate := s.forecast()
 	s.addUp()
 	if len(s.Inputs.Schedules) > 0 {
@@ -159,6 +163,14 @@ func (s *scanner) listNamespaces() {
 	}
 }
 
+func (s *scanner) noteUnmatched() {
+	for _, glob := range s.Namespaces {
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(s.namespaces)), target.Globs{glob}.Match) {
+			s.result.Unseen = append(s.result.Unseen, "--namespaces "+glob+" matches no namespace that has workloads")
+		}
+	}
+}
+
 // teamLabel is the policies', or else the likely label that most namespaces have.
 func (s *scanner) teamLabel() (label string) {
 	counts := map[string]int{}
@@ -194,9 +206,13 @@ func (s *scanner) findNeeds() {
 	}
 }
 
+func (s *scanner) assumed() proposal.Assumed {
+	asleep := s.asleep(Hours{Windows: []v1alpha1.Window{s.Assumed}}, s.now, s.now.Add(2*week))
+	return proposal.Assumed{TimeZone: s.Zone.String(), Window: s.Assumed, Awake: s.weekOf(asleep).Not()}
+}
+
 func (s *scanner) propose() {
-	assumed := proposal.Assumed{TimeZone: s.Zone.String(), Window: s.Assumed}
-	assumed.Awake = s.weekOf(s.asleep(Hours{Windows: []v1alpha1.Window{s.Assumed}}, s.now, s.now.Add(2*week))).Not()
+	assumed := s.assumed()
 	var candidates []proposal.Candidate
 	for _, n := range s.namespaces {
 		if n.Why != "" {
@@ -233,7 +249,7 @@ func (s *scanner) propose() {
 	if len(schedules) == 1 && len(s.Namespaces) > 0 && !slices.ContainsFunc(s.Inputs.Namespaces, s.leftOutOfGlobs) {
 		schedules[0].Spec.Workloads.Namespaces = s.Namespaces
 	}
-	s.result.Proposal = Proposal{Schedules: schedules, Policy: s.policy()}
+	s.result.Proposal = Proposal{Schedules: schedules, Policy: s.policy(), Namespaces: s.Inputs.Namespaces}
 }
 
 // scheduled is false for nil.

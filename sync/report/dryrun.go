@@ -6,6 +6,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
@@ -43,6 +44,15 @@ func dryRunOutcomes(taken *evaluate.Evaluation) (found []entry) {
 		}
 	}
 	return found
+}
+
+// dryRunHazards looks only while there is a dry run, which is when somebody reads them.
+func dryRunHazards(taken *evaluate.Evaluation) []hazard.Hazard {
+	if taken.DryRun() == nil {
+		return nil
+	}
+	found := hazard.Find(taken, nil)
+	return found[:min(len(found), maxFindings)]
 }
 
 func outcomeEntry(verdict decide.Verdict) (entry, bool) {

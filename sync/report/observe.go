@@ -120,6 +120,7 @@ func (o *observation) addEvaluation(taken *evaluate.Evaluation) {
 	o.status.Sleeping, o.prices = taken.Sleepers(), taken.Config.Limits.Prices
 	down := taken.Down()
 	o.status.NotReady, o.status.NotReadyCount = down[:min(len(down), maxFindings)], len(down)
+	o.status.Hazards = dryRunHazards(taken)
 	for _, active := range taken.Config.ActiveOverrides(taken.Time) {
 		o.status.Overrides = append(o.status.Overrides, overrideOf(active))
 	}

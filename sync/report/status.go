@@ -9,6 +9,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
@@ -33,6 +34,9 @@ type status struct {
 	// NotReady has the first workloads that should be awake and have no pod that serves. NotReadyCount counts them all.
 	NotReady      []cause.Cause `json:"notReady,omitempty"`
 	NotReadyCount int           `json:"notReadyCount,omitempty"`
+
+	// Hazards are the first of what a sleep would break, while any schedule is a dry run.
+	Hazards []hazard.Hazard `json:"hazards,omitempty"`
 
 	Schedules []schedule         `json:"schedules,omitempty"`
 	Sleeping  []evaluate.Sleeper `json:"sleeping,omitempty"`

@@ -37,6 +37,7 @@ func PlanMarkdown(w io.Writer, p *plan.Plan) error {
 	tail := bullets("Other objects", objectLines(p))
 	if p.Live != nil {
 		tail += "#### In the cluster\n\n" + factList(liveTotals(p.Live)) + bullets("Gained, lost and changed", liveLines(p.Live))
+		tail += bullets(hazardsHeading, hazardLines(p.Live))
 	}
 	tail += bullets("Warnings", p.Warnings)
 	if len(untouched) > 0 {

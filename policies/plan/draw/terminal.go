@@ -53,6 +53,7 @@ func PlanText(w io.Writer, p *plan.Plan, style Style) error {
 		t.heading("In the cluster")
 		t.facts(liveTotals(p.Live))
 		t.section("Gained, lost and changed", liveLines(p.Live))
+		t.section(hazardsHeading, hazardLines(p.Live))
 	}
 	t.section("Errors", p.Errors)
 	t.section("Warnings", p.Warnings)

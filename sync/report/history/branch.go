@@ -30,8 +30,9 @@ type Cluster struct {
 
 // status is what the history needs of a status.yaml.
 type status struct {
-	Version int              `json:"version"`
-	Prices  *v1alpha1.Prices `json:"prices"`
+	Version    int              `json:"version"`
+	ClusterUID string           `json:"clusterUID"`
+	Prices     *v1alpha1.Prices `json:"prices"`
 	// MeasuredFrom is zero where an older release wrote it.
 	MeasuredFrom time.Time `json:"measuredFrom"`
 	Savings      struct {

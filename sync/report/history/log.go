@@ -34,6 +34,7 @@ type Log struct {
 
 	splits    map[string]*splits
 	overrides map[overrideLine]bool
+	holds     holds
 }
 
 // overrideLine tells the lines of overrides apart.
@@ -119,6 +120,7 @@ func (l *Log) Take(e Entry) {
 }
 
 func (l *Log) takeOverride(e Entry) {
+	l.holds.take(e)
 	l.overrides[overrideLine{e.Event, *e.Override}] = true
 	if e.Event == EventOverrideEnd {
 		delete(l.Open, e.UID)

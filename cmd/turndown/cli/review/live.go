@@ -4,20 +4,24 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/cmd/turndown/cli/survey"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/plan"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/database"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
-	"github.com/turndown-gitops/turndown/reconcile/kube/discovery"
 	"github.com/turndown-gitops/turndown/reconcile/meter"
 	"github.com/turndown-gitops/turndown/reconcile/nodepool"
 	"github.com/turndown-gitops/turndown/sync/validate"
@@ -38,7 +42,7 @@ type Cluster struct {
 // plan lays a revision over what the cluster has from elsewhere. With no base,
 // it is compared with the cluster as it is.
 func (c *Cluster) plan(ctx context.Context, p *plan.Plan, at place, head *validate.Revision, before, after plan.Revision) error {
-	live, err := engine.ReadInputs(ctx, c.Config, c.SystemNamespace)
+	live, err := c.readInputs(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -59,15 +63,38 @@ func (c *Cluster) plan(ctx context.Context, p *plan.Plan, at place, head *valida
 	if will.Blocked != "" {
 		p.Warnings = append(p.Warnings, "no sleep starts while "+will.Blocked)
 	}
-	cluster, err := c.read(ctx, p, was, will)
+	cluster, found, err := c.read(ctx, p, was, will)
 	if err != nil {
 		return err
 	}
 	p.AddInCluster(head.Path, before, after, cluster, was, will)
+	p.Live.Hazards = hazard.Distinct(found.Hazards(evaluate.EvaluateListed(will, cluster.Workloads, nil, cluster.Running, p.From)))
 	return nil
 }
 
-func (c *Cluster) read(ctx context.Context, p *plan.Plan, configs ...*decide.Config) (cluster plan.Cluster, err error) {
+// readInputs plans for a cluster without turndown as it would be after the install.
+func (c *Cluster) readInputs(ctx context.Context, p *plan.Plan) (decide.Inputs, error) {
+	in, err := engine.ReadInputs(ctx, c.Config, c.SystemNamespace)
+	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		return in, err
+	}
+	available, unreachable := engine.ReadAvailable(ctx, c.Config, c.SystemNamespace)
+	if unreachable != nil || available.Installed {
+		return in, err
+	}
+	var unread []string
+	for resource := range available.Unread {
+		unread = append(unread, resource.Resource)
+	}
+	if slices.Sort(unread); len(unread) > 0 {
+		p.Warnings = append(p.Warnings, "the plan does not allow for what could not be listed: "+strings.Join(unread, ", "))
+	}
+	return available.Inputs, nil
+}
+
+func (c *Cluster) read(
+	ctx context.Context, p *plan.Plan, configs ...*decide.Config,
+) (cluster plan.Cluster, listing *survey.Survey, err error) {
 	// The kinds that no schedule selects may still drive one that is selected, stand behind it, or have pods that keep a pool up.
 	var rules, selected []*sleeprule.Rule
 	hasPools := false
@@ -85,10 +112,10 @@ func (c *Cluster) read(ctx context.Context, p *plan.Plan, configs ...*decide.Con
 			}
 		}
 	}
-	listing, err := discovery.List(ctx, c.Config, rules, "")
-	if err != nil {
-		return cluster, err
+	if listing, err = survey.Take(ctx, c.Config, c.Client, rules, ""); err != nil {
+		return cluster, nil, err
 	}
+	p.Warnings = append(p.Warnings, listing.Unseen...)
 	for _, rule := range listing.Forbidden {
 		if sleeprule.Find(selected, rule.Kind) != nil {
 			p.Warnings = append(p.Warnings, "you may not list "+rule.Kind.String()+", so the plan leaves that kind out")
@@ -96,7 +123,7 @@ func (c *Cluster) read(ctx context.Context, p *plan.Plan, configs ...*decide.Con
 	}
 	cluster.Forbidden = listing.Forbidden
 	if cluster.Databases, err = c.readDatabases(ctx, p, configs); err != nil {
-		return cluster, err
+		return cluster, nil, err
 	}
 	memory := meter.Recall(ctx, c.Client, c.SystemNamespace)
 	cluster.Workloads, cluster.Baseline, cluster.Quotes = listing.Objects, memory.Baseline, memory.Quotes
@@ -109,7 +136,7 @@ func (c *Cluster) read(ctx context.Context, p *plan.Plan, configs ...*decide.Con
 		p.Warnings = append(p.Warnings, "the plan does not show what pods, Jobs and local volumes would keep up, or what nodes save, as "+
 			running.Unknown)
 	}
-	return cluster, err
+	return cluster, listing, err
 }
 
 func (c *Cluster) readPools(ctx context.Context, p *plan.Plan) (pools []plan.Pool, err error) {

@@ -22,7 +22,6 @@ import (
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/proposal"
 	"github.com/turndown-gitops/turndown/policies/scan"
-	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/sync/render"
 	"github.com/turndown-gitops/turndown/sync/validate"
@@ -38,9 +37,9 @@ type repo struct {
 }
 
 // Write adds the proposal to a folder, and says what it has done. It replaces no file, and changes only a kustomization.
-func Write(ctx context.Context, dir string, result *scan.Result, namespaces []target.Namespace, out io.Writer) error {
+func Write(ctx context.Context, dir string, result *scan.Result, out io.Writer) error {
 	r := &repo{dir: dir, out: out, names: sets.New[string]()}
-	if err := r.open(ctx, result, namespaces); err != nil {
+	if err := r.open(ctx, result); err != nil {
 		return err
 	}
 	files, err := r.files(result)
@@ -65,7 +64,7 @@ func Write(ctx context.Context, dir string, result *scan.Result, namespaces []ta
 	return err
 }
 
-func (r *repo) open(ctx context.Context, result *scan.Result, namespaces []target.Namespace) error {
+func (r *repo) open(ctx context.Context, result *scan.Result) error {
 	switch info, err := os.Stat(r.dir); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
@@ -89,7 +88,7 @@ func (r *repo) open(ctx context.Context, result *scan.Result, namespaces []targe
 		return fmt.Errorf("%s does not pass turndown check, so nothing was written: %w", r.dir, err)
 	}
 	in := revision.Config.Inputs
-	in.Namespaces = namespaces
+	in.Namespaces = result.Proposal.Namespaces
 	for _, schedule := range in.Schedules {
 		r.names.Insert(schedule.ID())
 	}

@@ -1,0 +1,193 @@
+package draw
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/turndown-gitops/turndown/policies/scan"
+	"github.com/turndown-gitops/turndown/policies/text"
+	"github.com/turndown-gitops/turndown/policies/usage"
+)
+
+const moment = "Mon 2 Jan 15:04"
+
+var moneyColumns = []column{{"Cost", true}, {"Saving", true}, {"With fixes", true}}
+
+func sections(r *scan.Result) []section {
+	unseen := section{Title: "Not seen"}
+	for _, line := range r.Unseen {
+		unseen.Items = append(unseen.Items, item{Text: line})
+	}
+	return slices.Concat(
+		[]section{namespaces(r), teams(r), fixes(r), nodes(r), schedules(r), replay(r), breaks(r), needs(r)},
+		review(r), []section{leftOut(r), unseen},
+	)
+}
+
+func amounts(s scan.Share) []string {
+	return []string{text.Grouped(s.MonthlyCost), text.Grouped(s.MonthlySaving), text.Grouped(s.MonthlySavingIfCured)}
+}
+
+func sleeps(n scan.Namespace) bool { return n.Proposed || len(n.CoveredBy) > 0 }
+
+func namespaces(r *scan.Result) section {
+	s := section{
+		Title: "By namespace", Intro: r.Currency + " a month. The cost goes by what each requests.",
+		Columns: slices.Concat([]column{{Name: "Namespace"}}, moneyColumns, []column{{Name: "Schedule"}}),
+	}
+	for _, n := range r.Namespaces {
+		if sleeps(n) {
+			s.Rows = append(s.Rows, slices.Concat([]string{n.Name}, amounts(n.Share), []string{cmp.Or(n.Schedule, text.Some(n.CoveredBy))}))
+		}
+	}
+	return s
+}
+
+func teams(r *scan.Result) section {
+	s := section{Title: "By team", Columns: append([]column{{Name: "Team"}}, moneyColumns...)}
+	if !slices.ContainsFunc(r.Teams, func(t scan.Team) bool { return t.Name != "" }) {
+		return s
+	}
+	for _, team := range r.Teams {
+		s.Rows = append(s.Rows, append([]string{teamName(team.Name)}, amounts(team.Share)...))
+	}
+	return s
+}
+
+func fixes(r *scan.Result) section {
+	s := section{Title: "Fixes", Intro: "What each keeps up beyond what the running pods need."}
+	for _, fix := range r.Fixes {
+		s.Items = append(s.Items, item{fix.Object, money(r, fix.MonthlyMissed) + " a month: " + fix.Message, fix.Cure})
+	}
+	return s
+}
+
+func nodes(r *scan.Result) section {
+	s := section{Title: "Nodes that would stay", Columns: []column{{Name: "Node"}, {"An hour", true}, {Name: "Kept by"}}}
+	all := staying(r)
+	idlePool := func(n scan.Node) int { return strings.Count(n.KeptBy[0].Reason, scan.NothingSleeps) }
+	slices.SortStableFunc(all, func(a, b scan.Node) int { return cmp.Or(idlePool(a)-idlePool(b), cmp.Compare(b.Hourly, a.Hourly)) })
+	for _, node := range all {
+		keptBy := node.KeptBy[0].Object + " (" + node.KeptBy[0].Reason + ")"
+		if more := len(node.KeptBy) - 1; more > 0 {
+			keptBy += fmt.Sprintf(" and %d more", more)
+		}
+		s.Rows = append(s.Rows, []string{node.Name, fmt.Sprintf("%.3f", node.Hourly), keptBy})
+	}
+	return s
+}
+
+func schedules(r *scan.Result) section {
+	s, shapes := section{Title: "Proposed schedules", Intro: "Times are in " + r.TimeZone + "."}, map[string]*scan.Use{}
+	for _, n := range r.Namespaces {
+		shapes[n.Name] = n.Use
+	}
+	for _, schedule := range r.Schedules {
+		use := shapes[schedule.Namespaces[0]]
+		basis := "From history: " + use.Message
+		switch {
+		case use.Shape == usage.TooLittle:
+			basis = "These hours are assumed, as " + use.Message
+		case use.Shape != usage.Regular && schedule.OnDemand == nil:
+			basis = "These hours are assumed, as " + use.Message + ", and it has no Service by which a request could wake it"
+		}
+		if len(schedule.Namespaces) > 1 {
+			basis += " (" + schedule.Namespaces[0] + ")"
+		}
+		s.Items = append(s.Items, item{
+			Name: schedule.Name, Text: text.Some(schedule.Namespaces) + ": " + hoursOf(schedule.Hours) + ". " + basis,
+		})
+	}
+	return s
+}
+
+func replay(r *scan.Result) section {
+	s := section{Title: "When it would have been in the way", Intro: "Somebody would have had to run turndown wake."}
+	for _, n := range r.Namespaces {
+		if !n.Proposed || len(n.Use.InTheWay) == 0 {
+			continue
+		}
+		var when []string
+		for _, span := range n.Use.InTheWay {
+			when = append(when, span.From.In(r.Zone).Format(moment)+"-"+span.Until.In(r.Zone).Format("15:04"))
+		}
+		s.Items = append(s.Items, item{Name: n.Name, Text: times(len(when)) + " in " + text.Count(n.Use.Days, "day") + ": " + text.Some(when)})
+	}
+	return s
+}
+
+func breaks(r *scan.Result) section {
+	s := section{Title: "What would break, or stay awake"}
+	for _, h := range hazards(r) {
+		s.Items = append(s.Items, item{h.Object, h.Message, h.Cure})
+	}
+	return s
+}
+
+func needs(r *scan.Result) section {
+	s := section{Title: "Needs", Columns: []column{{Name: "Namespace"}, {Name: "Calls"}, {Name: "From"}}}
+	for _, n := range r.Namespaces {
+		for _, need := range n.Needs {
+			if sleeps(n) {
+				from := strings.ReplaceAll(text.Some(need.Callers), "/"+n.Name+"/", "/")
+				s.Rows = append(s.Rows, []string{n.Name, need.Service + "." + need.Namespace, from})
+			}
+		}
+	}
+	return s
+}
+
+func leftOut(r *scan.Result) section {
+	s := section{Title: "Left awake", Columns: []column{{Name: "Namespace"}, {"Cost", true}, {Name: "Why"}}}
+	for _, n := range r.Namespaces {
+		if !sleeps(n) {
+			s.Rows = append(s.Rows, []string{n.Name, text.Grouped(n.MonthlyCost), n.Why})
+		}
+	}
+	return s
+}
+
+func review(r *scan.Result) []section {
+	if r.Review == nil {
+		return nil
+	}
+	months := section{Title: "Measured so far", Columns: []column{{Name: "Month"}, {"Saved", true}, {"Missed", true}}}
+	for _, m := range r.Review.Months {
+		months.Rows = append(months.Rows, []string{m.Month, text.Money(m.Saved, m.Currency), text.Money(m.Missed, m.Currency)})
+	}
+	optOuts := section{Title: "What opting out costs", Intro: "Each by its share of all requests."}
+	for _, o := range r.Review.OptOuts {
+		said := fmt.Sprintf("%s a month, for %.0f h: %s", money(r, o.MonthlyCost), o.Hours, o.Message)
+		if o.Team != "" {
+			said += " (team " + o.Team + ")"
+		}
+		optOuts.Items = append(optOuts.Items, item{Name: o.Object, Text: said})
+	}
+	habits := section{Title: "Hours that people override every week", Intro: "Times are in " + r.TimeZone + "."}
+	for _, habit := range r.Review.Habits {
+		var entries []string
+		for _, keep := range habit.KeepAwake {
+			entries = append(entries, fmt.Sprintf("{from: %q, until: %q}", keep.From, keep.Until))
+		}
+		habits.Items = append(habits.Items, item{
+			habit.Namespace, "it was held awake at the same hours in three of the last four weeks, or in all",
+			"give it keepAwake: [" + strings.Join(entries, ", ") + "], as --write does",
+		})
+	}
+	abandoned := section{Title: "Not used or deployed to for three weeks", Intro: "Ask their teams. Disks cost money asleep too."}
+	for _, a := range r.Review.Abandoned {
+		var disks []string
+		for _, disk := range a.Disks {
+			disks = append(disks, fmt.Sprintf("%s (%.4g GiB)", disk.Name, disk.GiB))
+		}
+		abandoned.Items = append(abandoned.Items, item{Name: a.Namespace, Text: fmt.Sprintf("last deploy on %s, %s a month awake, %s. Disks: %s",
+			a.LastDeploy.In(r.Zone).Format("2 Jan 2006"), money(r, a.MonthlyCost), teamName(a.Team), cmp.Or(text.Some(disks), "none"))})
+	}
+	nights := section{Title: "Nights that went wrong"}
+	for _, line := range r.Review.Nights {
+		nights.Items = append(nights.Items, item{Text: line})
+	}
+	return []section{months, optOuts, habits, abandoned, nights}
+}
