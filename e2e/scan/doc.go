@@ -1,0 +1,2 @@
+// Package scan tests turndown scan.
+package scan
