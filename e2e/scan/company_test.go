@@ -49,9 +49,10 @@ func startCompany(t *testing.T) *harness.Env {
 	}
 	debug, rival := app("tools", "debug", "node-3", 1, "10m"), app("tools", "sleeper", "node-5", 1, "10m")
 	debug.Spec.Template.Annotations = map[string]string{"karpenter.sh/do-not-disrupt": "true"}
+	rival.Spec.Template.Annotations = debug.Spec.Template.Annotations
 	rival.Spec.Template.Spec.Containers[0].Image = "example.com/kube-green/kube-green:0.7.1"
 	env.Create(t, web, checkout, debug, rival, app("data", "postgres", "node-2", 2, "2"), app("dev-shop", "search", "node-3", 3, "1"),
-		app("dev-shop", "grafana", "node-4", 4, "1"), app("shop-prod", "web", "node-5", 3, "1"), app("monitoring", "prometheus", "node-5", 1, "985m"))
+		app("dev-shop", "grafana", "node-4", 4, "1"), app("shop-prod", "web", "node-5", 3, "1"), app("monitoring", "prometheus", "node-5", 1, "500m"))
 	for namespace, count := range pods {
 		harness.Eventually(t, func() error {
 			var list corev1.PodList

@@ -42,6 +42,7 @@ func figures(t *testing.T, env *harness.Env) {
 	g, r := NewWithT(t), scanAs(t, env.Kubeconfig)
 	g.Expect(r.Monthly.Cost).To(BeNumerically("~", 6*nodeMonth, 0.01))
 	g.Expect(r.Monthly.Saving).To(BeNumerically("~", 4*nodeNights, 0.01))
+	g.Expect(r.Monthly.SavingIfCured).To(BeNumerically("~", 5*nodeNights, 0.01))
 	g.Expect(r.Unseen).To(BeEmpty())
 	g.Expect(r.Nodes).To(ContainElement(And(HaveField("Name", "node-3"), HaveField("StaysUp", true),
 		HaveField("KeptBy", ContainElement(HaveField("Object", "Deployment/tools/debug"))))))
@@ -131,7 +132,7 @@ func write(t *testing.T, env *harness.Env) {
 		harness.Check(t, err)
 		return string(content)
 	}
-	scanTo(dir).Want(t, 0, "Wrote policy.yaml", "turndown plan --live '"+dir+"'")
+	scanTo(dir).Want(t, 0, "/policy.yaml", "turndown plan --live '"+dir+"'")
 	harness.Turndown(t, "check", dir).Want(t, 0, "0 errors, 0 warnings")
 	first := read(dir, "schedules/nights-and-weekends.yaml")
 	g.Expect(first).To(And(ContainSubstring("dryRun: true"), ContainSubstring(`- namespace: "data"`)))
@@ -139,7 +140,7 @@ func write(t *testing.T, env *harness.Env) {
 	env.Turndown(t, "plan", "--live", dir).Want(t, 0, "CronJob/dev-shop/backup: all its runs")
 
 	scanTo(dir, "--sleep", "Mon-Fri 22:00").Want(t, 0, "+    - sleep: Mon-Fri 22:00", "Nothing was written")
-	scanTo(dir, "--namespaces", "dev-*,tools").Want(t, 0, "Wrote schedules/nights-and-weekends-2.yaml")
+	scanTo(dir, "--namespaces", "dev-*,tools").Want(t, 0, "/nights-and-weekends-2.yaml")
 	g.Expect(read(dir, "schedules/nights-and-weekends.yaml")).To(Equal(first))
 	g.Expect(read(dir, "schedules/nights-and-weekends-2.yaml")).To(ContainSubstring("namespaces:\n      - \"tools\"\n  needs"))
 	harness.Turndown(t, "check", dir).Want(t, 0, "0 errors")
@@ -149,7 +150,7 @@ func write(t *testing.T, env *harness.Env) {
 		"kustomization.yaml": "# ours\r\nresources:\r\n# first\r\n- policy.yaml\r\n", "README.md": "mine",
 		"policy.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: mine}}",
 	})
-	scanTo(theirs).Want(t, 0, "+- schedules/nights-and-weekends.yaml", "Wrote turndown-policy.yaml")
+	scanTo(theirs).Want(t, 0, "+- schedules/nights-and-weekends.yaml", "/turndown-policy.yaml")
 	harness.Turndown(t, "check", theirs).Want(t, 0, "3 objects", "0 errors")
 	g.Expect(read(theirs, "README.md")).To(Equal("mine"))
 
@@ -215,7 +216,7 @@ func installed(t *testing.T, env *harness.Env) {
 	g.Expect(r.Review.Habits).To(ConsistOf(scan.Habit{Namespace: "dev-payments", KeepAwake: []v1alpha1.KeepAwake{
 		{From: "Tue 19:45", Until: "Tue 23:00", Reason: "it was held awake at these hours nearly every week"},
 	}}))
-	g.Expect(r.Files).To(ConsistOf("schedules/keep-awake-dev-payments.yaml"))
+	g.Expect(r.Files).To(ConsistOf(HaveSuffix("schedules/keep-awake-dev-payments.yaml")))
 	harness.Turndown(t, "check", repo.Clone).Want(t, 0, "0 errors, 0 warnings")
 	t.Log(env.Turndown(t, append([]string{"scan", "--time-zone=UTC"}, args...)...).Stdout)
 }

@@ -4,58 +4,69 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/turndown-gitops/turndown/api/v1alpha1"
-	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/prices"
 	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/text"
-	"github.com/turndown-gitops/turndown/policies/usage"
-	"github.com/turndown-gitops/turndown/policies/window"
 )
-
-// stage is one set of sleepers, with the hours of a month in which just those sleep.
-type stage struct {
-	savings.Inputs
-	hours float64
-}
 
 // forecast fills in the money, and returns the rate by which the review goes.
 func (s *scanner) forecast() hourlyRate {
 	book := prices.Book{Policy: s.current.Limits.Prices, Quotes: s.Quotes}
 	s.result.Currency = book.Currency()
-	stages := s.stages(book)
+	stages := s.stages()
 	if s.Running == nil {
 		return s.priceRequests(stages, book)
 	}
-	base := savings.Inputs{Now: s.now, Cluster: s.Running, Prices: book}
-	awake := savings.Forecast(base, savings.Baseline{})
-	var saved, cured savings.Figures
-	deepest, most := awake, 0
-	for _, stage := range stages {
-		outlook := savings.Forecast(stage.Inputs, savings.Baseline{})
-		saved.Add(outlook.Figures, stage.hours)
-		cured.Add(savings.ForecastCured(stage.Inputs, savings.Baseline{}).Figures, stage.hours)
-		if len(stage.Sleepers) > most {
-			deepest, most = outlook, len(stage.Sleepers)
+	in := savings.Inputs{Now: s.now, Cluster: s.Running, Prices: book, Owners: s.look.Owners()}
+	played := worthPlaying(stages, len(s.Running.Pods))
+	if len(played) == 0 {
+		played = []*stage{{sizes: string(make([]byte, len(s.Workloads))), from: s.now}}
+	}
+	saved, cured, deepest := map[string]float64{}, map[string]float64{}, savings.Outlook{}
+	var missed savings.Figures
+	for i, st := range played {
+		in.Now, in.Sleepers, in.Pools = st.from, s.sleepers(st), st.pools
+		asIs, ifCured := savings.Forecast(in, s.Baseline), savings.ForecastCured(in, s.Baseline)
+		if ifCured.Total().Money < asIs.Total().Money { // both are packed greedily
+			ifCured = asIs
+		}
+		if i == 0 {
+			deepest = asIs
+		}
+		for _, other := range stages {
+			if nearest(played, other) == st {
+				other.credit(saved, st, asIs.Figures)
+				other.credit(cured, st, ifCured.Figures)
+				missed.Add(savings.Figures{Missed: asIs.Missed}, other.hours)
+			}
 		}
 	}
-	if cured.Total().Money < saved.Total().Money { // both are packed greedily
-		cured = saved
-	}
-	s.result.Monthly = Monthly{cents(awake.Cost * hoursInMonth), cents(saved.Total().Money), cents(cured.Total().Money)}
-	s.share(s.result.Monthly.Saving, byNamespace(saved), func(n *Namespace) *float64 { return &n.MonthlySaving })
-	s.share(s.result.Monthly.SavingIfCured, byNamespace(cured), func(n *Namespace) *float64 { return &n.MonthlySavingIfCured })
+	s.result.Monthly.Saving = s.share(saved, func(n *Namespace) *float64 { return &n.MonthlySaving })
+	s.result.Monthly.SavingIfCured = s.share(cured, func(n *Namespace) *float64 { return &n.MonthlySavingIfCured })
 	s.listNodes(deepest.Nodes)
-	s.listFixes(saved.Missed)
+	s.listFixes(missed.Missed)
+	return s.shareCost(deepest.Cost)
+}
 
+// credit adds a stage's money by namespace. One that was not played saves as much for each request as the one that stands in for it.
+func (st *stage) credit(money map[string]float64, played *stage, hour savings.Figures) {
+	if st == played || played.weight == 0 {
+		for _, row := range hour.Saved {
+			money[row.Namespace] += row.Total().Money * st.hours
+		}
+		return
+	}
+	perWeight := min(hour.Total().Money/played.weight, hour.Cost/max(st.weight, played.weight))
+	for namespace, weight := range st.weights {
+		money[namespace] += perWeight * weight * st.hours
+	}
+}
+
+// shareCost splits the nodes' cost by the requests of the pods on them.
+func (s *scanner) shareCost(hourly float64) hourlyRate {
 	weights, whole := map[string]float64{}, 0.0
 	for _, pod := range s.Running.Pods {
 		if weight := prices.Weight(pod.Load()); pod.Node != "" {
@@ -64,12 +75,13 @@ func (s *scanner) forecast() hourlyRate {
 	}
 	perWeight := 0.0
 	if whole > 0 {
-		perWeight = awake.Cost / whole
+		perWeight = hourly / whole
 	}
 	for namespace := range weights {
 		weights[namespace] *= perWeight * hoursInMonth
 	}
-	s.share(s.result.Monthly.Cost, weights, func(n *Namespace) *float64 { return &n.MonthlyCost })
+	s.share(weights, func(n *Namespace) *float64 { return &n.MonthlyCost })
+	s.result.Monthly.Cost = cents(hourly * hoursInMonth)
 	return func(o *sleeprule.Object) float64 {
 		return perWeight * prices.Weight(requestsOf(savings.NewSleeper(o, "", 0)))
 	}
@@ -80,7 +92,7 @@ func requestsOf(sleeper savings.Sleeper) placement.Load {
 }
 
 // priceRequests stands in where the nodes are unknown. It takes every request that goes for a saving.
-func (s *scanner) priceRequests(stages []stage, book prices.Book) hourlyRate {
+func (s *scanner) priceRequests(stages []*stage, book prices.Book) hourlyRate {
 	price := func(sleeper savings.Sleeper) float64 { return book.Node(prices.Requests(requestsOf(sleeper))).Hourly }
 	rate := func(o *sleeprule.Object) float64 {
 		if o.Rule.Follows { // an autoscaler has no pods of its own
@@ -88,37 +100,31 @@ func (s *scanner) priceRequests(stages []stage, book prices.Book) hourlyRate {
 		}
 		return price(savings.NewSleeper(o, "", 0))
 	}
-	var total Monthly
 	cost, saved := map[string]float64{}, map[string]float64{}
 	for _, o := range s.Workloads {
 		cost[o.Namespace] += rate(o) * hoursInMonth
-		total.Cost += rate(o) * hoursInMonth
 	}
-	for _, stage := range stages {
-		for _, sleeper := range stage.Sleepers {
-			saved[sleeper.Namespace] += price(sleeper) * stage.hours
-			total.Saving += price(sleeper) * stage.hours
+	for _, st := range stages {
+		for _, sleeper := range s.sleepers(st) {
+			saved[sleeper.Namespace] += price(sleeper) * st.hours
 		}
 	}
 	r := s.result
-	r.ByRequests, r.Monthly = true, Monthly{cents(total.Cost), cents(total.Saving), cents(total.Saving)}
+	r.ByRequests = true
 	r.Prices = []string{cmp.Or(book.Node(prices.Requests(placement.Load{MilliCPU: 1000})).Credit(), "none for requests: give cpuHour")}
-	s.share(r.Monthly.Cost, cost, func(n *Namespace) *float64 { return &n.MonthlyCost })
-	s.share(r.Monthly.Saving, saved, func(n *Namespace) *float64 { return &n.MonthlySaving })
-	s.share(r.Monthly.Saving, saved, func(n *Namespace) *float64 { return &n.MonthlySavingIfCured })
+	r.Monthly = Monthly{
+		Cost:          s.share(cost, func(n *Namespace) *float64 { return &n.MonthlyCost }),
+		Saving:        s.share(saved, func(n *Namespace) *float64 { return &n.MonthlySaving }),
+		SavingIfCured: s.share(saved, func(n *Namespace) *float64 { return &n.MonthlySavingIfCured }),
+	}
 	return rate
 }
 
-func byNamespace(figures savings.Figures) map[string]float64 {
-	money := map[string]float64{}
-	for _, row := range figures.Saved {
-		money[row.Namespace] += row.Total().Money
+// share rounds the namespaces' amounts so that they add up to the whole, which it returns.
+func (s *scanner) share(amounts map[string]float64, of func(*Namespace) *float64) (whole float64) {
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		whole += amounts[name]
 	}
-	return money
-}
-
-// share rounds the namespaces' amounts so that they add up to the whole.
-func (s *scanner) share(whole float64, amounts map[string]float64, of func(*Namespace) *float64) {
 	names := slices.Sorted(maps.Keys(s.namespaces))
 	parts := make([]savings.Total, len(names))
 	for i, name := range names {
@@ -128,6 +134,7 @@ func (s *scanner) share(whole float64, amounts map[string]float64, of func(*Name
 	for i, name := range names {
 		*of(s.namespaces[name]) = rounded[i].Money
 	}
+	return cents(whole)
 }
 
 func (s *scanner) listNodes(nodes []savings.Node) {
@@ -173,108 +180,4 @@ func (s *scanner) listFixes(missed []savings.Miss) {
 	}
 	slices.SortStableFunc(fixes, func(a, b Fix) int { return cmp.Compare(b.MonthlyMissed, a.MonthlyMissed) })
 	s.result.Fixes = fixes
-}
-
-// stages plays an ordinary week. With namespaces on demand it plays one in which they are all in use, and one in which none is.
-func (s *scanner) stages(book prices.Book) (stages []stage) {
-	in := s.proposed.Inputs
-	in.Schedules = slices.Clone(in.Schedules)
-	for i, schedule := range in.Schedules {
-		if schedule.Spec.Holidays != nil && len(schedule.Spec.Windows) > 0 {
-			in.Schedules[i] = schedule.DeepCopy()
-			in.Schedules[i].Spec.Holidays = nil
-		}
-	}
-	idle, end := decide.NewConfig(in), s.now.Add(week)
-	type play struct {
-		cfg   *decide.Config
-		share float64
-	}
-	plays := []play{{idle, 1}}
-	if inUse := s.shareInUse(); inUse > 0 {
-		plays = []play{{idle, 1 - inUse}, {idle.InUse(end), inUse}}
-	}
-	index := map[string]int{}
-	for _, p := range plays {
-		look := evaluate.EvaluateListed(p.cfg, s.Workloads, nil, s.Running, s.now)
-		verdicts, asleep := make([]decide.Verdict, len(s.Workloads)), make([]byte, len(s.Workloads))
-		for from := s.now; from.Before(end); {
-			for i, o := range s.Workloads {
-				if ends := verdicts[i].Until; from.Equal(s.now) || !ends.IsZero() && !ends.After(from) {
-					verdicts[i] = look.Verdict(o, from)
-				}
-				if asleep[i] = 0; verdicts[i].Asleep && verdicts[i].Blocked == "" && !o.Rule.IdleAtZero {
-					asleep[i] = 1 + byte(verdicts[i].Size%255)
-				}
-			}
-			pools, until := s.poolsAt(look, from), window.Soonest(end, p.cfg.NextEdge(from))
-			key := string(asleep)
-			for _, pool := range pools {
-				key += " " + pool.Name
-			}
-			if _, known := index[key]; !known {
-				in := savings.Inputs{Now: from, Cluster: s.Running, Prices: book, Pools: pools}
-				for i, o := range s.Workloads {
-					if asleep[i] > 0 {
-						in.Sleepers = append(in.Sleepers, savings.NewSleeper(o, verdicts[i].Schedule, int64(verdicts[i].Size)))
-					}
-				}
-				index[key], stages = len(stages), append(stages, stage{Inputs: in})
-			}
-			stages[index[key]].hours += until.Sub(from).Hours() * p.share * weeksInMonth
-			from = until
-		}
-	}
-	return slices.DeleteFunc(stages, func(s stage) bool { return len(s.Sleepers)+len(s.Pools) == 0 || s.hours == 0 })
-}
-
-// shareInUse is the mean share of the time in which a namespace on demand is awake.
-func (s *scanner) shareInUse() float64 {
-	var sum, count float64
-	watched := sync.OnceValue(func() float64 { return float64(s.History.Watched()) })
-	for _, name := range slices.Sorted(maps.Keys(s.namespaces)) {
-		if !slices.ContainsFunc(s.proposed.Reaching(name), func(s *decide.Schedule) bool { return s.OnDemand != nil }) {
-			continue
-		}
-		count++
-		used, idle := float64(s.records[name].Count(usage.Used)), float64(s.records[name].Count(usage.Idle))
-		switch {
-		case s.namespaces[name].Proposed:
-			sum += used / (used + idle)
-		case used+idle > 0: // it has no metrics while it sleeps
-			sum += min(1, (used+idle)/watched())
-		default:
-			sum += float64(s.assumed().Awake.Count()) / usage.HoursInWeek
-		}
-	}
-	return sum / max(1, count)
-}
-
-// poolsAt lists the pools that the cluster's own schedules put to sleep. It goes by their status, and asks no cloud.
-func (s *scanner) poolsAt(look *evaluate.Evaluation, at time.Time) (pools []savings.PoolSleep) {
-	var known []v1alpha1.NodePoolStatus
-	for _, schedule := range s.Inputs.Schedules {
-		known = append(known, schedule.Status.NodePools...)
-	}
-	for _, pool := range known {
-		verdict := look.PoolAt(pool.Provider, pool.Name, at)
-		if s.Running == nil || !verdict.Asleep || slices.ContainsFunc(pools, func(p savings.PoolSleep) bool { return p.Name == pool.Name }) {
-			continue
-		}
-		nodes := slices.DeleteFunc(slices.Clone(s.Running.Nodes), func(node placement.Node) bool { return node.Pool() != pool.Name })
-		guards := look.GuardsAt(s.Running, evaluate.Self{Namespace: s.Inputs.SystemNamespace}, pool.Provider, pool.Name, at)
-		shrink := s.Running.Foresee(
-			placement.Pool{Nodes: nodes, Machines: int32(len(nodes)), NodeByNode: pool.Provider == v1alpha1.ProviderKarpenter},
-			verdict.Size, s.Running.Nodes, guards)
-		sleep := savings.PoolSleep{
-			Name: pool.Name, Schedule: verdict.Schedule, Template: placement.NewTemplate(nodes), Removed: map[string]int32{}, Keeps: shrink.Keeps,
-		}
-		for _, node := range shrink.Leaving {
-			if !shrink.StaysUp {
-				sleep.Removed[node.Labels[corev1.LabelInstanceTypeStable]]++
-			}
-		}
-		pools = append(pools, sleep)
-	}
-	return pools
 }

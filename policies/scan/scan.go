@@ -19,6 +19,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/prices"
 	"github.com/turndown-gitops/turndown/policies/proposal"
+	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/usage"
@@ -57,6 +58,8 @@ type Cluster struct {
 	Hazards func(*evaluate.Evaluation) []hazard.Hazard
 	// Quotes are the prices that a Prometheus has.
 	Quotes prices.Quotes
+	// Baseline is what the controller remembers of the waking cluster, if one runs.
+	Baseline savings.Baseline
 	Past
 }
 

@@ -90,7 +90,7 @@ func (t Tally) in(w Week) (used, known float64) {
 // days splits the week into working days and days off, each given by its first hour.
 // A day starts in the quietest part of the 24 hours, so that work in another time zone is not cut in two.
 func (t Tally) days(assumed Week) (working, off []int) {
-	const quietHours = 6
+	const quietHours = 14
 	start, least := 0, -1
 	for middle := range hoursInDay {
 		used := 0

@@ -1,14 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"slices"
-	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -52,7 +53,7 @@ func measure(t harness.T, workloads, rounds int) {
 		env.Create(t, harness.Namespace(namespaces[i]))
 	}
 	populate(t, env, namespaces)
-	fmt.Println("| Prometheus | Schedules | Seconds | CPU seconds | Peak resident MiB |\n|---|--:|--:|--:|--:|")
+	fmt.Println("| Prometheus | Schedules | Seconds | CPU seconds | Peak resident MiB | Anonymous |\n|---|--:|--:|--:|--:|--:|")
 	for _, prometheus := range []string{"none", histories.Serve(t, now, []histories.Source{{Cluster: past}})} {
 		for range rounds {
 			run(t, env, prometheus)
@@ -64,17 +65,27 @@ func run(t harness.T, env *harness.Env, prometheus string) {
 	command := exec.CommandContext(t.Context(), harness.Binary(t), "scan", "--time-zone=UTC", "--prometheus", prometheus, "-o", "json")
 	command.Env = append(os.Environ(), "KUBECONFIG="+env.Kubeconfig, "GOGC=")
 	started := time.Now()
-	output, err := command.Output()
-	took := time.Since(started)
+	var output bytes.Buffer
+	command.Stdout = &output
+	harness.Check(t, command.Start())
+	// The peak that the kernel reports at the end is at least this program's own, so the child's is sampled.
+	var resident, anonymous uint64
+	process, err := procfs.NewProc(command.Process.Pid)
 	harness.Check(t, err)
+	for status, err := process.NewStatus(); err == nil && status.VmHWM > 0; status, err = process.NewStatus() {
+		resident, anonymous = status.VmHWM, max(anonymous, status.RssAnon)
+		time.Sleep(10 * time.Millisecond)
+	}
+	harness.Check(t, command.Wait())
+	took := time.Since(started)
 	var result scan.Result
-	harness.Check(t, json.Unmarshal(output, &result))
+	harness.Check(t, json.Unmarshal(output.Bytes(), &result))
 	if result.Monthly.Saving <= 0 {
 		t.Fatalf("the scan has found no saving: %v", result.Unseen)
 	}
 	state := command.ProcessState
-	fmt.Printf("| %s | %d | %.1f | %.1f | %d |\n", result.History, len(result.Schedules), took.Seconds(),
-		(state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss>>10)
+	fmt.Printf("| %s | %d | %.1f | %.1f | %d | %d |\n", result.History, len(result.Schedules), took.Seconds(),
+		(state.UserTime() + state.SystemTime()).Seconds(), resident>>20, anonymous>>20)
 }
 
 func populate(t harness.T, env *harness.Env, namespaces []string) {

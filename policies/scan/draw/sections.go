@@ -58,8 +58,12 @@ func teams(r *scan.Result) section {
 
 func fixes(r *scan.Result) section {
 	s := section{Title: "Fixes", Intro: "What each keeps up beyond what the running pods need."}
+	if r.Monthly.SavingIfCured == r.Monthly.Saving {
+		s.Intro += " Even so, the fixes would not free another node."
+	}
 	for _, fix := range r.Fixes {
-		s.Items = append(s.Items, item{fix.Object, money(r, fix.MonthlyMissed) + " a month: " + fix.Message, fix.Cure})
+		message := strings.Replace(fix.Message, fix.Object+" ", "it ", 1)
+		s.Items = append(s.Items, item{fix.Object, money(r, fix.MonthlyMissed) + " a month: " + message, fix.Cure})
 	}
 	return s
 }
@@ -86,15 +90,19 @@ func schedules(r *scan.Result) section {
 	}
 	for _, schedule := range r.Schedules {
 		use := shapes[schedule.Namespaces[0]]
-		basis := "From history: " + use.Message
-		switch {
-		case use.Shape == usage.TooLittle:
-			basis = "These hours are assumed, as " + use.Message
-		case use.Shape != usage.Regular && schedule.OnDemand == nil:
-			basis = "These hours are assumed, as " + use.Message + ", and it has no Service by which a request could wake it"
-		}
+		basis, of := "That is from history", ""
 		if len(schedule.Namespaces) > 1 {
-			basis += " (" + schedule.Namespaces[0] + ")"
+			of = ". Take " + schedule.Namespaces[0]
+		}
+		switch {
+		case use.Shape == usage.TooLittle && use.Days == 0:
+			basis = "That is assumed, for lack of history"
+		case use.Shape == usage.TooLittle:
+			basis = "That is assumed" + of + ": " + use.Message
+		case use.Shape != usage.Regular && schedule.OnDemand == nil:
+			basis = "That is assumed" + of + ": " + use.Message + ", but it has no Service by which a request could wake it"
+		case use.Shape != usage.Regular:
+			basis += of + ": " + use.Message
 		}
 		s.Items = append(s.Items, item{
 			Name: schedule.Name, Text: text.Some(schedule.Namespaces) + ": " + hoursOf(schedule.Hours) + ". " + basis,

@@ -22,6 +22,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/scan"
 	"github.com/turndown-gitops/turndown/policies/window"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
+	"github.com/turndown-gitops/turndown/reconcile/meter"
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
@@ -53,6 +54,8 @@ func (r *reader) readPast(ctx context.Context) error {
 			})
 		}
 	}
+	memory := meter.Recall(ctx, r.Client, r.SystemNamespace)
+	r.cluster.Baseline, r.cluster.Quotes = memory.Baseline, memory.Quotes
 	r.readDeploys(ctx)
 	r.readDisks(ctx)
 	return nil

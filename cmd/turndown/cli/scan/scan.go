@@ -208,7 +208,7 @@ func (r *reader) takeSurveys(surveys []*survey.Survey) {
 		}
 	}
 	if asleep > 0 {
-		r.unseen = append(r.unseen, "the nodes of what sleeps now ("+text.Count(asleep, "workload")+") may be gone, so the money may be too little")
+		r.unseen = append(r.unseen, "the cost is that of the nodes that are up now, with "+text.Count(asleep, "workload")+" asleep: scan by day")
 	}
 	c.Hazards = func(e *evaluate.Evaluation) []hazard.Hazard { return surveys[0].Hazards(e) } // of single namespaces, none has calls to another
 }
