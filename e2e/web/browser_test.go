@@ -148,12 +148,17 @@ axe.run({rules: {"target-size": {enabled: true}}, resultTypes: ["violations"], p
 // audit checks the page at both sizes and in both schemes. If E2E_SCREENSHOTS names a folder, it leaves pictures there.
 func (b *browser) audit(name string) {
 	b.t.Helper()
+	b.auditWith(name, findFaults)
+}
+
+func (b *browser) auditWith(name, script string) {
+	b.t.Helper()
 	_, err := evaluate[bool](b, b.axe+";true")
 	harness.Check(b.t, err)
 	for _, at := range []size{phone, desktop} {
 		for _, scheme := range []string{"dark", "light"} {
 			b.look(at, scheme)
-			faults, err := evaluate[[]string](b, findFaults)
+			faults, err := evaluate[[]string](b, script)
 			harness.Check(b.t, err)
 			for _, fault := range faults {
 				b.t.Errorf("%s, %s, %s: %s", name, at.name, scheme, fault)

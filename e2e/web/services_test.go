@@ -33,7 +33,7 @@ type tour struct {
 }
 
 func TestMain(m *testing.M) {
-	harness.Network{Programs: []tools.Program{tools.Chromium, tools.Axe, tools.OAuth2Proxy}}.Enter()
+	harness.Network{Programs: []tools.Program{tools.Chromium, tools.Axe, tools.OAuth2Proxy, tools.Prometheus, tools.Promtool}}.Enter()
 	m.Run()
 }
 

@@ -83,7 +83,7 @@ func Scan(cluster Cluster, options Options, now time.Time) *Result {
 		result: &Result{
 			Version: 1, Time: now.UTC().Truncate(time.Second), TimeZone: options.Zone.String(), Zone: options.Zone,
 			Schedules: []Schedule{}, Namespaces: []Namespace{}, Teams: []Team{}, Nodes: []Node{}, Hazards: []hazard.Hazard{},
-			Fixes: []Fix{}, Prices: []string{},
+			Fixes: []Fix{}, Prices: []string{}, Unseen: []string{},
 		},
 	}
 	s.current = s.configWith(Proposal{})

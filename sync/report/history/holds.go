@@ -1,6 +1,7 @@
 package history
 
 import (
+	"io/fs"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -30,8 +31,14 @@ func (h *holds) take(e Entry) {
 	h.byUID[e.UID], h.all = len(h.all), append(h.all, Hold{e.Time, *e.Override})
 }
 
-// Holds lists the overrides, oldest first. The caller must not change the list.
-func (l *Log) Holds() []Hold { return l.holds.all }
+// ReadHolds lists a cluster's overrides, oldest first.
+func ReadHolds(fsys fs.FS, cluster string) ([]Hold, error) {
+	l, err := ReadLog(fsFiles{fsys}, cluster, false)
+	if err != nil {
+		return nil, err
+	}
+	return l.holds.all, nil
+}
 
 // UID is that of the cluster's Namespace kube-system.
 func (c *Cluster) UID() string { return c.status.ClusterUID }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -76,7 +77,11 @@ func (r *reader) readStatus(ctx context.Context) error {
 		r.unseen = append(r.unseen, "the status of "+branch[0].Name+" is taken for this cluster's, though its UID could not be matched")
 	}
 	cluster := branch[max(0, ours)]
-	for _, hold := range cluster.Real.Holds() {
+	holds, err := history.ReadHolds(os.DirFS(r.Status), cluster.Name)
+	if err != nil {
+		return err
+	}
+	for _, hold := range holds {
 		if hold.State == v1alpha1.OverrideAwake {
 			r.cluster.Holds = append(r.cluster.Holds, scan.Hold{
 				Namespace: hold.Namespace, Schedule: hold.Schedule, By: hold.By, Workloads: workloadsOf(hold.Workloads),

@@ -1,0 +1,125 @@
+package scan_test
+
+import (
+	"encoding/json"
+	"math"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/proposal"
+	"github.com/turndown-gitops/turndown/policies/scan"
+	"github.com/turndown-gitops/turndown/policies/target"
+	"github.com/turndown-gitops/turndown/policies/window"
+)
+
+// nights is the share of the week that the usual window sleeps.
+const nights = 103.0 / 168
+
+func nightsOf(namespaces ...string) *v1alpha1.TurndownSchedule {
+	s := proposal.NewSchedule(proposal.UsualName, "UTC")
+	s.Spec.DryRun, s.Spec.Windows, s.Spec.Workloads.Namespaces = false, []v1alpha1.Window{proposal.UsualWindow}, namespaces
+	return s
+}
+
+func TestAnUnknownInstanceTypeIsPricedBySize(t *testing.T) {
+	g, r := NewWithT(t), scan.Scan(clusterOf(t, 10, "acme.huge", "dev", "tools"), options, monday)
+	g.Expect(r.Prices).To(ConsistOf(And(ContainSubstring("rates fitted"), ContainSubstring("acme.huge"))))
+	g.Expect(r.Monthly.Saving).To(And(BeNumerically(">", 0), BeNumerically("~", r.Monthly.Cost/2*nights, 0.01)))
+}
+
+func TestNothingToSleepStillHasACost(t *testing.T) {
+	g, r := NewWithT(t), scan.Scan(clusterOf(t, 10, "m5.2xlarge", "shop"), options, monday)
+	g.Expect(r.Monthly).To(Equal(scan.Monthly{Cost: 280.32}))
+	g.Expect(r.Nodes).To(ConsistOf(HaveField("StaysUp", true)))
+	g.Expect(json.Marshal(r)).NotTo(ContainSubstring("null"))
+}
+
+// In this cluster nodes are as full as can be, so the saving follows from the hours, however few stages are played.
+func TestALargeClustersSavingFollowsItsHours(t *testing.T) {
+	g, r := NewWithT(t), scan.Scan(variedCluster(t, 2000), options, monday)
+	g.Expect(len(r.Schedules)).To(And(BeNumerically(">", 5), BeNumerically("<=", 10)))
+	asleep, proposed, sum := 0.0, 0.0, 0.0
+	for _, hour := range r.Week {
+		asleep += hour.Asleep / 168
+	}
+	for _, n := range r.Namespaces {
+		if sum += n.MonthlySaving; n.Proposed {
+			proposed += n.MonthlyCost
+		}
+	}
+	g.Expect(r.Monthly.Saving).To(BeNumerically("~", asleep*proposed, r.Monthly.Cost/100))
+	g.Expect(sum).To(BeNumerically("~", r.Monthly.Saving, 0.001))
+}
+
+func TestWhatIsNeededSavesOnlyWhileItsCallerSleeps(t *testing.T) {
+	g, c := NewWithT(t), clusterOf(t, 10, "m5.2xlarge", "dev-late", "dev-db")
+	work(c, "dev-late", 7, 23)
+	work(c, "dev-db", 9, 17)
+	c.Calls = []decide.Call{{Caller: "Deployment/dev-late/app-0", Service: "Service/dev-db/postgres"}}
+	r := scan.Scan(c, options, monday)
+	g.Expect(r.Monthly.Saving).To(BeNumerically("~", r.Monthly.Cost*(168-5*16)/168, 0.01))
+	g.Expect(r.Namespaces).To(HaveEach(HaveField("Hazards", BeEmpty())))
+}
+
+func TestGlobsAreWrittenOnlyWhereTheyTakeNoMore(t *testing.T) {
+	for want, namespaces := range map[string][]string{"dev-*": {"dev-a"}, "dev-a": {"dev-a", "dev-prod-copy"}} {
+		chosen := options
+		chosen.Namespaces = target.Globs{"dev-*"}
+		r := scan.Scan(clusterOf(t, 1, "m5.large", namespaces...), chosen, monday)
+		NewWithT(t).Expect(r.Proposal.Schedules).To(ConsistOf(HaveField("Spec.Workloads.Namespaces", []string{want})))
+	}
+}
+
+func TestReviewPricesEachWayOfOptingOut(t *testing.T) {
+	g, c := NewWithT(t), clusterOf(t, 10, "m5.2xlarge", "dev-late", "dev-marked", "dev-held", "staging")
+	late := &v1alpha1.TurndownLocalSchedule{ObjectMeta: metav1.ObjectMeta{Namespace: "dev-late", Name: "ours"}}
+	late.Spec.Windows = []v1alpha1.Window{{Sleep: "Mon-Fri 22:00", Wake: "Mon-Fri 07:00"}}
+	c.Inputs.Schedules, c.Inputs.Namespaces[1].Excluded = []*v1alpha1.TurndownSchedule{nightsOf("dev-*"), late.AsSchedule()}, true
+	saturday := window.Span{From: monday.Add(-40 * time.Hour), Until: monday.Add(-30 * time.Hour)}
+	c.Holds = []scan.Hold{
+		{Namespace: "dev-held", By: "ana", Span: saturday, Workloads: &v1alpha1.OverrideWorkloads{Names: []string{"app-0"}}},
+		{Namespace: "dev-held", By: "bo", Span: saturday},
+		{Namespace: "dev-held", By: "by day", Span: window.Span{From: monday.Add(-62 * time.Hour), Until: monday.Add(-60 * time.Hour)}},
+	}
+	r := scan.Scan(c, options, monday)
+	const hourly = 0.384 // of each namespace
+	costs := func(object string, hours float64) OmegaMatcher {
+		return And(HaveField("Object", object), HaveField("MonthlyCost", BeNumerically("~", hours*hourly, 0.01)))
+	}
+	g.Expect(r.Review.OptOuts).To(ConsistOf(costs("Namespace/dev-marked", 730*nights), costs("TurndownLocalSchedule/dev-late/ours", 730.0*10/168),
+		costs("Namespace/dev-held", 1), costs("Namespace/dev-held", 9)))
+	g.Expect(r.Review.UncoveredProposed).To(BeNumerically("~", 730*hourly, 0.01))
+	g.Expect(r.Review.Habits).To(BeEmpty())
+	g.Expect(r.Schedules).To(ConsistOf(And(HaveField("Name", "nights-and-weekends-2"), HaveField("Namespaces", []string{"staging"}))))
+}
+
+func TestAbandonedNeedsThreeWeeksOfEvidence(t *testing.T) {
+	names := []string{"dev-gone", "dev-used", "dev-deployed", "dev-held", "dev-unseen", "dev-young-history", "prod"}
+	g, c := NewWithT(t), clusterOf(t, 1, "m5.large", names...)
+	c.Inputs.Schedules, c.Deployed = []*v1alpha1.TurndownSchedule{nightsOf("dev-*")}, map[string]time.Time{}
+	for _, name := range names {
+		c.Deployed[name] = monday.AddDate(0, -2, 0)
+		cpu := work(c, name, 0, 0).CPU
+		for hour := range cpu {
+			asleep := name != "prod" && (hour/24%7 > 4 || hour%24 < 7 || hour%24 >= 20)
+			if asleep || name == "dev-unseen" || name == "dev-young-history" && hour < 7*24 {
+				cpu[hour] = float32(math.NaN())
+			}
+		}
+	}
+	c.History.Namespaces["dev-used"].CPU[10] = 0.2
+	c.Deployed["dev-deployed"] = monday.AddDate(0, 0, -20)
+	c.Holds = []scan.Hold{{Namespace: "dev-held", Span: window.Span{From: monday.AddDate(0, 0, -9), Until: monday.AddDate(0, 0, -8)}}}
+	c.Disks = map[string][]scan.Disk{"dev-gone": {{Name: "data", GiB: 50}}}
+	g.Expect(scan.Scan(c, options, monday).Review.Abandoned).To(ConsistOf(And(HaveField("Namespace", "dev-gone"), HaveField("Disks", HaveLen(1)))))
+
+	// On demand, the record of use stands in for a Prometheus.
+	c.History, c.Inputs.Schedules[0].Spec.Windows, c.Inputs.Schedules[0].Spec.OnDemand = nil, nil, &v1alpha1.OnDemand{}
+	c.Inputs.Use = map[string]decide.Use{"dev-gone": {Last: monday.AddDate(0, 0, -22)}, "dev-used": {Last: monday.AddDate(0, 0, -20)}}
+	g.Expect(scan.Scan(c, options, monday).Review.Abandoned).To(ConsistOf(HaveField("Namespace", "dev-gone")))
+}
