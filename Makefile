@@ -11,7 +11,7 @@ WITH_BINARY := E2E_TURNDOWN="$(CURDIR)/bin/turndown"
 # End-to-end tests mostly wait, so more packages run at once than a small machine has cores.
 GO_TEST := $(WITH_BINARY) go test -count=1 -vet=off -p 3
 
-.PHONY: build generate lint test-unit test test-long test-race test-services test-node demo bench bench-waker bench-ui chaos judge prices image push-image cluster-tools
+.PHONY: build generate lint test-unit test test-long test-race test-services test-node demo bench bench-waker bench-ui bench-scan judge-scan chaos judge prices image push-image cluster-tools
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/turndown ./cmd/turndown
@@ -94,6 +94,14 @@ PAGES ?= 200
 bench-ui: build
 	@go build -o bin/bench-ui ./e2e/bench/ui
 	@$(WITH_BINARY) bin/bench-ui -namespaces $(NAMESPACES) -workloads $(WORKLOADS) -pages $(PAGES) $(BENCH_FLAGS)
+
+bench-scan: build
+	@go build -o bin/bench-scan ./e2e/bench/scan
+	@$(WITH_BINARY) bin/bench-scan -n $(N) -rounds $(ROUNDS) $(BENCH_FLAGS)
+
+judge-scan: build cluster-tools
+	$(GO_TEST) -v -tags services -run '^TestServicesHours$$/judge' ./e2e/scan -seeds 10 -first-seed 11
+	$(MAKE) bench-scan BENCH_FLAGS='-seeds 10'
 
 SEED ?= 1
 STORIES ?= 1

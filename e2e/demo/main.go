@@ -90,11 +90,6 @@ func (d *demo) setUp() {
 	t := d.t
 	d.say("Starting a local cluster: a real control plane, simulated nodes and fake GKE and Cloud SQL APIs")
 	d.env = harness.Start(t, cluster.Options{Nodes: 1, NoEndpoints: true})
-	d.env.Install(t, "node-pools", "on-demand")
-	// The controller runs outside its Deployment, from which doctor takes the settings.
-	const named = `[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--cluster-name=demo"}]`
-	controller := harness.Deployment(harness.SystemNamespace, "turndown", 1)
-	harness.Check(t, d.env.Client.Patch(t.Context(), controller, client.RawPatch(types.JSONPatchType, []byte(named))))
 	var err error
 	d.cloud, err = fakecloud.Start(t.Context(), d.env.Config, v1alpha1.ProviderGKE)
 	harness.Check(t, err)
@@ -105,9 +100,14 @@ func (d *demo) setUp() {
 	d.say("Deploying a shop on the node pool %q", name)
 	d.env.Apply(t, shop)
 	d.env.AwaitPods(t, name, shopPods)
-	d.showShop()
+	d.scan()
 
-	d.say("Starting turndown on a new Git repo")
+	d.say("Installing turndown, and starting it on a new Git repo")
+	d.env.Install(t, "node-pools", "on-demand")
+	// The controller runs outside its Deployment, from which doctor takes the settings.
+	const named = `[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--cluster-name=demo"}]`
+	controller := harness.Deployment(harness.SystemNamespace, "turndown", 1)
+	harness.Check(t, d.env.Client.Patch(t.Context(), controller, client.RawPatch(types.JSONPatchType, []byte(named))))
 	if d.repo = harness.NewRepo(t); d.keep {
 		showcase.PushHistory(t, d.repo, "demo")
 	}

@@ -34,7 +34,7 @@ func testGuide(t *testing.T, a *admin) {
 	web := a.site(t, "shop", "-linger=5s")
 	a.export("SLEEPER=shop")
 
-	step(t, 1).Want(t, 0)
+	step(t, 1).Want(t, 0, "The nodes cost")
 	a.shell.Dir = filepath.Join(a.shell.Dir, "config")
 	step(t, 2).Want(t, 0)
 	step(t, 3).Want(t, 0, "takes pushes")

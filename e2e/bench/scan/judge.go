@@ -8,8 +8,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
@@ -28,9 +26,6 @@ func judge(t harness.T, seeds int) {
 	var all []*karpenter.Seeded
 	for seed := range seeds {
 		all = append(all, karpenter.Seed(t, env, fmt.Sprint("s", seed+1), uint64(seed+1)))
-		for _, pool := range all[seed].Pools {
-			onDemandOnly(t, env, pool)
-		}
 	}
 	karpenter.AwaitRest(t, env)
 
@@ -66,11 +61,4 @@ func judge(t harness.T, seeds int) {
 	if worst > 10 {
 		t.Fatalf("a forecast is off by %.1f%% of the cost", worst)
 	}
-}
-
-// onDemandOnly keeps Karpenter from asking for a spot replacement, of which its kwok provider has no offer and panics.
-func onDemandOnly(t harness.T, env *harness.Env, pool string) {
-	const patch = `[{"op": "add", "path": "/spec/template/spec/requirements/-",
-		"value": {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["on-demand"]}}]`
-	harness.Check(t, env.Client.Patch(t.Context(), karpenter.NodePool{Name: pool}.Object(), client.RawPatch(types.JSONPatchType, []byte(patch))))
 }
