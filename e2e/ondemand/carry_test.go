@@ -68,6 +68,7 @@ func TestWhatTheWakerCarries(t *testing.T) {
 		"what it carries is use":                   whatItCarriesIsUse,
 		"guarded pods are never dialled":           guardedPodsAreNeverDialled,
 		"pods out of reach lead to a redirect":     podsOutOfReachLeadToARedirect,
+		"a pod that listens late is waited for":    aPodThatListensLateIsWaitedFor,
 		"probes and silent checks are no use":      probesAreNoUse,
 		"a late wake fails its checks":             aLateWakeFailsItsChecks,
 	} {
@@ -352,13 +353,31 @@ func guardedPodsAreNeverDialled(t *testing.T, l *lab) {
 }
 
 func podsOutOfReachLeadToARedirect(t *testing.T, l *lab) {
-	pod := sites.Listen(t, l.host)
-	f := l.front(t, pod, drainingConfig)
-	harness.Check(t, pod.Close())
+	harness.RequireOwnNetwork(t)
+	const noRoute = "198.51.100.1"
+	f := l.front(t, sites.Listen(t, l.host), drainingConfig)
 	held := sendMeanwhile(f.request(t, http.MethodGet, "/", ""))
 	l.awaitHeld(t, 1)
-	f.startPod(t)
+	sites.Publish(t, l.env, f.service, noRoute)
 	gomega.NewWithT(t).Expect(<-held).To(beAnswered(http.StatusTemporaryRedirect, ""))
+}
+
+// A pod with no readiness probe is ready as soon as its container runs. A redirect would lead its client to the closed port.
+func aPodThatListensLateIsWaitedFor(t *testing.T, l *lab) {
+	g, closed := gomega.NewWithT(t), sites.Listen(t, l.host)
+	f := l.front(t, closed, drainingConfig)
+	harness.Check(t, closed.Close())
+	held := sendMeanwhile(f.request(t, http.MethodPost, "/", "order"))
+	l.awaitHeld(t, 1)
+	f.startPod(t)
+	g.Consistently(held, 7*time.Second).ShouldNot(gomega.Receive())
+
+	pod, err := net.Listen("tcp4", closed.Addr().String())
+	harness.Check(t, err)
+	server := sites.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+	go func() { _ = server.Serve(pod) }()
+	defer func() { _ = server.Close() }()
+	g.Expect(<-held).To(beAnswered(http.StatusOK, "order"))
 }
 
 func probesAreNoUse(t *testing.T, l *lab) {

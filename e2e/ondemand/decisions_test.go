@@ -30,6 +30,9 @@ func TestWhatKeepsANamespaceAwake(t *testing.T) {
 	t.Run("scenes", func(t *testing.T) {
 		s.scene(t, "where nobody could look, it is not idle", nobodyCouldLook)
 		s.scene(t, "a Service always has an endpoint", aServiceAlwaysHasAnEndpoint)
+		s.scene(t, "a worker with no port is ready first", aWorkerIsReadyFirst(0))
+		s.scene(t, "a worker with one of the ports is ready first", aWorkerIsReadyFirst(1))
+		s.scene(t, "a Job calls before its address is known", aJobCallsBeforeItsAddressIsKnown)
 		s.scene(t, "only a pod that stays awake wakes its namespace", callsFromInside)
 		s.scene(t, "a late wake fails its health checks", aLateWakeIsNotHidden)
 		s.scene(t, "a front end that ignores the waker", aFrontEndIgnoresTheWaker)

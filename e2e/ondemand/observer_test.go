@@ -59,6 +59,13 @@ func TestTheObserverKeepsAwakeWhatHasCallers(t *testing.T) {
 	env.Create(t, harness.Namespace("shop"), cart, worker)
 	node.AddPod(t, cart, cartAddress)
 	node.AddPod(t, worker, workerAddress)
+	// The Service selects this pod too, but it has none of the named ports, so the observer need not find it.
+	bystander := harness.Deployment(chatty.name(), "bystander", 1)
+	bystander.Spec.Template.Labels, bystander.Spec.Selector = chatty.deployment.Spec.Template.Labels, chatty.deployment.Spec.Selector
+	portless := sites.OwnSlice(chatty.service, "10.1.1.3")
+	portless.Ports = nil
+	env.Create(t, bystander, portless)
+	node.AddPod(t, bystander, "10.1.1.3")
 	keptPod.Connect(t, cartAddress)
 	chattyPod.Connect(t, workerAddress)
 

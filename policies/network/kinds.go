@@ -142,15 +142,19 @@ func virtualServer(o object) (signs []Sign) {
 	return signs
 }
 
-func httpRoute(o object) []Sign { return stickyRoutes(o, "rules", "backendRefs", "sessionPersistence") }
+func httpRoute(o object) []Sign { return routes(o, "rules", "backendRefs", "sessionPersistence") }
 
-func ingressRoute(o object) []Sign { return stickyRoutes(o, "routes", "services", "sticky") }
+func ingressRoute(o object) []Sign { return routes(o, "routes", "services", "sticky") }
 
-// stickyRoutes reads a kind whose spec has rules with backends, either of which may have a field that makes it sticky.
-func stickyRoutes(o object, rules, backends, sticky string) (signs []Sign) {
+// routes reads a kind whose spec has rules with backends, either of which may have a field that makes it sticky.
+func routes(o object, rules, backends, sticky string) (signs []Sign) {
 	for _, rule := range o.each("spec", rules) {
 		for _, backend := range rule.each(backends) {
 			namespace, service := backend.text("namespace"), backend.text("name")
+			if kind := backend.text("kind"); kind != "" && kind != "Service" || service == "" {
+				continue
+			}
+			signs = append(signs, o.sign(namespace, service, Routed, ""))
 			if rule[sticky] != nil || backend[sticky] != nil {
 				signs = append(signs, o.sign(namespace, service, NoRejoin, " has sticky sessions"))
 			}

@@ -188,6 +188,14 @@ func TestWhatTheWakerCanDoForAService(t *testing.T) {
 		"a Route by number": {scene{other: "routes" + inDev + "spec: {to: {name: web}, port: {targetPort: 8080}}"}, "", "", "name the port"},
 		"a Route by name":   {scene{other: "routes" + inDev + "spec: {to: {name: web}, port: {targetPort: http}}"}, "sticky", "", ""},
 		"an HTTPRoute":      {scene: scene{other: "httproutes" + inDev + "spec: {rules: [{backendRefs: [{name: web}]}]}"}},
+		"to a headless Service": {
+			scene{other: "httproutes" + inDev + "spec: {rules: [{backendRefs: [{name: web}]}]}", service: "spec: {clusterIP: None}"},
+			"", "", "Thing it leads to it",
+		},
+		"an IngressRoute to one": {
+			scene{other: "ingressroutes" + inDev + "spec: {routes: [{services: [{name: web}]}]}", service: "spec: {clusterIP: None}"},
+			"", "", "Thing it leads to it",
+		},
 		"a sticky HTTPRoute": {
 			scene{other: "httproutes" + inDev + "spec: {rules: [{sessionPersistence: {}, backendRefs: [{name: web}]}]}"}, "sticky", "", "",
 		},

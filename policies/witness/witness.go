@@ -33,6 +33,8 @@ type Service struct {
 	// Pods are ready, and Ports are their TCP ports that it leads to.
 	Pods  []*placement.Pod
 	Ports []int32
+	// NoRejoin is true if the waker must stay out of it, and Uncovered if the waker cannot stand in for it at all.
+	NoRejoin, Uncovered bool
 }
 
 // Closing is the last part of idleAfter, all of which a witness must have watched.

@@ -2,12 +2,14 @@ package ondemand
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
 )
 
@@ -20,6 +22,8 @@ const (
 	settleTime = 5 * time.Second
 	// maxSleepers keeps a slice small. Calls from further pods count as use.
 	maxSleepers = 1000
+	// addressKept is how long the address of a pod that has finished is taken to be no other's.
+	addressKept = 20 * time.Second
 )
 
 // since returns when a condition began to hold, or zero if it does not.
@@ -37,6 +41,12 @@ func (p *pass) passed(t time.Time) bool {
 }
 
 func hasRecord(w evaluate.OnDemandWorkload) bool { return w.Record != nil }
+
+func isCronJob(w evaluate.OnDemandWorkload) bool { return w.Kind == sleeprule.CronJob }
+
+func hasNoReadyPod(w evaluate.OnDemandWorkload) bool {
+	return w.Rule.ReadyPods != "" && w.Pods.Ready == 0
+}
 
 // follow brings a Service's history up to date.
 func (p *pass) follow(s *service) {
@@ -59,7 +69,10 @@ func (p *pass) follow(s *service) {
 	if len(s.ready) > 0 || !s.servingAt.IsZero() {
 		s.servedAt = p.now
 	}
-	s.servingAt = p.since(s.servingAt, len(s.ready) > len(s.ending))
+	// A worker that has only its port for metrics may be ready first. A port that no pod has is not waited for.
+	s.partlyUp = s.lacksPort && slices.ContainsFunc(s.behind, hasNoReadyPod) &&
+		!s.wakingAt.IsZero() && !p.passed(s.wakingAt.Add(decide.DefaultStepTimeout))
+	s.servingAt = p.since(s.servingAt, len(s.ready) > len(s.ending) && !s.partlyUp)
 	s.leadingAt = p.since(s.leadingAt, slices.ContainsFunc(s.live, func(slice *wakerapi.Slice) bool { return len(slice.Ready()) > 0 }))
 }
 
@@ -171,14 +184,20 @@ func (p *pass) state(n *namespace, s *service) wakerapi.State {
 
 // serviceConfig is all that the waker is told of a Service.
 func (p *pass) serviceConfig(n *namespace, s *service) wakerapi.ServiceConfig {
-	config := wakerapi.ServiceConfig{State: p.state(n, s), Redirect: s.path.Redirect, Sleepers: n.sleeperAddresses()}
+	config := wakerapi.ServiceConfig{State: p.state(n, s), Redirect: s.path.Redirect}
+	var finished []netip.Addr
+	if config.State == wakerapi.Awake && slices.ContainsFunc(n.workloads, isCronJob) {
+		config.Jobs, finished = true, p.justFinished[n.name]
+	}
+	config.Sleepers = n.sleeperAddresses(finished)
 	if s.noRejoin == unreached && config.State != wakerapi.Awake { // something that cannot be read from here guards the pods
 		config.Redirect = nil
 		for _, port := range s.Ports {
 			config.Redirect = append(config.Redirect, port.Name)
 		}
 	}
-	s.wakingAt = p.since(s.wakingAt, (config.State == wakerapi.Preparing || config.State == wakerapi.Starting) && len(s.ready) == 0)
+	waking := config.State == wakerapi.Preparing || config.State == wakerapi.Starting
+	s.wakingAt = p.since(s.wakingAt, waking && (len(s.ready) == 0 || s.partlyUp))
 	if !s.wakingAt.IsZero() {
 		config.Late = s.live[0].ServiceConfig.Late || p.passed(s.wakingAt.Add(decide.DefaultStepTimeout)) ||
 			slices.ContainsFunc(s.behind, func(w evaluate.OnDemandWorkload) bool { return p.evaluation.WakeIsLate(w.Object) })
@@ -199,12 +218,14 @@ func (p *pass) serviceConfig(n *namespace, s *service) wakerapi.ServiceConfig {
 	return config
 }
 
-func (n *namespace) sleeperAddresses() (addresses []string) {
+func (n *namespace) sleeperAddresses(finished []netip.Addr) (addresses []string) {
+	ips := slices.Clone(finished[:min(len(finished), maxSleepers)])
 	for _, pod := range n.sleepers[:min(len(n.sleepers), maxSleepers)] {
-		for _, ip := range pod.IPs {
-			if ip.IsValid() {
-				addresses = append(addresses, ip.String())
-			}
+		ips = append(ips, pod.IPs[:]...)
+	}
+	for _, ip := range ips {
+		if ip.IsValid() {
+			addresses = append(addresses, ip.String())
 		}
 	}
 	slices.Sort(addresses)

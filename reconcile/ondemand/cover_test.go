@@ -97,7 +97,7 @@ func (v preview) pass(g Gomega, c *Controller) (*pass, *namespace) {
 			ServiceConfig: wakerapi.ServiceConfig{State: v.slice}, Endpoints: p.wakers[discoveryv1.AddressTypeIPv4],
 		}}
 	}
-	own := &wakerapi.Slice{}
+	own := &wakerapi.Slice{Ports: []wakerapi.Port{{Number: 8080}}}
 	for address := range strings.FieldsSeq(v.ready) {
 		own.Endpoints = append(own.Endpoints, wakerapi.Endpoint{Address: address, Ready: true})
 	}

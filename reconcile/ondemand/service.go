@@ -3,6 +3,7 @@ package ondemand
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -27,6 +28,8 @@ type cluster struct {
 	// wakers are ready, and leaving has the addresses of those that are not.
 	wakers  map[discoveryv1.AddressType][]wakerapi.Endpoint
 	leaving sets.Set[string]
+	// justFinished has the addresses of the pods that have just run to their end, by namespace.
+	justFinished map[string][]netip.Addr
 	// wakerPorts is zero until a waker has said which it has.
 	wakerPorts wakerapi.PortRange
 	network    *network.View
@@ -41,6 +44,12 @@ func (p *pass) readCluster() {
 	}
 	for _, s := range p.watches.services.List() {
 		p.servicesIn[s.Namespace] = append(p.servicesIn[s.Namespace], s)
+	}
+	p.justFinished = map[string][]netip.Addr{}
+	for _, pod := range p.watches.finished.List() {
+		if namespace := pod.Workload.Namespace; p.watches.onDemand.Load().Has(namespace) && !p.passed(pod.At.Add(addressKept)) {
+			p.justFinished[namespace] = append(p.justFinished[namespace], pod.IPs...)
+		}
 	}
 	for _, slice := range p.watches.slices.List() {
 		switch {
@@ -101,6 +110,10 @@ type service struct {
 	uncovered string
 	// ready has the addresses of its own ready endpoints.
 	ready sets.Set[string]
+	// portless has those that it selects and does not lead to, as they have none of its named ports.
+	portless sets.Set[string]
+	// lacksPort is true if one of its ports has no ready endpoint, and partlyUp while that is still part of its wake.
+	lacksPort, partlyUp bool
 	// live are our slices for it.
 	live []*wakerapi.Slice
 }
@@ -161,13 +174,23 @@ func (p *pass) readEndpoints(s *service) {
 			s.backend.Pods = append(s.backend.Pods, p.network.StandIn(s.Namespace, labels.Merge(w.PodLabels, s.Selector)))
 		}
 	}
-	s.ready = sets.New[string]()
+	s.ready, s.portless = sets.New[string](), sets.New[string]()
+	numbers, served := map[string]int32{}, map[string]int32{}
 	for _, slice := range p.own[s.NamespacedName] {
+		maps.Copy(numbers, slice.Numbers())
 		for _, endpoint := range slice.Ready() {
-			s.ready.Insert(endpoint.Address)
+			if len(slice.Ports) == 0 && len(s.Ports) > 0 {
+				s.portless.Insert(endpoint.Address)
+			} else {
+				s.ready.Insert(endpoint.Address)
+			}
 		}
-		if len(slice.Ports) > 0 {
-			s.backend.Numbers = slice.Numbers()
+		if len(slice.Ready()) > 0 {
+			maps.Copy(served, slice.Numbers())
 		}
 	}
+	if len(numbers) > 0 {
+		s.backend.Numbers = numbers
+	}
+	s.lacksPort = len(served) < len(s.Ports)
 }

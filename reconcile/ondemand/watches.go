@@ -20,6 +20,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/network"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/reconcile/kube/cache"
 	"github.com/turndown-gitops/turndown/reconcile/kube/wakerapi"
@@ -27,6 +28,7 @@ import (
 
 var (
 	services        = corev1.SchemeGroupVersion.WithResource("services")
+	pods            = corev1.SchemeGroupVersion.WithResource("pods")
 	networkPolicies = networkingv1.SchemeGroupVersion.WithResource("networkpolicies")
 	ingresses       = networkingv1.SchemeGroupVersion.WithResource("ingresses")
 	ingressClasses  = networkingv1.SchemeGroupVersion.WithResource("ingressclasses")
@@ -50,6 +52,7 @@ type watches struct {
 
 	services  *cache.Cache[*network.Service]
 	slices    *cache.Cache[*wakerapi.Slice]
+	finished  *cache.Cache[placement.Finished]
 	policies  *cache.Cache[*network.Policy]
 	ingresses *cache.Cache[network.Ingress]
 	classes   *cache.Cache[*networkingv1.IngressClass]
@@ -77,6 +80,7 @@ func newWatches(ctx context.Context, c *Controller) *watches {
 		return network.NewService(whole), whole.DeletionTimestamp == nil
 	})
 	w.slices = watch(w.ctx, w, wakerapi.Slices, w.changedIn, wakerapi.TrimSlice)
+	w.finished = watch(w.ctx, w, pods, w.changedIn, placement.NewFinished)
 	policyChanged := func(name types.NamespacedName) {
 		w.outdated.Store(true)
 		w.changed(name)

@@ -105,8 +105,10 @@ func (p *pass) question(n *namespace) *watched {
 }
 
 func (p *pass) witnessed(s *service) witness.Service {
-	found := witness.Service{Name: s.Name}
-	found.Pods = slices.DeleteFunc(p.network.Pods(s.Service), func(pod *placement.Pod) bool { return !pod.Ready })
+	found := witness.Service{Name: s.Name, Uncovered: s.uncovered != "", NoRejoin: cmp.Or(s.path.NoRejoin, s.noRejoin) != ""}
+	found.Pods = slices.DeleteFunc(p.network.Pods(s.Service), func(pod *placement.Pod) bool {
+		return !pod.Ready || s.portless.HasAny(pod.IPs[0].String(), pod.IPs[1].String())
+	})
 	for _, port := range s.Ports {
 		if number := s.backend.Target(port).First; number != 0 {
 			found.Ports = append(found.Ports, number)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/placement"
+	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/witness"
 )
 
@@ -62,6 +63,10 @@ func (v *View) trafficOf(q witness.Question) (_ *traffic, failed string) {
 				byName[pod.Name] = &served{Pod: pod, table: table}
 				s.served = append(s.served, byName[pod.Name])
 			}
+			// Under gVisor or in a virtual machine, the table that has the pod's address is an empty shell.
+			if len(service.Ports) > 0 && len(byName[pod.Name].table.Listening) == 0 {
+				return nil, "the observer finds no port that Pod " + pod.Name + " listens on, though a Service leads to it" + hiddenCure
+			}
 			byName[pod.Name].services = append(byName[pod.Name].services, service)
 		}
 		for _, address := range v.clusterIPs[types.NamespacedName{Namespace: q.Namespace, Name: service.Name}] {
@@ -83,7 +88,7 @@ func (v *View) trafficOf(q witness.Question) (_ *traffic, failed string) {
 func (s *traffic) notePod(pod *served) {
 	for _, socket := range pod.table.Sockets {
 		c := pod.table.connection(socket)
-		if service, leads := pod.serviceOn(c.server.Port()); c.accepted && (leads || !pod.table.Host) {
+		if service, leads := s.serviceOf(c, pod); c.accepted && (leads || !pod.table.Host) {
 			s.note(c, trace{s.classify(c, pod), service, socket.Open})
 		}
 	}
@@ -92,16 +97,29 @@ func (s *traffic) notePod(pod *served) {
 	}
 	for _, address := range pod.table.Addresses {
 		for _, c := range s.dialed[address] {
-			service, _ := pod.serviceOn(c.server.Port())
+			service, _ := s.serviceOf(c, pod)
 			s.note(c, trace{class: s.classify(c, pod), service: service})
 		}
 	}
 }
 
-// serviceOn names the Service that leads to a port, or else the pod's first: a mesh has ports of its own.
-func (p *served) serviceOn(port uint16) (name string, leads bool) {
-	i := slices.IndexFunc(p.services, func(service witness.Service) bool { return slices.Contains(service.Ports, int32(port)) })
-	return p.services[max(i, 0)].Name, i >= 0
+// serviceOf names a Service that leads to a connection's port, or else the pod's first: a mesh has ports of its own.
+// A socket does not show which of several its caller took. So one that the waker does not watch goes first, or nobody would count the call.
+func (s *traffic) serviceOf(c connection, to *served) (name string, leads bool) {
+	// Only pods call a headless Service, and a front end that does keeps the namespace awake by itself.
+	from := s.pods[c.client.Addr()]
+	byPod := from != nil && !target.IsIngress(from.Labels)
+	name = to.services[0].Name
+	for _, service := range to.services {
+		switch {
+		case !slices.Contains(service.Ports, int32(c.server.Port())):
+		case service.Uncovered && byPod, !service.Uncovered && service.NoRejoin:
+			return service.Name, true
+		case !leads || !service.Uncovered:
+			name, leads = service.Name, true
+		}
+	}
+	return name, leads
 }
 
 func (s *traffic) note(c connection, t trace) {

@@ -145,6 +145,8 @@ func (v *View) gone(pod *placement.Pod) bool {
 	return pod.IPs[0].IsValid() && (now == nil || now.Terminating || now.Name != pod.Name)
 }
 
+const hiddenCure = "; if a sandbox or the node's settings hide it, give the schedule activity: {preset: none}"
+
 // tableOf finds a pod's sockets, or says why it cannot. A team reads that, so it names no node.
 func (v *View) tableOf(pod *placement.Pod) (table *Table, why string) {
 	node, asked := v.Nodes[pod.Node]
@@ -152,21 +154,17 @@ func (v *View) tableOf(pod *placement.Pod) (table *Table, why string) {
 	if host := v.hostTables[pod.Node]; host != nil && pod.Network().Host {
 		found = []*Table{host}
 	}
-	const cure = "; if a sandbox or the node's settings hide it, give the schedule activity: {preset: none}"
 	switch {
 	case !asked:
 		return nil, fmt.Sprintf("no observer runs on the node of Pod %s: see the DaemonSet in namespace %s", pod.Name, v1alpha1.ObserverNamespace)
 	case node.Failed != "":
 		return nil, fmt.Sprintf("the observer on the node of Pod %s %s", pod.Name, node.Failed)
 	case len(found) == 0:
-		return nil, "the observer cannot find Pod " + pod.Name + cure
+		return nil, "the observer cannot find Pod " + pod.Name + hiddenCure
 	case len(found) > 1:
 		return nil, "the observer cannot tell Pod " + pod.Name + " from something else on its node that has the same address"
 	case found[0].Error != "":
 		return nil, fmt.Sprintf("the observer cannot read the sockets of Pod %s: %s", pod.Name, found[0].Error)
-	case len(found[0].Listening) == 0:
-		// Under gVisor or in a virtual machine, the table that has the pod's address is an empty shell.
-		return nil, "the observer finds no port that Pod " + pod.Name + " listens on, though a Service leads to it" + cure
 	}
 	return found[0], ""
 }

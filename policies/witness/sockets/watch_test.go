@@ -1,6 +1,7 @@
 package sockets
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -193,6 +194,41 @@ func TestWhoseConnectionIsUse(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACallToPodsWithSeveralServicesIsNotLeftToAWakerThatCannotSeeIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		second witness.Service
+		from   string
+		used   bool
+	}{
+		"a sticky one":                  {witness.Service{Name: "web-sticky", NoRejoin: true}, ingress, true},
+		"a headless one":                {witness.Service{Name: "web-headless", Uncovered: true}, shop, true},
+		"which no monitor outside uses": {witness.Service{Name: "web-headless", Uncovered: true}, ingress, false},
+		"whatever its name":             {witness.Service{Name: "headless", Uncovered: true}, stranger, false},
+		"one that is rejoined too":      {witness.Service{Name: "web-2"}, shop, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld()
+			c.second.Pods, c.second.Ports = w.pods[:1], []int32{8080}
+			w.q.Services = append(w.q.Services, c.second)
+			slices.SortFunc(w.q.Services, func(a, b witness.Service) int { return cmp.Compare(a.Name, b.Name) })
+			w.look()
+			w.call(c.from, 8080, server)
+			second := witness.Coverage{Name: c.second.Name, Uncovered: c.second.Uncovered}
+			if c.second.NoRejoin {
+				second.NoRejoin = "it has sticky sessions"
+			}
+			finding := witness.Case{Services: []witness.Coverage{{Name: "web"}, second}, Observer: new(w.wait(time.Second))}.Decide(w.now)
+			NewWithT(t).Expect(!finding.Used.At.IsZero()).To(Equal(c.used))
+		})
+	}
+}
+
+func TestAPodNeedNotListenBehindAServiceWithNoTCPPort(t *testing.T) {
+	w := newWorld()
+	w.q.Services = append(w.q.Services, witness.Service{Name: "statsd", Pods: w.pods[1:2], Uncovered: true})
+	NewWithT(t).Expect(w.wait(time.Minute)).To(And(HaveField("Failed", ""), HaveField("Through", w.now)))
 }
 
 func TestProbesScrapesAndChatterAreSilenceAndHideNoVisitor(t *testing.T) {

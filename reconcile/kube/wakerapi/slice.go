@@ -56,6 +56,8 @@ type ServiceConfig struct {
 	Redirect []string `json:"redirect,omitempty"`
 	// Sleepers are the addresses of the namespace's pods that sleep with it, sorted as text. Their calls are no use.
 	Sleepers []string `json:"sleepers,omitempty"`
+	// Jobs says that the waker has rejoined where a CronJob may start a pod, which calls before it is among the Sleepers.
+	Jobs bool `json:"jobs,omitempty"`
 	// Late says that a wake should have ended by now, so a health check must not be told that all is well.
 	Late bool `json:"late,omitempty"`
 	// Draining says that the slice's endpoints are terminating, so new connections go to the Service's own pods. The state is Awake.

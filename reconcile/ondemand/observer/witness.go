@@ -164,16 +164,9 @@ func trimService(obj runtime.Object) (addressed[types.NamespacedName], bool) {
 }
 
 // trimFinished keeps the pods that the engine's view drops. A Job's may come and go between two looks.
-func trimFinished(obj runtime.Object) (kept addressed[target.Ref], _ bool) {
-	pod := obj.(*corev1.Pod)
-	if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed || pod.Spec.HostNetwork {
-		return kept, false
-	}
-	kept.name = placement.WorkloadOf(pod)
-	for _, address := range pod.Status.PodIPs {
-		kept.add(address.IP)
-	}
-	return kept, len(kept.addresses) > 0
+func trimFinished(obj runtime.Object) (addressed[target.Ref], bool) {
+	pod, finished := placement.NewFinished(obj.(*corev1.Pod))
+	return addressed[target.Ref]{pod.Workload, pod.IPs}, finished
 }
 
 // add skips what is no address, such as a headless Service's "None".

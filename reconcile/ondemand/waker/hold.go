@@ -3,9 +3,11 @@ package waker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/turndown-gitops/turndown/policies/backoff"
@@ -40,7 +42,7 @@ type visit struct {
 	ignored, clicked bool
 	// silent is true for a client that has sent nothing. It is use only if it has to wait.
 	silent bool
-	// unreachedSince is when a pod first failed to take its connection.
+	// unreachedSince is when a pod first failed to answer its connection at all.
 	unreachedSince time.Time
 }
 
@@ -79,7 +81,7 @@ func (w *Waker) admit(v visit, now serviceState) (waking bool) {
 		return false
 	}
 	if counts {
-		w.use.note(v.route.service, config.IdleAfter)
+		w.noteUse(v.caller, now)
 		if (len(now.backends) == 0 || now.mayBeEnding) && config.State != wakerapi.Awake {
 			w.routes.noteWake(v.route)
 		}
@@ -166,7 +168,9 @@ func (w *Waker) forward(v visit, wait pause, relay func(pod *net.TCPConn) outcom
 			return relay(pod)
 		}
 		release()
-		if v.unreachedSince.IsZero() {
+		if errors.Is(err, syscall.ECONNREFUSED) { // with no readiness probe, a pod is ready long before it listens
+			v.unreachedSince = time.Time{}
+		} else if v.unreachedSince.IsZero() {
 			v.unreachedSince = time.Now()
 		}
 		if time.Since(v.arrived) >= w.options.HoldTimeout {

@@ -162,6 +162,33 @@ func TestWhatWakesANamespace(t *testing.T) {
 	}
 }
 
+func TestWhereAJobMayCallUseWaitsForItsAddress(t *testing.T) {
+	const event, address = 3 * time.Second, "192.0.2.7"
+	for name, test := range map[string]struct {
+		then  wakerapi.ServiceConfig
+		after time.Duration
+		used  bool
+	}{
+		"a visitor":           {wakerapi.ServiceConfig{State: wakerapi.Awake, Jobs: true}, namingTime, true},
+		"as the sleep begins": {wakerapi.ServiceConfig{State: wakerapi.Asleep}, event, true},
+		"its own Job":         {wakerapi.ServiceConfig{State: wakerapi.Awake, Jobs: true, Sleepers: []string{address}}, time.Hour, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, r := NewWithT(t), newRig(t)
+				r.configure("web", wakerapi.ServiceConfig{State: wakerapi.Awake, Jobs: true})
+				r.admit(visit{caller: &caller{route: web, address: address}}, r.routes.serviceState(web))
+				time.Sleep(event)
+				g.Expect(r.written()).To(BeEmpty())
+				r.configure("web", test.then)
+				time.Sleep(test.after - event)
+				synctest.Wait()
+				g.Expect(len(r.written()) > 0).To(Equal(test.used))
+			})
+		})
+	}
+}
+
 func TestHowAHoldEnds(t *testing.T) {
 	const event = 20 * time.Second
 	for name, test := range map[string]struct {

@@ -62,7 +62,7 @@ func (p *passage) touch() {
 	// A namespace with no Lease is no longer on demand, and the controller would only delete a new one.
 	onDemand := !now.withdrawn || w.use.stored(service.Namespace) != nil
 	if onDemand && now.config.State != wakerapi.Held && p.visit.counts(now) {
-		w.use.note(service, now.config.IdleAfter)
+		w.noteUse(p.visit.caller, now)
 	}
 }
 

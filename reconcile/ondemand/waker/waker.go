@@ -66,6 +66,8 @@ type Waker struct {
 	buffered atomic.Int64
 	// releases has a place for each request that is being passed on just now.
 	releases chan struct{}
+	// unnamed has the callers whose use waits to be recorded.
+	unnamed sync.Map
 }
 
 // New returns a waker that makes no request until it starts.
