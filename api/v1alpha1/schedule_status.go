@@ -125,6 +125,8 @@ type Problem struct {
 	Object string `json:"object"`
 	// Reason is the cause in one word.
 	Reason string `json:"reason"`
+	// Root is, for NotReady, the cause that Kubernetes gave, such as NoNodeFits.
+	Root string `json:"root,omitempty"`
 	// Message gives the details and, where there is one, the cure.
 	Message string `json:"message"`
 	// Warning is true where nothing failed: the schedule stays Ready.

@@ -61,7 +61,7 @@ type TurndownSummaryList struct {
 }
 
 // SummaryInputs are cluster objects, each narrowed to one namespace. They hold
-// rules and not their results, so a sleep or a wake leaves them as they are.
+// rules and not their results, so a smooth sleep or wake leaves them as they are.
 type SummaryInputs struct {
 	// SystemNamespace is the controller's.
 	SystemNamespace string `json:"systemNamespace"`
@@ -106,6 +106,8 @@ type Origin struct {
 type SummarySchedule struct {
 	Origin `json:",inline"`
 	Spec   ScheduleSpec `json:"spec"`
+	// Nights are its last ones, with only this namespace's problems. They are absent if it had none in any.
+	Nights []Night `json:"nights,omitempty"`
 }
 
 // SummaryPolicy is the part of a TurndownPolicy that concerns the namespace.

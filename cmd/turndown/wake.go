@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -276,7 +277,11 @@ func (f *overrideFlags) runWrite(cmd *cobra.Command, request overrides.Request) 
 		progress = cmd.ErrOrStderr()
 	}
 	if err = f.await(cmd.Context(), request, result, progress); errors.Is(err, overrides.ErrTimedOut) {
-		return fmt.Errorf("%w: the override stays in force, and turndown explain -n NAMESPACE says why", err)
+		namespace := "NAMESPACE"
+		if request.Scope.Schedule == "" {
+			namespace = request.Scope.Namespace
+		}
+		return fmt.Errorf("%w: the override stays in force, and turndown explain -n %s says why", err, namespace)
 	} else if err != nil {
 		return err
 	}
@@ -288,7 +293,11 @@ func writeOverride(ctx context.Context, request overrides.Request) (*overrides.R
 	if err != nil {
 		return nil, err
 	}
-	return request.Write(ctx, view)
+	result, err := request.Write(ctx, view)
+	if apierrors.IsForbidden(err) && request.Scope.Schedule == "" && strings.Contains(err.Error(), " cannot ") { // and not a quota
+		return nil, fmt.Errorf("you may not change %s: ask for the role edit there: %w", request, err)
+	}
+	return result, err
 }
 
 func (f *overrideFlags) await(ctx context.Context, request overrides.Request, result *overrides.Result, out io.Writer) error {

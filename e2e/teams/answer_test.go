@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/policies/answer"
@@ -87,6 +88,7 @@ func TestAnswers(t *testing.T) {
 	var playing sync.WaitGroup
 	for name, play := range map[string]func(*testing.T, *harness.Env){
 		"no node": answersNoNode, "refused pods": answersRefusedPods, "a need": answersANeed, "one share": answersFromOneShare,
+		"last night": answersOfLastNight,
 	} {
 		playing.Go(func() { t.Run(name, func(t *testing.T) { play(t, env) }) })
 	}
@@ -140,12 +142,46 @@ func answersNoNode(t *testing.T, env *harness.Env) {
 	env.TurndownAs(t, "vera", "explain", "-n", a.name).Want(t, 0, "1 left running", "Deployment/kept", "exclude", "turndown wake -n picky")
 	env.TurndownAs(t, "vera", "explain", "deploy/web", "-n", "turndown").Want(t, 1, "may not read")
 	env.TurndownAs(t, "vera", "explain", "-n", "turndown").Want(t, 1, "may not read")
+	env.TurndownAs(t, "vera", "status", "-n", "turndown").Want(t, 1, "may not read")
+	env.TurndownAs(t, "vera", "wake", "-n", a.name, "--for", "1h").Want(t, 1, "ask for the role edit")
 	env.Turndown(t, "explain", "-n", "pikcy").Want(t, 1, "there is no namespace pikcy")
 
 	kubeconfig := env.KubeconfigFor(t, env.AsUser("vera"))
 	setContextNamespace(t, kubeconfig, a.name)
 	harness.Command{Kubeconfig: kubeconfig}.Run(t, "status").Want(t, 0, "Deployment/picky/web")
 	harness.Command{Kubeconfig: kubeconfig}.Run(t, "status", "-A").Want(t, 1, "you may not list schedules")
+}
+
+func answersOfLastNight(t *testing.T, env *harness.Env) {
+	g, web := gomega.NewWithT(t), harness.Deployment("restless", "web", 1)
+	env.Create(t, harness.Namespace("bedfellow"), nowhere("bedfellow"))
+	a := newAsker(t, env, "restless", harness.Closed(), web)
+	a.await(answer.Awake, "")
+	schedule := harness.Schedule(a.name, harness.Closed())
+	setWindow := func(w v1alpha1.Window) {
+		env.Patch(t, schedule, fmt.Sprintf(`spec: {windows: [{sleep: %q, wake: %q}], wakeOrder: [{kinds: [Deployment], timeout: 1s}],
+		  workloads: {namespaces: [restless, bedfellow]}}`, w.Sleep, w.Wake))
+	}
+	setWindow(harness.Open())
+	a.await(answer.Asleep, "")
+	env.Patch(t, web, "spec: {template: {spec: {nodeSelector: {pool: none}}}}")
+	setWindow(harness.Closed())
+	awaitNight := func() {
+		harness.Eventually(t, func() error {
+			result := env.TurndownAs(t, "vera", "status", "-n", a.name, "-o", "json").Want(t, 0)
+			g.Expect(result.Stdout).NotTo(gomega.ContainSubstring("bedfellow"))
+			nights := holdsDecode[inspect.Status](t, result).Schedules[0].Nights
+			if len(nights) != 1 || len(nights[0].Problems) != 1 || nights[0].Problems[0].Root != cause.NoNodeFits {
+				return fmt.Errorf("the nights are %+v", nights)
+			}
+			return nil
+		})
+	}
+	awaitNight()
+	env.Patch(t, web, "spec: {template: {spec: {nodeSelector: null}}}")
+	a.await(answer.Awake, "")
+	awaitNight()
+	env.TurndownAs(t, "vera", "status", "-n", a.name).Want(t, 0, "NIGHT FROM", "didn't match Pod's node affinity/selector")
 }
 
 func setContextNamespace(t *testing.T, path, namespace string) {
@@ -187,6 +223,8 @@ func answersANeed(t *testing.T, env *harness.Env) {
 		gomega.HaveField("Root", cause.NoNodeFits), gomega.HaveField("Detail.Text", gomega.ContainSubstring("0/1 nodes are available")),
 	)))
 	g.Expect(admin.Causes[0].Detail.Text).To(gomega.ContainSubstring("Deployment/backbone/web"))
+	env.TurndownAs(t, "eddie", "wake", "-n", a.name, "--for", "1h", "--wait", "--timeout", "1s").
+		Want(t, 1, "Deployment/web (it waits for something that it needs", "turndown explain -n leaning")
 	g.Expect(env.TurndownAs(t, "vera", "status", "-n", a.name, "-o", "json").Want(t, 0).Stdout).NotTo(gomega.ContainSubstring("backbone"))
 }
 

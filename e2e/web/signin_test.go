@@ -178,6 +178,7 @@ func localWithEdit(t *testing.T, s *stage) {
 	hana.post("/namespaces/dev-edit/wake", url.Values{"for": {"change"}}).want(http.StatusOK, "You keep dev-edit awake")
 	s.AwaitReplicas(t, web, 2)
 	hana.await("/namespaces/dev-edit", "Waking Kept awake by you", "The week ahead")
+	hana.await("/schedules/nights", "No problem of yours is on record")
 }
 
 func TestWrongFlagsAreRefused(t *testing.T) {

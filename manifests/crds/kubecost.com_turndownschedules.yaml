@@ -958,6 +958,10 @@ spec:
                           reason:
                             description: Reason is the cause in one word.
                             type: string
+                          root:
+                            description: Root is, for NotReady, the cause that Kubernetes
+                              gave, such as NoNodeFits.
+                            type: string
                           warning:
                             description: 'Warning is true where nothing failed: the
                               schedule stays Ready.'
@@ -1126,6 +1130,10 @@ spec:
                       type: string
                     reason:
                       description: Reason is the cause in one word.
+                      type: string
+                    root:
+                      description: Root is, for NotReady, the cause that Kubernetes
+                        gave, such as NoNodeFits.
                       type: string
                     warning:
                       description: 'Warning is true where nothing failed: the schedule

@@ -69,7 +69,9 @@ func OfProblem(problem v1alpha1.Problem) Cause {
 	if problem.Warning {
 		level = Warning
 	}
-	return New(problem.Reason, level, problem.Object, detail)
+	c := New(cmp.Or(problem.Root, problem.Reason), level, problem.Object, detail)
+	c.Reason = problem.Reason // the root gives only the words
+	return c
 }
 
 // OfSummary lists what the controller has told a namespace's team.

@@ -152,7 +152,8 @@ func InputsOf(summary *v1alpha1.TurndownSummary) Inputs {
 	}
 	for _, schedule := range from.Schedules {
 		in.Schedules = append(in.Schedules, &v1alpha1.TurndownSchedule{
-			ObjectMeta: metaOf(schedule.Origin), Spec: schedule.Spec, Status: v1alpha1.ScheduleStatus{Problems: summary.Problems},
+			ObjectMeta: metaOf(schedule.Origin), Spec: schedule.Spec,
+			Status: v1alpha1.ScheduleStatus{Problems: summary.Problems, Nights: schedule.Nights},
 		})
 	}
 	for _, policy := range from.Policies {

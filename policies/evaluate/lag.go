@@ -49,7 +49,8 @@ func (e *Evaluation) notReadyProblem(o *sleeprule.Object) v1alpha1.Problem {
 	if trouble, found := e.podTrouble(o); found {
 		message += ": " + trouble.Words
 	}
-	return v1alpha1.Problem{Object: o.String(), Reason: reasonNotReady, Message: message}
+	root, _ := e.trouble(o)
+	return v1alpha1.Problem{Object: o.String(), Reason: reasonNotReady, Root: root.Reason, Message: message}
 }
 
 // resumption is what a schedule's status says of the lags that an earlier controller followed.

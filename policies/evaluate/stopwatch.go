@@ -45,17 +45,19 @@ func (e *Evaluation) timeWake(t *ScheduleProgress, previous *Evaluation) {
 		return
 	}
 	busy := t.Waking > 0 || len(t.recovering) > 0 || t.Unknown
-	if watch.unseen && !busy {
+	// A sleep leaves nothing to wait for, though the wake never ended.
+	cutShort := e.Schedule(t.schedule).Asleep
+	if watch.unseen && (!busy || cutShort) {
 		*watch = stopwatch{} // nothing was asleep, or it ended while no controller ran
 		return
 	}
-	*watch = stopwatch{wake: e.advance(*watch.wake, t, busy)}
+	*watch = stopwatch{wake: e.advance(*watch.wake, t, busy, cutShort)}
 }
 
 // stored is a time as it reads back from the API server.
 func stored(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second).Local()) }
 
-func (e *Evaluation) advance(wake v1alpha1.Wake, t *ScheduleProgress, busy bool) *v1alpha1.Wake {
+func (e *Evaluation) advance(wake v1alpha1.Wake, t *ScheduleProgress, busy, cutShort bool) *v1alpha1.Wake {
 	now := e.Time.Truncate(time.Second)
 	elapsed, before := max(0, now.Sub(wake.Started.Time)), wake.Steps
 	wake.Steps = nil
@@ -79,10 +81,10 @@ func (e *Evaluation) advance(wake v1alpha1.Wake, t *ScheduleProgress, busy bool)
 	for level, unready := range t.unready {
 		note(t.levelName(level), unready != nil)
 	}
-	if busy && elapsed < maxTiming {
+	if busy && !cutShort && elapsed < maxTiming {
 		return &wake
 	}
-	wake.Took, wake.GivenUp = elapsed.String(), busy
+	wake.Took, wake.GivenUp = elapsed.String(), busy || cutShort
 	if late := now.Sub(wake.Due.Time); late > 0 {
 		wake.Late = late.String()
 	}

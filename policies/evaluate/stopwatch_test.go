@@ -39,3 +39,13 @@ func TestWhichWakesAreTimed(t *testing.T) {
 		}
 	}
 }
+
+func TestAWakeThatASleepCutsShortWasNeverReady(t *testing.T) {
+	in := Inputs{Config: cfg(t, "}"), Workloads: []Workload{workload(t, "Deployment", true, "")}, Pools: &Pools{}}
+	for _, at := range []time.Time{night, morning, night.Add(24 * time.Hour)} {
+		in.Previous = Evaluate(in, at)
+	}
+	if wake := in.Previous.ScheduleProgress("nights").TimedWake(); wake == nil || !wake.GivenUp {
+		t.Errorf("the wake is %+v", wake)
+	}
+}

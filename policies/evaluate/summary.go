@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -32,6 +33,8 @@ const (
 type Summarizer struct {
 	// Refusal is the commit that is not in force, if any. Only the summary in the controller's namespace has its Message.
 	Refusal v1alpha1.Cause
+	// Nights come from the schedules' status, which is newer than the evaluation.
+	Nights []OwnNights
 
 	evaluation *Evaluation
 	inquiry    *Inquiry
@@ -93,6 +96,10 @@ func (z *Summarizer) Of(namespace string) (summary *v1alpha1.TurndownSummary, wa
 		Version:    v1alpha1.SummaryVersion, Inputs: cfg.Narrow(namespace, s.Time),
 	}
 	summary.Inputs.Needed = z.needed[namespace]
+	nights := z.nightsOf(namespace)
+	for i := range summary.Inputs.Schedules {
+		summary.Inputs.Schedules[i].Nights = nights[summary.Inputs.Schedules[i].Name]
+	}
 	problems := z.problemsOf(namespace)
 	slices.SortFunc(problems, CompareProblems)
 	problems, causes := slices.Compact(problems), z.causesOf(namespace)
@@ -132,6 +139,7 @@ type SummaryBasis struct {
 	hasLocal  bool
 	needed    []v1alpha1.NeededSpan
 	refusal   v1alpha1.Cause
+	nights    map[string][]v1alpha1.Night
 	// Someone may be waiting to read these.
 	Problems []v1alpha1.Problem
 	Causes   []v1alpha1.Cause
@@ -142,7 +150,7 @@ func (z *Summarizer) Basis(namespace string) SummaryBasis {
 	cfg := z.evaluation.Config
 	return SummaryBasis{
 		cfg.NamespaceConfigKey(namespace), cfg.NextEdgeIn(namespace, z.evaluation.Time), z.hasLocal[namespace],
-		z.needed[namespace], z.Refusal, z.problemsOf(namespace), z.causesOf(namespace),
+		z.needed[namespace], z.Refusal, z.nightsOf(namespace), z.problemsOf(namespace), z.causesOf(namespace),
 	}
 }
 
@@ -150,7 +158,7 @@ func (z *Summarizer) Basis(namespace string) SummaryBasis {
 func (b SummaryBasis) Equal(other SummaryBasis) bool {
 	return b.configKey == other.configKey && b.edge.Equal(other.edge) && b.hasLocal == other.hasLocal &&
 		slices.Equal(b.needed, other.needed) && slices.Equal(b.Problems, other.Problems) &&
-		b.refusal == other.refusal && slices.Equal(b.Causes, other.Causes)
+		b.refusal == other.refusal && slices.Equal(b.Causes, other.Causes) && reflect.DeepEqual(b.nights, other.nights)
 }
 
 // Shorten returns the first problems, with messages of a length that is fit to store.

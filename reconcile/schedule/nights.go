@@ -71,10 +71,15 @@ func timeNights(nights []v1alpha1.Night, latest *v1alpha1.Wake) {
 }
 
 // remember adds problems to a night. One that it has already takes the latest message, and stays a failure if it ever was one.
+// It keeps its cause too, which is gone a moment before the workload is ready.
 func remember(night *v1alpha1.Night, problems []v1alpha1.Problem) {
 	byKey := map[problemKey]v1alpha1.Problem{}
 	for _, problem := range slices.Concat(night.Problems, problems) {
-		if old, known := byKey[keyOf(problem)]; !known || old.Warning || !problem.Warning {
+		old, known := byKey[keyOf(problem)]
+		if problem.Root == "" && old.Root != "" {
+			problem.Root, problem.Message = old.Root, old.Message
+		}
+		if !known || old.Warning || !problem.Warning {
 			problem.Message = text.Cut(problem.Message, maxNightMessage)
 			byKey[keyOf(problem)] = problem
 		}

@@ -94,3 +94,10 @@ func TestNightsKeepTheirProblems(t *testing.T) {
 		g.Expect(len(encoded)).To(gomega.BeNumerically("<", 20_000))
 	}
 }
+
+func TestANightKeepsTheCauseOfAProblem(t *testing.T) {
+	pending := v1alpha1.Problem{Object: "Deployment/dev/web", Reason: "NotReady", Root: "NoNodeFits", Message: "0/3 nodes are available"}
+	night := v1alpha1.Night{Problems: []v1alpha1.Problem{pending}}
+	remember(&night, []v1alpha1.Problem{{Object: pending.Object, Reason: pending.Reason, Message: "0 of 2 pods ready"}})
+	gomega.NewWithT(t).Expect(night.Problems).To(gomega.ConsistOf(pending))
+}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,6 +39,7 @@ type Controller struct {
 	client  client.Client
 	store   *state.Store
 	stored  *cache.Cache[stored]
+	nights  *cache.Cache[evaluate.OwnNights]
 	changed kube.Signal
 	events  *announcer
 	// unseen has the namespaces whose last write the cache has yet to show.
@@ -94,6 +96,15 @@ func NewController(caches *cache.Factory, c client.Client, recorder events.Event
 			controller.changed.Raise()
 		},
 	})
+	controller.nights = cache.New(caches, cache.Options[evaluate.OwnNights]{
+		Resource: kube.Schedules, Clock: store.Clock(),
+		Trim: func(obj runtime.Object) (evaluate.OwnNights, bool) {
+			own := evaluate.SplitNights(obj.(*v1alpha1.TurndownSchedule))
+			return own, len(own.ByNamespace) > 0
+		},
+		Equal:    func(a, b evaluate.OwnNights) bool { return reflect.DeepEqual(a, b) },
+		OnChange: func(types.NamespacedName) { controller.changed.Raise() },
+	})
 	return controller
 }
 
@@ -102,15 +113,17 @@ func (c *Controller) Start(ctx context.Context) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() { c.stored.Run(ctx) })
+	watching.Go(func() { c.nights.Run(ctx) })
 	// A change of one cluster schedule may change every summary.
 	loop := pace.Loop{Name: "summaries", Store: c.store, Also: c.changed, Budget: rate.NewLimiter(20, 100)}
 	loop.Run(ctx, func(ctx context.Context, latest *state.Snapshot) error {
 		// What is unknown for a moment, as after a start, is not worth a write to every namespace.
 		_, known := c.store.Inputs().Listed()
+		hasNights, _ := c.nights.Status()
 		if listed, err := c.stored.Status(); err != nil {
 			c.written.Store(latest.Number)
 			return nil // the cache reports it, and tries again
-		} else if !listed || !known || !latest.Complete() ||
+		} else if !listed || !known || !hasNights || !latest.Complete() ||
 			c.store.Pools() == nil && slices.ContainsFunc(latest.Config.Schedules, evaluate.WantsPools) {
 			return nil
 		}
@@ -121,7 +134,7 @@ func (c *Controller) Start(ctx context.Context) error {
 
 func (c *Controller) writeAll(ctx context.Context, loop *pace.Loop, latest *state.Snapshot) error {
 	summarizer, now := latest.Summarizer(), c.store.Clock().Now()
-	summarizer.Refusal = c.refusal(latest.Config.Inputs.SystemNamespace)
+	summarizer.Refusal, summarizer.Nights = c.refusal(latest.Config.Inputs.SystemNamespace), c.nights.List()
 	earlier, waitingSince, rationed, done := c.made, c.waitingSince, false, true
 	c.made, c.waitingSince = make(map[string]made, len(earlier)), map[string]time.Time{}
 	var errs []error

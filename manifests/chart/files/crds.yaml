@@ -754,6 +754,10 @@ spec:
                           reason:
                             description: Reason is the cause in one word.
                             type: string
+                          root:
+                            description: Root is, for NotReady, the cause that Kubernetes
+                              gave, such as NoNodeFits.
+                            type: string
                           warning:
                             description: 'Warning is true where nothing failed: the
                               schedule stays Ready.'
@@ -922,6 +926,10 @@ spec:
                       type: string
                     reason:
                       description: Reason is the cause in one word.
+                      type: string
+                    root:
+                      description: Root is, for NotReady, the cause that Kubernetes
+                        gave, such as NoNodeFits.
                       type: string
                     warning:
                       description: 'Warning is true where nothing failed: the schedule
@@ -1394,6 +1402,10 @@ spec:
                       type: string
                     reason:
                       description: Reason is the cause in one word.
+                      type: string
+                    root:
+                      description: Root is, for NotReady, the cause that Kubernetes
+                        gave, such as NoNodeFits.
                       type: string
                     warning:
                       description: 'Warning is true where nothing failed: the schedule
@@ -2578,6 +2590,10 @@ spec:
                           reason:
                             description: Reason is the cause in one word.
                             type: string
+                          root:
+                            description: Root is, for NotReady, the cause that Kubernetes
+                              gave, such as NoNodeFits.
+                            type: string
                           warning:
                             description: 'Warning is true where nothing failed: the
                               schedule stays Ready.'
@@ -2746,6 +2762,10 @@ spec:
                       type: string
                     reason:
                       description: Reason is the cause in one word.
+                      type: string
+                    root:
+                      description: Root is, for NotReady, the cause that Kubernetes
+                        gave, such as NoNodeFits.
                       type: string
                     warning:
                       description: 'Warning is true where nothing failed: the schedule
@@ -3032,6 +3052,10 @@ spec:
                   type: string
                 reason:
                   description: Reason is the cause in one word.
+                  type: string
+                root:
+                  description: Root is, for NotReady, the cause that Kubernetes gave,
+                    such as NoNodeFits.
                   type: string
                 warning:
                   description: 'Warning is true where nothing failed: the schedule

@@ -30,13 +30,17 @@ func (c Cluster) Answer(ctx context.Context, namespace string) (*answer.Answer, 
 	case err != nil:
 		return nil, err
 	case view.Access == RecordsOnly || view.mayNotList(sleeprule.Builtin()[0].Kind):
-		return nil, fmt.Errorf("you may not read how namespace %s stands: ask for the role view in it", namespace)
+		return nil, mayNotRead(namespace)
 	}
 	found := view.answers().Of(namespace)
 	if len(found.Workloads) == 0 && apierrors.IsNotFound(c.Client.Get(ctx, client.ObjectKey{Name: namespace}, &corev1.Namespace{})) {
 		return nil, fmt.Errorf("there is no namespace %s", namespace)
 	}
 	return found, nil
+}
+
+func mayNotRead(namespace string) error {
+	return fmt.Errorf("you may not read how namespace %s stands: ask for the role view in it", namespace)
 }
 
 // confirmed looks again for a moment before it blames the controller.

@@ -15,6 +15,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/cause"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 )
 
 // Status is the result of `turndown status`.
@@ -81,7 +82,7 @@ type ScheduleStatus struct {
 	// WakeAhead is how long before the wake time NextWake is, as given or as learnt. LastWake is the last that its hours began.
 	WakeAhead string         `json:"wakeAhead,omitempty"`
 	LastWake  *v1alpha1.Wake `json:"lastWake,omitempty"`
-	// Nights are the last sleeps, oldest first. A summary has none of a cluster schedule.
+	// Nights are the last sleeps, oldest first. A summary has those of a cluster schedule only if its namespace had a problem in one.
 	Nights []v1alpha1.Night `json:"nights,omitempty"`
 }
 
@@ -124,6 +125,9 @@ func (c Cluster) Status(ctx context.Context, namespace string) (*Status, error) 
 	}
 	if view.Access != Full && namespace == "" {
 		return nil, errors.New("you may not list schedules: name your namespace with -n")
+	}
+	if view.Access == RecordsOnly && view.mayNotList(sleeprule.Builtin()[0].Kind) {
+		return nil, mayNotRead(namespace)
 	}
 	return view.Status(namespace), nil
 }

@@ -5,9 +5,13 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
@@ -122,12 +126,17 @@ func (r Request) staysAwake(view inspect.View, whole decide.Verdict) (notes []No
 		return []Note{{Kind: NoteNothingSleeps}, {Kind: NoteRequired, Detail: whole.Message}}
 	case whole.Reason == decide.ReasonBrake:
 		return []Note{{Kind: NoteNothingSleeps}, {Kind: NoteBrake, Detail: whole.Message, Holder: holderOf(whole)}}
-	case r.namespace() == "":
-		return nil
 	}
-	someSleep := false
+	someSleep, schedule := false, view.Config.Named(r.Scope.Schedule)
+	if schedule != nil {
+		view = r.suppose(view) // what needs its workloads may go to sleep with them
+		someSleep = len(schedule.Source.Spec.NodePools)+len(schedule.Source.Spec.Databases) > 0
+	}
 	for _, workload := range r.reached(view, cmp.Or(r.Workloads, &v1alpha1.OverrideWorkloads{})) {
 		verdict, note := view.Verdict(workload.Object, view.Time), Note{Kind: NoteNeeded}
+		if schedule != nil && !slices.ContainsFunc(verdict.Selecting, func(s *decide.Schedule) bool { return s.Name == schedule.Name }) {
+			continue
+		}
 		by := verdict.NeededBy
 		if by == nil || by.Namespace == r.namespace() {
 			someSleep = someSleep || len(verdict.Selecting) > 0 && canSleep(verdict)
@@ -145,6 +154,19 @@ func (r Request) staysAwake(view inspect.View, whole decide.Verdict) (notes []No
 		return slices.Insert(notes, 0, Note{Kind: NoteNothingSleeps})
 	}
 	return notes
+}
+
+// suppose returns the view as it would be just after the request was written.
+func (r Request) suppose(view inspect.View) inspect.View {
+	in, written := view.Config.Inputs, r.override(Forecast{Until: view.Time.Add(provisionalLength)})
+	written.CreationTimestamp = metav1.NewTime(view.Time)
+	in.Overrides = append(slices.Clone(in.Overrides), written)
+	var objects []*sleeprule.Object
+	for _, workload := range view.Workloads {
+		objects = append(objects, workload.Object)
+	}
+	view.Evaluation = evaluate.EvaluateOnce(decide.NewConfig(in), objects, view.Time)
+	return view
 }
 
 func holderOf(verdict decide.Verdict) string {

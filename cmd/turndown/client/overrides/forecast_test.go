@@ -68,6 +68,7 @@ func TestASleepSaysWhatWillHappen(t *testing.T) {
 		"another schedule is":       {decide.Scope{Namespace: "shop"}, "turndown bob 1h nights", "", ""},
 		"the brake is on":           {dev, "turndown bob 1h *", nothing + "it stays awake for now", ""},
 		"a schedule, under a hold":  {decide.Scope{Namespace: "turndown", Schedule: "nights"}, "dev bob 1h", "namespace dev follows", ""},
+		"a schedule that is needed": {decide.Scope{Namespace: "turndown", Schedule: "nights"}, "shop bob 1h", needed, ""},
 		"a colleague holds it here": {dev, "dev bob 1h", "", "bob"},
 	} {
 		request := overrides.Request{Scope: test.scope, State: v1alpha1.OverrideAsleep, Until: now.Add(time.Hour), By: "alice"}
@@ -79,6 +80,28 @@ func TestASleepSaysWhatWillHappen(t *testing.T) {
 		}
 		if !strings.HasPrefix(notes, test.notes) || strings.Contains(notes, "bob") != (test.notes != "") || overrules != test.overrules {
 			t.Errorf("%s: the notes are %q, and it overrules %q", name, notes, overrules)
+		}
+	}
+}
+
+func TestASchedulesSleepNamesNoNeedThatSleepsWithIt(t *testing.T) {
+	view := night(t, inspect.Full)
+	for _, test := range []struct {
+		namespaces []string
+		notes      int
+	}{{[]string{"shared"}, 2}, {[]string{"shared", "shop"}, 0}} {
+		in := view.Config.Inputs
+		in.Schedules[0].Spec.Workloads.Namespaces = test.namespaces
+		in.Schedules[1].Spec.Windows[0].Sleep = "23:00"
+		var objects []*sleeprule.Object
+		for _, workload := range view.Workloads {
+			objects = append(objects, workload.Object)
+		}
+		request := overrides.Request{Scope: decide.Scope{Namespace: "turndown", Schedule: "nights"}, State: v1alpha1.OverrideAsleep}
+		request.Until = now.Add(time.Hour)
+		forecast, err := request.Foresee(inspect.View{Evaluation: evaluate.EvaluateOnce(decide.NewConfig(in), objects, now)})
+		if err != nil || len(forecast.Notes) != test.notes {
+			t.Errorf("with %v in the schedule, the notes are %q: %v", test.namespaces, forecast.Notes, err)
 		}
 	}
 }

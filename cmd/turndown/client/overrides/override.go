@@ -91,7 +91,7 @@ func (r Request) View(ctx context.Context) (inspect.View, error) {
 	}
 	view, err := r.ReadConfig(ctx, r.namespace())
 	mayBeNeeded := err == nil && (view.Config.HasNeeds() || len(view.Config.Inputs.NeededElsewhere) > 0)
-	if !mayBeNeeded || r.State != v1alpha1.OverrideAsleep || r.namespace() == "" {
+	if !mayBeNeeded || r.State != v1alpha1.OverrideAsleep {
 		return view, err
 	}
 	// Only the workloads tell what stays awake for another namespace. A sleep does not fail for want of that note.

@@ -1,6 +1,7 @@
 package overrides
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,6 +79,9 @@ func ProgressOf(view inspect.View, answers *answer.Answers, o *decide.Override) 
 		return p, errors.New("it is overruled: asleep under " + tracked.OverruledBy.Message)
 	}
 	for _, step := range tracked.Workloads {
+		if step.Unwritten && view.Access == inspect.Summarized {
+			step.Cause = cmp.Or(holdUp(answers.Of(step.Namespace)), step.Cause)
+		}
 		p.add(step.Kind.Kind+"/"+step.Name, step.Cause)
 		if step.Cause != "" && p.Root == nil {
 			p.Root = answers.Of(step.Namespace).Root()
@@ -104,6 +108,14 @@ func ProgressOf(view inspect.View, answers *answer.Answers, o *decide.Override) 
 		p.Root = answers.Of(o.Source.Namespace).Root()
 	}
 	return p, nil
+}
+
+// holdUp says what a namespace waits for outside itself. A team's own evaluation sees no pool, database or other namespace.
+func holdUp(a *answer.Answer) string {
+	if len(a.Causes) == 0 || !a.Causes[0].IsOutside() || a.Causes[0].Level == cause.Warning {
+		return ""
+	}
+	return cmp.Or(a.Causes[0].Detail.Text, a.Causes[0].Summary)
 }
 
 // unlessIn says what phase a pool or a database is in, or nothing if that is as asked.

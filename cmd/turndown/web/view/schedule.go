@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
+	"github.com/turndown-gitops/turndown/cmd/turndown/client/inspect"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/text"
 )
@@ -23,6 +24,8 @@ type Schedule struct {
 	Nights            []Night
 	Holidays          []Holiday
 	Namespaces, Needs Related
+	// Summarized is true if it comes from a summary, which has no nights unless its namespace had a problem in one.
+	Summarized bool
 
 	// The rest is for operators, and all but Written only for those who see the Whole of it.
 	Whole                        bool
@@ -39,6 +42,7 @@ type Night struct {
 	ID, Span, Outcome string
 	Kind              Kind
 	Problems          Problems
+	over              bool
 }
 
 // Holiday is one that lies ahead. Its days are those of the schedule's own zone.
@@ -67,6 +71,7 @@ func (c *Cluster) Schedule(r Reader, name string) (Schedule, bool) {
 	}
 	s := c.schedules[index]
 	page := Schedule{ScheduleSummary: c.scheduleSummary(r, s), Nights: r.nights(s), Whole: r.seesWhole(s)}
+	page.Summarized = c.View.Access == inspect.Summarized && !s.IsLocal()
 	var needed []string
 	for _, need := range s.Spec.Needs {
 		needed = append(needed, need.Namespace)
@@ -109,7 +114,7 @@ func (r Reader) nights(s *schedule) (nights []Night) {
 	for _, stored := range slices.Backward(s.Status.Nights) {
 		night := Night{
 			ID: idOf(stored.From.UTC().String()), Span: "Since " + r.At(stored.From.Time).Text, Kind: Fine, Outcome: "Woke",
-			Problems: r.storedProblems(s, stored.Problems, stored.ProblemCount),
+			Problems: r.storedProblems(s, stored.Problems, stored.ProblemCount), over: stored.Until != nil,
 		}
 		if stored.Until != nil {
 			night.Span = "From " + r.At(stored.From.Time).Text + " to " + r.At(stored.Until.Time).Text

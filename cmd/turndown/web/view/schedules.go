@@ -125,7 +125,7 @@ func (c *Cluster) scheduleSummary(r Reader, s *schedule) ScheduleSummary {
 		summary.Flags = append(summary.Flags, Flag{Mild, "and " + text.Count(more, "other")})
 	}
 	// Tonight's problems are counted above.
-	over := slices.DeleteFunc(r.nights(s), func(night Night) bool { return night.Kind == "" })
+	over := slices.DeleteFunc(r.nights(s), func(night Night) bool { return !night.over })
 	if len(over) > 0 && (over[0].Kind == Failed || over[0].Kind == Mild) {
 		summary.Flags = append(summary.Flags, Flag{over[0].Kind, "Last night: " + strings.ToLower(over[0].Outcome)})
 	}
@@ -140,8 +140,15 @@ func (summary *ScheduleSummary) addWhole(c *Cluster, r Reader, s *schedule) {
 	} else {
 		summary.Next = r.next(next, time.Time{})
 	}
-	if s.compiled.OnDemand != nil && verdict.Asleep && verdict.Override == nil {
+	switch {
+	case s.compiled.OnDemand != nil && verdict.Asleep && verdict.Override == nil:
 		summary.State = OnDemand
+	case verdict.Asleep && summary.State == Awake && !s.Spec.DryRun: // needs or teams' own hours keep all of it awake
+		var sleep time.Time
+		for _, n := range s.reach {
+			sleep = window.Soonest(sleep, n.NextSleep)
+		}
+		summary.Next = r.next(sleep, time.Time{})
 	}
 	if s.Spec.DryRun {
 		asleep, summary.Next.Verb = Trial, map[string]string{"Sleeps": "Would sleep", "Wakes": "Would wake"}[summary.Next.Verb]

@@ -193,6 +193,28 @@ func TestAScheduleHidesNothing(t *testing.T) {
 	g.Expect(page.Nights).To(HaveExactElements(HaveField("Outcome", "Not over yet"), And(
 		HaveField("Outcome", "Ready 4 minutes late, with problems"), HaveField("Problems.More", 6),
 		HaveField("Problems.Shown", ConsistOf(HaveField("Detail", "the webhook said no"))))))
+
+	s.Status.Nights[1].Problems = s.Status.Nights[0].Problems
+	page, _ = c.cluster().Schedule(ann(), "nights")
+	g.Expect(page.Flags).To(ContainElement(HaveField("Text", "Last night: ready 4 minutes late, with problems")), "tonight is not last night")
+}
+
+func TestAScheduleThatIsKeptAwakeAtNightSleepsNext(t *testing.T) {
+	c := newCompany(t)
+	c.inputs.Schedules[0].Spec.Workloads.Namespaces, c.inputs.Schedules[0].Status.Phase = []string{"shared"}, v1alpha1.PhaseAwake
+	c.local("shared", v1alpha1.LocalScheduleSpec{Windows: []v1alpha1.Window{{Sleep: "23:00", Wake: "08:00"}}})
+	page, _ := c.cluster().Schedule(ann(), "nights")
+	NewWithT(t).Expect(page.Next).To(And(HaveField("Verb", "Sleeps"), HaveField("Text", "today at 23:00")))
+}
+
+func TestAScheduleGivesTheCauseOfWhatWasNotReady(t *testing.T) {
+	c := newCompany(t)
+	status := &c.inputs.Schedules[0].Status
+	status.Problems = []v1alpha1.Problem{{Object: "Deployment/shared/web", Reason: "NotReady", Root: "NoNodeFits"}}
+	status.Nights = []v1alpha1.Night{{From: metav1.NewTime(now), Problems: status.Problems}}
+	page, _ := c.cluster().Schedule(ann("shared"), "nights")
+	NewWithT(t).Expect([]view.Problems{page.Problems, page.Nights[0].Problems}).
+		To(HaveEach(HaveField("Shown", ConsistOf(HaveField("Summary", "No machine can take it.")))))
 }
 
 func TestAClosedMonthStays(t *testing.T) {
