@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -88,22 +89,20 @@ func (n need) denied(allowed review) ([]string, error) {
 	var denied []string
 	for _, role := range n.roles {
 		for _, rule := range role.Rules {
-			for _, resource := range resourcesOf(rule) {
-				name, subresource, _ := strings.Cut(resource.Resource, "/")
+			for _, question := range subjectsOf(rule, role.Namespace) {
 				var verbs []string
-				for _, verb := range rule.Verbs {
-					yes, err := allowed(authorizationv1.ResourceAttributes{
-						Namespace: role.Namespace, Verb: verb, Group: resource.Group, Resource: name, Subresource: subresource,
-					})
+				for _, question.Verb = range rule.Verbs {
+					yes, err := allowed(question)
 					if err != nil {
 						return nil, err
 					}
 					if !yes {
-						verbs = append(verbs, verb)
+						verbs = append(verbs, question.Verb)
 					}
 				}
 				if len(verbs) > 0 {
-					denied = append(denied, strings.Join(verbs, "/")+" "+resource.String())
+					resource := schema.GroupResource{Group: question.Group, Resource: path.Join(question.Resource, question.Subresource)}
+					denied = append(denied, strings.Join(verbs, "/")+" "+path.Join(resource.String(), question.Name))
 				}
 			}
 		}
@@ -111,14 +110,24 @@ func (n need) denied(allowed review) ([]string, error) {
 	return denied, nil
 }
 
-func resourcesOf(rule rbacv1.PolicyRule) []schema.GroupResource {
-	var resources []schema.GroupResource
+// subjectsOf lists what a rule's verbs apply to: whole resources, or only the objects that it names.
+func subjectsOf(rule rbacv1.PolicyRule, namespace string) []authorizationv1.ResourceAttributes {
+	names := rule.ResourceNames
+	if len(names) == 0 {
+		names = []string{""}
+	}
+	var subjects []authorizationv1.ResourceAttributes
 	for _, group := range rule.APIGroups {
 		for _, resource := range rule.Resources {
-			resources = append(resources, schema.GroupResource{Group: group, Resource: resource})
+			resource, subresource, _ := strings.Cut(resource, "/")
+			for _, name := range names {
+				subjects = append(subjects, authorizationv1.ResourceAttributes{
+					Namespace: namespace, Group: group, Resource: resource, Subresource: subresource, Name: name,
+				})
+			}
 		}
 	}
-	return resources
+	return subjects
 }
 
 func (e *exam) needs() ([]need, error) {
