@@ -73,3 +73,12 @@ spec:
           annotations:
             summary: Reports are not reaching Git.
             description: Sleeps and wakes go on. The log names the cause.
+        # It compares with the poorest of the days before, since a weekend saves more than a weekday.
+        - alert: TurndownSavingsFell
+          expr: |
+            sum_over_time(max by (cluster, currency) (turndown_savings_per_hour)[1d:10m])
+            < 0.5 * min_over_time(sum_over_time(max by (cluster, currency) (turndown_savings_per_hour)[1d:10m])[6d:3h] offset 1d)
+          labels: {severity: warning}
+          annotations:
+            summary: The last night saved less than half of what any of the six before it did.
+            description: "`turndown savings --missed` names what kept the nodes up."

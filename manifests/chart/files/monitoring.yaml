@@ -126,6 +126,16 @@ spec:
       for: 1h
       labels:
         severity: warning
+    - alert: TurndownSavingsFell
+      annotations:
+        description: '`turndown savings --missed` names what kept the nodes up.'
+        summary: The last night saved less than half of what any of the six before
+          it did.
+      expr: |
+        sum_over_time(max by (cluster, currency) (turndown_savings_per_hour)[1d:10m])
+        < 0.5 * min_over_time(sum_over_time(max by (cluster, currency) (turndown_savings_per_hour)[1d:10m])[6d:3h] offset 1d)
+      labels:
+        severity: warning
 ---
 apiVersion: v1
 data:
@@ -225,7 +235,7 @@ data:
           "id": 5,
           "type": "stat",
           "title": "Saving per hour",
-          "description": "At the prices of a TurndownPolicy.",
+          "description": "What the nodes would cost with nothing asleep, less what they cost.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "gridPos": {"x": 16, "y": 0, "w": 4, "h": 4},
           "fieldConfig": {"defaults": {"unit": "short", "decimals": 2, "thresholds": {"mode": "absolute", "steps": [{"color": "blue", "value": null}]}}},
@@ -337,7 +347,7 @@ data:
           "id": 14,
           "type": "timeseries",
           "title": "Saving per hour by team",
-          "description": "Removed nodes are shared among the removed pods by their CPU requests.",
+          "description": "What a pool saves is shared among the pods that left it, by their requests.",
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "gridPos": {"x": 8, "y": 27, "w": 8, "h": 8},
           "fieldConfig": {"defaults": {"unit": "short", "decimals": 2}},
@@ -355,6 +365,45 @@ data:
           "fieldConfig": {"defaults": {"unit": "short", "decimals": 2}},
           "targets": [
             {"refId": "A", "expr": "sum by (currency) (turndown_dry_run_savings_per_hour{cluster=~\"$cluster\"})", "legendFormat": "{{currency}}"}
+          ]
+        },
+        {
+          "id": 16,
+          "type": "timeseries",
+          "title": "What the nodes cost per hour",
+          "description": "Needed and missed make up the cost. Saved lies on top, and has the databases too.",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 0, "y": 35, "w": 8, "h": 8},
+          "fieldConfig": {"defaults": {"unit": "short", "decimals": 2, "min": 0, "custom": {"fillOpacity": 50, "stacking": {"mode": "normal"}}}},
+          "targets": [
+            {"refId": "A", "expr": "sum by (currency) (turndown_node_cost_per_hour{cluster=~\"$cluster\"}) - sum by (currency) (turndown_missed_savings_per_hour{cluster=~\"$cluster\"})", "legendFormat": "needed ({{currency}})"},
+            {"refId": "B", "expr": "sum by (currency) (turndown_missed_savings_per_hour{cluster=~\"$cluster\"})", "legendFormat": "missed ({{currency}})"},
+            {"refId": "C", "expr": "sum by (currency) (turndown_savings_per_hour{cluster=~\"$cluster\"})", "legendFormat": "saved ({{currency}})"}
+          ]
+        },
+        {
+          "id": 17,
+          "type": "bargauge",
+          "title": "What kept machines up in this range",
+          "description": "turndown savings --missed names each object and its fix.",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 8, "y": 35, "w": 8, "h": 8},
+          "fieldConfig": {"defaults": {"unit": "short", "decimals": 2, "min": 0, "thresholds": {"mode": "absolute", "steps": [{"color": "blue", "value": null}]}}},
+          "targets": [
+            {"refId": "A", "expr": "sort_desc(sum by (reason, team, currency) (sum_over_time(max by (cluster, reason, team, currency) (turndown_cause_missed_savings_per_hour{cluster=~\"$cluster\"})[$__range:1m])) / 60)", "legendFormat": "{{reason}}, {{team}} ({{currency}})", "instant": true}
+          ],
+          "options": {"orientation": "horizontal"}
+        },
+        {
+          "id": 18,
+          "type": "stat",
+          "title": "Share saved in this range",
+          "description": "Saved, as a share of that and the cost of the nodes together.",
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "gridPos": {"x": 16, "y": 35, "w": 8, "h": 8},
+          "fieldConfig": {"defaults": {"unit": "percentunit", "decimals": 0, "thresholds": {"mode": "absolute", "steps": [{"color": "blue", "value": null}]}}},
+          "targets": [
+            {"refId": "A", "expr": "sum by (currency) (sum_over_time(max by (cluster, currency) (turndown_savings_per_hour{cluster=~\"$cluster\"})[$__range:1m])) / (sum by (currency) (sum_over_time(max by (cluster, currency) (turndown_savings_per_hour{cluster=~\"$cluster\"})[$__range:1m])) + sum by (currency) (sum_over_time(max by (cluster, currency) (turndown_node_cost_per_hour{cluster=~\"$cluster\"})[$__range:1m])))", "legendFormat": "{{currency}}", "instant": true}
           ]
         }
       ]

@@ -204,7 +204,7 @@ func TestAScheduleThatIsKeptAwakeAtNightSleepsNext(t *testing.T) {
 	c.inputs.Schedules[0].Spec.Workloads.Namespaces, c.inputs.Schedules[0].Status.Phase = []string{"shared"}, v1alpha1.PhaseAwake
 	c.local("shared", v1alpha1.LocalScheduleSpec{Windows: []v1alpha1.Window{{Sleep: "23:00", Wake: "08:00"}}})
 	page, _ := c.cluster().Schedule(ann(), "nights")
-	NewWithT(t).Expect(page.Next).To(And(HaveField("Verb", "Sleeps"), HaveField("Text", "today at 23:00")))
+	NewWithT(t).Expect(page.Next).To(And(HaveField("Verb", "Sleeps"), HaveField("At.Text", "today at 23:00")))
 }
 
 func TestAScheduleGivesTheCauseOfWhatWasNotReady(t *testing.T) {
