@@ -11,7 +11,7 @@ WITH_BINARY := E2E_TURNDOWN="$(CURDIR)/bin/turndown"
 # End-to-end tests mostly wait, so more packages run at once than a small machine has cores.
 GO_TEST := $(WITH_BINARY) go test -count=1 -vet=off -p 3
 
-.PHONY: build generate lint test-unit test test-long test-race test-services test-node demo bench bench-waker bench-ui bench-scan judge-scan chaos judge prices image push-image cluster-tools
+.PHONY: build generate lint test-unit test test-long test-race test-services test-node demo bench bench-waker bench-ui bench-scan bench-savings judge-scan chaos judge prices image push-image cluster-tools
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/turndown ./cmd/turndown
@@ -98,6 +98,11 @@ bench-ui: build
 bench-scan: build
 	@go build -o bin/bench-scan ./e2e/bench/scan
 	@$(WITH_BINARY) bin/bench-scan -n $(N) -rounds $(ROUNDS) $(BENCH_FLAGS)
+
+bench-savings: build
+	@go build -o bin/bench-savings ./e2e/bench/savings
+	@$(WITH_BINARY) bin/bench-savings $(BENCH_FLAGS)
+	@$(WITH_BINARY) go test -vet=off -timeout 0 -run - -bench Year -benchtime $(ROUNDS)x ./sync/report
 
 judge-scan: build cluster-tools
 	$(GO_TEST) -v -tags services -run '^TestServicesHours$$/judge' ./e2e/scan -seeds 10 -first-seed 11

@@ -7,9 +7,13 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/e2e/karpenter"
+	"github.com/turndown-gitops/turndown/reconcile/meter"
 )
 
 // Each seed runs twice, side by side. Only one twin sleeps, and the truth is the difference in what their nodes cost.
@@ -27,26 +31,38 @@ func judge(t *testing.T, seed uint64) {
 	env, repo := start(t), harness.NewRepo(t)
 	sleeper, twin := karpenter.Seed(t, env, "a", seed), karpenter.Seed(t, env, "b", seed)
 	karpenter.AwaitRest(t, env)
-	env.StartController(t, "--report-url", repo.URL)
-	repo.AwaitReport(t, "default/status.yaml", "measuredFrom:")
-
 	// Karpenter does not pack the same pods the same way twice. What the twins differ by before the sleep is not the sleep's doing.
 	evening := sleeper.Hourly(t, env)
 	head := twin.Hourly(t, env) - evening
+
+	// Of the previews, one is in use at a time. With an even seed, the meter never sees the others awake.
+	inUse := harness.Override(sleeper.Previews[0], "use", v1alpha1.OverrideAwake, harness.In(time.Hour))
+	previews := harness.Schedule("previews", harness.Open(), sleeper.Previews...)
+	if env.Create(t, inUse); seed%2 == 0 {
+		env.Create(t, previews)
+		env.RunOnce(t).Want(t, 0)
+		env.Delete(t, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: harness.SystemNamespace, Name: meter.RecordName}})
+		karpenter.AwaitRest(t, env)
+	}
+	env.StartController(t, "--report-url", repo.URL)
+	repo.AwaitReport(t, "default/status.yaml", "measuredFrom:")
+
 	var truth, whole, gap float64
+	last := time.Now()
 	watch := func(lasting time.Duration) {
-		for began, last := time.Now(), time.Now(); time.Since(began) < lasting; last = time.Now() {
+		for began := time.Now(); time.Since(began) < lasting; {
 			awake := twin.Hourly(t, env) - head
 			gap = awake - sleeper.Hourly(t, env)
 			harness.Pause(t, 500*time.Millisecond)
 			hours := time.Since(last).Hours()
-			truth, whole = truth+gap*markup*hours, whole+awake*markup*hours
+			truth, whole, last = truth+gap*markup*hours, whole+awake*markup*hours, time.Now()
 		}
 	}
-	// Of the previews, one is in use at a time, so the cluster is never all awake. Two schedules overlap in the second team.
-	inUse := harness.Override(sleeper.Previews[0], "use", v1alpha1.OverrideAwake, harness.In(time.Hour))
-	env.Create(t, inUse, harness.Schedule("previews", harness.Open(), sleeper.Previews...))
+	if seed%2 == 1 {
+		env.Create(t, previews)
+	}
 	watch(5 * time.Second)
+	// Two schedules overlap in the second team.
 	env.Create(t, harness.Schedule("early", harness.Open(), sleeper.Teams[:2]...), harness.Schedule("late", harness.Open(), sleeper.Teams[1:]...))
 	harness.Eventually(t, func() error {
 		if watch(5 * time.Second); gap < evening/5 {

@@ -49,7 +49,7 @@ type branch struct {
 	remote *gitrepo.Remote
 }
 
-func newBranch(t *testing.T, files harness.Files) *branch {
+func newBranch(t testing.TB, files harness.Files) *branch {
 	t.Helper()
 	repo := harness.NewRepo(t)
 	repo.Push(t, files, "README.md")
@@ -58,7 +58,7 @@ func newBranch(t *testing.T, files harness.Files) *branch {
 	return &branch{repo, remote}
 }
 
-func (b *branch) report(t *testing.T, seen *observation, news *journal, now time.Time) (bool, error) {
+func (b *branch) report(t testing.TB, seen *observation, news *journal, now time.Time) (bool, error) {
 	return b.remote.Commit(t.Context(), "main", func(tip *gitrepo.Snapshot) (gitrepo.Change, error) {
 		return compose(tip, seen, news, nil, now)
 	})
