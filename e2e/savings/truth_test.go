@@ -86,7 +86,7 @@ func judge(t *testing.T, seed uint64) {
 		t.Errorf("saved is %.2f and the truth %.2f, of %.2f; an hour saved %.2f in the end", saved, truth, whole, gap)
 	}
 	for _, row := range read.Rows {
-		if !slices.Contains(slices.Concat(sleeper.Teams, sleeper.Previews), row.Name) {
+		if row.Money > 0 && !slices.Contains(slices.Concat(sleeper.Teams, sleeper.Previews), row.Name) {
 			t.Errorf("%s has saved %.2f, and did not sleep", row.Name, row.Money)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,7 @@ type Machine struct {
 var spotLabels = map[string]string{
 	"karpenter.sh/capacity-type": "spot", "eks.amazonaws.com/capacityType": "spot", "kubernetes.azure.com/scalesetpriority": "spot",
 	"cloud.google.com/gke-spot": "true", "cloud.google.com/gke-preemptible": "true",
+	"node.kubernetes.io/lifecycle": "spot", "node-lifecycle": "spot", "node-role.kubernetes.io/spot-worker": "true",
 }
 
 // MachineOf describes a node.
@@ -40,6 +42,11 @@ func MachineOf(node placement.Node) Machine {
 		Cores: math.Ceil(float64(node.Size.MilliCPU) / 1000), GiB: math.Ceil(float64(node.Size.MemoryBytes) / gibibyte),
 		GPUModel:  cmp.Or(node.Labels["cloud.google.com/gke-accelerator"], node.Labels["nvidia.com/gpu.product"]),
 		ByRequest: node.Labels["eks.amazonaws.com/compute-type"] == "fargate" || strings.HasPrefix(node.Name, "gk3-"),
+	}
+	// A GPU that pods share is listed once for each of them.
+	sharing := cmp.Or(node.Labels["cloud.google.com/gke-max-shared-clients-per-gpu"], node.Labels["nvidia.com/gpu.replicas"])
+	if each, _ := strconv.ParseInt(sharing, 10, 32); each > 1 {
+		m.GPUs = (m.GPUs + each - 1) / each
 	}
 	for label, value := range spotLabels {
 		m.Spot = m.Spot || strings.ToLower(node.Labels[label]) == value

@@ -4,6 +4,7 @@ package prices
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 )
@@ -59,7 +60,7 @@ func (b Book) Node(m Machine) Price {
 	if price := b.typed(m); price.Known() {
 		return price
 	}
-	inDollars := b.Currency() == dollars
+	inDollars := strings.EqualFold(b.Currency(), dollars)
 	if quote := b.Quotes[m.Name()]; quote.Known() && (inDollars || quote.Source == SourceOpenCost) {
 		return quote
 	}

@@ -29,6 +29,10 @@ func TestTheFirstSourceThatKnowsHolds(t *testing.T) {
 		"spot":                             {prices.Book{}, spot, 0.077, "less 60% for spot"},
 		"an unknown type":                  {prices.Book{}, unlisted, 0.192, "rates fitted"},
 		"with GPUs":                        {prices.Book{}, gpu, 3.9, "rates fitted"},
+		"a GPU in the type's name":         {prices.Book{}, prices.Machine{Type: "Standard_NC24ads_A100_v4", GPUs: 1}, 1.85, "rates fitted"},
+		"a GPU that the table lacks":       {prices.Book{}, prices.Machine{Cores: 8, GPUs: 1, GPUModel: "NVIDIA-L40S"}, 0, ""},
+		"a GPU with no name":               {prices.Book{}, prices.Machine{Cores: 8, GPUs: 1}, 0, ""},
+		"dollars in lower case":            {prices.Book{Policy: &v1alpha1.Prices{Currency: "usd"}}, m5, 0.192, "list prices"},
 		"a quote":                          {prices.Book{Quotes: quotes}, m5, 0.15, "Karpenter"},
 		"a typed price":                    {prices.Book{Policy: byType, Quotes: quotes}, m5, 2, "policy"},
 		"a typed price for spot":           {prices.Book{Policy: byType}, spot, 0.5, "policy"},
@@ -43,6 +47,18 @@ func TestTheFirstSourceThatKnowsHolds(t *testing.T) {
 		g.Expect(price.Hourly).To(BeNumerically("~", test.hourly, test.hourly/50), name)
 		g.Expect(price.Credit()).To(ContainSubstring(test.source), name)
 		g.Expect(price.Known()).To(Equal(test.source != ""), name)
+	}
+}
+
+func TestLabelsTellSpotAndSharedGPUs(t *testing.T) {
+	for label, want := range map[[2]string]prices.Machine{
+		{"cloud.google.com/gke-max-shared-clients-per-gpu", "16"}: {GPUs: 1},
+		{"nvidia.com/gpu.replicas", "4"}:                          {GPUs: 4},
+		{"node.kubernetes.io/lifecycle", "spot"}:                  {GPUs: 16, Spot: true},
+		{"node-lifecycle", "on-demand"}:                           {GPUs: 16},
+	} {
+		node := placement.Node{Labels: map[string]string{label[0]: label[1]}, Size: placement.Load{GPUs: 16}}
+		NewWithT(t).Expect(prices.MachineOf(node)).To(Equal(want), label[0])
 	}
 }
 

@@ -3,10 +3,9 @@ package prices
 import (
 	_ "embed"
 	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
@@ -16,7 +15,7 @@ import (
 // spotShare is the part of the list price that a spot instance is taken to cost. It is an assumption: spot prices change by the hour.
 const spotShare = 0.4
 
-// commonGPU prices a GPU whose model no label names.
+// commonGPU stands for a GPU that a pod requests, since that names no model.
 const commonGPU = "t4"
 
 // tableJSON is written by `make prices`.
@@ -42,7 +41,11 @@ func (t *listPrices) price(m Machine) Price {
 	hourly, listed := t.Types[m.Type]
 	source := "AWS's list prices in " + t.Region
 	if !listed || m.ByRequest {
-		hourly = m.Cores*t.Rates.Core + m.GiB*t.Rates.GiB + float64(m.GPUs)*t.gpu(m.GPUModel)
+		gpu := t.gpu(m)
+		if m.GPUs > 0 && gpu == 0 {
+			return Price{}
+		}
+		hourly = m.Cores*t.Rates.Core + m.GiB*t.Rates.GiB + float64(m.GPUs)*gpu
 		source = "rates fitted to " + source
 	}
 	if m.Spot {
@@ -51,16 +54,18 @@ func (t *listPrices) price(m Machine) Price {
 	return Price{Hourly: hourly, Source: source, Date: t.Date}
 }
 
-func (t *listPrices) gpu(label string) float64 {
-	if label != "" {
-		// Backwards, so that a100 is tried before a10.
-		for _, model := range slices.Backward(slices.Sorted(maps.Keys(t.Rates.GPUs))) {
-			if strings.Contains(strings.ToLower(label), model) {
-				return t.Rates.GPUs[model]
-			}
+// gpu finds the model among the words of its label and of the instance type. It is zero for one that the table lacks.
+func (t *listPrices) gpu(m Machine) float64 {
+	if m.ByRequest {
+		return t.Rates.GPUs[commonGPU]
+	}
+	between := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	for word := range strings.FieldsFuncSeq(strings.ToLower(m.GPUModel+" "+m.Type), between) {
+		if rate, known := t.Rates.GPUs[strings.TrimSuffix(word, "g")]; known { // AWS's A10 is the A10G
+			return rate
 		}
 	}
-	return t.Rates.GPUs[commonGPU]
+	return 0
 }
 
 // Weight makes one number of a load, by what its parts commonly cost. Only its ratio to another's means anything.

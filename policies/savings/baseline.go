@@ -15,37 +15,20 @@ import (
 // Without it, one namespace that sleeps for good would keep last year's nodes as the measure.
 const baselineLife = 30 * 24 * time.Hour
 
+// settleTime is how long an autoscaler gets to remove a node. One that is still there is kept by something that we do not see.
+const settleTime = time.Hour
+
 // Baseline is what a measure remembers of the waking cluster. The zero value has seen nothing.
 type Baseline struct {
 	Pools map[string]Fleet `json:"pools,omitempty"`
 	// Pods has what each workload's pods requested in each pool, with all that admission added to its template.
 	Pods map[string]map[string]placement.Load `json:"pods,omitempty"`
-}
 
-// Fleet is a pool when it was most awake. It holds machines and not money, so that a new price applies to both sides.
-type Fleet struct {
-	At        time.Time          `json:"at"`
-	Machines  []Machines         `json:"machines,omitempty"`
-	Template  placement.Template `json:"template"`
-	ByRequest bool               `json:"byRequest,omitempty"`
-	// Load is what ran there, and Awake its share of what would have. Room is the load from which an autoscaler adds nodes, if there is one.
-	Load  float64 `json:"load"`
-	Awake float64 `json:"awake"`
-	Room  float64 `json:"room,omitempty"`
-	// OtherDemand and OtherCost are those of all the other pools, with nothing asleep.
-	OtherDemand float64 `json:"otherDemand,omitempty"`
-	OtherCost   float64 `json:"otherCost,omitempty"`
-}
-
-// scale says how many such fleets a demand would take.
-func (f Fleet) scale(demand float64) float64 {
-	switch {
-	case demand < f.Load:
-		return demand / f.Load
-	case f.Room > 0:
-		return max(1, demand/f.Room)
-	}
-	return 1
+	// watched is the time of the last look at the nodes, and slept has what was asleep at it.
+	watched time.Time
+	slept   map[target.Ref]bool
+	// spareSince says since when each node could have gone.
+	spareSince map[string]time.Time
 }
 
 // Of returns what a measure needs to go on after a restart: the pools, and the pods of what sleeps.
@@ -64,27 +47,22 @@ func (b *Baseline) observe(in *Inputs) pools {
 	b.rememberPods(in)
 	all := poolsNow(in)
 	b.addSleep(all, in)
-	elastic, fleets := in.Cluster.Elastic(), map[string]Fleet{}
+	fleets := map[string]Fleet{}
 	var renewed []*pool
 	for _, p := range all.sorted() {
 		before, known := b.Pools[p.name]
-		awake := 1.0
-		if p.asleep > 0 {
-			awake = p.load / p.demand()
-		}
-		asAwake := awake >= before.Awake*(1-in.Now.Sub(before.At).Hours()/baselineLife.Hours())
+		asAwake := p.awake() >= before.Awake*(1-in.Now.Sub(before.At).Hours()/baselineLife.Hours())
 		switch {
-		case known && (!asAwake || in.Moving && p.load <= before.Load || p.isDrained()):
+		case known && (!asAwake || in.Moving && p.load <= before.Load || p.isDrained() || len(p.nodes) == 0 && p.asleep > 0):
 			fleets[p.name] = before
 		case len(p.nodes) > 0:
-			fleet := Fleet{
-				At: in.Now, Machines: p.machines, Template: placement.NewTemplate(p.nodes), ByRequest: p.byRequest, Load: p.load, Awake: awake,
-			}
-			if elastic[p.name] {
-				fleet.Room = p.room()
-			}
-			fleets[p.name], renewed = fleet, append(renewed, p)
+			fleets[p.name], renewed = p.fleet(in.Now), append(renewed, p)
 		}
+	}
+	for name, fates := range b.foresee(renewed, in) {
+		fleet := fleets[name]
+		fleet.settle(all[name], fates, in)
+		fleets[name] = fleet
 	}
 	b.Pools = fleets
 	demand, cost := b.whole(all, in.Prices)
@@ -96,6 +74,32 @@ func (b *Baseline) observe(in *Inputs) pools {
 	return all
 }
 
+// foresee returns, for those of the pools that have an autoscaler, what it is about to make of their nodes.
+func (b *Baseline) foresee(pools []*pool, in *Inputs) map[string][]placement.Fate {
+	elastic, weighed := in.Cluster.Elastic(), map[string]bool{}
+	for _, p := range pools {
+		if elastic[p.name] && !p.byRequest {
+			weighed[p.name] = true
+		}
+	}
+	if len(weighed) == 0 {
+		return nil
+	}
+	byPool, spareSince := map[string][]placement.Fate{}, map[string]time.Time{}
+	for _, fate := range in.Cluster.Consolidate(placement.Consolidation{Now: in.Now, Pools: weighed}) {
+		if name := fate.Node.Name; fate.Goes {
+			spareSince[name] = cmp.Or(b.spareSince[name], in.Now)
+			fate.Goes = in.Now.Sub(spareSince[name]) < settleTime
+		}
+		if pool := fate.Node.Pool(); weighed[pool] {
+			byPool[pool] = append(byPool[pool], fate)
+		}
+	}
+	b.spareSince = spareSince
+	return byPool
+}
+
+// rememberPods notes what runs. A workload that was watched awake with no pod on a node is noted too, since its sleep frees nothing.
 func (b *Baseline) rememberPods(in *Inputs) {
 	running := map[target.Ref]map[string]placement.Load{}
 	for _, node := range in.Cluster.Nodes {
@@ -112,19 +116,26 @@ func (b *Baseline) rememberPods(in *Inputs) {
 			}
 		}
 	}
-	for _, s := range in.Sleepers {
-		delete(running, s.Ref)
-	}
-	seen := b.Of(in.Sleepers).Pods
+	seen, slept := b.Of(in.Sleepers).Pods, make(map[target.Ref]bool, len(in.Sleepers))
 	if in.Moving {
 		maps.Copy(seen, b.Pods)
+	}
+	for _, s := range in.Sleepers {
+		slept[s.Ref] = true
+		if wasAwake := s.Created.Before(b.watched) && !b.slept[s.Ref]; !wasAwake {
+			delete(running, s.Ref)
+		} else if name := s.String(); seen[name] == nil {
+			seen[name] = map[string]placement.Load{}
+		}
 	}
 	for owner, loads := range running {
 		if name := owner.String(); countPods(loads) >= countPods(seen[name]) {
 			seen[name] = loads
 		}
 	}
-	b.Pods = seen
+	if b.Pods, b.slept, b.watched = seen, slept, in.Now; len(in.Cluster.Nodes) == 0 {
+		b.watched = time.Time{}
+	}
 }
 
 func countPods(loads map[string]placement.Load) (count int64) {
@@ -149,13 +160,14 @@ func (b *Baseline) addSleep(all pools, in *Inputs) {
 	for i := range in.Sleepers {
 		s := &in.Sleepers[i]
 		seen := b.Pods[s.String()]
-		if countPods(seen) == 0 || slices.ContainsFunc(slices.Collect(maps.Keys(seen)), func(pool string) bool { return all[pool] == nil }) {
+		if seen == nil || slices.ContainsFunc(slices.Collect(maps.Keys(seen)), func(pool string) bool { return all[pool] == nil }) {
 			unseen = append(unseen, s)
 			continue
 		}
 		share := 1.0
-		if size := s.Gone + s.Left; size > 0 { // an operator may run several pods for each of its size
-			share = float64(s.Gone) / float64(min(size, countPods(seen)))
+		// An operator may run several pods for each of its size, and a quota may let fewer run.
+		if size := min(s.Gone+s.Left, countPods(seen)); size > 0 {
+			share = float64(size-s.Left) / float64(size)
 		}
 		for pool, load := range seen {
 			if gone := load.Times(share); share > 0 {
@@ -199,7 +211,9 @@ func (b *Baseline) guessPools(all pools, unseen []*Sleeper) {
 	lost := func(p *pool) float64 { return max(0, b.Pools[p.name].Load-p.demand()) }
 	named := func(p *pool) int { return slices.Index([]bool{p.sleep == nil, true}, true) }
 	for _, s := range unseen {
-		able := slices.DeleteFunc(slices.Clone(sorted), func(p *pool) bool { return !templates[p].MayRun(s.Constraints) })
+		able := slices.DeleteFunc(slices.Clone(sorted), func(p *pool) bool {
+			return !templates[p].MayRun(s.Constraints) || !p.byRequest && !mayHold(b.machinesOf(p), s.Pod)
+		})
 		if len(able) > 0 && s.Gone > 0 {
 			likeliest := slices.MaxFunc(able, func(a, b *pool) int {
 				return cmp.Or(cmp.Compare(lost(a), lost(b)), cmp.Compare(named(a), named(b)), cmp.Compare(len(a.nodes), len(b.nodes)))
@@ -209,12 +223,23 @@ func (b *Baseline) guessPools(all pools, unseen []*Sleeper) {
 	}
 }
 
+// machinesOf lists the kinds of machines that a pool is known to have had. One may come twice.
+func (b *Baseline) machinesOf(p *pool) []Machines {
+	return slices.Concat(b.Pools[p.name].Machines, b.Pools[p.name].Surplus, p.machines)
+}
+
+// mayHold is false if a pod is larger than each of some machines.
+func mayHold(machines []Machines, pod placement.Load) bool {
+	asked := prices.Requests(pod)
+	return len(machines) == 0 || slices.ContainsFunc(machines, func(m Machines) bool { return asked.Cores <= m.Cores && asked.GiB <= m.GiB })
+}
+
 // removed lists the machines that turndown has taken from a pool. Their record has only their types.
 func (b *Baseline) removed(p *pool) (removed []Machines) {
 	if p.sleep == nil {
 		return nil
 	}
-	known := slices.Concat(b.Pools[p.name].Machines, p.machines)
+	known := b.machinesOf(p)
 	for _, instanceType := range slices.Sorted(maps.Keys(p.sleep.Removed)) {
 		machine := prices.Machine{Type: instanceType}
 		if i := slices.IndexFunc(known, func(m Machines) bool { return typeOf(m.Machine) == instanceType }); i >= 0 {

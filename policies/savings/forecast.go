@@ -29,29 +29,20 @@ func forecast(in Inputs, baseline Baseline, cured bool) Outlook {
 	}
 	leaving, awake := leavingPods(&in)
 	before := in
-	before.Sleepers = slices.DeleteFunc(slices.Clone(in.Sleepers), func(s Sleeper) bool { return awake[s.Ref] })
+	before.Sleepers = slices.DeleteFunc(slices.Clone(in.Sleepers), func(s Sleeper) bool { return s.Awake || awake[s.Ref] })
 	if before.Moving = false; len(before.Sleepers) == 0 {
 		before.Pools = nil
 	}
 	baseline.observe(&before)
+	baseline.rememberPods(&in)
 
 	now := poolsNow(&in)
 	baseline.addSleep(now, &in)
-	play := placement.Consolidation{Now: in.Now, Pools: affected(now, &in)}
-	anyway := poolsAfter(in.Cluster.Consolidate(play), now, in.Prices)
-	play.Absent, play.Drained, play.Cured = func(pod *placement.Pod) bool { return leaving[pod] }, drained(now), cured
-	fates := in.Cluster.Consolidate(play)
+	fates := in.Cluster.Consolidate(placement.Consolidation{
+		Now: in.Now, Pools: affected(now, &in), Absent: func(pod *placement.Pod) bool { return leaving[pod] }, Drained: drained(now), Cured: cured,
+	})
 	after := poolsAfter(fates, now, in.Prices)
 	baseline.addSleep(after, &in)
-	cost := 0.0
-	for _, p := range now.sorted() {
-		cost += p.now.money
-		// What the autoscalers would remove with nothing asleep is the sleep's doing only as far as the pool sleeps.
-		if left := after.named(p.name); left.asleep > 0 && p.load > 0 && p.sleep == nil {
-			spare := p.now.plus(anyway.named(p.name).now, -1)
-			left.now = left.now.plus(spare, max(0, 1-left.asleep/p.load))
-		}
-	}
 	outlook := Outlook{Figures: baseline.compare(after, &in), Nodes: explain(fates, now, &in)}
 	for i := range outlook.Nodes {
 		if node := &outlook.Nodes[i]; !node.StaysUp {
@@ -61,7 +52,10 @@ func forecast(in Inputs, baseline Baseline, cured bool) Outlook {
 			outlook.Missed = append(outlook.Missed, node.miss(&in)...)
 		}
 	}
-	outlook.Cost = cost
+	outlook.Cost = 0
+	for _, p := range now.sorted() {
+		outlook.Cost += p.now.money
+	}
 	outlook.Figures = outlook.merged()
 	return outlook
 }
@@ -120,7 +114,7 @@ func poolsAfter(fates []placement.Fate, now pools, book prices.Book) pools {
 			node = now[p.name].cheapestFor(fate, book)
 		}
 		if !fate.Goes {
-			p.add(node, prices.MachineOf(node), fate.Pods, book)
+			p.add(node, fate.Pods, book)
 		}
 	}
 	return after

@@ -59,6 +59,9 @@ func (in *Inputs) owner(schedule, namespace string) Owner {
 type Sleeper struct {
 	target.Ref
 	Schedule string
+	Created  time.Time
+	// Awake is true for one that a forecast puts to sleep.
+	Awake bool
 	// Gone counts the pods that the sleep removes, and Left those that it leaves. Both are zero for a kind that has no size.
 	Gone, Left int64
 	// Pod is what its template requests, and Constraints say where it may run. They stand in until its pods have been seen.
@@ -70,7 +73,7 @@ type Sleeper struct {
 func NewSleeper(o *sleeprule.Object, schedule string, size int64) Sleeper {
 	awake, _ := o.AwakeSize()
 	return Sleeper{
-		Ref: o.Ref, Schedule: schedule, Gone: max(0, awake-size), Left: min(awake, size),
+		Ref: o.Ref, Schedule: schedule, Created: o.Created, Awake: o.Record == nil, Gone: max(0, awake-size), Left: min(awake, size),
 		Pod:         placement.Load{MilliCPU: o.PodCPU, MemoryBytes: o.PodMemory, Pods: 1},
 		Constraints: placement.Constraints{NodeSelector: o.NodeSelector, NodeAffinity: o.NodeAffinity, Tolerations: o.Tolerations},
 	}

@@ -38,7 +38,7 @@ func sleepingHours(in *Inputs) Figures {
 
 // awake is what a pool would cost with nothing asleep, at a demand. It is never less than it costs.
 func (b *Baseline) awake(p *pool, demand float64, book prices.Book) bill {
-	would := p.now.plus(billOf(b.removed(p), book), 1)
+	would := p.now.atLeast(p.now.plus(billOf(b.removed(p), book), 1).plus(billOf(b.Pools[p.name].Surplus, book), -1))
 	if p.byRequest {
 		for _, s := range p.sleepers {
 			would.money += book.Node(prices.Requests(s.load)).Hourly
@@ -46,8 +46,7 @@ func (b *Baseline) awake(p *pool, demand float64, book prices.Book) bill {
 		return would
 	}
 	if fleet, known := b.Pools[p.name]; known && p.asleep > 0 {
-		scaled := bill{}.plus(billOf(fleet.Machines, book), fleet.scale(demand))
-		would = bill{max(would.nodes, scaled.nodes), max(would.money, scaled.money)}
+		would = would.atLeast(bill{}.plus(billOf(fleet.Machines, book), fleet.scale(demand)))
 	}
 	return would
 }

@@ -21,6 +21,11 @@ func full(label string) *world {
 	return newWorld().addNodes(label, "a", 10).run("dev", "a", 0, 10, 4, 990)
 }
 
+// afterABurst has ten nodes, of which dev fills two.
+func afterABurst() *world {
+	return newWorld().addNodes(karpenters, "a", 10).run("dev", "a", 0, 2, 4, 990)
+}
+
 func drains(w *world, removed int32) *world {
 	w.Pools = []savings.PoolSleep{{Name: "a", Schedule: "pools", Removed: map[string]int32{"four": removed}}}
 	return w
@@ -50,12 +55,22 @@ func TestSavedIsWhatTheNodesWouldHaveCost(t *testing.T) {
 		"an operator's kind has no size":     {full(karpenters).seen().sleep("dev", 0, 0).shrink("a", 0), 10, 0},
 		"another pool's slack is not missed": {full(karpenters).addNodes(fixed, "prod", 5).seen().sleep("dev", 40, 990).shrink("a", 0), 10, 0},
 		"turndown removes a pool unseen":     {drains(newWorld(), 3), 3, 0},
+		"pods that never had a node":         {full(karpenters).seen().asks("typo", 3, 990), 0, 0},
+		"a pod that no node could hold":      {full(karpenters).asks("typo", 1, 500_000), 0, 0},
+		"a quota let only some run":          {full(karpenters).seen().sleep("dev", 200, 990).shrink("a", 0), 10, 0},
+		"the autoscaler was at work anyway":  {afterABurst().seen().sleep("dev", 8, 990).shrink("a", 0), 2, 0},
+		"and turndown is quicker":            {drains(afterABurst().seen().sleep("dev", 8, 990).shrink("a", 0), 10), 2, 0},
+		"but it had left them for hours":     {afterABurst().seen().after(2*time.Hour).seen().sleep("dev", 8, 990).shrink("a", 0), 10, 0},
+		"first seen as the sleep has begun":  {afterABurst().sleep("dev", 8, 990).seen().shrink("a", 0), 2, 0},
+		"first seen with no room for one": {
+			newWorld().addNodes(karpenters, "a", 1).run("agent", "a", 0, 1, 1, 50).asks("big", 4, 4000), 4 / 0.85, 0.99,
+		},
 		"evicted pods get nodes elsewhere": {
 			drains(full(fixed).seen().stop("dev").shrink("a", 0), 10).addNodes(karpenters, "b", 4).run("dev", "b", 0, 4, 4, 990), 6, 0,
 		},
 		"the rest moves into free room": {
-			newWorld().addNodes(karpenters, "a", 4).addNodes(fixed, "b", 1).run("dev", "a", 1, 4, 4, 990).run("ci", "a", 0, 1, 4, 990).seen().
-				sleep("dev", 12, 990).stop("ci").shrink("a", 0).run("ci", "b", 0, 1, 4, 990), 4, 0,
+			newWorld().addNodes(karpenters, "a", 4).addNodes(fixed, "b", 1).run("dev", "a", 1, 4, 4, 990).run("ci", "a", 0, 1, 4, 990).
+				run("dev", "b", 0, 1, 4, 990).seen().sleep("dev", 16, 990).stop("ci").shrink("a", 0).run("ci", "b", 0, 1, 4, 990), 4, 0,
 		},
 	} {
 		g, total := NewWithT(t), test.measure().Total()
@@ -68,13 +83,13 @@ func TestSavedIsWhatTheNodesWouldHaveCost(t *testing.T) {
 func TestABaselineOutlastsAHolidayAndNotAYear(t *testing.T) {
 	g := NewWithT(t)
 	w := newWorld().addNodes(fixed, "a", 10).run("dev", "a", 1, 10, 4, 990).run("ci", "a", 0, 1, 4, 990).seen().sleep("dev", 36, 990).shrink("a", 1)
-	w.Now = w.Now.Add(17 * 24 * time.Hour)
+	w.after(17 * 24 * time.Hour)
 	g.Expect(w.measure().Total().Money).To(BeNumerically("~", 9, 0.01))
 	w.Prices.Policy = &v1alpha1.Prices{NodeHour: map[string]string{"four": "2"}}
 	g.Expect(w.measure().Total().Money).To(BeNumerically("~", 18, 0.01), "a new price applies to both sides")
 	w.Prices.Policy = &v1alpha1.Prices{Currency: "EUR"}
 	g.Expect(w.measure().Total().Rounded()).To(And(HaveField("Money", 0.0), HaveField("NodeHours", 9.0), HaveField("Unpriced", []string{"four"})))
-	w.Now = w.Now.Add(30 * 24 * time.Hour)
+	w.after(30 * 24 * time.Hour)
 	g.Expect(w.measure().Total().NodeHours).To(BeZero())
 }
 
@@ -143,6 +158,12 @@ func TestClusterAutoscalersSettingsAreCauses(t *testing.T) {
 	}
 }
 
+func TestAWorkloadWithNoPodIsForecastToSaveNothing(t *testing.T) {
+	w := full(karpenters).asks("typo", 8, 990)
+	w.Sleepers[0].Awake = true
+	NewWithT(t).Expect(savings.Forecast(w.inputs(), savings.Baseline{}).Total().Money).To(BeZero())
+}
+
 func TestForecast(t *testing.T) {
 	for name, test := range map[string]struct {
 		*world
@@ -152,6 +173,7 @@ func TestForecast(t *testing.T) {
 		"all nodes would go":  {full(karpenters).asks("dev", 40, 990), 10, 10, 0},
 		"the rest is packed":  {newWorld().addNodes(karpenters, "a", 8).run("dev", "a", 0, 8, 3, 990).run("ci", "a", 0, 8, 1, 990).asks("dev", 24, 990), 6, 6, 2},
 		"a pod keeps three":   {full(karpenters).run("x", "a", 0, 3, 1, 10, pinned).asks("dev", 40, 990), 7, 9, 3},
+		"eight would anyway":  {afterABurst().asks("dev", 8, 990), 2, 2, 0},
 		"no autoscaler":       {full(fixed).asks("dev", 40, 990), 0, 10, 10},
 		"the pool sleeps too": {drains(full(fixed).asks("dev", 40, 990), 8), 8, 10, 2},
 		"it sleeps already":   {full(karpenters).seen().sleep("dev", 40, 990).shrink("a", 0), 10, 10, 0},

@@ -14,9 +14,10 @@ type pool struct {
 	name     string
 	nodes    []placement.Node
 	machines []Machines
-	// free has what is left on each node, and running counts the pods of each size.
+	// room is what all its nodes have for pods, and free what is left on each.
+	room    placement.Load
 	free    []placement.Load
-	running map[placement.Load]int64
+	running podSizes
 	load    float64
 	// byRequest is true where the pods are billed, and not the nodes.
 	byRequest bool
@@ -46,6 +47,10 @@ func (b bill) plus(other bill, times float64) bill {
 	return bill{b.nodes + other.nodes*times, b.money + other.money*times}
 }
 
+func (b bill) atLeast(other bill) bill {
+	return bill{max(b.nodes, other.nodes), max(b.money, other.money)}
+}
+
 func billOf(machines []Machines, book prices.Book) (b bill) {
 	for _, m := range machines {
 		b = b.plus(bill{1, book.Node(m.Machine).Hourly}, float64(m.Count))
@@ -53,11 +58,13 @@ func billOf(machines []Machines, book prices.Book) (b bill) {
 	return b
 }
 
+func newPool(name string) *pool { return &pool{name: name, running: podSizes{}} }
+
 type pools map[string]*pool
 
 func (all pools) named(name string) *pool {
 	if all[name] == nil {
-		all[name] = &pool{name: name, running: map[placement.Load]int64{}}
+		all[name] = newPool(name)
 	}
 	return all[name]
 }
@@ -71,18 +78,22 @@ func (all pools) sorted() []*pool {
 func poolsNow(in *Inputs) pools {
 	all := pools{}
 	for _, node := range in.Cluster.Nodes {
-		all.named(node.Pool()).add(node, prices.MachineOf(node), in.Cluster.PodsOn(node.Name), in.Prices)
+		all.named(node.Pool()).add(node, in.Cluster.PodsOn(node.Name), in.Prices)
 	}
 	return all
 }
 
-func (p *pool) add(node placement.Node, machine prices.Machine, pods []*placement.Pod, book prices.Book) {
+func (p *pool) add(node placement.Node, pods []*placement.Pod, book prices.Book) {
 	var used placement.Load
+	machine := prices.MachineOf(node)
+	p.room = p.room.Plus(node.Room(), 1)
 	for _, pod := range pods {
 		if pod.Terminating {
 			continue
 		}
-		if used = used.Plus(pod.Load(), 1); !pod.GoesWithNode() {
+		if used = used.Plus(pod.Load(), 1); pod.GoesWithNode() {
+			p.room = p.room.Plus(pod.Load(), -1)
+		} else {
 			p.running[pod.Load()]++
 			p.load += prices.Weight(pod.Load())
 		}
@@ -112,34 +123,10 @@ func (p *pool) isDrained() bool {
 // demand is what would run here if nothing slept.
 func (p *pool) demand() float64 { return p.load + p.asleep }
 
-// room is the load that the nodes hold before another is needed. Their free room takes the pods
-// that sleep, and then more like all of them, so that gaps which no such pod fits count as full.
-func (p *pool) room() float64 {
-	const maxRounds = 32
-	free, room, asleep := slices.Clone(p.free), p.load, map[placement.Load]int64{}
-	fill := func(pods map[placement.Load]int64) (fitted bool) {
-		fitted = true
-		for _, size := range slices.SortedFunc(maps.Keys(pods), largestFirst) {
-			left := pods[size]
-			for i := 0; i < len(free) && left > 0; i++ {
-				count := free[i].Holds(size, left)
-				free[i], left = free[i].Plus(size, -count), left-count
-			}
-			room, fitted = room+prices.Weight(size)*float64(pods[size]-left), fitted && left == 0
-		}
-		return fitted
+// awake is the share of that which runs.
+func (p *pool) awake() float64 {
+	if p.asleep == 0 {
+		return 1
 	}
-	all := maps.Clone(p.running)
-	for _, s := range p.sleepers {
-		size := s.load.Times(1 / float64(s.load.Pods))
-		asleep[size], all[size] = asleep[size]+s.load.Pods, all[size]+s.load.Pods
-	}
-	for round, fitted := 0, fill(asleep); fitted && round < maxRounds; round++ {
-		fitted = fill(all)
-	}
-	return room
-}
-
-func largestFirst(a, b placement.Load) int {
-	return cmp.Or(cmp.Compare(prices.Weight(b), prices.Weight(a)), cmp.Compare(b.MilliCPU, a.MilliCPU))
+	return p.load / p.demand()
 }

@@ -96,6 +96,11 @@ func (w *world) shrink(pool string, left int) *world {
 	return w
 }
 
+func (w *world) after(d time.Duration) *world {
+	w.Now = w.Now.Add(d)
+	return w
+}
+
 func (w *world) inputs() savings.Inputs {
 	objects := w.Objects
 	objects.Nodes, w.Now = slices.Clone(w.Nodes), w.Now.Add(time.Minute)
