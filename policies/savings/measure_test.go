@@ -47,7 +47,8 @@ func TestSavedIsWhatTheNodesWouldHaveCost(t *testing.T) {
 		"others shrink at night":                     {newWorld().addNodes(karpenters, "a", 10).run("dev", "a", 5, 10, 4, 990).run("hpa", "a", 0, 5, 4, 990).seen().sleep("dev", 20, 990).stop("hpa").shrink("a", 0), 5, 0},
 		"growth gets no node where nothing adds one": {full(fixed).seen().sleep("dev", 40, 990).run("ci", "a", 0, 10, 4, 990), 0, 0},
 		"growth fills free room first": {
-			newWorld().addNodes(karpenters, "a", 4).run("dev", "a", 0, 4, 1, 990).seen().sleep("dev", 4, 990).run("ci", "a", 0, 2, 4, 990).shrink("a", 2), 2, 0,
+			newWorld().addNodes(karpenters, "a", 4).run("dev", "a", 0, 4, 1, 990).seen().after(2*time.Hour).seen().
+				sleep("dev", 4, 990).run("ci", "a", 0, 2, 4, 990).shrink("a", 2), 2, 0,
 		},
 		"a preview has always slept":         {full(karpenters).asks("preview", 8, 990), 2, 0},
 		"and then the night comes":           {full(karpenters).asks("preview", 8, 990).seen().sleep("dev", 40, 990).shrink("a", 0), 12, 0},
