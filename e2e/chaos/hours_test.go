@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -17,6 +18,7 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/fakecloud"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/policies/savings"
+	"github.com/turndown-gitops/turndown/reconcile/meter"
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
@@ -119,4 +121,36 @@ func TestNoHourIsLostOrCountedTwice(t *testing.T) {
 		t.Logf("%.0f s of sleep, of which %.0f s are unknown", slept, unknown)
 		return nil
 	})
+}
+
+// A node costs 1.00 a second. What leaves after the sleep's own write must reach the record, or a successor would carry on the wrong rate.
+func TestACrashLosesNoChangeOfTheNight(t *testing.T) {
+	t.Parallel()
+	env, repo := harness.Start(t, cluster.Options{}), harness.NewRepo(t)
+	env.Install(t)
+	stays, goes := cluster.NewNode("stays", nil), cluster.NewNode("goes", nil)
+	busy := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "dev", Name: "busy"}, Spec: harness.PodTemplate("busy").Spec}
+	busy.Spec.NodeName, busy.Spec.Containers[0].Resources.Requests = stays.Name, corev1.ResourceList{corev1.ResourceCPU: *stays.Status.Capacity.Cpu()}
+	night := harness.Schedule("night", harness.Open(), "dev")
+	env.Create(t, stays, goes, harness.Namespace("dev"), harness.Deployment("dev", "web", 1), night, &v1alpha1.TurndownPolicy{
+		ObjectMeta: metav1.ObjectMeta{Name: "prices"},
+		Spec:       v1alpha1.PolicySpec{Prices: &v1alpha1.Prices{NodeHour: map[string]string{"32cpu-128gib": "3600"}}},
+	})
+	env.RunOnce(t).Want(t, 0)
+	env.StartController(t, "--leader-elect=true", "--report-url", repo.URL)
+	awaitStored := func(saved, missed float64) {
+		t.Helper()
+		harness.Eventually(t, func() error {
+			rate := meter.Recall(t.Context(), env.Client, harness.SystemNamespace).Ledger.Rate.Real.Total().Rounded()
+			if rate.Money != saved || rate.Missed != missed {
+				return fmt.Errorf("the stored rate saves %.0f and misses %.0f", rate.Money, rate.Missed)
+			}
+			return nil
+		})
+	}
+	awaitStored(0, 7200)
+	env.Delete(t, goes)
+	awaitStored(3600, 3600)
+	env.Create(t, busy)
+	awaitStored(3600, 0)
 }

@@ -55,6 +55,8 @@ type demo struct {
 	cloud   *fakecloud.Cloud
 	repo    *harness.Repo
 	keep    bool
+
+	controller *harness.Controller
 	// shopURL is where the waker answers for the storefront.
 	shopURL string
 }
@@ -112,7 +114,7 @@ func (d *demo) setUp() {
 		showcase.PushHistory(t, d.repo, "demo")
 	}
 	flags := []string{"--leader-elect=true", "--git-url", d.repo.URL, "--git-interval", "1s", "--cluster-name", "demo"}
-	d.env.StartController(t, append(d.cloud.Flags(), flags...)...)
+	d.controller = d.env.StartController(t, append(d.cloud.Flags(), flags...)...)
 }
 
 func (d *demo) push() (wake time.Time) {
@@ -131,10 +133,12 @@ func (d *demo) sleep() {
 	d.awaitPool(0)
 	d.env.AwaitPhase(d.t, scheduleName, v1alpha1.PhaseAsleep)
 	d.showShop()
+	d.showRate("Without the stray pod", func(saved, missed float64) bool { return saved > 0 && missed == 0 })
 
 	report := d.repo.AwaitReport(d.t, "demo/status.yaml", "phase: Asleep")
-	d.say("turndown has committed demo/status.yaml to the branch %s", harness.StatusBranch)
-	show(d.repo.Commits(d.t, harness.StatusBranch)[0] + "\n\n" + report)
+	d.say("turndown has committed demo/status.yaml to the branch %s. It ends with what sleeps", harness.StatusBranch)
+	_, sleeping, _ := strings.Cut(report, "\nsleeping:\n")
+	show(d.repo.Commits(d.t, harness.StatusBranch)[0] + "\n\n" + sleeping)
 }
 
 func (d *demo) wake(at time.Time) {

@@ -3,7 +3,9 @@ package meter
 import (
 	"fmt"
 	"hash/fnv"
+	"math"
 
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/prices"
 	"github.com/turndown-gitops/turndown/policies/savings"
 )
@@ -32,12 +34,21 @@ func sleepSum(in savings.Inputs, dryRun bool) (sum checksum) {
 }
 
 // nodesSum changes with the machines and with the prices that someone has typed, and not with the pods.
-func nodesSum(rate savings.Figures) (sum checksum) {
+func nodesSum(cluster *placement.Cluster, rate savings.Figures) (sum checksum) {
 	sum.add(rate.Currency, rate.UnknownHours)
+	for _, node := range cluster.Nodes {
+		sum.add(prices.MachineOf(node).Name())
+	}
 	for _, priced := range rate.Prices {
-		if sum.add(priced.Name, priced.Source, priced.Hours); priced.Source == prices.SourcePolicy {
+		if sum.add(priced.Name, priced.Source); priced.Source == prices.SourcePolicy {
 			sum.add(priced.Name, priced.Hourly)
 		}
 	}
 	return sum
+}
+
+// drifted reports whether pods or quotes have moved a rate so far from the stored one that a successor should not carry that on.
+func drifted(stored, now savings.Total) bool {
+	const share = 0.05
+	return max(math.Abs(now.Money-stored.Money), math.Abs(now.Missed-stored.Missed), math.Abs(now.Cost-stored.Cost)) > share*(now.Cost+now.Money)
 }

@@ -1,7 +1,7 @@
 // Package meter measures what the sleep saves and misses, and adds that up for the report.
 //
 // It only reads the store and writes one ConfigMap of its own, so no sleep or wake waits for it. It writes when
-// what sleeps or the nodes have changed. A successor carries that rate on for as long as the lease shows that it ran.
+// what sleeps, the nodes or the rate have changed. A successor carries that rate on for as long as the lease shows that it ran.
 package meter
 
 import (
@@ -69,6 +69,8 @@ type Meter struct {
 	// stored is the ConfigMap as last seen, and current is false if it may have changed since.
 	stored  *corev1.ConfigMap
 	current bool
+	// storedRate is what a successor would carry on.
+	storedRate savings.Total
 	// foreign is true for a newer release's record, which must stay as it is.
 	foreign bool
 	// owed is true while the record lacks something, and nothing before retryAt is tried.
@@ -94,7 +96,6 @@ func New(options Options) *Meter {
 func (m *Meter) Start(ctx context.Context) error {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("meter"))
 	clock := m.Store.Clock()
-	m.started = clock.Now()
 	if !m.takeOver(ctx) {
 		return nil
 	}
@@ -144,6 +145,7 @@ func (m *Meter) AwaitRead(ctx context.Context) error {
 
 // takeOver carries on from the record. It is false if ctx ends first.
 func (m *Meter) takeOver(ctx context.Context) bool {
+	m.started = m.Store.Clock().Now()
 	for failures := 1; ; failures++ {
 		err := m.fetch(ctx)
 		if err == nil {
@@ -233,20 +235,21 @@ func (m *Meter) read() (done bool) {
 		memory.Ledger.Forget(m.Store.Reported())
 	}
 
-	sleep, nodes := sleepSum(asleep, false)+drySum, nodesSum(m.metered.Real)
+	sleep, nodes := sleepSum(asleep, false)+drySum, nodesSum(cluster, m.metered.Real)
 	steady := !asleep.Moving || sleep == m.lastSleep
 	m.lastSleep = sleep
+	stale := m.Reports && (uint64(nodes) != memory.Nodes || m.Lease != nil && drifted(m.storedRate, m.metered.Real.Total()))
 	switch {
 	case uint64(sleep) != memory.Sleep && !steady:
 		return false
 	case uint64(sleep) != memory.Sleep:
 		memory.Sleep, memory.Nodes, memory.Due = uint64(sleep), uint64(nodes), memory.Ledger.Until
 		m.owed = m.Reports || len(asleep.Sleepers)+len(asleep.Pools) > 0 && len(memory.Baseline.Pools) > 0
-	case m.Reports && uint64(nodes) != memory.Nodes && (memory.Nodes == 0 || now.Sub(m.wroteAt) >= nodesInterval):
+	case stale && (memory.Nodes == 0 || now.Sub(m.wroteAt) >= nodesInterval):
 		memory.Nodes, m.owed = uint64(nodes), true
 	}
 	m.seen = latest.Number
-	return !m.Reports || uint64(nodes) == memory.Nodes
+	return !stale || m.owed
 }
 
 // updateQuotes keeps the prices of machines that are gone, which are the ones that a saving is made of.

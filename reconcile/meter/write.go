@@ -23,7 +23,7 @@ func (m *Meter) write(ctx context.Context) (done bool) {
 			m.retryAt = now.Add(retry.After(m.failures))
 			log.FromContext(ctx).Error(err, "Could not write the record of savings")
 		default:
-			m.owed, m.failures, m.wroteAt = false, 0, now
+			m.owed, m.failures, m.wroteAt, m.storedRate = false, 0, now, m.memory.Ledger.Rate.Real.Total()
 		}
 	}
 	// A record that cannot be written at all must not keep the figures from the report.

@@ -2,14 +2,18 @@ package history
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/yaml"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -53,20 +57,17 @@ func ReadBranch(fsys fs.FS) (Branch, error) {
 	if err != nil {
 		return nil, err
 	}
-	var branch Branch
-	for _, folder := range folders {
-		if !folder.IsDir() || strings.HasPrefix(folder.Name(), ".") {
-			continue
-		}
-		c, err := readCluster(files, folder.Name())
-		if err != nil {
-			return nil, err
-		}
-		if c != nil {
-			branch = append(branch, c)
-		}
+	folders = slices.DeleteFunc(folders, func(folder fs.DirEntry) bool { return !folder.IsDir() || strings.HasPrefix(folder.Name(), ".") })
+	branch, errs := make(Branch, len(folders)), make([]error, len(folders))
+	inParallel(len(folders), func(i int) { branch[i], errs[i] = readCluster(files, folders[i].Name()) })
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
 	}
-	return branch, nil
+	return slices.DeleteFunc(branch, func(c *Cluster) bool { return c == nil }), nil
+}
+
+func inParallel(count int, do func(i int)) {
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), count, do)
 }
 
 // ReadAccount adds up what one cluster has saved. It is empty for one that has not reported.
@@ -119,9 +120,7 @@ func (b Branch) Missed(q Query) *MissedTable { return TabulateMissed(q, b.accoun
 
 func (b Branch) accounts(q Query) []*Account {
 	accounts := make([]*Account, len(b))
-	for i, c := range b {
-		accounts[i] = c.account(q.DryRun)
-	}
+	inParallel(len(b), func(i int) { accounts[i] = b[i].account(q.DryRun) })
 	return accounts
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/savings"
@@ -45,54 +46,67 @@ type MissedRow struct {
 
 // TabulateMissed answers a query about what was missed.
 func TabulateMissed(q Query, accounts ...*Account) *MissedTable {
-	var rows []MissedRow
-	for _, account := range accounts {
-		for _, month := range account.Months {
-			if !q.covers(month) {
-				continue
-			}
-			for _, m := range month.Missed {
-				row := MissedRow{
-					Name: m.Object, NodeHours: m.NodeHours, Missed: m.Money, Currency: month.Total.Currency, Cluster: account.Cluster,
-					Namespace: m.Namespace, Team: m.Team, Reason: m.Reason, Object: m.Object, Message: m.Message, Cure: m.Cure,
-				}
-				if q.Monthly {
-					row.Month = month.Name
-				}
-				rows = append(rows, row)
-			}
-		}
-	}
-	rows = mergeMissed(rows, func(r MissedRow) MissedRow {
-		return MissedRow{Cluster: r.Cluster, Namespace: r.Namespace, Team: r.Team, Reason: r.Reason}
-	})
+	byAccount := make([][]*MissedRow, len(accounts))
+	inParallel(len(accounts), func(i int) { byAccount[i] = accounts[i].causes(q) })
+	rows := rankMissed(slices.Concat(byAccount...))
 	if q.By != ByCause {
-		for i, row := range rows {
-			rows[i].Name = map[Grouping]string{ByTeam: row.Team, ByNamespace: row.Namespace, ByCluster: row.Cluster}[q.By]
+		for _, row := range rows {
+			row.Name = map[Grouping]string{ByTeam: row.Team, ByNamespace: row.Namespace, ByCluster: row.Cluster}[q.By]
 		}
-		rows = mergeMissed(rows, func(MissedRow) MissedRow { return MissedRow{} })
+		rows = rankMissed(mergeMissed(rows, func(r *MissedRow) [3]string { return [3]string{r.Month, r.Currency, r.Name} }))
 	}
-	return &MissedTable{Query: q, Rows: rows, Totals: Tabulate(Query{By: ByCluster, Month: q.Month, DryRun: q.DryRun}, accounts...).Totals}
+	table := &MissedTable{Query: q, Rows: make([]MissedRow, len(rows))}
+	for i, row := range rows {
+		table.Rows[i] = *row
+	}
+	table.Totals = Tabulate(Query{By: ByCluster, Month: q.Month, DryRun: q.DryRun}, accounts...).Totals
+	return table
 }
 
-// mergeMissed adds up the rows that agree in month, name, currency and key. The first gives the words.
-func mergeMissed(rows []MissedRow, key func(MissedRow) MissedRow) []MissedRow {
-	merged, index := []MissedRow{}, map[MissedRow]int{}
-	cents := func(amount float64) float64 { return math.Round(amount*100) / 100 }
-	for _, row := range rows {
-		k := key(row)
-		k.Month, k.Name, k.Currency = row.Month, row.Name, row.Currency
-		if i, known := index[k]; known {
-			merged[i].NodeHours, merged[i].Missed = cents(merged[i].NodeHours+row.NodeHours), cents(merged[i].Missed+row.Missed)
-		} else {
-			index[k], merged = len(merged), append(merged, row)
+// causes has a row for each.
+func (a *Account) causes(q Query) (rows []*MissedRow) {
+	for _, month := range a.Months {
+		if !q.covers(month) {
+			continue
+		}
+		for _, m := range month.Missed {
+			row := &MissedRow{
+				Name: m.Object, NodeHours: m.NodeHours, Missed: m.Money, Currency: month.Total.Currency, Cluster: a.Cluster,
+				Namespace: m.Namespace, Team: m.Team, Reason: m.Reason, Object: m.Object, Message: m.Message, Cure: m.Cure,
+			}
+			if q.Monthly {
+				row.Month = month.Name
+			}
+			rows = append(rows, row)
 		}
 	}
-	slices.SortStableFunc(merged, func(a, b MissedRow) int {
-		return cmp.Or(cmp.Compare(a.Month, b.Month), cmp.Compare(a.Currency, b.Currency),
-			cmp.Compare(b.Missed, a.Missed), cmp.Compare(b.NodeHours, a.NodeHours), cmp.Compare(a.Name, b.Name))
+	return mergeMissed(rows, func(r *MissedRow) [6]string {
+		return [6]string{r.Month, r.Currency, r.Name, r.Namespace, r.Team, string(r.Reason)}
 	})
+}
+
+// mergeMissed adds each row to the first with its key, which gives the words.
+func mergeMissed[Key comparable](rows []*MissedRow, key func(*MissedRow) Key) (merged []*MissedRow) {
+	first := map[Key]*MissedRow{}
+	cents := func(amount float64) float64 { return math.Round(amount*100) / 100 }
+	for _, row := range rows {
+		if sum := first[key(row)]; sum != nil {
+			sum.NodeHours, sum.Missed = cents(sum.NodeHours+row.NodeHours), cents(sum.Missed+row.Missed)
+		} else {
+			first[key(row)], merged = row, append(merged, row)
+		}
+	}
 	return merged
+}
+
+func rankMissed(rows []*MissedRow) []*MissedRow {
+	slices.SortFunc(rows, func(a, b *MissedRow) int {
+		if order := cmp.Or(strings.Compare(a.Month, b.Month), strings.Compare(a.Currency, b.Currency), cmp.Compare(b.Missed, a.Missed)); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(b.NodeHours, a.NodeHours), strings.Compare(a.Name, b.Name), strings.Compare(a.Cluster, b.Cluster))
+	})
+	return rows
 }
 
 // WriteCSV writes a header and the rows, with no totals.
