@@ -15,7 +15,8 @@ func (meterFeature) bind(*pflag.FlagSet) {}
 
 func (meterFeature) setUp(_ context.Context, app *app) error {
 	m := meter.New(meter.Options{
-		Store: app.engine.Store, Client: app.client, Namespace: app.systemNamespace, Lease: app.lease, Reports: app.reports,
+		Store: app.engine.Store, Client: app.client, Namespace: app.systemNamespace, Lease: app.lease,
+		Reports: app.reports, Cluster: app.clusterName,
 	})
 	if app.reports {
 		app.await(stageMeter, m.AwaitRead)

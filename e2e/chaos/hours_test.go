@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -76,10 +77,12 @@ func TestNoHourIsLostOrCountedTwice(t *testing.T) {
 		before = time.Now()
 		change()
 		harness.Eventually(t, func() error {
-			if c.revive(); !strings.Contains(c.leader.Metrics(t), `turndown_savings_per_hour{currency="USD"} `+rate+"\n") {
+			c.revive()
+			page, err := harness.Fetch(t.Context(), c.leader.MetricsURL+"/metrics") // it may not listen yet
+			if err == nil && !strings.Contains(page, `turndown_savings_per_hour{currency="USD"} `+rate+"\n") {
 				return errors.New("the rate is not " + rate)
 			}
-			return nil
+			return err
 		})
 		return before, time.Now()
 	}
@@ -123,20 +126,23 @@ func TestNoHourIsLostOrCountedTwice(t *testing.T) {
 	})
 }
 
-// A node costs 1.00 a second. What leaves after the sleep's own write must reach the record, or a successor would carry on the wrong rate.
+// What changes after the sleep's own write must reach the record, or a successor would carry on the wrong rate.
 func TestACrashLosesNoChangeOfTheNight(t *testing.T) {
 	t.Parallel()
 	env, repo := harness.Start(t, cluster.Options{}), harness.NewRepo(t)
 	env.Install(t)
 	stays, goes := cluster.NewNode("stays", nil), cluster.NewNode("goes", nil)
-	busy := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "dev", Name: "busy"}, Spec: harness.PodTemplate("busy").Spec}
-	busy.Spec.NodeName, busy.Spec.Containers[0].Resources.Requests = stays.Name, corev1.ResourceList{corev1.ResourceCPU: *stays.Status.Capacity.Cpu()}
-	night := harness.Schedule("night", harness.Open(), "dev")
-	env.Create(t, stays, goes, harness.Namespace("dev"), harness.Deployment("dev", "web", 1), night, &v1alpha1.TurndownPolicy{
+	podOf := func(name string, node *corev1.Node, cpu string) *corev1.Pod {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "dev", Name: name + "-0"}, Spec: harness.PodTemplate(name).Spec}
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: name, UID: "1", Controller: new(true)}}
+		pod.Spec.NodeName, pod.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = node.Name, resource.MustParse(cpu)
+		return pod
+	}
+	web := podOf("web", goes, "30")
+	env.Create(t, stays, goes, harness.Namespace("dev"), harness.StatefulSet("dev", "web", 1), web, &v1alpha1.TurndownPolicy{
 		ObjectMeta: metav1.ObjectMeta{Name: "prices"},
 		Spec:       v1alpha1.PolicySpec{Prices: &v1alpha1.Prices{NodeHour: map[string]string{"32cpu-128gib": "3600"}}},
 	})
-	env.RunOnce(t).Want(t, 0)
 	env.StartController(t, "--leader-elect=true", "--report-url", repo.URL)
 	awaitStored := func(saved, missed float64) {
 		t.Helper()
@@ -148,9 +154,13 @@ func TestACrashLosesNoChangeOfTheNight(t *testing.T) {
 			return nil
 		})
 	}
+	repo.AwaitReport(t, "default/status.yaml", "measuredFrom:")
+	env.Create(t, harness.Schedule("night", harness.Open(), "dev"))
+	repo.AwaitReport(t, "default/status.yaml", "savedSize: 1")
+	env.Delete(t, web)
 	awaitStored(0, 7200)
 	env.Delete(t, goes)
 	awaitStored(3600, 3600)
-	env.Create(t, busy)
+	env.Create(t, podOf("tests", stays, "30"))
 	awaitStored(3600, 0)
 }

@@ -18,6 +18,10 @@ type Consolidation struct {
 	Drained map[string]bool
 	// Cured takes each cure to be applied, so that only a pod with no other place keeps its node.
 	Cured bool
+	// Held are pods that would be gone but for a hold. It may be nil.
+	Held func(*Pod) bool
+	// Thorough also looks for a pod with no other place on the nodes that something else keeps.
+	Thorough bool
 }
 
 // Fate is what becomes of one node.
@@ -31,6 +35,8 @@ type Fate struct {
 	Pods []*Pod
 	// Replaceable is true if it stays only for lack of another place, and Karpenter would exchange it for a cheaper one.
 	Replaceable bool
+	// OnlyHeld is true if it stays, and without its held pods no setting and no pod would keep it from its autoscaler.
+	OnlyHeld bool
 }
 
 // host is a node during a consolidation.
@@ -83,10 +89,10 @@ func (c *Cluster) Consolidate(q Consolidation) []Fate {
 		if !q.Cured && sizes[h.pool] <= scaler.minimum() {
 			h.Keeps = []Keep{poolKeep(h.Node, ReasonPoolMinimum, fmt.Sprint("is at its minimum size of ", scaler.minimum()),
 				"lower the minimum, or "+cureNamePool)}
-		} else if stuck := s.vacate(h, targets); stuck != nil {
-			keep := stuck.keep(ReasonNoOtherPlace, "fits on no other node", "let it sleep, or let it share a node or have a smaller one")
-			keep.Node = h.Node.Name
-			h.Keeps, h.Replaceable = []Keep{keep}, h.Node.IsKarpenters()
+		} else if stuck := s.vacate(h, targets, false); stuck != nil {
+			keep := stuck.stuckKeep()
+			keep.Node, h.Replaceable = h.Node.Name, h.Node.IsKarpenters()
+			h.Keeps = []Keep{keep}
 		} else {
 			h.Goes = true
 			sizes[h.pool]--
@@ -97,10 +103,27 @@ func (c *Cluster) Consolidate(q Consolidation) []Fate {
 	}
 	fates := make([]Fate, len(hosts))
 	for i, h := range hosts {
+		if q.Pools[h.pool] && !h.Goes && q.Held != nil && slices.ContainsFunc(c.PodsOn(h.Node.Name), q.Held) && !h.has(ReasonPoolMinimum) {
+			others := slices.DeleteFunc(slices.Clone(c.PodsOn(h.Node.Name)), func(pod *Pod) bool { return pod.Terminating || q.Held(pod) })
+			h.OnlyHeld = len(c.keepsFrom(scalers[h.pool], h.Node, others, q)) == 0
+		}
+		if q.Pools[h.pool] && !h.Goes && q.Thorough && !h.has(ReasonNoOtherPlace) && !h.has(ReasonNoAutoscaler) {
+			if stuck := s.vacate(h, targets, true); stuck != nil {
+				h.Keeps = append(h.Keeps, stuck.stuckKeep())
+			}
+		}
 		fates[i] = h.Fate
 		fates[i].Pods = s.podsOn(h.Node.Name)
 	}
 	return fates
+}
+
+func (h *host) has(reason Reason) bool {
+	return slices.ContainsFunc(h.Keeps, func(k Keep) bool { return k.Reason == reason })
+}
+
+func (p *Pod) stuckKeep() Keep {
+	return p.keep(ReasonNoOtherPlace, "fits on no other node", "let it sleep, or let it share a node or have a smaller one")
 }
 
 func (h *host) isCandidate(q Consolidation) bool { return q.Pools[h.pool] && len(h.Keeps) == 0 }
@@ -162,23 +185,26 @@ func (s *Scheduler) evict(h *host, targets []*host) {
 	}
 }
 
-// vacate empties a node, or else changes nothing and returns a pod that has no other place.
-func (s *Scheduler) vacate(h *host, targets []*host) (stuck *Pod) {
+// vacate empties a node, or else changes nothing and returns a pod that has no other place. A trial changes nothing either way.
+func (s *Scheduler) vacate(h *host, targets []*host, trial bool) (stuck *Pod) {
 	pods := s.podsOn(h.Node.Name)
 	s.reset(h.Node.Name, nil)
 	var takers []*host
 	for _, pod := range movable(h, pods) {
-		if to := s.move(pod, h, targets); to != nil {
-			takers = append(takers, to)
-			continue
+		to := s.move(pod, h, targets)
+		if to == nil {
+			stuck = pod
+			break
 		}
+		takers = append(takers, to)
+	}
+	if stuck != nil || trial {
 		for _, to := range slices.Backward(takers) {
 			present := s.podsOn(to.Node.Name)
 			to.used = to.used.Plus(present[len(present)-1].Load(), -1)
 			s.reset(to.Node.Name, present[:len(present)-1])
 		}
 		s.reset(h.Node.Name, pods)
-		return pod
 	}
-	return nil
+	return stuck
 }

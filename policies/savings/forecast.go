@@ -39,7 +39,8 @@ func forecast(in Inputs, baseline Baseline, cured bool) Outlook {
 	now := poolsNow(&in)
 	baseline.addSleep(now, &in)
 	fates := in.Cluster.Consolidate(placement.Consolidation{
-		Now: in.Now, Pools: affected(now, &in), Absent: func(pod *placement.Pod) bool { return leaving[pod] }, Drained: drained(now), Cured: cured,
+		Now: in.Now, Pools: affected(now, &in), Drained: drained(now), Cured: cured,
+		Absent: func(pod *placement.Pod) bool { return leaving[pod] }, Held: in.isHeld,
 	})
 	after := poolsAfter(fates, now, in.Prices)
 	baseline.addSleep(after, &in)

@@ -44,6 +44,8 @@ func (in *Inputs) hold(pod *placement.Pod) *placement.Keep {
 	return in.Hold(pod)
 }
 
+func (in *Inputs) isHeld(pod *placement.Pod) bool { return in.hold(pod) != nil }
+
 // owner is who answers for something in a namespace, or for something in none.
 func (in *Inputs) owner(schedule, namespace string) Owner {
 	switch {

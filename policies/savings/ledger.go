@@ -73,8 +73,19 @@ func (l *Ledger) Advance(to time.Time) {
 	}
 }
 
-// LoseSight says that nobody has seen the nodes from Until on.
-func (l *Ledger) LoseSight() { l.Rate = Rate{l.Rate.Real.Unseen(), l.Rate.DryRun.Unseen()} }
+// Resume goes on at a later time, up to which nobody has seen the nodes. After a long gap the ledger may come from
+// a backup, and be behind the copies that were made of it. So it begins another tally, and replaces none of those.
+func (l *Ledger) Resume(at time.Time) {
+	const longGap = 10 * time.Minute
+	// A tally with little to lose goes on, or each of many short runs would have its own.
+	if n := len(l.Tallies); n > 0 && at.Sub(l.Until) > longGap && l.Tallies[n-1].seenHours() >= 1 {
+		l.Tallies = append(slices.Clip(l.Tallies), Tally{From: l.Until, Until: l.Until, Figures: Figures{Currency: l.Rate.Real.Currency}})
+	}
+	l.Rate = Rate{l.Rate.Real.Unseen(), l.Rate.DryRun.Unseen()}
+	l.Advance(at)
+}
+
+func (t *Tally) seenHours() float64 { return t.Until.Sub(t.From).Hours() - t.UnknownHours }
 
 // Forget drops the tallies that have ended, and are safe elsewhere up to a time.
 func (l *Ledger) Forget(safeUntil time.Time) {

@@ -54,7 +54,7 @@ func TestSavedIsWhatTheNodesWouldHaveCost(t *testing.T) {
 		"and then the night comes":           {full(karpenters).asks("preview", 8, 990).seen().sleep("dev", 40, 990).shrink("a", 0), 12, 0},
 		"pods request more than templates":   {full(karpenters).seen().sleep("dev", 40, 100).shrink("a", 0), 10, 0},
 		"an operator's kind has no size":     {full(karpenters).seen().sleep("dev", 0, 0).shrink("a", 0), 10, 0},
-		"another pool's slack is not missed": {full(karpenters).addNodes(fixed, "prod", 5).seen().sleep("dev", 40, 990).shrink("a", 0), 10, 0},
+		"another pool's slack is not missed": {full(karpenters).addNodes(fixed, "prod", 5).run("shop", "prod", 0, 5, 1, 3100).seen().sleep("dev", 40, 990).shrink("a", 0), 10, 0},
 		"turndown removes a pool unseen":     {drains(newWorld(), 3), 3, 0},
 		"pods that never had a node":         {full(karpenters).seen().asks("typo", 3, 990), 0, 0},
 		"a pod that no node could hold":      {full(karpenters).asks("typo", 1, 500_000), 0, 0},
@@ -163,6 +163,22 @@ func TestAWorkloadWithNoPodIsForecastToSaveNothing(t *testing.T) {
 	w := full(karpenters).asks("typo", 8, 990)
 	w.Sleepers[0].Awake = true
 	NewWithT(t).Expect(savings.Forecast(w.inputs(), savings.Baseline{}).Total().Money).To(BeZero())
+}
+
+func TestAHoldComesBeforeWhatOnlyItsPodsSetOff(t *testing.T) {
+	held := func(w *world) *world {
+		w.NodePools = []placement.NodePool{{Name: "a"}}
+		w.NodePools[0].Disruption.ConsolidationPolicy = "WhenEmpty"
+		w.Hold = func(pod *placement.Pod) *placement.Keep {
+			return map[string]*placement.Keep{"dev": {Object: "TurndownOverride/dev/demo", Reason: savings.ReasonHold}}[pod.Namespace]
+		}
+		return w
+	}
+	g := NewWithT(t)
+	g.Expect(held(full(karpenters)).measure().Missed).To(ConsistOf(And(HaveField("Reason", savings.ReasonHold), HaveField("Money", 10.0))))
+	shared := held(newWorld().addNodes(karpenters, "a", 1).run("dev", "a", 0, 1, 1, 990).run("agent", "a", 0, 1, 1, 10))
+	g.Expect(savings.Nodes(shared.inputs(), savings.Baseline{})[0].KeptBy).To(HaveExactElements(
+		HaveField("Reason", placement.ReasonOnlyWhenEmpty), HaveField("Reason", placement.ReasonNoOtherPlace)))
 }
 
 func TestForecast(t *testing.T) {

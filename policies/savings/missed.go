@@ -71,7 +71,7 @@ func Nodes(in Inputs, baseline Baseline) []Node {
 	for name, p := range all {
 		weighed[name] = !p.byRequest
 	}
-	return explain(in.Cluster.Consolidate(placement.Consolidation{Now: in.Now, Pools: weighed}), all, &in)
+	return explain(in.Cluster.Consolidate(placement.Consolidation{Now: in.Now, Pools: weighed, Held: in.isHeld, Thorough: true}), all, &in)
 }
 
 // affected names the pools that could save something: those that sleep, or in which something sleeps or is held awake.
@@ -121,7 +121,7 @@ func explain(fates []placement.Fate, all pools, in *Inputs) []Node {
 			KeptBy: p.keeps(fate, rests[p], in),
 		}
 		held := len(node.KeptBy) > 0 && node.KeptBy[0].Reason == ReasonHold
-		node.Unneeded = unneeded(fate.Node, in.Cluster.PodsOn(node.Name), func(pod *placement.Pod) bool { return held && in.hold(pod) != nil })
+		node.Unneeded = unneeded(fate.Node, in.Cluster.PodsOn(node.Name), func(pod *placement.Pod) bool { return held && in.isHeld(pod) })
 		if machine.ByRequest {
 			node.Price, node.Unneeded = in.Prices.Node(prices.Requests(loadOf(in.Cluster.PodsOn(node.Name)))), 0
 		}
@@ -135,9 +135,7 @@ func (p *pool) keeps(fate placement.Fate, rest *placement.Keep, in *Inputs) (kee
 	if p.sleep != nil {
 		keeps = slices.DeleteFunc(slices.Clone(p.sleep.Keeps), func(k placement.Keep) bool { return k.Node != fate.Node.Name })
 	}
-	onlyItsLoad := len(fate.Keeps) == 1 && slices.Contains([]placement.Reason{placement.ReasonNoOtherPlace, placement.ReasonThreshold},
-		fate.Keeps[0].Reason)
-	if hold := holdOn(fate.Node, in); len(keeps) == 0 && hold != nil && (onlyItsLoad || rest != nil && rest.Reason == ReasonHold) {
+	if hold := holdOn(fate.Node, in); len(keeps) == 0 && hold != nil && (fate.OnlyHeld || rest != nil && rest.Reason == ReasonHold) {
 		keeps = append(keeps, *hold)
 	} else if len(keeps) == 0 && rest != nil && !fate.Goes {
 		keeps = append(keeps, *rest)

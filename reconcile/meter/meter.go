@@ -57,6 +57,8 @@ type Options struct {
 	Lease *leader.Guard
 	// Reports is false where nobody would read the tallies, so that only the present rate is kept.
 	Reports bool
+	// Cluster is the name under which they are reported.
+	Cluster string
 }
 
 // Meter runs on the leader.
@@ -173,8 +175,12 @@ func (m *Meter) takeOver(ctx context.Context) bool {
 		ledger.Advance(renewed)
 	}
 	isNew := ledger.Since.IsZero()
-	ledger.LoseSight()
-	ledger.Advance(m.started)
+	// The folder of the cluster's earlier name has these.
+	if m.memory.Cluster != "" && m.memory.Cluster != m.Cluster {
+		ledger.Tallies, m.owed = nil, true
+	}
+	m.memory.Cluster = m.Cluster
+	ledger.Resume(m.started)
 	m.metered.Tallied = state.Tallied{Since: ledger.Since, Due: m.memory.Due, Tallies: ledger.Tallies}
 	// Only the record can pass that on, since the lease is ours now. It must also get our first rate.
 	if m.Lease != nil && !isNew {

@@ -29,9 +29,10 @@ var recordKind = record.Kind{Label: "savings", Version: 1}
 type Memory struct {
 	Baseline savings.Baseline `json:"baseline"`
 	Quotes   prices.Quotes    `json:"quotes,omitempty"`
-	// Ledger is kept only where there are reports. Due is how far they must have it.
-	Ledger savings.Ledger `json:"ledger,omitzero"`
-	Due    time.Time      `json:"due,omitzero"`
+	// Ledger is kept only where there are reports. They are in the folder Cluster, and must have it up to Due.
+	Cluster string         `json:"cluster,omitempty"`
+	Ledger  savings.Ledger `json:"ledger,omitzero"`
+	Due     time.Time      `json:"due,omitzero"`
 	// Sleep and Nodes are checksums of what slept and of the nodes, by which a successor knows that it has nothing new to write.
 	Sleep uint64 `json:"sleep,omitempty,string"`
 	Nodes uint64 `json:"nodes,omitempty,string"`

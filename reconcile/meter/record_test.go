@@ -49,3 +49,18 @@ func TestOnlyANewerRecordIsNotOverwritten(t *testing.T) {
 		g.Expect(Recall(t.Context(), api, "").Ledger.Since.IsZero()).To(Equal(stays), record)
 	}
 }
+
+func TestARenamedClusterReportsNoHourAgain(t *testing.T) {
+	stored, err := os.ReadFile("testdata/v1/savings.json")
+	g, api := NewWithT(t), &server{record: string(stored)}
+	g.Expect(err).NotTo(HaveOccurred())
+	before := Recall(t.Context(), api, "").Ledger
+	hasTheFirstTally := func(cluster string) bool {
+		m := New(Options{Store: state.New(state.Options{}), Client: api, Reports: true, Cluster: cluster})
+		g.Expect(m.takeOver(t.Context())).To(BeTrue())
+		g.Expect(m.store(t.Context(), time.Now())).To(Succeed())
+		g.Expect(m.metered.Since).To(Equal(before.Since))
+		return len(m.metered.Tallies) > 0 && m.metered.Tallies[0].From.Equal(before.Tallies[0].From)
+	}
+	g.Expect([]bool{hasTheFirstTally("default"), hasTheFirstTally("default"), hasTheFirstTally("dev")}).To(Equal([]bool{true, true, false}))
+}

@@ -73,6 +73,27 @@ func TestEachHourIsReportedOnce(t *testing.T) {
 	g.Expect(b.report(t, seen, news(), at(695))).To(BeFalse())
 }
 
+func TestARecordFromABackupTakesNothingFromTheBranch(t *testing.T) {
+	b, ledger := newBranch(t, nil), savings.Ledger{Rate: saves(1, "a")}
+	publish := func() {
+		seen := clusterWith("dev")
+		seen.tallied = talliedOf(ledger)
+		_, err := b.report(t, seen, news(), ledger.Until)
+		harness.Check(t, err)
+	}
+	ledger.Advance(at(0))
+	ledger.Advance(at(5))
+	backup := ledger
+	ledger.Advance(at(20))
+	publish()
+	ledger = backup
+	ledger.Resume(at(24))
+	ledger.Rate = saves(1, "a")
+	ledger.Advance(at(26))
+	publish()
+	NewWithT(t).Expect(b.table(t, history.Query{By: history.ByTeam}).Totals).To(ConsistOf(HaveField("Money", 22.0)))
+}
+
 func TestAnUpgradeKeepsTheEstimatesAndANewPriceChangesNoMonth(t *testing.T) {
 	g, files := NewWithT(t), harness.Files{}
 	for _, dir := range []fs.FS{os.DirFS("testdata/v1"), os.DirFS("history/testdata/v1")} {
