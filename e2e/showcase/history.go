@@ -40,16 +40,16 @@ func PushNights(t harness.T, repo *harness.Repo, cluster string, sleepers func(m
 	t.Helper()
 	status := &harness.Repo{Clone: filepath.Join(t.TempDir(), "status")}
 	repo.Git(t, "init", "--initial-branch="+harness.StatusBranch, status.Clone)
-	harness.WriteFiles(t, status.Clone, Nights(t, cluster, historyMonths, sleepers))
+	harness.WriteFiles(t, status.Clone, nights(t, cluster, sleepers))
 	status.Git(t, "add", "--all")
 	status.Git(t, "commit", "--message=Make up a history")
 	status.Git(t, "push", repo.URL, harness.StatusBranch)
 }
 
-// Nights makes up a cluster's savings for some months, of which this is the last.
-func Nights(t harness.T, cluster string, months int, sleepers func(month int) []Sleeper) harness.Files {
+// nights makes up a cluster's savings for some months, of which this is the last.
+func nights(t harness.T, cluster string, sleepers func(month int) []Sleeper) harness.Files {
 	now := time.Now().UTC().Truncate(time.Hour)
-	first := time.Date(now.Year(), now.Month()-time.Month(months-1), 1, 19, 0, 0, 0, time.UTC)
+	first := time.Date(now.Year(), now.Month()-(historyMonths-1), 1, 19, 0, 0, 0, time.UTC)
 	var ledger savings.Ledger
 	from := func(at time.Time, rate savings.Figures) {
 		if at.Before(now) {

@@ -108,7 +108,10 @@ func (c *Cluster) Consolidate(q Consolidation) []Fate {
 			h.OnlyHeld = len(c.keepsFrom(scalers[h.pool], h.Node, others, q)) == 0
 		}
 		if q.Pools[h.pool] && !h.Goes && q.Thorough && !h.has(ReasonNoOtherPlace) && !h.has(ReasonNoAutoscaler) {
-			if stuck := s.vacate(h, targets, true); stuck != nil {
+			// To mend a setting that only its load sets off would not free it, so the pod comes first.
+			if stuck := s.vacate(h, targets, true); stuck != nil && len(h.Keeps) == 1 && (h.has(ReasonThreshold) || h.has(ReasonOnlyWhenEmpty)) {
+				h.Keeps = []Keep{stuck.stuckKeep(), h.Keeps[0]}
+			} else if stuck != nil {
 				h.Keeps = append(h.Keeps, stuck.stuckKeep())
 			}
 		}

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -91,7 +90,10 @@ func (p NodePool) keeps(c *Cluster, node Node, pods []*Pod, now time.Time) (keep
 }
 
 func (p NodePool) pace(node Node) Keep {
-	wait := cmp.Or(p.Disruption.ConsolidateAfter, "0s")
-	return p.keep(node, ReasonPace, "has yet to remove nodes that nothing keeps: it waits "+wait+", and then goes by its budgets",
-		"shorten its consolidateAfter and raise its budgets, or "+cureNamePool)
+	const why, cure = "has yet to remove nodes that nothing keeps: it ", "raise its budgets, or " + cureNamePool
+	if wait, _ := time.ParseDuration(p.Disruption.ConsolidateAfter); wait > 0 {
+		return p.keep(node, ReasonPace, why+"waits "+p.Disruption.ConsolidateAfter+", and then goes by its budgets",
+			"shorten its consolidateAfter and "+cure)
+	}
+	return p.keep(node, ReasonPace, why+"goes by its budgets", cure)
 }

@@ -14,7 +14,7 @@ func (b *Baseline) Measure(in Inputs) Figures {
 	}
 	all := b.observe(&in)
 	figures := b.compare(all, &in)
-	fates := in.Cluster.Consolidate(placement.Consolidation{Now: in.Now, Pools: affected(all, &in), Held: in.isHeld})
+	fates := in.Cluster.Consolidate(placement.Consolidation{Now: in.Now, Pools: affected(all, &in), Held: in.isHeld, Thorough: true})
 	for _, node := range explain(fates, all, &in) {
 		figures.Missed = append(figures.Missed, node.miss(&in)...)
 	}

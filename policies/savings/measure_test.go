@@ -178,7 +178,7 @@ func TestAHoldComesBeforeWhatOnlyItsPodsSetOff(t *testing.T) {
 	g.Expect(held(full(karpenters)).measure().Missed).To(ConsistOf(And(HaveField("Reason", savings.ReasonHold), HaveField("Money", 10.0))))
 	shared := held(newWorld().addNodes(karpenters, "a", 1).run("dev", "a", 0, 1, 1, 990).run("agent", "a", 0, 1, 1, 10))
 	g.Expect(savings.Nodes(shared.inputs(), savings.Baseline{})[0].KeptBy).To(HaveExactElements(
-		HaveField("Reason", placement.ReasonOnlyWhenEmpty), HaveField("Reason", placement.ReasonNoOtherPlace)))
+		HaveField("Reason", placement.ReasonNoOtherPlace), HaveField("Reason", placement.ReasonOnlyWhenEmpty)))
 }
 
 func TestForecast(t *testing.T) {

@@ -40,6 +40,8 @@ type Total struct {
 	// PriceSources names where the prices came from, and Unpriced the instance types and database classes that had none.
 	PriceSources []string `json:"priceSources,omitempty"`
 	Unpriced     []string `json:"unpriced,omitempty"`
+	// OtherCurrencies are those of earlier money, which is left out.
+	OtherCurrencies []string `json:"otherCurrencies,omitempty"`
 }
 
 // Plus adds another total in the same currency.
@@ -50,6 +52,7 @@ func (t Total) Plus(other Total) Total {
 	}
 	t.Currency, t.Estimated = cmp.Or(t.Currency, other.Currency), t.Estimated || other.Estimated
 	t.PriceSources, t.Unpriced = union(t.PriceSources, other.PriceSources), union(t.Unpriced, other.Unpriced)
+	t.OtherCurrencies = union(t.OtherCurrencies, other.OtherCurrencies)
 	return t
 }
 

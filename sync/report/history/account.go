@@ -66,14 +66,14 @@ func (a *Account) InOneCurrency() *Account {
 	return &one
 }
 
-// hoursOnly takes the money out of a month, and names its currency among what has no price.
+// hoursOnly takes the money out of a month, and names the currency that it was in.
 func (m Month) hoursOnly(currency string) Month {
 	strip := func(t savings.Total) savings.Total {
 		t.Currency, t.Money, t.Missed, t.Cost, t.Compute, t.PriceSources = currency, 0, 0, 0, 0, nil
 		return t
 	}
 	if m.Total.Money > 0 {
-		m.Total = m.Total.Plus(savings.Total{Unpriced: []string{"hours that were counted in " + m.Total.Currency}})
+		m.Total = m.Total.Plus(savings.Total{OtherCurrencies: []string{m.Total.Currency}})
 	}
 	m.Total, m.Missed, m.Schedules, m.Namespaces = strip(m.Total), nil, slices.Clone(m.Schedules), slices.Clone(m.Namespaces)
 	for _, shares := range [][]Share{m.Schedules, m.Namespaces} {

@@ -58,6 +58,11 @@ func ReadBook(files Files, cluster string) (Book, error) {
 		if err := CheckVersion(page.Version); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
+		for _, tally := range page.Tallies {
+			if monthOf(tally.From) != monthOf(month) {
+				return nil, fmt.Errorf("%s: it has the figures of %s, which would count twice", name, monthOf(tally.From))
+			}
+		}
 		book[monthOf(month)] = page
 	}
 	return book, nil

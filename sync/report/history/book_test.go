@@ -2,7 +2,6 @@ package history_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -11,7 +10,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/turndown-gitops/turndown/e2e/harness"
-	"github.com/turndown-gitops/turndown/e2e/showcase"
 	"github.com/turndown-gitops/turndown/sync/report/history"
 )
 
@@ -33,7 +31,7 @@ func TestAMeasuredMonthIsReadWholeAndAddsUp(t *testing.T) {
 	book, err := history.ReadBook(history.FilesOf(files), "lab")
 	harness.Check(t, err)
 	g.Expect(json.Marshal(book["2027-01"])).To(MatchJSON(files[measuredPage].Data))
-	g.Expect(csvOf(g, files, history.Query{By: history.ByTeam})).To(HaveSuffix("\nretail,26.00,32.00,4.00,5.30,USD,2.00\n"))
+	g.Expect(csvOf(g, files, history.Query{By: history.ByTeam})).To(HaveSuffix("\nretail,26.00,32.00,4.00,5.30,USD,2.00,true\n"))
 	g.Expect(csvOf(g, files, history.Query{By: history.ByTeam, DryRun: true})).To(HaveSuffix("\nsearch,4.00,0.00,0.00,1.50,USD,true\n"))
 
 	branch, err := history.ReadBranch(files)
@@ -55,33 +53,16 @@ func TestCurrenciesAreNeverAddedUp(t *testing.T) {
 	account, err := history.ReadAccount(history.FilesOf(files), "lab")
 	harness.Check(t, err)
 	g.Expect(account.Total()).To(And(HaveField("Money", 5.3), HaveField("Currency", "EUR"), HaveField("CoreHours", 52.0),
-		HaveField("Unpriced", ContainElement("hours that were counted in USD"))))
+		HaveField("OtherCurrencies", []string{"USD"})))
 }
 
 func TestAPageThatCannotBeReadIsNamed(t *testing.T) {
-	for content, want := range map[string]string{`{"version":2,"tallies":1}`: "it has version 2", `{"version":1,`: "it is damaged", `{}`: "it has no version"} {
+	for content, want := range map[string]string{
+		`{"version":2,"tallies":1}`: "it has version 2", `{"version":1,`: "it is damaged", `{}`: "it has no version",
+		`{"version":1,"tallies":[{"from":"2026-12-31T00:00:00Z"}]}`: "it has the figures of 2026-12",
+	} {
 		files := measured(t)
 		files[measuredPage].Data = []byte(content)
 		NewWithT(t).Expect(history.ReadBranch(files)).Error().To(MatchError(ContainSubstring(measuredPage + ": " + want)))
 	}
-}
-
-// BenchmarkAYear has twenty clusters of 500 namespaces each.
-func BenchmarkAYear(b *testing.B) {
-	var sleepers []showcase.Sleeper
-	for i := range 500 {
-		sleepers = append(sleepers, showcase.Sleeper{Namespace: fmt.Sprint("dev-", i), Team: fmt.Sprint("team-", i%40), Cores: 1 + float64(i)/7})
-	}
-	files, size := fstest.MapFS{}, 0
-	for name, content := range showcase.Nights(b, "", 13, func(int) []showcase.Sleeper { return sleepers }) {
-		for i := range 20 {
-			files[fmt.Sprint("c", i, "/", name)], size = &fstest.MapFile{Data: []byte(content)}, size+len(content)
-		}
-	}
-	for b.Loop() {
-		branch, err := history.ReadBranch(files)
-		harness.Check(b, err)
-		branch.Savings(history.Query{By: history.ByTeam})
-	}
-	b.ReportMetric(float64(size>>20), "MiB")
 }

@@ -44,30 +44,30 @@ func csvOf(g *WithT, files fs.FS, q history.Query) string {
 func TestVersion1AddsUp(t *testing.T) {
 	for query, want := range map[history.Query]string{
 		{By: history.ByCluster}: `
-cluster,coreHours,gibHours,nodeHours,money,currency
-dev,236.00,472.00,174.00,17.56,EUR
-eu,32.00,10.00,10.00,10.00,USD
+cluster,coreHours,gibHours,nodeHours,money,currency,estimated
+dev,236.00,472.00,174.00,17.56,EUR,true
+eu,32.00,10.00,10.00,10.00,USD,true
 `, {By: history.BySchedule}: `
-schedule,coreHours,gibHours,nodeHours,money,currency
-dev-nights,236.00,472.00,174.00,17.56,EUR
-nights,22.00,0.00,10.00,9.00,USD
-pay/hours,10.00,10.00,0.00,1.00,USD
+schedule,coreHours,gibHours,nodeHours,money,currency,estimated
+dev-nights,236.00,472.00,174.00,17.56,EUR,true
+nights,22.00,0.00,10.00,9.00,USD,true
+pay/hours,10.00,10.00,0.00,1.00,USD,true
 `, {By: history.ByTeam}: `
-team,coreHours,gibHours,nodeHours,money,currency
-(unattributed),236.00,472.00,174.00,17.56,EUR
-payments,10.00,10.00,3.50,3.50,USD
-(no team),8.00,0.00,3.00,3.00,USD
-retail,8.00,0.00,2.00,2.00,USD
-(unattributed),6.00,0.00,1.50,1.50,USD
+team,coreHours,gibHours,nodeHours,money,currency,estimated
+(unattributed),236.00,472.00,174.00,17.56,EUR,true
+payments,10.00,10.00,3.50,3.50,USD,true
+(no team),8.00,0.00,3.00,3.00,USD,true
+retail,8.00,0.00,2.00,2.00,USD,true
+(unattributed),6.00,0.00,1.50,1.50,USD,true
 `, {By: history.ByNamespace, Month: "2027-01", Monthly: true}: `
-month,namespace,coreHours,gibHours,nodeHours,money,currency
-2027-01,(unattributed),212.00,424.00,156.00,15.76,EUR
-2027-01,misc,4.00,0.00,1.50,1.50,USD
-2027-01,pay,4.00,4.00,1.50,1.50,USD
-2027-01,shop,4.00,0.00,1.00,1.00,USD
+month,namespace,coreHours,gibHours,nodeHours,money,currency,estimated
+2027-01,(unattributed),212.00,424.00,156.00,15.76,EUR,true
+2027-01,misc,4.00,0.00,1.50,1.50,USD,true
+2027-01,pay,4.00,4.00,1.50,1.50,USD,true
+2027-01,shop,4.00,0.00,1.00,1.00,USD,true
 `, {By: history.ByTeam, DryRun: true}: `
-team,coreHours,gibHours,nodeHours,money,currency,dryRun
-search,50.00,0.00,0.00,5.00,USD,true
+team,coreHours,gibHours,nodeHours,money,currency,dryRun,estimated
+search,50.00,0.00,0.00,5.00,USD,true,true
 `} {
 		g := NewWithT(t)
 		files := fleet(g)
@@ -105,7 +105,7 @@ func TestAnEditedBranchNeverCountsWrongly(t *testing.T) {
 	g.Expect(csvOf(g, files, february)).To(ContainSubstring("\nshop,4.00,0.00,1.00,1.00,USD"), "a month's splits stand alone")
 	splits := files["eu/history-namespaces/2027-02.jsonl"]
 	splits.Data = bytes.Replace(splits.Data, []byte("2000"), []byte("9000"), 1)
-	g.Expect(csvOf(g, files, february)).To(HaveSuffix("EUR\n(unattributed),20.00,6.00,6.00,6.00,USD\n"), "a split that does not add up")
+	g.Expect(csvOf(g, files, february)).To(HaveSuffix("EUR,true\n(unattributed),20.00,6.00,6.00,6.00,USD,true\n"), "a split that does not add up")
 }
 
 func TestWhatCannotBeReadIsNamed(t *testing.T) {

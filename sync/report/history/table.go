@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -139,29 +140,34 @@ func (t *Table) HasDatabases() bool {
 
 // WriteCSV writes a header and the rows. It leaves out the totals, so that a column can be added up.
 func (t *Table) WriteCSV(w io.Writer) error {
-	header := []string{"month", string(t.By), "coreHours", "gibHours", "nodeHours", "money", "currency"}
-	if t.DryRun {
-		header = append(header, "dryRun")
+	columns := []struct {
+		name  string
+		shown bool
+		cell  func(Row) string
+	}{
+		{"month", t.Monthly, func(r Row) string { return r.Month }},
+		{string(t.By), true, func(r Row) string { return cell(r.Name) }},
+		{"coreHours", true, func(r Row) string { return text.Decimal(r.CoreHours) }},
+		{"gibHours", true, func(r Row) string { return text.Decimal(r.GiBHours) }},
+		{"nodeHours", true, func(r Row) string { return text.Decimal(r.NodeHours) }},
+		{"money", true, func(r Row) string {
+			if r.Currency == "" {
+				return ""
+			}
+			return text.Decimal(r.Money)
+		}},
+		{"currency", true, func(r Row) string { return cell(r.Currency) }},
+		{"dryRun", t.DryRun, func(Row) string { return "true" }},
+		{"databaseHours", t.HasDatabases(), func(r Row) string { return text.Decimal(r.DatabaseHours) }},
+		{"estimated", slices.ContainsFunc(t.Rows, func(r Row) bool { return r.Estimated }), func(r Row) string { return strconv.FormatBool(r.Estimated) }},
 	}
-	columns := len(header)
-	if t.HasDatabases() {
-		header = append(header, "databaseHours")
-	}
-	records := [][]string{header}
-	for _, row := range t.Rows {
-		money := ""
-		if row.Currency != "" {
-			money = text.Decimal(row.Money)
-		}
-		record := []string{
-			row.Month, cell(row.Name), text.Decimal(row.CoreHours), text.Decimal(row.GiBHours), text.Decimal(row.NodeHours),
-			money, cell(row.Currency), "true",
-		}
-		records = append(records, append(record[:columns], text.Decimal(row.DatabaseHours))[:len(header)])
-	}
-	if !t.Monthly {
-		for i := range records {
-			records[i] = records[i][1:]
+	records := make([][]string, 1+len(t.Rows))
+	for _, column := range columns {
+		if column.shown {
+			records[0] = append(records[0], column.name)
+			for i, row := range t.Rows {
+				records[1+i] = append(records[1+i], column.cell(row))
+			}
 		}
 	}
 	return csv.NewWriter(w).WriteAll(records)

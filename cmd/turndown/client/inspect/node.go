@@ -34,7 +34,8 @@ func IsNode(kind string) bool {
 func (c Cluster) ExplainNode(ctx context.Context, name string) (*NodeExplanation, error) {
 	running := engine.ReadCluster(ctx, c.Config)
 	if running.Forbidden {
-		return nil, fmt.Errorf("to explain a node, you must be allowed to list %s in the whole cluster", strings.Fields(running.Unknown)[0])
+		return nil, fmt.Errorf("to explain a node, you must be allowed to list %s in the whole cluster, and you may not list %s",
+			"Nodes, Pods, Jobs, PersistentVolumeClaims, PersistentVolumes and PodDisruptionBudgets", strings.Fields(running.Unknown)[0])
 	} else if running.Unknown != "" {
 		return nil, fmt.Errorf("what runs is not known: %s", running.Unknown)
 	}

@@ -36,6 +36,8 @@ type Savings struct {
 	// LacksPrices is true if something that slept has none. Unpriced names it, for those who see the Whole.
 	LacksPrices bool
 	Unpriced    string
+	// OtherCurrencies are those of earlier money, which is left out.
+	OtherCurrencies string
 	// LeftOut names the reader's teams whose deleted namespaces are not counted.
 	LeftOut string
 
@@ -138,7 +140,7 @@ func (c *Cluster) Savings(r Reader, account *history.Account, month string) Savi
 			whole = whole.Plus(counted.Total)
 		}
 	}
-	page.LacksPrices = len(whole.Unpriced) > 0
+	page.LacksPrices, page.OtherCurrencies = len(whole.Unpriced) > 0, plain(strings.Join(whole.OtherCurrencies, ", "))
 	page.Estimated, page.Sources = whole.Estimated, plain(strings.Join(whole.PriceSources, "; "))
 	if whole.UnknownHours > 0 {
 		page.UnknownHours = text.Hours(time.Duration(whole.UnknownHours * float64(time.Hour)).Round(time.Minute))
