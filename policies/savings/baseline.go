@@ -69,6 +69,10 @@ func (b *Baseline) observe(in *Inputs) pools {
 	for _, p := range renewed {
 		fleet := fleets[p.name]
 		fleet.OtherDemand, fleet.OtherCost = demand-p.demand(), cost-b.awake(p, p.demand(), in.Prices).money
+		fleet.Namespaces = make(map[string]Spread, len(p.byNamespace))
+		for namespace := range p.byNamespace {
+			fleet.Namespaces[namespace] = all.spread(p, namespace)
+		}
 		fleets[p.name] = fleet
 	}
 	return all

@@ -27,6 +27,34 @@ type Fleet struct {
 	// OtherDemand and OtherCost are those of all the other pools, with nothing asleep.
 	OtherDemand float64 `json:"otherDemand,omitempty"`
 	OtherCost   float64 `json:"otherCost,omitempty"`
+	// Namespaces are those that had pods in it. They tell load that has moved from load that has ended.
+	Namespaces map[string]Spread `json:"namespaces,omitempty"`
+}
+
+// Spread is a namespace's demand in one pool, and in all others.
+type Spread struct {
+	Here      float32 `json:"here"`
+	Elsewhere float32 `json:"elsewhere,omitempty"`
+}
+
+func (all pools) spread(p *pool, namespace string) Spread {
+	var elsewhere float64
+	for _, other := range all {
+		if other != p {
+			elsewhere += other.byNamespace[namespace]
+		}
+	}
+	return Spread{float32(p.byNamespace[namespace]), float32(elsewhere)}
+}
+
+// moved is the demand that a pool has lost since it was this fleet, and that the same namespaces have gained in other pools.
+func (f Fleet) moved(p *pool, all pools) (sum float64) {
+	for namespace, was := range f.Namespaces {
+		if lost := was.Here - float32(p.byNamespace[namespace]); lost > 0 {
+			sum += float64(max(0, min(lost, all.spread(p, namespace).Elsewhere-was.Elsewhere)))
+		}
+	}
+	return sum
 }
 
 // scale says how many such fleets a demand would take.

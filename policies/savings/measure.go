@@ -59,12 +59,12 @@ func (b *Baseline) whole(all pools, book prices.Book) (demand, cost float64) {
 	return demand, cost
 }
 
-// saved is what a pool would cost with nothing asleep, less what it costs. Load that it has lost while other
-// pools have gained is taken to have moved there: it is still this pool's, and so is what it costs there.
-func (b *Baseline) saved(p *pool, wholeDemand, wholeCost float64, book prices.Book) bill {
+// saved is what a pool would cost with nothing asleep, less what it costs. Load that has moved
+// to other pools is still this pool's, and so is what it costs there.
+func (b *Baseline) saved(p *pool, all pools, wholeDemand, wholeCost float64, book prices.Book) bill {
 	fleet, would := b.Pools[p.name], b.awake(p, p.demand(), book)
 	gained := wholeDemand - p.demand() - fleet.OtherDemand
-	if moved := min(fleet.Load-p.demand(), gained); moved > 0 && !p.byRequest {
+	if moved := min(fleet.Load-p.demand(), gained, fleet.moved(p, all)); moved > 0 && !p.byRequest {
 		added := max(0, wholeCost-would.money-fleet.OtherCost)
 		would = b.awake(p, p.demand()+moved, book)
 		would.money -= added * moved / gained
@@ -87,7 +87,7 @@ func (b *Baseline) compare(all pools, in *Inputs) Figures {
 	for _, p := range all.sorted() {
 		figures.Cost += p.now.money
 		figures.Prices = append(figures.Prices, b.pricesOf(p, in.Prices)...)
-		saved := b.saved(p, demand, cost, in.Prices)
+		saved := b.saved(p, all, demand, cost, in.Prices)
 		drained := len(b.removed(p)) > 0
 		if drained && len(p.sleepers) == 0 {
 			figures.Saved = append(figures.Saved, Saving{Owner: in.owner(p.sleep.Schedule, ""), NodeHours: saved.nodes, Compute: saved.money})

@@ -69,6 +69,10 @@ func TestSavedIsWhatTheNodesWouldHaveCost(t *testing.T) {
 		"evicted pods get nodes elsewhere": {
 			drains(full(fixed).seen().stop("dev").shrink("a", 0), 10).addNodes(karpenters, "b", 4).run("dev", "b", 0, 4, 4, 990), 6, 0,
 		},
+		"one load ends, and another begins elsewhere": {
+			newWorld().addNodes(karpenters, "a", 6).addNodes(fixed, "b", 4).run("dev", "a", 0, 1, 4, 990).run("hpa", "a", 1, 6, 4, 990).
+				seen().after(2*time.Hour).seen().sleep("dev", 4, 990).stop("hpa").shrink("a", 0).run("ci", "b", 0, 4, 4, 990), 1, 0,
+		},
 		"the rest moves into free room": {
 			newWorld().addNodes(karpenters, "a", 4).addNodes(fixed, "b", 1).run("dev", "a", 1, 4, 4, 990).run("ci", "a", 0, 1, 4, 990).
 				run("dev", "b", 0, 1, 4, 990).seen().sleep("dev", 16, 990).stop("ci").shrink("a", 0).run("ci", "b", 0, 1, 4, 990), 4, 0,

@@ -19,6 +19,8 @@ type pool struct {
 	free    []placement.Load
 	running podSizes
 	load    float64
+	// byNamespace splits its demand.
+	byNamespace map[string]float64
 	// byRequest is true where the pods are billed, and not the nodes.
 	byRequest bool
 	now       bill
@@ -58,7 +60,9 @@ func billOf(machines []Machines, book prices.Book) (b bill) {
 	return b
 }
 
-func newPool(name string) *pool { return &pool{name: name, running: podSizes{}} }
+func newPool(name string) *pool {
+	return &pool{name: name, running: podSizes{}, byNamespace: map[string]float64{}}
+}
 
 type pools map[string]*pool
 
@@ -95,7 +99,9 @@ func (p *pool) add(node placement.Node, pods []*placement.Pod, book prices.Book)
 			p.room = p.room.Plus(pod.Load(), -1)
 		} else {
 			p.running[pod.Load()]++
-			p.load += prices.Weight(pod.Load())
+			weight := prices.Weight(pod.Load())
+			p.load += weight
+			p.byNamespace[pod.Namespace] += weight
 		}
 	}
 	p.nodes, p.free = append(p.nodes, node), append(p.free, node.Room().Plus(used, -1))
@@ -113,6 +119,7 @@ func (p *pool) add(node placement.Node, pods []*placement.Pod, book prices.Book)
 
 func (p *pool) addSleeper(s *Sleeper, load placement.Load) {
 	p.sleepers, p.asleep = append(p.sleepers, part{s, load}), p.asleep+prices.Weight(load)
+	p.byNamespace[s.Namespace] += prices.Weight(load)
 }
 
 // isDrained reports whether turndown is taking the pool's nodes, or would if nothing kept them.
