@@ -52,12 +52,13 @@ in the row (unattributed). The command reads only files, and needs no cluster.`,
 		if err != nil {
 			return err
 		}
+		unfinished := branch.Unfinished(query.Month)
 		if *missed {
 			table := branch.Missed(query)
-			return writeTable(cmd, output.format, table, savings.WriteMissed, savings.Notes(table.Totals))
+			return writeTable(cmd, output.format, table, savings.WriteMissed, savings.Notes(table.Totals, unfinished))
 		}
 		table := branch.Savings(query)
-		return writeTable(cmd, output.format, table, savings.WriteText, savings.Notes(table.Totals))
+		return writeTable(cmd, output.format, table, savings.WriteText, savings.Notes(table.Totals, unfinished))
 	}
 	return cmd
 }

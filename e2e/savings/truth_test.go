@@ -31,9 +31,10 @@ func judge(t *testing.T, seed uint64) {
 	env, repo := start(t), harness.NewRepo(t)
 	sleeper, twin := karpenter.Seed(t, env, "a", seed), karpenter.Seed(t, env, "b", seed)
 	karpenter.AwaitRest(t, env)
-	// Karpenter does not pack the same pods the same way twice. What the twins differ by before the sleep is not the sleep's doing.
+	// Karpenter does not pack the same pods the same way twice. So before the sleep the twins are two samples
+	// of what the scenario costs awake, and the truth goes by their mean.
 	evening := sleeper.Hourly(t, env)
-	head := twin.Hourly(t, env) - evening
+	head := (twin.Hourly(t, env) - evening) / 2
 
 	// Of the previews, one is in use at a time. With an even seed, the meter never sees the others awake.
 	inUse := harness.Override(sleeper.Previews[0], "use", v1alpha1.OverrideAwake, harness.In(time.Hour))
@@ -47,7 +48,7 @@ func judge(t *testing.T, seed uint64) {
 	env.StartController(t, "--report-url", repo.URL)
 	repo.AwaitReport(t, "default/status.yaml", "measuredFrom:")
 
-	var truth, whole, gap float64
+	var truth, whole, gap, doubt float64
 	last := time.Now()
 	watch := func(lasting time.Duration) {
 		for began := time.Now(); time.Since(began) < lasting; {
@@ -55,7 +56,7 @@ func judge(t *testing.T, seed uint64) {
 			gap = awake - sleeper.Hourly(t, env)
 			harness.Pause(t, 500*time.Millisecond)
 			hours := time.Since(last).Hours()
-			truth, whole, last = truth+gap*markup*hours, whole+awake*markup*hours, time.Now()
+			truth, whole, doubt, last = truth+gap*markup*hours, whole+awake*markup*hours, doubt+head*markup*hours, time.Now()
 		}
 	}
 	if seed%2 == 1 {
@@ -80,8 +81,8 @@ func judge(t *testing.T, seed uint64) {
 	clone := morning(t, env, repo)
 	read := savings(t, clone, "--by", "namespace")
 	saved := read.Totals[0].Money
-	t.Logf("seed %d: nodes cost %.2f an hour (twin %+.2f), night load %d; saved %.2f, truth %.2f of %.2f: off by %+.1f%% of the cost; missed %.2f",
-		seed, evening, head, sleeper.NightLoad, saved, truth, whole, 100*(saved-truth)/whole, read.Totals[0].Missed)
+	t.Logf("seed %d: nodes cost %.2f an hour, night load %d; saved %.2f, truth %.2f of %.2f: off by %+.1f%% (%+.1f%% from the twin alone)",
+		seed, evening, sleeper.NightLoad, saved, truth, whole, 100*(saved-truth)/whole, 100*(saved-truth-doubt)/(whole+doubt))
 	if truth < whole/20 || math.Abs(saved-truth) > whole/10 {
 		t.Errorf("saved is %.2f and the truth %.2f, of %.2f; an hour saved %.2f in the end", saved, truth, whole, gap)
 	}

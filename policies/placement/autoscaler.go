@@ -71,6 +71,25 @@ func (c *Cluster) Elastic() map[string]bool {
 	return elastic
 }
 
+// ElasticTemplates describes the nodes that autoscalers would add, by pool. Of a NodePool that has none, only the name is known.
+func (c *Cluster) ElasticTemplates() map[string]Template {
+	templates, nodes, elastic := map[string]Template{}, map[string][]Node{}, c.Elastic()
+	for _, pool := range c.NodePools {
+		if pool.Replicas == nil {
+			templates[pool.Name] = Template{Labels: map[string]string{karpenterLabel: pool.Name}}
+		}
+	}
+	for _, node := range c.Nodes {
+		if pool := node.Pool(); elastic[pool] {
+			nodes[pool] = append(nodes[pool], node)
+		}
+	}
+	for pool := range nodes {
+		templates[pool] = NewTemplate(nodes[pool])
+	}
+	return templates
+}
+
 // podTerms are what only autoscalers read of a pod. Few pods differ in them.
 type podTerms struct {
 	// undisturbedFor is how long after its start Karpenter leaves it alone.

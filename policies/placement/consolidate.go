@@ -33,6 +33,8 @@ type Fate struct {
 	Keeps []Keep
 	// Pods are those that it has in the end.
 	Pods []*Pod
+	// Stranded are those that a drain takes from it, and that no other node has room for.
+	Stranded []*Pod
 	// Replaceable is true if it stays only for lack of another place, and Karpenter would exchange it for a cheaper one.
 	Replaceable bool
 	// OnlyHeld is true if it stays, and without its held pods no setting and no pod would keep it from its autoscaler.
@@ -184,7 +186,9 @@ func (s *Scheduler) evict(h *host, targets []*host) {
 	pods := s.podsOn(h.Node.Name)
 	s.reset(h.Node.Name, nil)
 	for _, pod := range movable(h, pods) {
-		s.move(pod, h, targets)
+		if s.move(pod, h, targets) == nil {
+			h.Stranded = append(h.Stranded, pod)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package savings
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/turndown-gitops/turndown/policies/placement"
@@ -44,6 +45,7 @@ func forecast(in Inputs, baseline Baseline, cured bool) Outlook {
 	})
 	after := poolsAfter(fates, now, in.Prices)
 	baseline.addSleep(after, &in)
+	spill(fates, after, &in)
 	outlook := Outlook{Figures: baseline.compare(after, &in), Nodes: explain(fates, now, &in)}
 	for i := range outlook.Nodes {
 		if node := &outlook.Nodes[i]; !node.StaysUp {
@@ -119,6 +121,24 @@ func poolsAfter(fates []placement.Fate, now pools, book prices.Book) pools {
 		}
 	}
 	return after
+}
+
+// spill charges for the drained pods that would get a new node in another pool. They are taken to cost there what they did here.
+func spill(fates []placement.Fate, after pools, in *Inputs) {
+	templates := in.Cluster.ElasticTemplates()
+	for _, sleep := range in.Pools {
+		delete(templates, sleep.pool())
+	}
+	others := slices.Collect(maps.Values(templates))
+	for _, fate := range fates {
+		launched := slices.DeleteFunc(slices.Clone(fate.Stranded), func(pod *placement.Pod) bool {
+			return !slices.ContainsFunc(others, func(t placement.Template) bool { return t.MayRunPod(pod) })
+		})
+		if p := after[fate.Node.Pool()]; len(launched) > 0 {
+			node := bill{1, in.Prices.Node(prices.MachineOf(fate.Node)).Hourly}
+			p.spilled = p.spilled.plus(node, min(1, loadOf(launched).Fills(fate.Node.Room())/fullNode))
+		}
+	}
 }
 
 // cheapestFor picks the node like which Karpenter would launch one for a node's pods. Of the

@@ -87,6 +87,9 @@ func (l *Ledger) Resume(at time.Time) {
 
 func (t *Tally) seenHours() float64 { return t.Until.Sub(t.From).Hours() - t.UnknownHours }
 
+// ClosedSince reports whether a month has ended after a time.
+func (l *Ledger) ClosedSince(t time.Time) bool { return t.Before(monthStart(l.Until)) }
+
 // Forget drops the tallies that have ended, and are safe elsewhere up to a time.
 func (l *Ledger) Forget(safeUntil time.Time) {
 	for len(l.Tallies) > 1 && !l.Tallies[0].Until.After(safeUntil) {

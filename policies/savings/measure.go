@@ -69,6 +69,7 @@ func (b *Baseline) saved(p *pool, all pools, wholeDemand, wholeCost float64, boo
 		would = b.awake(p, p.demand()+moved, book)
 		would.money -= added * moved / gained
 	}
+	would = would.plus(p.spilled, -1)
 	return bill{dropNoise(would.nodes - p.now.nodes), dropNoise(would.money - p.now.money)}
 }
 

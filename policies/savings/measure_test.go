@@ -163,6 +163,14 @@ func TestClusterAutoscalersSettingsAreCauses(t *testing.T) {
 	}
 }
 
+func TestAForecastChargesForTheNodesThatDrainedPodsWouldGet(t *testing.T) {
+	w := drains(newWorld().addNodes(karpenters, "a", 6).run("dev", "a", 0, 4, 4, 990).run("ci", "a", 4, 6, 4, 990).asks("dev", 16, 990), 6)
+	for want, pools := range map[float64][]placement.NodePool{6: {{Name: "a"}}, 4: {{Name: "a"}, {Name: "spill"}}} {
+		w.NodePools = pools
+		NewWithT(t).Expect(savings.Forecast(w.inputs(), savings.Baseline{}).Total().Money).To(BeNumerically("~", want, 0.01))
+	}
+}
+
 func TestAWorkloadWithNoPodIsForecastToSaveNothing(t *testing.T) {
 	w := full(karpenters).asks("typo", 8, 990)
 	w.Sleepers[0].Awake = true
@@ -209,6 +217,16 @@ func TestForecast(t *testing.T) {
 		}
 		g.Expect(test.staying).To(BeZero(), name)
 	}
+}
+
+func TestAMonthIsDueOnceItHasEnded(t *testing.T) {
+	ledger, due := savings.Ledger{Rate: savings.Rate{Real: savings.Figures{Currency: "USD"}}}, dusk
+	ledger.Advance(dusk)
+	for _, days := range []int{27, 28} {
+		ledger.Advance(dusk.AddDate(0, 0, days))
+		NewWithT(t).Expect(ledger.ClosedSince(due)).To(Equal(days == 28))
+	}
+	NewWithT(t).Expect(ledger.ClosedSince(ledger.Until)).To(BeFalse())
 }
 
 func TestALedgerCountsEachSecondOnce(t *testing.T) {

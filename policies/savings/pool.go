@@ -24,6 +24,8 @@ type pool struct {
 	// byRequest is true where the pods are billed, and not the nodes.
 	byRequest bool
 	now       bill
+	// spilled is what other pools would launch for the pods that a forecast drains from it.
+	spilled bill
 
 	sleepers []part
 	asleep   float64

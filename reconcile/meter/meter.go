@@ -251,6 +251,8 @@ func (m *Meter) read() (done bool) {
 	case uint64(sleep) != memory.Sleep:
 		memory.Sleep, memory.Nodes, memory.Due = uint64(sleep), uint64(nodes), memory.Ledger.Until
 		m.owed = m.Reports || len(asleep.Sleepers)+len(asleep.Pools) > 0 && len(memory.Baseline.Pools) > 0
+	case m.Reports && !memory.Due.IsZero() && memory.Ledger.ClosedSince(memory.Due): // finance must not wait for a holiday to end
+		memory.Nodes, memory.Due, m.owed = uint64(nodes), memory.Ledger.Until, true
 	case stale && (memory.Nodes == 0 || now.Sub(m.wroteAt) >= nodesInterval):
 		memory.Nodes, m.owed = uint64(nodes), true
 	}

@@ -15,7 +15,8 @@ type Metered struct {
 	Tallied
 }
 
-// Tallied is what the meter has for the report. It changes only with what sleeps, so that nodes which come and go make no commit.
+// Tallied is what the meter has for the report. It changes only with what sleeps and with the month,
+// so that nodes which come and go make no commit.
 type Tallied struct {
 	// Since is when the measuring began. The report must have the tallies up to Due, and they may go further.
 	Since, Due time.Time

@@ -41,6 +41,8 @@ func TestAMeasuredMonthIsReadWholeAndAddsUp(t *testing.T) {
 	g.Expect(out.String()).To(HaveSuffix("\nplatform,1.50,1.50,USD,NoOwner,Pod/tools/debug has no owner,delete the pod\n"))
 	g.Expect(missed.Totals).To(ConsistOf(And(HaveField("Missed", 1.5), HaveField("UnknownHours", 1.0), HaveField("Estimated", true),
 		HaveField("Share()", 4.0/6), HaveField("Unpriced", []string{"rare"}), HaveField("PriceSources", []string{"OpenCost (2027-01-04)"}))))
+	g.Expect(branch.Unfinished("2027-01")).To(ConsistOf(HavePrefix("lab (2027-01-")))
+	g.Expect(branch.Unfinished("2026-12")).To(BeEmpty())
 	shapes := book.Account("lab", false).Chart.Shapes()
 	g.Expect(shapes).To(And(HaveField("Top", 3.0), HaveField("Unknown", "M1.00 0H2V100H1.00z")))
 }

@@ -115,6 +115,16 @@ func readCluster(files Files, name string) (c *Cluster, err error) {
 // Savings answers a query for all clusters.
 func (b Branch) Savings(q Query) *Table { return Tabulate(q, b.accounts(q)...) }
 
+// Unfinished names the clusters whose figures end within a month, each with that time.
+func (b Branch) Unfinished(month string) (names []string) {
+	for _, c := range b {
+		if tallies := c.book.Tallies(); len(tallies) > 0 && monthOf(tallies[len(tallies)-1].Until) == month {
+			names = append(names, fmt.Sprintf("%s (%s)", c.Name, tallies[len(tallies)-1].Until.UTC().Format("2006-01-02 15:04 UTC")))
+		}
+	}
+	return names
+}
+
 // Missed answers a query about what all clusters have missed.
 func (b Branch) Missed(q Query) *MissedTable { return TabulateMissed(q, b.accounts(q)...) }
 

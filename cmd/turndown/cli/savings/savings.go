@@ -72,7 +72,7 @@ func WriteText(w io.Writer, table *history.Table) error {
 }
 
 // Notes say what the totals are made of, and what they leave out.
-func Notes(totals []savings.Total) string {
+func Notes(totals []savings.Total, unfinished []string) string {
 	var notes strings.Builder
 	var all savings.Total
 	note := func(words string) { notes.WriteString(text.Plain(words) + "\n") }
@@ -84,6 +84,9 @@ func Notes(totals []savings.Total) string {
 	}
 	if len(all.PriceSources) > 0 {
 		note("Prices are from " + strings.Join(all.PriceSources, "; ") + ".")
+	}
+	if len(unfinished) > 0 {
+		note("Note: this month is not counted to its end in " + strings.Join(unfinished, ", ") + ".")
 	}
 	if all.Estimated {
 		note("Note: this has estimates from an older release, which did not measure.")
