@@ -17,6 +17,7 @@ import (
 	"github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -71,11 +72,16 @@ func TestServicesPrometheus(t *testing.T) {
 	exporter := httptest.NewServer(promhttp.HandlerFor(openCost, promhttp.HandlerOpts{}))
 	t.Cleanup(exporter.Close)
 	prometheusURL, query := startPrometheus(t, controller.MetricsURL, exporter.URL)
+	// No controller manager runs, so the test makes and removes one pod itself.
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "dev", Name: "web-1-a"}, Spec: harness.PodTemplate("web").Spec}
+	pod.Labels, pod.Spec.NodeName = map[string]string{"pod-template-hash": "1"}, cloud.Nodes("apps")[0]
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-1", UID: "1", Controller: new(true)}}
+	env.Create(t, harness.Namespace("dev"), harness.Namespace("frozen"), harness.Namespace("woken"), pod)
 	schedules := map[string]*v1alpha1.TurndownSchedule{}
 	for _, name := range []string{"dev", "frozen", "woken"} {
 		web := harness.Deployment(name, "web", 3)
 		schedules[name] = harness.Schedule(name, harness.Open(), name)
-		env.Create(t, harness.Namespace(name), web, schedules[name])
+		env.Create(t, web, schedules[name])
 		env.AwaitReplicas(t, web, 0)
 		env.AwaitPhase(t, name, v1alpha1.PhaseAsleep)
 	}
@@ -99,7 +105,8 @@ func TestServicesPrometheus(t *testing.T) {
 	query(`turndown_wake_lateness_seconds{schedule="frozen"} > 0`)
 	query(`turndown_last_wake_late_seconds{schedule="woken"}`)
 	query(`turndown_database_phase{database="orders",phase="Awake"} == 1`)
-	// The pods have gone, and nothing takes their node away.
+	// The pod goes, and nothing takes its node away.
+	env.Delete(t, pod)
 	query(`turndown_savings_per_hour{currency="USD"} == 0`)
 	query(`turndown_cause_missed_savings_per_hour{currency="USD",reason="NoAutoscaler"} == 3`)
 

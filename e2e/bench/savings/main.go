@@ -20,12 +20,13 @@ import (
 	"github.com/turndown-gitops/turndown/e2e/cluster"
 	"github.com/turndown-gitops/turndown/e2e/harness"
 	"github.com/turndown-gitops/turndown/e2e/karpenter"
+	"github.com/turndown-gitops/turndown/reconcile/meter"
 )
 
 const (
 	// There are three Deployments for each node, and one in ten sleeps. So most pods stay for the meter to weigh.
 	replicas, appsPerNode, appsPerNamespace, oneIn = 10, 3, 20, 10
-	// quiet outlasts the meter's rest between two readings.
+	// quiet outlasts the pause between two writes of the meter's record.
 	quiet = 30 * time.Second
 )
 
@@ -77,6 +78,7 @@ func (b *bench) run() {
 		harness.Check(t, b.env.Client.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(namespace), client.GracePeriodSeconds(0)))
 	}
 	b.repo.AwaitReport(t, "default/status.yaml", "phase: Asleep")
+	b.awaitMeter()
 
 	fmt.Printf("| For %s | CPU, of one core | API writes | Commits |\n|---|--:|--:|--:|\n", b.lasting)
 	b.awaitQuiet()
@@ -99,6 +101,21 @@ func (b *bench) run() {
 }
 
 func (b *bench) commits() int { return len(b.repo.Commits(b.t, harness.StatusBranch)) }
+
+// awaitMeter adds a node. Once the record has that, the meter has seen all that came before.
+func (b *bench) awaitMeter() {
+	cost := func() float64 {
+		return meter.Recall(b.t.Context(), b.env.Client, harness.SystemNamespace).Ledger.Rate.Real.Cost
+	}
+	before := cost()
+	b.env.Create(b.t, newNode(-1))
+	harness.Eventually(b.t, func() error {
+		if harness.Pause(b.t, time.Second); cost() <= before {
+			return errors.New("the record lacks the new node")
+		}
+		return nil
+	})
+}
 
 func (b *bench) awaitQuiet() {
 	began := time.Now()
@@ -133,7 +150,9 @@ func (b *bench) measure(name string, each func(second int)) {
 func (b *bench) populate() (sleeping []string) {
 	var writes errgroup.Group
 	writes.SetLimit(32)
-	create := func(object client.Object) { writes.Go(func() error { return b.env.Client.Create(b.t.Context(), object) }) }
+	create := func(object client.Object) {
+		writes.Go(func() error { return b.env.Client.Create(b.t.Context(), object) })
+	}
 	for i := range b.nodes {
 		create(newNode(i))
 	}
