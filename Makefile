@@ -100,8 +100,8 @@ bench-scan: build
 	@$(WITH_BINARY) bin/bench-scan -n $(N) -rounds $(ROUNDS) $(BENCH_FLAGS)
 
 judge-scan: build cluster-tools
-	$(GO_TEST) -v -tags services -run '^TestServicesHours$$/judge' ./e2e/scan -seeds 10 -first-seed 11
-	$(MAKE) bench-scan BENCH_FLAGS='-seeds 10'
+	$(GO_TEST) -v -tags services -run '^TestServicesHours$$/judge' ./e2e/scan -seeds $(SEEDS) -first-seed $(SEED)
+	$(MAKE) bench-scan BENCH_FLAGS='-seeds $(SEEDS) -first-seed $(SEED)'
 
 SEED ?= 1
 STORIES ?= 1

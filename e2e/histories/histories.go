@@ -4,7 +4,8 @@
 // The traps are these. Ten clicks hardly show in an hour's mean. Probes, scrapes, replication and uptime checks never stop. Requests
 // are inflated. The garbage collector makes peaks. Scrapes fail for hours. Some runtimes give no container label. A nightly test looks
 // like a person, and a shared database is used when its clients are. One weekday is a holiday. Pods restart, and a deploy raises the
-// floor. Another cluster has namespaces of the same names. The caller chooses whether the clocks change, by the dates.
+// floor. A long day leaves few hours to find the floor in. Another cluster has namespaces of the same names. The caller chooses whether
+// the clocks change, by the dates.
 package histories
 
 import (
@@ -25,6 +26,8 @@ const (
 	Office Kind = "office"
 	// Nightly is Office with a test that runs each night.
 	Nightly Kind = "nightly"
+	// Global is a team in two time zones, whose working day is twice as long.
+	Global Kind = "global"
 	// Tester is one person who clicks ten times, a few times a day.
 	Tester Kind = "tester"
 	// Preview is looked at a few times a week.
@@ -36,7 +39,7 @@ const (
 )
 
 // Mix is the namespaces of a cluster, unless a test asks for others.
-var Mix = []Kind{Office, Office, Office, Office, Office, Nightly, Nightly, Tester, Preview, Preview, Abandoned, Database}
+var Mix = []Kind{Office, Office, Office, Office, Office, Nightly, Nightly, Tester, Preview, Preview, Abandoned, Database, Global}
 
 // Options say what to make up.
 type Options struct {
@@ -149,6 +152,8 @@ func (c *Cluster) play(n *Namespace, random *rand.Rand, holiday int) {
 			}
 		case team && random.IntN(15) == 0:
 			work(11, 13)
+		case n.Kind == Global && workday:
+			work(arrives-4+random.NormFloat64()/3, arrives+14+random.NormFloat64()/3)
 		case n.Kind == Tester && workday:
 			for range 2 + random.IntN(4) {
 				look(arrives, arrives+stays)

@@ -213,7 +213,7 @@ func installed(t *testing.T, env *harness.Env) {
 	g.Expect(r.Review.OptOuts).To(ConsistOf(
 		And(HaveField("Object", "Deployment/dev-shop/search"), HaveField("MonthlyCost", BeNumerically(">", 0))),
 		And(HaveField("Object", "Namespace/dev-payments"), HaveField("Hours", 12.0), HaveField("Team", "payments"))))
-	g.Expect(r.Review.Habits).To(ConsistOf(scan.Habit{Namespace: "dev-payments", KeepAwake: []v1alpha1.KeepAwake{
+	g.Expect(r.Review.Habits).To(ConsistOf(scan.Habit{Namespaces: []string{"dev-payments"}, KeepAwake: []v1alpha1.KeepAwake{
 		{From: "Tue 19:45", Until: "Tue 23:00", Reason: "it was held awake at these hours nearly every week"},
 	}}))
 	g.Expect(r.Files).To(ConsistOf(HaveSuffix("schedules/keep-awake-dev-payments.yaml")))

@@ -4,7 +4,6 @@
 package calls
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
@@ -55,7 +54,7 @@ type Settings map[string][]types.NamespacedName
 // InConfigMap returns nil for one that names none.
 func (d *Directory) InConfigMap(configMap *corev1.ConfigMap) (found Settings) {
 	for key, value := range configMap.Data {
-		if named := d.named(value, []string{configMap.Namespace}); len(named) > 0 {
+		if named := d.named(value, []string{configMap.Namespace}); len(named) > 0 && !isProxyBypass(key) {
 			if found == nil {
 				found = Settings{}
 			}
@@ -129,8 +128,9 @@ func textsOf(container corev1.Container) (texts []string) {
 		return strings.Join(parts, "")
 	}
 	for _, variable := range container.Env {
-		values[variable.Name] = expand(variable.Value)
-		texts = append(texts, values[variable.Name])
+		if values[variable.Name] = expand(variable.Value); !isProxyBypass(variable.Name) {
+			texts = append(texts, values[variable.Name])
+		}
 	}
 	for _, argument := range slices.Concat(container.Command, container.Args) {
 		texts = append(texts, expand(argument))
@@ -173,32 +173,4 @@ func (d *Directory) resolve(host string, searched []string) (Service, bool) {
 	service, exists := d.byName[types.NamespacedName{Namespace: labels[len(labels)-1], Name: labels[len(labels)-2]}]
 	// Only a headless Service has names for its pods.
 	return service, exists && (len(labels) == 2 || qualified || slices.Contains(service.addresses, corev1.ClusterIPNone))
-}
-
-// hostsIn yields the words that could be hosts. It passes over comments, the parts of paths, and the keys of settings.
-func hostsIn(text string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for line := range strings.Lines(text) {
-			if start := strings.TrimSpace(line); strings.HasPrefix(start, "#") || strings.HasPrefix(start, "// ") {
-				continue
-			}
-			for end := 0; end < len(line); end++ {
-				from := end
-				for end < len(line) && inWord(line[end]) {
-					end++
-				}
-				before, after := line[:from], line[end:]
-				isPath := strings.HasSuffix(before, "/") && !strings.HasSuffix(before, "//")
-				isKey := strings.HasPrefix(after, "=") || strings.HasPrefix(after, " =") || strings.HasPrefix(after, ": ")
-				// A shell's default, as in ${DB:-postgres.shared}, starts with a dash.
-				if host := strings.Trim(line[from:end], ".-"); host != "" && !isPath && !isKey && !yield(host) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func inWord(c byte) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '.' || c == '_'
 }

@@ -35,12 +35,14 @@ func TestAddresses(t *testing.T) {
 		"postgres": {
 			"postgres.data", "postgres.data:5432", "postgres.data.svc", "POSTGRES.data.svc.cluster.local.", "jdbc:postgresql://postgres.data/shop",
 			"postgres://me:secret@postgres.data:5432", "--host=postgres.data", `{"host": "postgres.data"}`, "${DB:-postgres.data}", "10.96.0.7:5432",
-			"db:5432", "dns:///postgres.data:5432",
+			"db:5432", "dns:///postgres.data:5432", `{"url": "http:\/\/postgres.data"}`, "?to=http%3A%2F%2Fpostgres.data", `a\npostgres.data`,
+			"me:secret@postgres.data", "me@postgres.data:5432", "postgres://me@postgres.data", "-Dhttp.nonProxyHosts=kafka.data -Ddb=postgres.data",
 		},
 		"kafka": {"kafka-0.kafka.data:9092,kafka-1.kafka.data.svc:9092"},
 		"": {
 			"cart:7070", "cart.shop", "postgres", "postgres.data.example.com", "my-postgres.data", "my_postgres.data", "/var/postgres.data",
 			"# postgres.data", "postgres.data=/var/lib", "postgres.data: /var/lib", "www.postgres.data", "mail", "110.96.0.7", "redis.data", "None",
+			"ops@postgres.data", "x # was postgres.data", "; old = postgres.data", "no_proxy: localhost,postgres.data", "NO_PROXY=",
 		},
 	} {
 		for _, value := range values {
@@ -59,6 +61,7 @@ func TestWhereAddressesAreLookedFor(t *testing.T) {
 		`containers: [{envFrom: [{configMapRef: {name: app}}]}]`:                                  {"kafka", "postgres"},
 		`volumes: [{configMap: {name: app, items: [{key: db}]}}]`:                                 {"postgres"},
 		`volumes: [{projected: {sources: [{configMap: {name: app}}]}}]`:                           {"kafka", "postgres"},
+		`containers: [{env: [{name: NO_PROXY, value: "localhost,postgres.data"}]}]`:               {},
 		`containers: [{image: postgres.data/app, envFrom: [{configMapRef: {name: another}}]}]`:    {},
 	} {
 		var pod corev1.PodSpec

@@ -13,24 +13,27 @@ func (f finder) ofCalls(calls []decide.Call) (found []Hazard) {
 	if len(calls) == 0 {
 		return nil
 	}
-	sleeping, callers := map[string]bool{}, map[string]*sleeprule.Object{}
-	for ref := range f.scheduled {
-		sleeping[ref.Namespace] = true
-	}
+	// sleeping has one workload that stands for each namespace.
+	sleeping, callers := map[string]*sleeprule.Object{}, map[string]*sleeprule.Object{}
 	for _, w := range f.Workloads {
+		if first := sleeping[w.Namespace]; f.scheduled[w.Ref] != nil && (first == nil || w.String() < first.String()) {
+			sleeping[w.Namespace] = w.Object
+		}
 		callers[w.String()] = w.Object
 	}
 	for _, call := range calls {
 		from, to, caller := cause.NamespaceOf(call.Caller), cause.NamespaceOf(call.Service), callers[call.Caller]
-		if !sleeping[to] || caller != nil && !f.minds(caller) {
+		if sleeping[to] == nil || caller != nil && !f.minds(caller) {
 			continue
 		}
 		// The waker can write the record of calls, and what it writes ends up on terminals.
 		h := Hazard{Object: text.Plain(call.Caller), Message: "it calls " + text.Plain(call.Service)}
-		switch callerSleeps := caller == nil && sleeping[from] || caller != nil && f.scheduled[caller.Ref] != nil; {
+		switch callerSleeps := caller == nil && sleeping[from] != nil || caller != nil && f.scheduled[caller.Ref] != nil; {
+		case !callerSleeps && caller != nil && caller.Runs != nil && !f.runs(sleeping[to], caller.Runs.Times()).asleep:
+			continue
 		case !callerSleeps:
 			h.Reason, h.Namespace, h.Message = CalledWhileAsleep, to, h.Message+", and stays awake while that sleeps"
-			h.Cure = "exclude what it calls from the schedule, or let the caller sleep too"
+			h.Cure = "exclude what it calls from the schedule, unless it can do without that"
 		case !f.Declares(from, to):
 			h.Reason, h.Namespace, h.Message = NeedNotDeclared, from, h.Message+", which may be asleep while it is awake"
 			h.Cure = "add {namespace: " + text.Plain(to) + "} to the needs of its schedule"

@@ -30,6 +30,7 @@ func TestHazards(t *testing.T) {
 		return cronJob + "metadata: {name: " + name + ", namespace: dev}, spec: {" + spec + "}"
 	}
 	call := []decide.Call{{Caller: "Deployment/dev/web", Service: "Service/dev-data/db"}}
+	jobCall := []decide.Call{{Caller: "CronJob/dev/report", Service: "Service/dev-data/db"}}
 	for name, test := range map[string]struct {
 		objects []string
 		spec    string
@@ -44,6 +45,7 @@ func TestHazards(t *testing.T) {
 		"a suspended job":     {objects: []string{job("report", "schedule: 0 2 * * *, suspend: true")}},
 		"a job that is kept":  {objects: []string{job("report", "schedule: 0 2 * * *")}, spec: "keepAwake: [{from: '01:45', until: '03:00'}]"},
 		"a backup at noon":    {objects: []string{job("db-backup", "schedule: 0 12 * * *")}, want: "BackupInSleep"},
+		"a backup tool":       {objects: []string{job("restic", "schedule: 0 */6 * * *")}, want: "BackupInSleep"},
 		"one on working days": {objects: []string{job("db-backup", "schedule: 0 12 * * 1-5")}},
 		"an operator's backup": {
 			objects: []string{postgres, "apiVersion: postgresql.cnpg.io/v1, kind: ScheduledBackup, metadata: {name: daily, namespace: dev}, " +
@@ -69,6 +71,12 @@ func TestHazards(t *testing.T) {
 		"a call with no need": {objects: []string{web, db}, calls: call, want: "NeedNotDeclared"},
 		"a call with a need":  {objects: []string{web, db}, calls: call, spec: "needs: [{namespace: dev-data}]"},
 		"a caller that stays": {objects: []string{web, db}, calls: call, spec: "workloads: {namespaces: [dev-data]}", want: "CalledWhileAsleep"},
+		"a job that calls by day": {
+			objects: []string{job("report", "schedule: 0 12 * * 1-5"), db}, calls: jobCall, spec: "workloads: {namespaces: [dev-data]}",
+		},
+		"a job that calls at night": {
+			objects: []string{job("report", "schedule: 0 2 * * 1-5"), db}, calls: jobCall, spec: "workloads: {namespaces: [dev-data]}", want: "CalledWhileAsleep",
+		},
 		"a callee that stays": {objects: []string{web, db}, calls: call, spec: "workloads: {namespaces: [dev]}"},
 	} {
 		g, schedule := NewWithT(t), proposal.NewSchedule("nights", "UTC")

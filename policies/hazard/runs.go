@@ -20,7 +20,7 @@ const (
 	leastRuns, mostRuns = 3, 200
 )
 
-var backupWords = []string{"backup", "dump", "snapshot"}
+var backupWords = []string{"backup", "dump", "snapshot", "restic", "kopia", "pgbackrest"}
 
 // ofRuns looks at a CronJob, and at the backups that an operator takes.
 func (f finder) ofRuns(o *sleeprule.Object, add func(reason Reason, message, cure string)) {

@@ -17,26 +17,43 @@ import (
 
 func TestClassify(t *testing.T) {
 	for want, names := range map[proposal.Class][]string{
-		proposal.NonProduction: {"dev", "dev2", "shop-staging", "pr-42", "pr42", "pre-prod", "shop-nonprod", "qa"},
+		proposal.NonProduction: {"dev", "dev2", "shop-staging", "pr-42", "pr42", "pre-prod", "shop-nonprod", "qa", "preview-login", "feature-shop-17"},
 		proposal.Production:    {"prod", "shop-prod", "dev-prod-copy", "prd1", "live"},
 		proposal.System:        {"kube-system", "kube-dev", "cert-manager", "cnpg-system", "turndown-waker", "argocd"},
 		proposal.Monitoring:    {"monitoring", "dev-monitoring", "staging-grafana"},
 		proposal.Ingress:       {"ingress-nginx", "dev-ingress", "istio-system"},
-		proposal.Unclear:       {"default", "devices", "products", "attestation", "temporal"},
+		proposal.Unclear:       {"default", "devices", "products", "attestation", "temporal", "feature-flags", "product-review", "document-preview"},
 	} {
 		for _, name := range names {
 			NewWithT(t).Expect(proposal.Classify(target.Namespace{Name: name})).To(Equal(want), name)
 		}
 	}
-	NewWithT(t).Expect(proposal.Classify(target.Namespace{Name: "shop", Labels: labels.Set{"example.com/env": "Dev"}})).To(Equal(proposal.NonProduction))
-	NewWithT(t).Expect(proposal.Classify(target.Namespace{Name: "dev-portal", Labels: labels.Set{"environment": "production"}})).To(Equal(proposal.Production))
+}
+
+func TestLabelsOutweighTheName(t *testing.T) {
+	for _, test := range []struct {
+		name          string
+		own, workload labels.Set
+		want          proposal.Class
+	}{
+		{"shop", labels.Set{"example.com/env": "Dev"}, nil, proposal.NonProduction},
+		{"shop", labels.Set{"env": "review"}, nil, proposal.NonProduction},
+		{"shop", nil, labels.Set{"env": "dev"}, proposal.Unclear},
+		{"dev-shop", labels.Set{"tier": "backend"}, labels.Set{"app": "live-chat"}, proposal.NonProduction},
+		{"dev-portal", labels.Set{"environment": "production"}, nil, proposal.Production},
+		{"dev-portal", labels.Set{"lifecycle": "production"}, nil, proposal.Production},
+		{"dev-portal", labels.Set{"env": "dev"}, labels.Set{"env": "production"}, proposal.Production},
+		{"dev-portal", labels.Set{"environment": "prodeu"}, nil, proposal.Unclear},
+	} {
+		NewWithT(t).Expect(proposal.Classify(target.Namespace{Name: test.name, Labels: test.own}, test.workload)).To(Equal(test.want), "%v", test)
+	}
 }
 
 func TestOnlyItsNameChoosesProduction(t *testing.T) {
-	g, prod := NewWithT(t), target.Namespace{Name: "shop-prod"}
-	g.Expect(proposal.WhyNot(prod, target.Globs{"*"})).To(ContainSubstring("production"))
-	g.Expect(proposal.WhyNot(prod, target.Globs{"shop-prod"})).To(BeEmpty())
-	g.Expect(proposal.WhyNot(target.Namespace{Name: "shop"}, target.Globs{"*"})).To(BeEmpty())
+	g := NewWithT(t)
+	g.Expect(proposal.WhyNot("shop-prod", proposal.Production, target.Globs{"*"})).To(ContainSubstring("production"))
+	g.Expect(proposal.WhyNot("shop-prod", proposal.Production, target.Globs{"shop-prod"})).To(BeEmpty())
+	g.Expect(proposal.WhyNot("shop", proposal.Unclear, target.Globs{"*"})).To(BeEmpty())
 }
 
 func TestSchedulesNeverTakeAnHourOrANeed(t *testing.T) {

@@ -158,9 +158,11 @@ func (g *group) schedule(members []Candidate, assumed Assumed) *v1alpha1.Turndow
 	case g.onDemand:
 		s.Name, s.Spec.OnDemand, s.Spec.KeepAwake = "on-demand", &v1alpha1.OnDemand{IdleAfter: "30m"}, g.awake.KeepAwake(jobReason)
 	case g.awake.Days().Count() == 0:
-		s.Spec.Windows = g.awake.Windows()
+		s.Name, s.Spec.Windows = "awake-for-jobs", g.awake.Windows()
 	default:
 		s.Spec.Windows, s.Spec.KeepAwake = g.awake.Days().Windows(), g.awake.Jobs().KeepAwake(jobReason)
+		from, until := g.awake.Days().UsualHours()
+		s.Name = fmt.Sprintf("awake-%02d-to-%02d", from, until)
 	}
 	needs := sets.New[string]()
 	for _, member := range members {

@@ -2,11 +2,14 @@ package scan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/proposal"
 	"github.com/turndown-gitops/turndown/policies/usage"
 )
+
+const abandonedAfter, mostOfTheTime = usage.Days * 24 * time.Hour, 0.9
 
 // abandoned needs a witness that could have seen use for all of the three weeks.
 func (v namespaceReview) abandoned(holds []Hold) bool {
@@ -24,9 +27,11 @@ func (v namespaceReview) abandoned(holds []Hold) bool {
 	// While it sleeps it has no metrics, so Prometheus must have been up, and have seen it in its waking hours.
 	hours, _ := decide.HoursOf(v.current.Reaching(name))
 	awake := abandonedAfter - asleepBy(hours, since, v.now).Total()
-	const most = 0.9
-	return awake > 0 && float64(record.Count(usage.Idle)) >= most*awake.Hours() && record.Days() >= usage.Days-3 &&
-		float64(v.History.Watched()) >= most*abandonedAfter.Hours()
+	return awake > 0 && float64(record.Count(usage.Idle)) >= mostOfTheTime*awake.Hours() && record.Days() >= usage.Days-3 && v.watchedLongEnough()
+}
+
+func (s *scanner) watchedLongEnough() bool {
+	return s.History != nil && float64(s.History.Watched()) >= mostOfTheTime*abandonedAfter.Hours()
 }
 
 func alwaysOnDemand(s *decide.Schedule) bool { return s.OnDemand != nil && s.OnDemand.Always }

@@ -18,6 +18,12 @@ import (
 	"github.com/turndown-gitops/turndown/policies/window"
 )
 
+const (
+	month = hoursInMonth * time.Hour
+	// An hour that was held in habitWeeks of the last reviewedWeeks is a habit.
+	reviewedWeeks, habitWeeks = 4, 3
+)
+
 // Hold is an override that kept something awake.
 type Hold struct {
 	// Schedule is set if it reached a whole schedule, and not its own namespace.
@@ -78,9 +84,10 @@ func (v namespaceReview) reaches(hold Hold, o *sleeprule.Object) bool {
 	return len(errs) == 0 && filter.Matches(&o.Object)
 }
 
-func (v namespaceReview) habit(holds []Hold) (Habit, bool) {
+// habit returns the entries that would make the namespace's weekly holds needless.
+func (v namespaceReview) habit(holds []Hold) []v1alpha1.KeepAwake {
 	if len(holds) < habitWeeks {
-		return Habit{}, false
+		return nil
 	}
 	var lost []window.Span
 	for _, o := range v.workloads {
@@ -96,12 +103,20 @@ func (v namespaceReview) habit(holds []Hold) (Habit, bool) {
 			habit[hour] = counts[hour] >= habitWeeks
 		}
 	}
-	entries := habit.KeepAwake("it was held awake at these hours nearly every week")
-	return Habit{Namespace: v.namespace.Name, KeepAwake: entries}, len(entries) > 0
+	return habit.KeepAwake("it was held awake at these hours nearly every week")
+}
+
+// addHabit gives namespaces with the same hours one habit, since a hold on a schedule reaches many.
+func (r *Review) addHabit(namespace string, entries []v1alpha1.KeepAwake) {
+	if i := slices.IndexFunc(r.Habits, func(h Habit) bool { return slices.Equal(h.KeepAwake, entries) }); i >= 0 {
+		r.Habits[i].Namespaces = append(r.Habits[i].Namespaces, namespace)
+	} else if len(entries) > 0 {
+		r.Habits = append(r.Habits, Habit{Namespaces: []string{namespace}, KeepAwake: entries})
+	}
 }
 
 func (s *scanner) proposeHabit(habit Habit) {
-	schedule := proposal.NewSchedule(proposal.FreeName("keep-awake-"+habit.Namespace, s.takenNames()), s.Zone.String())
-	schedule.Spec.Workloads.Namespaces, schedule.Spec.KeepAwake = []string{habit.Namespace}, habit.KeepAwake
+	schedule := proposal.NewSchedule(proposal.FreeName("keep-awake-"+habit.Namespaces[0], s.takenNames()), s.Zone.String())
+	schedule.Spec.Workloads.Namespaces, schedule.Spec.KeepAwake = habit.Namespaces, habit.KeepAwake
 	s.result.Proposal.Schedules = append(s.result.Proposal.Schedules, schedule)
 }

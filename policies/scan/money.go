@@ -45,10 +45,25 @@ func (s *scanner) forecast() hourlyRate {
 		}
 	}
 	s.result.Monthly.Saving = s.share(saved, func(n *Namespace) *float64 { return &n.MonthlySaving })
-	s.result.Monthly.SavingIfCured = s.share(cured, func(n *Namespace) *float64 { return &n.MonthlySavingIfCured })
+	s.result.Monthly.SavingIfCured = s.share(noLessThan(saved, cured), func(n *Namespace) *float64 { return &n.MonthlySavingIfCured })
 	s.listNodes(deepest.Nodes)
 	s.listFixes(missed.Missed)
 	return s.shareCost(deepest.Cost)
+}
+
+// noLessThan shares out what the cures add among the namespaces that gain, so that none seems to lose by them.
+func noLessThan(saved, cured map[string]float64) map[string]float64 {
+	all, added, gained := maps.Clone(saved), 0.0, 0.0
+	maps.Copy(all, cured)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		added, gained = added+cured[name]-saved[name], gained+max(0, cured[name]-saved[name])
+	}
+	for name := range all {
+		if all[name] = saved[name]; cured[name] > saved[name] {
+			all[name] += (cured[name] - saved[name]) / gained * max(0, added)
+		}
+	}
+	return all
 }
 
 // credit adds a stage's money by namespace. One that was not played saves as much for each request as the one that stands in for it.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
@@ -17,9 +18,10 @@ import (
 )
 
 func (s *scanner) listNamespaces() {
-	occupied, canSleep := sets.New[string](), sets.New[string]()
+	occupied, canSleep, workloadLabels := sets.New[string](), sets.New[string](), map[string][]labels.Set{}
 	for _, o := range s.Workloads {
 		occupied.Insert(o.Namespace)
+		workloadLabels[o.Namespace] = append(workloadLabels[o.Namespace], o.Labels, o.PodLabels)
 		if target.DefaultKinds.Match(o.Kind) {
 			canSleep.Insert(o.Namespace)
 		}
@@ -31,12 +33,13 @@ func (s *scanner) listNamespaces() {
 	}
 	teamLabel := s.teamLabel()
 	for _, namespace := range s.Inputs.Namespaces {
-		name := namespace.Name
+		name, class := namespace.Name, proposal.Classify(namespace, workloadLabels[namespace.Name]...)
+		s.classes[name] = class
 		if !occupied.Has(name) || namespace.Terminating {
 			continue
 		}
 		n := &Namespace{
-			Name: name, Team: namespace.Labels[teamLabel], Class: proposal.Classify(namespace), Why: proposal.WhyNot(namespace, s.Namespaces),
+			Name: name, Team: namespace.Labels[teamLabel], Class: class, Why: proposal.WhyNot(name, class, s.Namespaces),
 			Hours: Hours{Windows: []v1alpha1.Window{}}, Needs: []Need{}, Hazards: []hazard.Hazard{},
 		}
 		var covering []string

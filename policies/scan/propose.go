@@ -47,8 +47,7 @@ func (s *scanner) propose() {
 			s.namespaces[name].Schedule, s.namespaces[name].Hours = schedule.Name, hours
 		}
 	}
-	// The user's globs also take the namespaces that are yet to come.
-	if len(schedules) == 1 && len(s.Namespaces) > 0 && !slices.ContainsFunc(s.Inputs.Namespaces, s.leftOutOfGlobs) {
+	if len(schedules) == 1 && s.globsLast() {
 		schedules[0].Spec.Workloads.Namespaces = s.Namespaces
 	}
 	s.result.Proposal = Proposal{Schedules: schedules, Policy: s.policy(), Namespaces: s.Inputs.Namespaces}
@@ -59,9 +58,15 @@ func (s *scanner) assumed() proposal.Assumed {
 	return proposal.Assumed{TimeZone: s.Zone.String(), Window: s.Assumed, Awake: s.weekOf(asleep).Not()}
 }
 
-func (s *scanner) leftOutOfGlobs(namespace target.Namespace) bool {
-	n := s.namespaces[namespace.Name]
-	return s.Namespaces.Match(namespace.Name) && (proposal.WhyNot(namespace, s.Namespaces) != "" || n != nil && !n.Proposed)
+// globsLast reports whether the user's globs can stand for the proposed namespaces, so as to take those that are yet to come too.
+func (s *scanner) globsLast() bool {
+	for name, class := range s.classes {
+		n := s.namespaces[name]
+		if s.Namespaces.Match(name) && (proposal.WhyNot(name, class, s.Namespaces) != "" || n != nil && !n.Proposed) {
+			return false
+		}
+	}
+	return len(s.Namespaces) > 0 && !slices.ContainsFunc(s.Namespaces, func(glob string) bool { return !proposal.Lasts(glob) })
 }
 
 func (s *scanner) takenNames() sets.Set[string] {
@@ -84,7 +89,7 @@ func (s *scanner) policy() *v1alpha1.TurndownPolicy {
 	})
 	var more []string
 	for _, n := range s.Inputs.Namespaces {
-		if proposal.Classify(n) == proposal.Production && !s.namespaces[n.Name].scheduled() && !protected.Match(n.Name) {
+		if s.classes[n.Name] == proposal.Production && !s.namespaces[n.Name].scheduled() && !protected.Match(n.Name) {
 			more = append(more, n.Name)
 		}
 	}

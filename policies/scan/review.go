@@ -8,18 +8,12 @@ import (
 	"time"
 
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
-	"github.com/turndown-gitops/turndown/policies/usage"
-)
-
-const (
-	month = hoursInMonth * time.Hour
-	// An hour that was held in habitWeeks of the last reviewedWeeks is a habit.
-	reviewedWeeks, habitWeeks = 4, 3
-	abandonedAfter            = usage.Days * 24 * time.Hour
 )
 
 // Past is what only the review reads.
 type Past struct {
+	// HasSchedules is true if the cluster itself has some, and so gets a review.
+	HasSchedules bool
 	// Holds are the Awake overrides of the status branch, and those in force.
 	Holds []Hold
 	// Deployed has the time at which each namespace last got a new revision of a workload. It is nil if that is unknown.
@@ -53,14 +47,18 @@ func (s *scanner) review(rate hourlyRate) {
 			r.UncoveredProposed = cents(r.UncoveredProposed + n.MonthlyCost)
 		}
 		v := namespaceReview{s, n, workloads[name], rate}
-		r.OptOuts = slices.Concat(r.OptOuts, v.exclusions(), v.localHours(), v.holds(slices.Concat(holds[name], holds[""])))
-		if habit, found := v.habit(holds[name]); found {
-			r.Habits = append(r.Habits, habit)
-			s.proposeHabit(habit)
-		}
+		reaching := slices.Concat(holds[name], holds[""])
+		r.OptOuts = slices.Concat(r.OptOuts, v.exclusions(), v.localHours(), v.holds(reaching))
+		r.addHabit(name, v.habit(reaching))
 		if v.abandoned(holds[name]) {
 			r.Abandoned = append(r.Abandoned, Abandoned{name, n.Team, s.Deployed[name].UTC(), n.MonthlyCost, append([]Disk{}, s.Disks[name]...)})
 		}
+	}
+	for _, habit := range r.Habits {
+		s.proposeHabit(habit)
+	}
+	if s.Deployed != nil && !s.watchedLongEnough() {
+		s.result.Unseen = append(s.result.Unseen, "without three weeks of history, only a namespace that is always on demand can be found abandoned")
 	}
 	slices.SortStableFunc(r.OptOuts, func(a, b OptOut) int { return cmp.Compare(b.MonthlyCost, a.MonthlyCost) })
 	slices.SortStableFunc(r.Abandoned, func(a, b Abandoned) int { return cmp.Compare(b.MonthlyCost, a.MonthlyCost) })

@@ -40,8 +40,8 @@ type OptOut struct {
 
 // Habit is hours of sleep that people override nearly every week, with the keepAwake that would end that.
 type Habit struct {
-	Namespace string               `json:"namespace"`
-	KeepAwake []v1alpha1.KeepAwake `json:"keepAwake"`
+	Namespaces []string             `json:"namespaces"`
+	KeepAwake  []v1alpha1.KeepAwake `json:"keepAwake"`
 }
 
 // Abandoned is a namespace that nobody has used or deployed to for three weeks.

@@ -12,6 +12,7 @@ import (
 	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/prices"
+	"github.com/turndown-gitops/turndown/policies/proposal"
 	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
@@ -35,7 +36,7 @@ type Options struct {
 
 // Cluster is what could be read.
 type Cluster struct {
-	// Inputs have the cluster's own schedules, if it runs turndown.
+	// Inputs have the schedules and policies of the cluster, and of the repo that the proposal is for.
 	Inputs    decide.Inputs
 	Workloads []*sleeprule.Object
 	// Running is nil if the pods or the nodes could not be read.
@@ -64,14 +65,17 @@ type scanner struct {
 	current, proposed *decide.Config
 	look              *evaluate.Evaluation
 	result            *Result
-	namespaces        map[string]*Namespace
-	records           map[string]usage.Record
+	// classes has all namespaces, and namespaces only those that have workloads or pods.
+	classes    map[string]proposal.Class
+	namespaces map[string]*Namespace
+	records    map[string]usage.Record
 }
 
 // Scan proposes schedules for what has none, and says what would come of all schedules together.
 func Scan(cluster Cluster, options Options, now time.Time) *Result {
 	s := &scanner{
-		Options: options, Cluster: cluster, now: now, namespaces: map[string]*Namespace{}, records: map[string]usage.Record{},
+		Options: options, Cluster: cluster, now: now,
+		classes: map[string]proposal.Class{}, namespaces: map[string]*Namespace{}, records: map[string]usage.Record{},
 		result: &Result{
 			Version: 1, Time: now.UTC().Truncate(time.Second), TimeZone: options.Zone.String(), Zone: options.Zone,
 			Schedules: []Schedule{}, Namespaces: []Namespace{}, Teams: []Team{}, Nodes: []Node{}, Hazards: []hazard.Hazard{},
@@ -89,7 +93,7 @@ func Scan(cluster Cluster, options Options, now time.Time) *Result {
 	s.noteUnmatched()
 	rate := s.forecast()
 	s.addUp()
-	if len(s.Inputs.Schedules) > 0 {
+	if s.HasSchedules {
 		s.review(rate)
 	}
 	return s.result

@@ -63,16 +63,62 @@ func TestWhatIsNeededSavesOnlyWhileItsCallerSleeps(t *testing.T) {
 	c.Calls = []decide.Call{{Caller: "Deployment/dev-late/app-0", Service: "Service/dev-db/postgres"}}
 	r := scan.Scan(c, options, monday)
 	g.Expect(r.Monthly.Saving).To(BeNumerically("~", r.Monthly.Cost*(168-5*16)/168, 0.01))
+	g.Expect(r.Schedules).To(ConsistOf(HaveField("Name", "awake-07-to-23"), HaveField("Name", "awake-09-to-17")))
 	g.Expect(r.Namespaces).To(HaveEach(HaveField("Hazards", BeEmpty())))
 }
 
 func TestGlobsAreWrittenOnlyWhereTheyTakeNoMore(t *testing.T) {
-	for want, namespaces := range map[string][]string{"dev-*": {"dev-a"}, "dev-a": {"dev-a", "dev-prod-copy"}} {
-		chosen := options
-		chosen.Namespaces = target.Globs{"dev-*"}
-		r := scan.Scan(clusterOf(t, 1, "m5.large", namespaces...), chosen, monday)
-		NewWithT(t).Expect(r.Proposal.Schedules).To(ConsistOf(HaveField("Spec.Workloads.Namespaces", []string{want})))
+	for _, test := range []struct {
+		glob, want string
+		namespaces []string
+	}{
+		{"dev-*", "dev-*", []string{"dev-a"}},
+		{"pr-*", "pr-*", []string{"pr-1"}},
+		{"dev-*", "dev-a", []string{"dev-a", "dev-prod-copy"}},
+		{"payments-*", "payments-dev", []string{"payments-dev"}},
+		{"*", "dev-a", []string{"dev-a"}},
+	} {
+		g, chosen := NewWithT(t), options
+		chosen.Namespaces = target.Globs{test.glob}
+		r := scan.Scan(clusterOf(t, 1, "m5.large", test.namespaces...), chosen, monday)
+		g.Expect(r.Proposal.Schedules).To(ConsistOf(HaveField("Spec.Workloads.Namespaces", []string{test.want})))
+		g.Expect(target.Globs(r.Proposal.Policy.Spec.Protect.Namespaces).Match("dev-shop-prod")).To(BeTrue())
 	}
+}
+
+func TestAWorkloadsLabelProtectsItsNamespace(t *testing.T) {
+	g, c := NewWithT(t), clusterOf(t, 1, "m5.large", "dev-portal", "dev-shop")
+	c.Workloads[0].PodLabels = map[string]string{"env": "production"}
+	r := scan.Scan(c, options, monday)
+	g.Expect(r.Schedules).To(ConsistOf(HaveField("Namespaces", []string{"dev-shop"})))
+	g.Expect(r.Proposal.Policy.Spec.Protect.Namespaces).To(ContainElement("dev-portal"))
+}
+
+func TestAChangeOfTheClocksChangesNoFigure(t *testing.T) {
+	g, berlin, c := NewWithT(t), options, clusterOf(t, 10, "m5.2xlarge", "dev")
+	var err error
+	berlin.Zone, err = time.LoadLocation("Europe/Berlin")
+	g.Expect(err).NotTo(HaveOccurred())
+	for day := range 10 {
+		r := scan.Scan(c, berlin, time.Date(2027, 3, 20+day, 12, 0, 0, 0, time.UTC))
+		g.Expect(r.Monthly.Saving).To(BeNumerically("~", r.Monthly.Cost*nights, 0.01))
+	}
+}
+
+func TestAWeeklyHoldOnAScheduleIsOneHabit(t *testing.T) {
+	g, c := NewWithT(t), clusterOf(t, 1, "m5.large", "dev-a", "dev-b", "staging")
+	c.HasSchedules, c.Inputs.Schedules = true, []*v1alpha1.TurndownSchedule{nightsOf("dev-*")}
+	for week := range 3 {
+		tuesday := monday.AddDate(0, 0, -6-7*week)
+		evening := window.Span{From: tuesday.Add(19 * time.Hour), Until: tuesday.Add(22 * time.Hour)}
+		c.Holds = append(c.Holds, scan.Hold{Namespace: "turndown", Schedule: proposal.UsualName, Span: evening})
+	}
+	r := scan.Scan(c, options, monday)
+	g.Expect(r.Review.Habits).To(ConsistOf(And(HaveField("Namespaces", []string{"dev-a", "dev-b"}),
+		HaveField("KeepAwake", ConsistOf(And(HaveField("From", "Tue 19:45"), HaveField("Until", "Tue 22:00")))))))
+
+	c.Inputs.Schedules = append(c.Inputs.Schedules, r.Proposal.Schedules...)
+	g.Expect(scan.Scan(c, options, monday).Review.Habits).To(BeEmpty())
 }
 
 func TestReviewPricesEachWayOfOptingOut(t *testing.T) {
@@ -80,6 +126,7 @@ func TestReviewPricesEachWayOfOptingOut(t *testing.T) {
 	late := &v1alpha1.TurndownLocalSchedule{ObjectMeta: metav1.ObjectMeta{Namespace: "dev-late", Name: "ours"}}
 	late.Spec.Windows = []v1alpha1.Window{{Sleep: "Mon-Fri 22:00", Wake: "Mon-Fri 07:00"}}
 	c.Inputs.Schedules, c.Inputs.Namespaces[1].Excluded = []*v1alpha1.TurndownSchedule{nightsOf("dev-*"), late.AsSchedule()}, true
+	c.HasSchedules = true
 	saturday := window.Span{From: monday.Add(-40 * time.Hour), Until: monday.Add(-30 * time.Hour)}
 	c.Holds = []scan.Hold{
 		{Namespace: "dev-held", By: "ana", Span: saturday, Workloads: &v1alpha1.OverrideWorkloads{Names: []string{"app-0"}}},
@@ -101,7 +148,7 @@ func TestReviewPricesEachWayOfOptingOut(t *testing.T) {
 func TestAbandonedNeedsThreeWeeksOfEvidence(t *testing.T) {
 	names := []string{"dev-gone", "dev-used", "dev-deployed", "dev-held", "dev-unseen", "dev-young-history", "prod"}
 	g, c := NewWithT(t), clusterOf(t, 1, "m5.large", names...)
-	c.Inputs.Schedules, c.Deployed = []*v1alpha1.TurndownSchedule{nightsOf("dev-*")}, map[string]time.Time{}
+	c.HasSchedules, c.Inputs.Schedules, c.Deployed = true, []*v1alpha1.TurndownSchedule{nightsOf("dev-*")}, map[string]time.Time{}
 	for _, name := range names {
 		c.Deployed[name] = monday.AddDate(0, -2, 0)
 		cpu := work(c, name, 0, 0).CPU
@@ -121,5 +168,7 @@ func TestAbandonedNeedsThreeWeeksOfEvidence(t *testing.T) {
 	// On demand, the record of use stands in for a Prometheus.
 	c.History, c.Inputs.Schedules[0].Spec.Windows, c.Inputs.Schedules[0].Spec.OnDemand = nil, nil, &v1alpha1.OnDemand{}
 	c.Inputs.Use = map[string]decide.Use{"dev-gone": {Last: monday.AddDate(0, 0, -22)}, "dev-used": {Last: monday.AddDate(0, 0, -20)}}
-	g.Expect(scan.Scan(c, options, monday).Review.Abandoned).To(ConsistOf(HaveField("Namespace", "dev-gone")))
+	r := scan.Scan(c, options, monday)
+	g.Expect(r.Review.Abandoned).To(ConsistOf(HaveField("Namespace", "dev-gone")))
+	g.Expect(r.Unseen).To(ConsistOf(ContainSubstring("without three weeks of history")))
 }

@@ -50,9 +50,13 @@ func (s *scanner) stages() []*stage {
 		}
 	}
 	idle, inUse, found := decide.NewConfig(in), s.shareInUse(), map[string]*stage{}
-	s.playWeek(idle, 1-inUse, found)
+	start := s.now.In(s.Zone)
+	if !start.Add(week).Equal(start.AddDate(0, 0, 7)) { // the clocks change
+		start = start.Add(week)
+	}
+	s.playWeek(idle, start, 1-inUse, found)
 	if inUse > 0 {
-		s.playWeek(idle.InUse(s.now.Add(week)), inUse, found)
+		s.playWeek(idle.InUse(start.Add(week)), start, inUse, found)
 	}
 	var stages []*stage
 	for _, key := range slices.Sorted(maps.Keys(found)) {
@@ -70,12 +74,12 @@ func (s *scanner) stages() []*stage {
 }
 
 // playWeek adds a share of a month's hours to the stages of one config.
-func (s *scanner) playWeek(cfg *decide.Config, share float64, found map[string]*stage) {
-	look, end := evaluate.EvaluateListed(cfg, s.Workloads, nil, s.Running, s.now), s.now.Add(week)
+func (s *scanner) playWeek(cfg *decide.Config, start time.Time, share float64, found map[string]*stage) {
+	look, end := evaluate.EvaluateListed(cfg, s.Workloads, nil, s.Running, start), start.Add(week)
 	sizes, ends := make([]byte, len(s.Workloads)), make([]time.Time, len(s.Workloads))
-	for from := s.now; from.Before(end); {
+	for from := start; from.Before(end); {
 		for i, o := range s.Workloads {
-			if !from.Equal(s.now) && (ends[i].IsZero() || ends[i].After(from)) {
+			if !from.Equal(start) && (ends[i].IsZero() || ends[i].After(from)) {
 				continue
 			}
 			verdict := look.Verdict(o, from)

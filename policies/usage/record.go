@@ -82,11 +82,13 @@ var (
 
 const (
 	// No floor excuses these: a load that never stops would otherwise be its own floor.
-	busyRequests, busyCoresPerWorkload = 2, 0.4
+	busyRequests, busyCoresPerWorkload, busyBytesPerWorkload = 0.5, 0.4, 100e3
 	// floorReach is how many hours before and after a day its floor is taken from. A deploy can move the floor for good.
 	floorReach = 48
 	// noiseMargin is how many times the spread of the quietest hours a rise must be.
 	noiseMargin = 5
+	// mostOverQuietest is how far a floor may move. Days that are busy nearly throughout would otherwise be their own floor.
+	mostOverQuietest = 3
 )
 
 // Record classifies a namespace's hours. A nil History knows of none.
@@ -102,8 +104,8 @@ func (h *History) Record(namespace string) Record {
 		rate, _ := s.Requests.at(hour)
 		cores, _ := s.CPU.at(hour)
 		workloads, _ := s.Workloads.at(hour)
-		_, networkKnown := s.Network.at(hour)
-		busy := rate >= busyRequests || cores >= busyCoresPerWorkload*max(1, workloads)
+		bytes, networkKnown := s.Network.at(hour)
+		busy := rate >= busyRequests || cores >= busyCoresPerWorkload*max(1, workloads) || bytes >= busyBytesPerWorkload*max(1, workloads)
 		switch {
 		case busy, requests[hour], network[hour], quietCPU[hour], cpu[hour] && !networkKnown:
 			r.States[hour] = Used
@@ -129,9 +131,9 @@ func (s *Signals) wholeHours(hours int) []bool {
 	return whole
 }
 
-// above marks the hours in which the series rises above the floor of the days around them.
+// above marks the hours in which the series rises above the floor of the days around them, or far above its quietest hours.
 func (s Series) above(r rise, whole []bool) []bool {
-	marks := make([]bool, len(whole))
+	marks, all := make([]bool, len(whole)), s.sorted(0, len(whole), whole)
 	for day := 0; day < len(whole); day += hoursInDay {
 		values := s.sorted(day-floorReach, day+hoursInDay+floorReach, whole)
 		if len(values) == 0 {
@@ -139,6 +141,7 @@ func (s Series) above(r rise, whole []bool) []bool {
 		}
 		floor := values[len(values)/4]
 		threshold := floor + max(r.least, r.ofFloor*floor, min(floor, noiseMargin*(floor-values[len(values)/20])))
+		threshold = min(threshold, mostOverQuietest*all[len(all)/20]+r.least)
 		for hour := day; hour < min(len(whole), day+hoursInDay); hour++ {
 			value, _ := s.at(hour)
 			marks[hour] = value > threshold

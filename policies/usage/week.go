@@ -101,6 +101,18 @@ func (w Week) Jobs() Week { return w.short(longestJob) }
 // Days returns the stretches that are too long for a job.
 func (w Week) Days() Week { return w.without(w.Jobs()) }
 
+// UsualHours returns the hours of the day at which most stretches start and end.
+func (w Week) UsualHours() (from, until int) {
+	counts, most := map[run]int{}, 0
+	for _, r := range w.runs() {
+		clock := run{r.from % hoursInDay, (r.until-1)%hoursInDay + 1}
+		if counts[clock]++; counts[clock] > most {
+			from, until, most = clock.from, clock.until, counts[clock]
+		}
+	}
+	return from, until
+}
+
 // Windows returns those that sleep in all other hours than the week's.
 func (w Week) Windows() (windows []v1alpha1.Window) {
 	for _, moments := range w.Not().moments(0) {

@@ -19,13 +19,13 @@ import (
 const sleepInMonth = 730.0 * 103 / 168
 
 // judge scans seeded clusters, takes away what the scan has proposed, and waits for Karpenter. Each seed has its own pools.
-func judge(t harness.T, seeds int) {
+func judge(t harness.T, firstSeed, seeds int) {
 	harness.Patience = 10 * time.Minute
 	env := harness.Start(t, cluster.Options{Pods: true})
 	karpenter.Start(t, env, karpenter.Types...)
 	var all []*karpenter.Seeded
-	for seed := range seeds {
-		all = append(all, karpenter.Seed(t, env, fmt.Sprint("s", seed+1), uint64(seed+1)))
+	for seed := firstSeed; seed < firstSeed+seeds; seed++ {
+		all = append(all, karpenter.Seed(t, env, fmt.Sprint("s", seed), uint64(seed)))
 	}
 	karpenter.AwaitRest(t, env)
 
@@ -56,7 +56,7 @@ func judge(t harness.T, seeds int) {
 		}
 		off := 100 * (forecast - removed) / before[i]
 		worst = max(worst, math.Abs(off))
-		fmt.Printf("| %d | %.3f | %.3f | %.3f | %+.1f%% |\n", i+1, before[i], forecast, removed, off)
+		fmt.Printf("| %d | %.3f | %.3f | %.3f | %+.1f%% |\n", firstSeed+i, before[i], forecast, removed, off)
 	}
 	if worst > 10 {
 		t.Fatalf("a forecast is off by %.1f%% of the cost", worst)

@@ -13,11 +13,12 @@ func main() {
 	workloads := flag.Int("n", 2000, "Deployments, each with five pods, on a tenth as many nodes")
 	rounds := flag.Int("rounds", 5, "scans to time")
 	seeds := flag.Int("seeds", 0, "judge the forecast on this many seeded clusters instead")
+	firstSeed := flag.Int("first-seed", 1, "seed of the first of those")
 	flag.Parse()
 	karpenter.Network(tools.Prometheus, tools.Promtool).Enter()
 	harness.Main(func(t harness.T) {
 		if *seeds > 0 {
-			judge(t, *seeds)
+			judge(t, *firstSeed, *seeds)
 		} else {
 			measure(t, *workloads, *rounds)
 		}

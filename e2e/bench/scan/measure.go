@@ -27,7 +27,7 @@ import (
 const (
 	replicas, workloadsPerNode, workloadsPerNamespace = 5, 10, 20
 	// historyOf is how many namespaces get a history. That is enough for the most schedules that a scan proposes.
-	historyOf = 48
+	historyOf = 52
 )
 
 // measure times scans of a cluster in which four of five namespaces may sleep. No controller runs, so the pods are written as they would be.
@@ -43,7 +43,7 @@ func measure(t harness.T, workloads, rounds int) {
 	var namespaces []string
 	for i := range workloads / workloadsPerNamespace {
 		switch {
-		case i < historyOf:
+		case i < len(past.Namespaces):
 			namespaces = append(namespaces, past.Namespaces[i].Name)
 		case i >= workloads/workloadsPerNamespace*4/5:
 			namespaces = append(namespaces, fmt.Sprint("tools-", i))

@@ -180,7 +180,7 @@ func review(r *scan.Result) []section {
 			entries = append(entries, fmt.Sprintf("{from: %q, until: %q}", keep.From, keep.Until))
 		}
 		habits.Items = append(habits.Items, item{
-			habit.Namespace, "it was held awake at the same hours in three of the last four weeks, or in all",
+			text.Some(habit.Namespaces), "held awake at the same hours in three of the last four weeks, or in all",
 			"give it keepAwake: [" + strings.Join(entries, ", ") + "], as --write does",
 		})
 	}

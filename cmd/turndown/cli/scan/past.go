@@ -37,7 +37,7 @@ func (r *reader) readPast(ctx context.Context) error {
 			return fmt.Errorf("--status: %w", err)
 		}
 	}
-	if len(r.cluster.Inputs.Schedules) == 0 {
+	if r.cluster.HasSchedules = len(r.cluster.Inputs.Schedules) > 0; !r.cluster.HasSchedules {
 		return nil
 	}
 	if r.Status == "" {
