@@ -46,7 +46,7 @@ It only reads, needs nothing installed, and names what it may not see.`,
 	output, flags := addOutputFlag(cmd, "text", "markdown", "json", "html"), cmd.Flags()
 	flags.StringSliceVar((*[]string)(&f.Namespaces), "namespaces", nil,
 		"names or globs of the namespaces that may sleep (default: those that look like non-production)")
-	flags.StringVar(&f.zone, "time-zone", "", "IANA time zone of the schedules (default: the local one)")
+	flags.StringVar(&f.zone, "time-zone", "", "IANA time zone of the schedules (default: that of most schedules, or the local one)")
 	flags.StringVar(&f.Assumed.Sleep, "sleep", proposal.UsualWindow.Sleep, "when to sleep where there is no history")
 	flags.StringVar(&f.Assumed.Wake, "wake", proposal.UsualWindow.Wake, "when to wake where there is no history")
 	flags.StringVar(&f.prometheus, "prometheus", "", "URL of the Prometheus with the history, or none (default: one found in the cluster)")
@@ -55,13 +55,13 @@ It only reads, needs nothing installed, and names what it may not see.`,
 	flags.StringVar(&f.write, "write", "", "folder in which to start a config repo in dry run, or to add to one")
 	flags.StringVar(&f.at, "at", "", "RFC 3339 time at which the history ends and the forecast starts (default now)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range []string{"write", "status", "prometheus"} {
+		for _, name := range []string{"write", "status", "prometheus", "time-zone"} {
 			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
 				return usagef("--%s is empty", name)
 			}
 		}
-		if kube.namespace != "" && !flags.Changed("namespaces") {
-			f.Namespaces = []string{kube.namespace}
+		if kube.namespace != "" {
+			f.Namespaces = append(f.Namespaces, kube.namespace)
 		}
 		for i, glob := range f.Namespaces {
 			f.Namespaces[i] = strings.TrimSpace(glob)
@@ -86,15 +86,20 @@ func (f *scanFlags) parse() (err error) {
 			return usagef("--at %q: %w", f.at, err)
 		}
 	}
-	if f.Zone, err = window.LoadZone(cmp.Or(f.zone, localZone())); err != nil {
-		return usagef("--time-zone %q: %w", f.zone, err)
+	if f.LocalZone = localZone(); f.zone != "" {
+		if f.Zone, err = window.LoadZone(f.zone); err != nil {
+			return usagef("--time-zone %q: %w", f.zone, err)
+		}
+	}
+	if f.PrometheusTimeout <= 0 {
+		return usagef("--prometheus-timeout must be above zero; --prometheus none reads no history")
 	}
 	for flag, moment := range map[string]string{"--sleep": f.Assumed.Sleep, "--wake": f.Assumed.Wake} {
 		if _, err := window.ParseMoment(moment); err != nil {
 			return usagef("%s %q: %w", flag, moment, err)
 		}
 	}
-	assumed := proposal.NewSchedule(proposal.UsualName, f.Zone.String())
+	assumed := proposal.NewSchedule(proposal.UsualName, "UTC")
 	assumed.Spec.Windows, assumed.Spec.Workloads.Namespaces = []v1alpha1.Window{f.Assumed}, []string{"*"}
 	if _, errs := decide.CompileSchedule(assumed); len(errs) > 0 {
 		return usagef("--sleep and --wake make no window: %s", errs[0].Detail)
@@ -109,8 +114,8 @@ func (f *scanFlags) parse() (err error) {
 	return nil
 }
 
-// localZone names the machine's zone, which Go knows only as Local. It is empty if that cannot be told.
-func localZone() string {
+// localZone is the machine's zone under its name, which Go knows only as Local. It is nil if that cannot be told.
+func localZone() *time.Location {
 	name, isSet := os.LookupEnv("TZ")
 	if name = strings.TrimPrefix(name, ":"); !isSet || name == "/etc/localtime" {
 		name, _ = os.Readlink("/etc/localtime")
@@ -118,10 +123,13 @@ func localZone() string {
 	if _, below, isPath := strings.Cut(name, "zoneinfo/"); isPath {
 		name = below
 	}
-	if _, err := window.LoadZone(name); err != nil {
-		return ""
+	switch zone, err := window.LoadZone(name); {
+	case err == nil && name != "" && name != "Etc/UTC":
+		return zone
+	case time.Now().Format("MST") == "UTC" && err == nil:
+		return time.UTC
 	}
-	return name
+	return nil
 }
 
 func (f *scanFlags) connect(kube *kubeFlags) (err error) {
@@ -139,6 +147,14 @@ func (f *scanFlags) connect(kube *kubeFlags) (err error) {
 }
 
 func (f *scanFlags) run(cmd *cobra.Command, format string) error {
+	// A folder that cannot be added to still leaves the figures.
+	var repo *scan.Repo
+	var writeErr error
+	if f.write != "" {
+		if repo, writeErr = scan.OpenRepo(cmd.Context(), f.write, f.Now); writeErr == nil {
+			f.Repo = repo.Inputs
+		}
+	}
 	var done func()
 	f.Progress, done = progressOn(cmd.ErrOrStderr())
 	result, err := scan.Scan(cmd.Context(), f.Options)
@@ -147,9 +163,8 @@ func (f *scanFlags) run(cmd *cobra.Command, format string) error {
 	}
 	// The folder is written first, so that the JSON can name the files. What was done comes last, where it is seen.
 	var written strings.Builder
-	var writeErr error
-	if f.write != "" {
-		writeErr = scan.Write(cmd.Context(), f.write, result, &written)
+	if repo != nil {
+		writeErr = repo.Write(cmd.Context(), result, &written)
 	}
 	out, notes := cmd.OutOrStdout(), cmd.ErrOrStderr()
 	switch format {

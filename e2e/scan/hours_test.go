@@ -113,7 +113,7 @@ func TestServicesHours(t *testing.T) {
 		g, early := NewWithT(t), sources[0].Start.AddDate(0, 0, 3)
 		for at, want := range map[time.Time]string{early: "3 days from", early.AddDate(0, -1, 0): "no container_cpu_usage_seconds_total"} {
 			r := scanAs(t, env.Kubeconfig, "--prometheus", prometheus, "--at", at.Format(time.RFC3339))
-			g.Expect(r.History).To(ContainSubstring(want))
+			g.Expect(append(r.Unseen, r.History)).To(ContainElement(ContainSubstring(want)))
 			g.Expect(r.Namespaces).To(HaveEach(And(HaveField("Use.Shape", usage.TooLittle), HaveField("Windows", ConsistOf(proposal.UsualWindow)))))
 		}
 	})

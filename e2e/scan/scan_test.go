@@ -74,7 +74,7 @@ func onlyReads(t *testing.T, env *harness.Env) {
 	env.Apply(t, `{apiVersion: v1, kind: Service, metadata: {name: prometheus, namespace: monitoring}, spec: {ports: [{port: 9090}]}}`)
 	g, kubeconfig, since := NewWithT(t), account(t, env, "root", "cluster-admin", ""), time.Now()
 	r := scanAs(t, kubeconfig, "--write", t.TempDir())
-	g.Expect(r.History).To(ContainSubstring("Service/monitoring/prometheus"), "it has no endpoints")
+	g.Expect(r.Unseen).To(ConsistOf(ContainSubstring("Service/monitoring/prometheus")), "it has no endpoints")
 	g.Eventually(env.Requests, harness.Patience).WithArguments(since).Should(ContainElement(HaveField("Subresource", "proxy")))
 	requests, err := env.Requests(since)
 	g.Expect(requests, err).To(HaveEach(And(HaveField("Verb", BeElementOf("get", "list")), HaveField("Resource", Not(Equal("secrets"))))))
@@ -86,7 +86,7 @@ func fewRights(t *testing.T, env *harness.Env) {
 	g.Expect(r.ByRequests).To(BeTrue())
 	g.Expect(r.Monthly.Saving).To(And(BeNumerically(">", 0), BeNumerically("<", r.Monthly.Cost)))
 	g.Expect(r.Unseen).To(ContainElements(ContainSubstring("nodes may not be listed"), ContainSubstring("webhook")))
-	g.Expect(r.History).To(ContainSubstring("services/proxy"))
+	g.Expect(r.Unseen).To(ContainElement(ContainSubstring("services/proxy")))
 	g.Expect(namespaceIn(t, r, "dev-shop").Needs).To(HaveLen(2))
 	t.Log(harness.Command{Kubeconfig: viewer}.Run(t, "scan").Stdout)
 
@@ -94,6 +94,9 @@ func fewRights(t *testing.T, env *harness.Env) {
 	r = scanAs(t, member, "-n", "dev-shop")
 	g.Expect(r.Namespaces).To(ConsistOf(HaveField("Proposed", true)))
 	g.Expect(r.Unseen).To(ContainElement(ContainSubstring("only dev-shop is scanned")))
+	dir := t.TempDir()
+	scanAs(t, member, "--namespaces", "dev-shop,dev-*", "--write", dir)
+	g.Expect(os.ReadFile(filepath.Join(dir, "schedules/nights-and-weekends.yaml"))).NotTo(ContainSubstring("dev-*"), "it may match what was not seen")
 	harness.Command{Kubeconfig: member}.Run(t, "scan").Want(t, 1, "name yours with --namespaces")
 }
 
@@ -104,6 +107,7 @@ func failures(t *testing.T, env *harness.Env) {
 	for want, args := range map[string][]string{
 		"--sleep": {"--sleep", "noon"}, "--time-zone": {"--time-zone", "Mars/Olympus"}, "--namespaces": {"--namespaces", "Dev shop"},
 		"such as http://": {"--prometheus", "localhost:9090"}, "make no window": {"--sleep", "07:00", "--wake", "07:00"},
+		"above zero": {"--prometheus-timeout", "0"}, "is empty": {"--time-zone="},
 	} {
 		env.Turndown(t, append([]string{"scan"}, args...)...).Want(t, 2, want)
 	}
@@ -117,7 +121,7 @@ func failures(t *testing.T, env *harness.Env) {
 		timeout := map[bool]string{true: "100ms", false: "1m"}[want == "too slow"]
 		r := scanAs(t, env.Kubeconfig, "--prometheus", strings.Replace(server.URL, "//", "//me:hunter2@", 1), "--prometheus-timeout", timeout)
 		server.Close()
-		g.Expect(r.History).To(And(ContainSubstring(want), Not(ContainSubstring("hunter2"))))
+		g.Expect(r.Unseen).To(ConsistOf(And(ContainSubstring(want), Not(ContainSubstring("hunter2")))))
 		g.Expect(r.Monthly.Saving).To(BeNumerically("~", 4*nodeNights, 0.01))
 	}
 }
@@ -136,26 +140,41 @@ func write(t *testing.T, env *harness.Env) {
 	harness.Turndown(t, "check", dir).Want(t, 0, "0 errors, 0 warnings")
 	first := read(dir, "schedules/nights-and-weekends.yaml")
 	g.Expect(first).To(And(ContainSubstring("dryRun: true"), ContainSubstring(`- namespace: "data"`)))
-	g.Expect(read(dir, "policy.yaml")).To(And(ContainSubstring("shop-prod"), ContainSubstring(`teamLabel: "team"`)))
+	g.Expect(read(dir, "policy.yaml")).To(And(ContainSubstring(`"*-prod"`), ContainSubstring(`teamLabel: "team"`)))
 	env.Turndown(t, "plan", "--live", dir).Want(t, 0, "CronJob/dev-shop/backup: all its runs")
 
-	scanTo(dir, "--sleep", "Mon-Fri 22:00").Want(t, 0, "+    - sleep: Mon-Fri 22:00", "Nothing was written")
+	scanTo(dir, "--sleep", "Mon-Fri 22:00").Want(t, 0, "344 USD", "no new schedule", "Nothing was written")
 	scanTo(dir, "--namespaces", "dev-*,tools").Want(t, 0, "/nights-and-weekends-2.yaml")
 	g.Expect(read(dir, "schedules/nights-and-weekends.yaml")).To(Equal(first))
 	g.Expect(read(dir, "schedules/nights-and-weekends-2.yaml")).To(ContainSubstring("namespaces:\n      - \"tools\"\n  needs"))
 	harness.Turndown(t, "check", dir).Want(t, 0, "0 errors")
 
+	const mine = "{apiVersion: v1, kind: Namespace, metadata: {name: mine}}"
 	theirs := t.TempDir()
 	harness.WriteFiles(t, theirs, harness.Files{
-		"kustomization.yaml": "# ours\r\nresources:\r\n# first\r\n- policy.yaml\r\n", "README.md": "mine",
-		"policy.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: mine}}",
+		"kustomization.yaml": "\ufeffresources:\r\n# first\r\n- policy.yaml\r\n", "README.md": "mine", "policy.yaml": mine, ".env": "TOKEN=1",
 	})
-	scanTo(theirs).Want(t, 0, "+- schedules/nights-and-weekends.yaml", "/turndown-policy.yaml")
+	scanTo(theirs).Want(t, 0, "+- schedules/nights-and-weekends.yaml",
+		"git add schedules/nights-and-weekends.yaml policy-2.yaml kustomization.yaml && git commit")
 	harness.Turndown(t, "check", theirs).Want(t, 0, "3 objects", "0 errors")
-	g.Expect(read(theirs, "README.md")).To(Equal("mine"))
-
+	g.Expect([]string{read(theirs, "README.md"), read(theirs, "policy.yaml")}).To(Equal([]string{"mine", mine}))
 	harness.WriteFiles(t, theirs, harness.Files{"policy.yaml": "a: ["})
-	scanTo(theirs).Want(t, 1, "does not pass turndown check")
+	scanTo(theirs).Want(t, 1, "does not pass turndown check", "The nodes cost")
+
+	// The figures are those of the repo, whose policy protects two of the three, and whose schedule gives the zone.
+	ruled := t.TempDir()
+	harness.WriteFiles(t, ruled, harness.Files{
+		"schedules/kustomization.yaml": "resources: [tools.yaml]",
+		"schedules/tools.yaml": "{apiVersion: kubecost.com/v1alpha1, kind: TurndownSchedule, metadata: {name: tools}, " +
+			"spec: {timeZone: Asia/Tokyo, windows: [{sleep: '20:00', wake: '07:00'}], workloads: {namespaces: [other]}}}",
+		"policy.yaml": "{apiVersion: kubecost.com/v1alpha1, kind: TurndownPolicy, metadata: {name: ours}, spec: {protect: {namespaces: [data, dev-shop]}}}",
+	})
+	var r scan.Result
+	harness.Check(t, json.Unmarshal([]byte(env.Turndown(t, "scan", "--prometheus=none", "--write", ruled, "-o=json").Want(t, 0).Stdout), &r))
+	g.Expect(r.Schedules).To(ConsistOf(HaveField("Namespaces", []string{"dev-payments"})))
+	g.Expect(r.Monthly.Saving).To(BeNumerically("~", nodeNights, 0.01))
+	g.Expect(r.TimeZone).To(Equal("Asia/Tokyo"))
+	harness.Turndown(t, "check", ruled).Want(t, 0, "3 objects", "0 errors")
 }
 
 func argoCD(t *testing.T, env *harness.Env) {
@@ -209,6 +228,7 @@ func installed(t *testing.T, env *harness.Env) {
 	args := []string{"--prometheus=none", "--status", clone, "--at", monday.Format(time.RFC3339)}
 	r = scanAs(t, env.Kubeconfig, append(args, "--write", repo.Clone)...)
 	g.Expect(r.Schedules).To(BeEmpty())
+	g.Expect(r.Review.DryRuns).To(ConsistOf("nights-and-weekends"))
 	g.Expect(r.Review.Uncovered).To(BeNumerically(">=", namespaceIn(t, r, "shop-prod").MonthlyCost))
 	g.Expect(r.Review.OptOuts).To(ConsistOf(
 		And(HaveField("Object", "Deployment/dev-shop/search"), HaveField("MonthlyCost", BeNumerically(">", 0))),

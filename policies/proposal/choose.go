@@ -23,8 +23,11 @@ const (
 	Unclear       Class = "Unclear"
 )
 
-// ProductionNames are those that a first policy protects.
-var ProductionNames = target.Globs{"prod", "prod-*", "*-prod", "*-prod-*", "production", "production-*", "*-production", "prd-*", "*-prd"}
+// ProductionNames are those that a first policy protects. Scan adds MoreProductionNames, as it can tell that they take nothing that should sleep.
+var (
+	ProductionNames     = target.Globs{"prod", "prod-*", "production"}
+	MoreProductionNames = target.Globs{"*-prod", "*-prod-*", "production-*", "*-production", "prd-*", "*-prd"}
+)
 
 var (
 	productionWords    = []string{"prod", "production", "prd", "live"}

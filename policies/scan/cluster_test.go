@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/evaluate"
 	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/placement"
@@ -27,6 +28,31 @@ var (
 	monday  = time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC)
 	options = scan.Options{Zone: time.UTC, Assumed: proposal.UsualWindow}
 )
+
+var spec = corev1.PodSpec{Containers: []corev1.Container{{
+	Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("160m")}},
+}}}
+
+func read(t testing.TB, d *appsv1.Deployment) *sleeprule.Object {
+	object, err := sleeprule.Read(sleeprule.Find(sleeprule.Builtin(), schema.GroupKind{Group: "apps", Kind: "Deployment"}), d)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return object
+}
+
+// asleep returns some of clusterOf's Deployments as they are at night.
+func asleep(t testing.TB, awake []*sleeprule.Object) (sleeping []*sleeprule.Object) {
+	const record = `{"version": 1, "kind": "Deployment.apps", "fields": [{"path": "/spec/replicas", "was": 5, "set": 0}]}`
+	for _, o := range awake {
+		d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{
+			Namespace: o.Namespace, Name: o.Name, Annotations: map[string]string{v1alpha1.SavedAnnotation: record},
+		}}
+		d.Spec.Replicas, d.Spec.Template.Spec = new(int32(0)), spec
+		sleeping = append(sleeping, read(t, d))
+	}
+	return sleeping
+}
 
 // clusterOf gives each namespace some Deployments of five pods. Fifty pods fill one of Karpenter's nodes.
 func clusterOf(t testing.TB, workloads int, instanceType string, namespaces ...string) scan.Cluster {
@@ -44,17 +70,12 @@ func clusterOf(t testing.TB, workloads int, instanceType string, namespaces ...s
 		node.Status.Capacity, node.Status.Conditions = node.Status.Allocatable, []corev1.NodeCondition{{Type: corev1.NodeReady, Status: "True"}}
 		objects.Nodes = append(objects.Nodes, placement.NewNode(node))
 	}
-	spec := corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("160m")}}}}}
 	for _, namespace := range namespaces {
 		c.Inputs.Namespaces = append(c.Inputs.Namespaces, target.Namespace{Name: namespace})
 		for i := range workloads {
 			d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("app-", i)}}
 			d.Spec.Replicas, d.Spec.Template.Spec = new(int32(5)), spec
-			object, err := sleeprule.Read(sleeprule.Find(sleeprule.Builtin(), schema.GroupKind{Group: "apps", Kind: "Deployment"}), d)
-			if err != nil {
-				t.Fatal(err)
-			}
-			c.Workloads = append(c.Workloads, object)
+			c.Workloads = append(c.Workloads, read(t, d))
 			for replica := range 5 {
 				pod := &corev1.Pod{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 					Namespace: namespace, Name: fmt.Sprint(d.Name, "-abc-", replica), Labels: map[string]string{"pod-template-hash": "abc"},
@@ -66,7 +87,7 @@ func clusterOf(t testing.TB, workloads int, instanceType string, namespaces ...s
 			}
 		}
 	}
-	c.Running = placement.NewCluster(objects)
+	c.Running, c.Pods = placement.NewCluster(objects), objects.Pods
 	return c
 }
 

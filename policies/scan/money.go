@@ -16,7 +16,8 @@ import (
 func (s *scanner) forecast() hourlyRate {
 	book := prices.Book{Policy: s.current.Limits.Prices, Quotes: s.Quotes}
 	s.result.Currency = book.Currency()
-	stages := s.stages()
+	stages, asleep := s.stages(), s.asleepNow()
+	s.result.AsleepNow = len(asleep)
 	if s.Running == nil {
 		return s.priceRequests(stages, book)
 	}
@@ -48,7 +49,12 @@ func (s *scanner) forecast() hourlyRate {
 	s.result.Monthly.SavingIfCured = s.share(noLessThan(saved, cured), func(n *Namespace) *float64 { return &n.MonthlySavingIfCured })
 	s.listNodes(deepest.Nodes)
 	s.listFixes(missed.Missed)
-	return s.shareCost(deepest.Cost)
+	cost := deepest.Cost
+	if baseline := s.Baseline; len(asleep) > 0 { // the saving is against the waking cluster, so the cost must be that one's
+		in.Now, in.Sleepers, in.Pools = s.now, asleep, nil
+		cost += baseline.Measure(in).Total().Money
+	}
+	return s.shareCost(cost, asleep)
 }
 
 // noLessThan shares out what the cures add among the namespaces that gain, so that none seems to lose by them.
@@ -80,13 +86,17 @@ func (st *stage) credit(money map[string]float64, played *stage, hour savings.Fi
 	}
 }
 
-// shareCost splits the nodes' cost by the requests of the pods on them.
-func (s *scanner) shareCost(hourly float64) hourlyRate {
+// shareCost splits the nodes' cost by the requests of the pods on them, and of those that sleep.
+func (s *scanner) shareCost(hourly float64, asleep []savings.Sleeper) hourlyRate {
 	weights, whole := map[string]float64{}, 0.0
 	for _, pod := range s.Running.Pods {
 		if weight := prices.Weight(pod.Load()); pod.Node != "" {
 			weights[pod.Namespace], whole = weights[pod.Namespace]+weight, whole+weight
 		}
+	}
+	for _, sleeper := range asleep {
+		weight := prices.Weight(requestsOf(sleeper))
+		weights[sleeper.Namespace], whole = weights[sleeper.Namespace]+weight, whole+weight
 	}
 	perWeight := 0.0
 	if whole > 0 {
@@ -98,22 +108,18 @@ func (s *scanner) shareCost(hourly float64) hourlyRate {
 	s.share(weights, func(n *Namespace) *float64 { return &n.MonthlyCost })
 	s.result.Monthly.Cost = cents(hourly * hoursInMonth)
 	return func(o *sleeprule.Object) float64 {
-		return perWeight * prices.Weight(requestsOf(savings.NewSleeper(o, "", 0)))
+		return perWeight * prices.Weight(s.requests(o))
 	}
-}
-
-func requestsOf(sleeper savings.Sleeper) placement.Load {
-	return placement.Load{}.Plus(sleeper.Pod, sleeper.Gone)
 }
 
 // priceRequests stands in where the nodes are unknown. It takes every request that goes for a saving.
 func (s *scanner) priceRequests(stages []*stage, book prices.Book) hourlyRate {
-	price := func(sleeper savings.Sleeper) float64 { return book.Node(prices.Requests(requestsOf(sleeper))).Hourly }
+	price := func(load placement.Load) float64 { return book.Node(prices.Requests(load)).Hourly }
 	rate := func(o *sleeprule.Object) float64 {
 		if o.Rule.Follows { // an autoscaler has no pods of its own
 			return 0
 		}
-		return price(savings.NewSleeper(o, "", 0))
+		return price(s.requests(o))
 	}
 	cost, saved := map[string]float64{}, map[string]float64{}
 	for _, o := range s.Workloads {
@@ -121,7 +127,7 @@ func (s *scanner) priceRequests(stages []*stage, book prices.Book) hourlyRate {
 	}
 	for _, st := range stages {
 		for _, sleeper := range s.sleepers(st) {
-			saved[sleeper.Namespace] += price(sleeper) * st.hours
+			saved[sleeper.Namespace] += price(requestsOf(sleeper)) * st.hours
 		}
 	}
 	r := s.result

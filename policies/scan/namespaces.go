@@ -26,10 +26,8 @@ func (s *scanner) listNamespaces() {
 			canSleep.Insert(o.Namespace)
 		}
 	}
-	if s.Running != nil {
-		for _, pod := range s.Running.Pods {
-			occupied.Insert(pod.Namespace)
-		}
+	for _, pod := range s.Pods {
+		occupied.Insert(pod.Namespace)
 	}
 	teamLabel := s.teamLabel()
 	for _, namespace := range s.Inputs.Namespaces {
@@ -69,7 +67,7 @@ func (n *Namespace) scheduled() bool { return n != nil && (n.Proposed || len(n.C
 
 func (s *scanner) noteUnmatched() {
 	for _, glob := range s.Namespaces {
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(s.namespaces)), target.Globs{glob}.Match) {
+		if !s.Partial && !slices.ContainsFunc(slices.Collect(maps.Keys(s.namespaces)), target.Globs{glob}.Match) {
 			s.result.Unseen = append(s.result.Unseen, "--namespaces "+glob+" matches no namespace that has workloads")
 		}
 	}

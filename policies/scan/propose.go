@@ -50,7 +50,7 @@ func (s *scanner) propose() {
 	if len(schedules) == 1 && s.globsLast() {
 		schedules[0].Spec.Workloads.Namespaces = s.Namespaces
 	}
-	s.result.Proposal = Proposal{Schedules: schedules, Policy: s.policy(), Namespaces: s.Inputs.Namespaces}
+	s.result.Proposal = Proposal{Schedules: schedules, Policy: s.policy()}
 }
 
 func (s *scanner) assumed() proposal.Assumed {
@@ -66,7 +66,7 @@ func (s *scanner) globsLast() bool {
 			return false
 		}
 	}
-	return len(s.Namespaces) > 0 && !slices.ContainsFunc(s.Namespaces, func(glob string) bool { return !proposal.Lasts(glob) })
+	return !s.Partial && len(s.Namespaces) > 0 && !slices.ContainsFunc(s.Namespaces, func(glob string) bool { return !proposal.Lasts(glob) })
 }
 
 func (s *scanner) takenNames() sets.Set[string] {
@@ -78,11 +78,12 @@ func (s *scanner) takenNames() sets.Set[string] {
 }
 
 // policy protects what looks like production, unless the user has asked by name that it sleep.
+// A policy has no dry run, so a cluster that runs schedules gets none.
 func (s *scanner) policy() *v1alpha1.TurndownPolicy {
-	if len(s.Inputs.Policies) > 0 {
+	if len(s.Inputs.Policies) > 0 || s.HasSchedules {
 		return nil
 	}
-	protected := slices.DeleteFunc(slices.Clone(proposal.ProductionNames), func(glob string) bool {
+	protected := slices.DeleteFunc(slices.Concat(proposal.ProductionNames, proposal.MoreProductionNames), func(glob string) bool {
 		return slices.ContainsFunc(s.Inputs.Namespaces, func(n target.Namespace) bool {
 			return target.Globs{glob}.Match(n.Name) && s.namespaces[n.Name].scheduled()
 		})

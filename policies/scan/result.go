@@ -7,7 +7,6 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/proposal"
-	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/usage"
 	"github.com/turndown-gitops/turndown/policies/window"
 )
@@ -24,6 +23,8 @@ type Result struct {
 	Prices []string `json:"prices"`
 	// ByRequests is true if the nodes could not be read, so that the money is the price of what the workloads request.
 	ByRequests bool `json:"byRequests,omitempty"`
+	// AsleepNow counts the workloads that were asleep. The money then has an estimate of what they cost awake.
+	AsleepNow int `json:"asleepNow,omitempty"`
 	// History says what the hours rest on.
 	History string `json:"history"`
 
@@ -57,10 +58,8 @@ type Monthly struct {
 // Proposal is the objects of a config repo.
 type Proposal struct {
 	Schedules []*v1alpha1.TurndownSchedule
-	// Policy is nil if the cluster has one.
+	// Policy is nil unless this is a first proposal.
 	Policy *v1alpha1.TurndownPolicy
-	// Namespaces are the cluster's, by which an existing repo's schedules select.
-	Namespaces []target.Namespace
 }
 
 // Hours are a proposed schedule's.
@@ -91,7 +90,7 @@ type Namespace struct {
 	Team     string         `json:"team,omitempty"`
 	Class    proposal.Class `json:"class"`
 	Proposed bool           `json:"proposed"`
-	// Schedule is the proposed one, and CoveredBy are those of the cluster. Why says why it is not proposed.
+	// Schedule is the proposed one, and CoveredBy are those of the cluster or the repo. Why says why it is not proposed.
 	Schedule  string   `json:"schedule,omitempty"`
 	CoveredBy []string `json:"coveredBy,omitempty"`
 	Why       string   `json:"why,omitempty"`

@@ -14,6 +14,8 @@ import (
 type Past struct {
 	// HasSchedules is true if the cluster itself has some, and so gets a review.
 	HasSchedules bool
+	// DryRuns name those of them that are.
+	DryRuns []string
 	// Holds are the Awake overrides of the status branch, and those in force.
 	Holds []Hold
 	// Deployed has the time at which each namespace last got a new revision of a workload. It is nil if that is unknown.
@@ -27,7 +29,7 @@ type Past struct {
 type hourlyRate func(*sleeprule.Object) float64
 
 func (s *scanner) review(rate hourlyRate) {
-	r := &Review{OptOuts: []OptOut{}, Habits: []Habit{}, Abandoned: []Abandoned{}, Months: s.Months}
+	r := &Review{DryRuns: append([]string{}, s.DryRuns...), OptOuts: []OptOut{}, Habits: []Habit{}, Abandoned: []Abandoned{}, Months: s.Months}
 	workloads, holds := map[string][]*sleeprule.Object{}, map[string][]Hold{}
 	for _, o := range s.Workloads {
 		workloads[o.Namespace] = append(workloads[o.Namespace], o)

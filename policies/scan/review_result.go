@@ -9,12 +9,14 @@ import (
 // Review is that of a cluster which has schedules. Its money goes by requests, at what the nodes cost for each.
 type Review struct {
 	// Uncovered is the cost of the namespaces that no schedule covers, and UncoveredProposed that of the proposed ones among them.
-	Uncovered         float64     `json:"uncovered"`
-	UncoveredProposed float64     `json:"uncoveredProposed"`
-	OptOuts           []OptOut    `json:"optOuts"`
-	Habits            []Habit     `json:"habits"`
-	Abandoned         []Abandoned `json:"abandoned"`
-	Months            []Month     `json:"months,omitempty"`
+	Uncovered         float64 `json:"uncovered"`
+	UncoveredProposed float64 `json:"uncoveredProposed"`
+	// DryRuns are the cluster's schedules that save nothing yet.
+	DryRuns   []string    `json:"dryRuns"`
+	OptOuts   []OptOut    `json:"optOuts"`
+	Habits    []Habit     `json:"habits"`
+	Abandoned []Abandoned `json:"abandoned"`
+	Months    []Month     `json:"months,omitempty"`
 	// Nights are the recent ones that went wrong.
 	Nights []string `json:"nights,omitempty"`
 }

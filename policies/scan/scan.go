@@ -41,6 +41,10 @@ type Cluster struct {
 	Workloads []*sleeprule.Object
 	// Running is nil if the pods or the nodes could not be read.
 	Running *placement.Cluster
+	// Pods are known to some who may not read the nodes.
+	Pods []*placement.Pod
+	// Partial is true if some namespaces or their workloads could not be read.
+	Partial bool
 	// Calls are those that the workloads' settings name.
 	Calls []decide.Call
 	// WithServices has the namespaces that have a Service.
@@ -68,7 +72,9 @@ type scanner struct {
 	// classes has all namespaces, and namespaces only those that have workloads or pods.
 	classes    map[string]proposal.Class
 	namespaces map[string]*Namespace
-	records    map[string]usage.Record
+	// placed counts each workload's pods that have a node. It is empty if none is known, and the replicas then stand in.
+	placed  map[target.Ref]int64
+	records map[string]usage.Record
 }
 
 // Scan proposes schedules for what has none, and says what would come of all schedules together.
@@ -76,6 +82,7 @@ func Scan(cluster Cluster, options Options, now time.Time) *Result {
 	s := &scanner{
 		Options: options, Cluster: cluster, now: now,
 		classes: map[string]proposal.Class{}, namespaces: map[string]*Namespace{}, records: map[string]usage.Record{},
+		placed: map[target.Ref]int64{},
 		result: &Result{
 			Version: 1, Time: now.UTC().Truncate(time.Second), TimeZone: options.Zone.String(), Zone: options.Zone,
 			Schedules: []Schedule{}, Namespaces: []Namespace{}, Teams: []Team{}, Nodes: []Node{}, Hazards: []hazard.Hazard{},
@@ -88,6 +95,7 @@ func Scan(cluster Cluster, options Options, now time.Time) *Result {
 	s.propose()
 	s.proposed = s.configWith(s.result.Proposal)
 	s.look = evaluate.EvaluateListed(s.proposed, s.Workloads, nil, s.Running, now)
+	s.countPods()
 	s.replay()
 	s.findHazards()
 	s.noteUnmatched()

@@ -3,6 +3,7 @@ package scan_test
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/proposal"
+	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/scan"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/window"
@@ -171,4 +173,37 @@ func TestAbandonedNeedsThreeWeeksOfEvidence(t *testing.T) {
 	r := scan.Scan(c, options, monday)
 	g.Expect(r.Review.Abandoned).To(ConsistOf(HaveField("Namespace", "dev-gone")))
 	g.Expect(r.Unseen).To(ConsistOf(ContainSubstring("without three weeks of history")))
+}
+
+func TestReplicasThatDoNotRunSaveNothing(t *testing.T) {
+	for _, nodesSeen := range []bool{true, false} {
+		c := clusterOf(t, 10, "m5.2xlarge", "dev", "tools")
+		if !nodesSeen {
+			c.Running = nil
+		}
+		want := scan.Scan(c, options, monday).Monthly
+		blocked := clusterOf(t, 30, "m5.2xlarge", "dev-blocked")
+		c.Workloads, c.Inputs.Namespaces = append(c.Workloads, blocked.Workloads...), append(c.Inputs.Namespaces, blocked.Inputs.Namespaces...)
+		NewWithT(t).Expect(scan.Scan(c, options, monday).Monthly).To(Equal(want))
+	}
+}
+
+func TestANightsScanHasTheDaysFigures(t *testing.T) {
+	g, day := NewWithT(t), clusterOf(t, 10, "m5.2xlarge", "dev-a", "dev-b", "tools")
+	night := clusterOf(t, 10, "m5.2xlarge", "tools")
+	night.Inputs, night.Workloads = day.Inputs, slices.Concat(asleep(t, day.Workloads[:20]), night.Workloads)
+	night.Baseline.Measure(savings.Inputs{Now: monday, Cluster: day.Running})
+	want, got := scan.Scan(day, options, monday), scan.Scan(night, options, monday)
+	g.Expect(got.AsleepNow).To(Equal(20))
+	g.Expect(got.Monthly).To(Equal(want.Monthly))
+	g.Expect(got.Teams).To(Equal(want.Teams))
+}
+
+func TestACallThatTheObserverSawIsANeed(t *testing.T) {
+	g, c := NewWithT(t), clusterOf(t, 1, "m5.large", "dev-web", "dev-db")
+	seen := decide.Calls("").With([]decide.Call{{Caller: "Deployment/dev-web/app-0", Service: "Service/dev-db/postgres"}}, monday)
+	c.Inputs.Use = map[string]decide.Use{"dev-db": {Calls: seen}}
+	r := scan.Scan(c, options, monday)
+	g.Expect(r.Namespaces).To(ContainElement(And(HaveField("Name", "dev-web"), HaveField("Needs", ConsistOf(HaveField("Service", "postgres"))))))
+	g.Expect(r.Proposal.Schedules).To(ConsistOf(HaveField("Spec.Needs", ConsistOf(HaveField("Namespace", "dev-db")))))
 }

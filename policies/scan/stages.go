@@ -30,15 +30,6 @@ type stage struct {
 	weights map[string]float64
 }
 
-func (s *scanner) sleepers(st *stage) (sleepers []savings.Sleeper) {
-	for i, o := range s.Workloads {
-		if size := st.sizes[i]; size > 0 {
-			sleepers = append(sleepers, savings.NewSleeper(o, "", int64(size-1)))
-		}
-	}
-	return sleepers
-}
-
 // stages plays an ordinary week. With namespaces on demand it plays one in which they are all in use, and one in which none is.
 func (s *scanner) stages() []*stage {
 	in := s.proposed.Inputs

@@ -13,8 +13,6 @@ import (
 
 const moment = "Mon 2 Jan 15:04"
 
-var moneyColumns = []column{{"Cost", true}, {"Saving", true}, {"With fixes", true}}
-
 func sections(r *scan.Result) []section {
 	unseen := section{Title: "Not seen"}
 	for _, line := range r.Unseen {
@@ -26,8 +24,13 @@ func sections(r *scan.Result) []section {
 	)
 }
 
-func amounts(s scan.Share) []string {
-	return []string{text.Grouped(s.MonthlyCost), text.Grouped(s.MonthlySaving), text.Grouped(s.MonthlySavingIfCured)}
+// moneyColumns has no third where the nodes, and so the fixes, were not seen.
+func moneyColumns(r *scan.Result) []column {
+	return []column{{"Cost", true}, {"Saving", true}, {"With fixes", true}}[:len(figures(r))]
+}
+
+func amounts(r *scan.Result, s scan.Share) []string {
+	return []string{text.Grouped(s.MonthlyCost), text.Grouped(s.MonthlySaving), text.Grouped(s.MonthlySavingIfCured)}[:len(figures(r))]
 }
 
 func sleeps(n scan.Namespace) bool { return n.Proposed || len(n.CoveredBy) > 0 }
@@ -35,23 +38,23 @@ func sleeps(n scan.Namespace) bool { return n.Proposed || len(n.CoveredBy) > 0 }
 func namespaces(r *scan.Result) section {
 	s := section{
 		Title: "By namespace", Intro: r.Currency + " a month. The cost goes by what each requests.",
-		Columns: slices.Concat([]column{{Name: "Namespace"}}, moneyColumns, []column{{Name: "Schedule"}}),
+		Columns: slices.Concat([]column{{Name: "Namespace"}}, moneyColumns(r), []column{{Name: "Schedule"}}),
 	}
 	for _, n := range r.Namespaces {
 		if sleeps(n) {
-			s.Rows = append(s.Rows, slices.Concat([]string{n.Name}, amounts(n.Share), []string{cmp.Or(n.Schedule, text.Some(n.CoveredBy))}))
+			s.Rows = append(s.Rows, slices.Concat([]string{n.Name}, amounts(r, n.Share), []string{cmp.Or(n.Schedule, text.Some(n.CoveredBy))}))
 		}
 	}
 	return s
 }
 
 func teams(r *scan.Result) section {
-	s := section{Title: "By team", Columns: append([]column{{Name: "Team"}}, moneyColumns...)}
+	s := section{Title: "By team", Columns: append([]column{{Name: "Team"}}, moneyColumns(r)...)}
 	if !slices.ContainsFunc(r.Teams, func(t scan.Team) bool { return t.Name != "" }) {
 		return s
 	}
 	for _, team := range r.Teams {
-		s.Rows = append(s.Rows, append([]string{teamName(team.Name)}, amounts(team.Share)...))
+		s.Rows = append(s.Rows, append([]string{teamName(team.Name)}, amounts(r, team.Share)...))
 	}
 	return s
 }
@@ -69,43 +72,44 @@ func fixes(r *scan.Result) section {
 }
 
 func nodes(r *scan.Result) section {
-	s := section{Title: "Nodes that would stay", Columns: []column{{Name: "Node"}, {"An hour", true}, {Name: "Kept by"}}}
+	s := section{Title: "Nodes that would stay"}
 	all := staying(r)
 	idlePool := func(n scan.Node) int { return strings.Count(n.KeptBy[0].Reason, scan.NothingSleeps) }
 	slices.SortStableFunc(all, func(a, b scan.Node) int { return cmp.Or(idlePool(a)-idlePool(b), cmp.Compare(b.Hourly, a.Hourly)) })
 	for _, node := range all {
-		keptBy := node.KeptBy[0].Object + " (" + node.KeptBy[0].Reason + ")"
+		why := node.KeptBy[0].Message
 		if more := len(node.KeptBy) - 1; more > 0 {
-			keptBy += fmt.Sprintf(" and %d more", more)
+			why += ", and " + text.Count(more, "other cause")
 		}
-		s.Rows = append(s.Rows, []string{node.Name, fmt.Sprintf("%.3f", node.Hourly), keptBy})
+		s.Items = append(s.Items, item{Name: node.Name, Text: fmt.Sprintf("%.3f %s an hour: %s", node.Hourly, r.Currency, why)})
 	}
 	return s
 }
 
 func schedules(r *scan.Result) section {
-	s, shapes := section{Title: "Proposed schedules", Intro: "Times are in " + r.TimeZone + "."}, map[string]*scan.Use{}
+	intro := "Times are in " + r.TimeZone + ". Check that none of these namespaces is production."
+	s, shapes := section{Title: "Proposed schedules", Intro: intro, Whole: true}, map[string]*scan.Use{}
 	for _, n := range r.Namespaces {
 		shapes[n.Name] = n.Use
 	}
 	for _, schedule := range r.Schedules {
 		use := shapes[schedule.Namespaces[0]]
-		basis, of := "That is from history", ""
+		basis, of := "That is from history", ": "
 		if len(schedule.Namespaces) > 1 {
-			of = ". Take " + schedule.Namespaces[0]
+			of = ". For " + schedule.Namespaces[0] + ", say, "
 		}
 		switch {
 		case use.Shape == usage.TooLittle && use.Days == 0:
 			basis = "That is assumed, for lack of history"
 		case use.Shape == usage.TooLittle:
-			basis = "That is assumed" + of + ": " + use.Message
+			basis = "That is assumed" + of + use.Message
 		case use.Shape != usage.Regular && schedule.OnDemand == nil:
-			basis = "That is assumed" + of + ": " + use.Message + ", but it has no Service by which a request could wake it"
+			basis = "That is assumed" + of + use.Message + ", but it has no Service by which a request could wake it"
 		case use.Shape != usage.Regular:
-			basis += of + ": " + use.Message
+			basis += of + use.Message
 		}
 		s.Items = append(s.Items, item{
-			Name: schedule.Name, Text: text.Some(schedule.Namespaces) + ": " + hoursOf(schedule.Hours) + ". " + basis,
+			Name: schedule.Name, Text: hoursOf(schedule.Hours) + ". " + basis + ". It covers " + strings.Join(schedule.Namespaces, ", "),
 		})
 	}
 	return s
@@ -155,47 +159,4 @@ func leftOut(r *scan.Result) section {
 		}
 	}
 	return s
-}
-
-func review(r *scan.Result) []section {
-	if r.Review == nil {
-		return nil
-	}
-	months := section{Title: "Measured so far", Columns: []column{{Name: "Month"}, {"Saved", true}, {"Missed", true}}}
-	for _, m := range r.Review.Months {
-		months.Rows = append(months.Rows, []string{m.Month, text.Money(m.Saved, m.Currency), text.Money(m.Missed, m.Currency)})
-	}
-	optOuts := section{Title: "What opting out costs", Intro: "Each by its share of all requests."}
-	for _, o := range r.Review.OptOuts {
-		said := fmt.Sprintf("%s a month, for %.0f h: %s", money(r, o.MonthlyCost), o.Hours, o.Message)
-		if o.Team != "" {
-			said += " (team " + o.Team + ")"
-		}
-		optOuts.Items = append(optOuts.Items, item{Name: o.Object, Text: said})
-	}
-	habits := section{Title: "Hours that people override every week", Intro: "Times are in " + r.TimeZone + "."}
-	for _, habit := range r.Review.Habits {
-		var entries []string
-		for _, keep := range habit.KeepAwake {
-			entries = append(entries, fmt.Sprintf("{from: %q, until: %q}", keep.From, keep.Until))
-		}
-		habits.Items = append(habits.Items, item{
-			text.Some(habit.Namespaces), "held awake at the same hours in three of the last four weeks, or in all",
-			"give it keepAwake: [" + strings.Join(entries, ", ") + "], as --write does",
-		})
-	}
-	abandoned := section{Title: "Not used or deployed to for three weeks", Intro: "Ask their teams. Disks cost money asleep too."}
-	for _, a := range r.Review.Abandoned {
-		var disks []string
-		for _, disk := range a.Disks {
-			disks = append(disks, fmt.Sprintf("%s (%.4g GiB)", disk.Name, disk.GiB))
-		}
-		abandoned.Items = append(abandoned.Items, item{Name: a.Namespace, Text: fmt.Sprintf("last deploy on %s, %s a month awake, %s. Disks: %s",
-			a.LastDeploy.In(r.Zone).Format("2 Jan 2006"), money(r, a.MonthlyCost), teamName(a.Team), cmp.Or(text.Some(disks), "none"))})
-	}
-	nights := section{Title: "Nights that went wrong"}
-	for _, line := range r.Review.Nights {
-		nights.Items = append(nights.Items, item{Text: line})
-	}
-	return []section{months, optOuts, habits, abandoned, nights}
 }

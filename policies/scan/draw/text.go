@@ -20,6 +20,9 @@ const (
 
 // cut returns a section with its first entries, and a line for the rest.
 func (s section) cut(most int) (_ section, rest string) {
+	if s.Whole {
+		return s, ""
+	}
 	if more := len(s.Rows) + len(s.Items) - most; more > 0 {
 		rest = fmt.Sprintf("And %d more, which -o json has.", more)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/turndown-gitops/turndown/policies/placement"
@@ -27,7 +26,7 @@ func (r *reader) readPrometheus(ctx context.Context, running *placement.Cluster)
 		return "none, as " + err.Error()
 	}
 	if len(found) == 0 {
-		return "none, as no Prometheus was found in the cluster: name one with --prometheus URL"
+		return "no Prometheus was found (--prometheus names one)"
 	}
 	history := historyReader{progress: r.Progress}
 	for _, namespace := range r.cluster.Inputs.Namespaces {
@@ -43,7 +42,7 @@ func (r *reader) readPrometheus(ctx context.Context, running *placement.Cluster)
 		r.Progress("Asking " + history.name)
 		r.readQuotes(ctx, history.server)
 		if r.cluster.History, err = history.read(ctx, until); r.cluster.History == nil {
-			failures = append(failures, history.name+": "+err.Error())
+			failures = append(failures, "no history came from "+history.name+", as "+err.Error())
 			continue
 		}
 		if err != nil {
@@ -54,7 +53,8 @@ func (r *reader) readPrometheus(ctx context.Context, running *placement.Cluster)
 		}
 		return text.Count((r.cluster.History.Watched()+12)/24, "day") + " from " + history.name
 	}
-	return "none could be read from " + strings.Join(failures, "; nor from ")
+	r.unseen = append(r.unseen, failures...)
+	return "none could be read"
 }
 
 // readQuotes lets the table in the binary stand in for a server that fails.

@@ -40,7 +40,12 @@ func (r *reader) readPast(ctx context.Context) error {
 	if r.cluster.HasSchedules = len(r.cluster.Inputs.Schedules) > 0; !r.cluster.HasSchedules {
 		return nil
 	}
-	if r.Status == "" {
+	for _, schedule := range r.cluster.Inputs.Schedules {
+		if schedule.Spec.DryRun {
+			r.cluster.DryRuns = append(r.cluster.DryRuns, schedule.ID())
+		}
+	}
+	if slices.Sort(r.cluster.DryRuns); r.Status == "" {
 		r.unseen = append(r.unseen, "without --status, only the holds that are in force are reviewed")
 	}
 	for _, o := range decide.NewConfig(r.cluster.Inputs).ActiveOverrides(r.Now) {

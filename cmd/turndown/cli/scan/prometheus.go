@@ -34,8 +34,20 @@ type server struct {
 }
 
 func newServer(name, address string, transport http.RoundTripper) (*server, error) {
-	client, err := api.NewClient(api.Config{Address: address, RoundTripper: getOnly{transport}})
+	// The transport gives the user's credentials to whatever it is asked for, so no redirect is followed.
+	stay := func(*http.Request, []*http.Request) error { return errRedirect }
+	client, err := api.NewClient(api.Config{Address: address, Client: &http.Client{Transport: getOnly{transport}, CheckRedirect: stay}})
 	return &server{name, prometheus.NewAPI(client)}, err
+}
+
+var errRedirect = errors.New("it redirects, as to a sign-in: give --prometheus the URL that answers, such as that of a kubectl port-forward")
+
+// refusals say what an HTTP status commonly means here.
+var refusals = map[string]string{
+	"401": "it asks for a sign-in (401)",
+	"403": "it refuses you (403)",
+	"404": "it has no /api/v1/query_range (404): the URL may lack a path, such as /prometheus",
+	"503": "it is not ready, or has no pod that is (503)",
 }
 
 // getOnly makes the client fall back on GET. To the API server's proxy, its POST would be a write.
@@ -54,12 +66,16 @@ func (s *server) over(ctx context.Context, query string, from, until time.Time, 
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // its text has the whole query
 	}
+	// Some releases put their remarks on a query among the warnings.
+	warnings = slices.DeleteFunc(warnings, func(warning string) bool { return strings.HasPrefix(warning, "PromQL ") })
 	matrix, isMatrix := result.(model.Matrix)
 	switch refusal, refused := errors.AsType[*prometheus.Error](err); {
 	case err != nil && ctx.Err() != nil:
 		return nil, errors.New("it was too slow for --prometheus-timeout")
 	case refused && strings.Contains(refusal.Detail, "services/proxy"):
 		return nil, errors.New("you may not get services/proxy: use kubectl port-forward and --prometheus URL")
+	case refused && meaningOf(refusal) != "":
+		return nil, errors.New(meaningOf(refusal))
 	case refused && refusal.Type == prometheus.ErrBadResponse, err == nil && !isMatrix:
 		return nil, errors.New("its answer is not that of a Prometheus")
 	case err != nil:
@@ -68,6 +84,11 @@ func (s *server) over(ctx context.Context, query string, from, until time.Time, 
 		return nil, errors.New("its answer is partial: " + text.Cut(text.Plain(warnings[0]), 200))
 	}
 	return matrix, nil
+}
+
+func meaningOf(refusal *prometheus.Error) string {
+	_, status, _ := strings.Cut(refusal.Msg, " error: ")
+	return refusals[status]
 }
 
 // serverNames are those in the labels that the common charts and operators give to a Service that answers queries, the likeliest first.

@@ -3,6 +3,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/url"
@@ -17,9 +18,10 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/cli/survey"
+	"github.com/turndown-gitops/turndown/policies/decide"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/scan"
-	"github.com/turndown-gitops/turndown/policies/text"
+	"github.com/turndown-gitops/turndown/policies/window"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 )
 
@@ -38,7 +40,11 @@ type Options struct {
 	PrometheusTimeout time.Duration
 	// Status is a clone of the status branch, if any.
 	Status string
-	Now    time.Time
+	// Repo has the schedules and policies of the folder that the proposal is for.
+	Repo decide.Inputs
+	// LocalZone stands in for Zone if neither the user nor a schedule gives one. It is nil if it is unknown.
+	LocalZone *time.Location
+	Now       time.Time
 	// Progress is told what is being read.
 	Progress func(string)
 }
@@ -63,6 +69,8 @@ func Scan(ctx context.Context, options Options) (*scan.Result, error) {
 	if err := r.readPast(ctx); err != nil {
 		return nil, err
 	}
+	r.addRepo()
+	r.chooseZone()
 	r.Progress("Reading its workloads, pods and nodes")
 	var running *placement.Cluster
 	var reading sync.WaitGroup
@@ -92,7 +100,8 @@ func (r *reader) noteInputs(available engine.Available) {
 		case resource.Group == v1alpha1.GroupVersion.Group:
 			ours, oursErr = append(ours, resource.Resource), err
 		case resource.Resource == "namespaces":
-			r.unseen = append(r.unseen, survey.Unseen(err, "Namespaces", "only "+text.Some(r.named())+" is scanned, without its labels"))
+			r.cluster.Partial = true
+			r.unseen = append(r.unseen, survey.Unseen(err, "Namespaces", "their labels, which may mark them as production, are unknown"))
 		case resource.Group != "":
 			extensions, extensionsErr = append(extensions, resource.Resource), err
 		}
@@ -106,8 +115,43 @@ func (r *reader) noteInputs(available engine.Available) {
 	}
 }
 
+// addRepo lays the repo over the cluster, as a sync would.
+func (r *reader) addRepo() {
+	in := &r.cluster.Inputs
+	for _, schedule := range r.Repo.Schedules {
+		if i := slices.IndexFunc(in.Schedules, func(s *v1alpha1.TurndownSchedule) bool { return s.ID() == schedule.ID() }); i >= 0 {
+			in.Schedules[i] = in.Schedules[i].DeepCopy()
+			in.Schedules[i].Spec = schedule.Spec
+		} else {
+			in.Schedules = append(in.Schedules, schedule)
+		}
+	}
+	for _, policy := range r.Repo.Policies {
+		in.Policies = append(slices.DeleteFunc(in.Policies, func(p *v1alpha1.TurndownPolicy) bool { return p.Name == policy.Name }), policy)
+	}
+}
+
+// chooseZone prefers the zone of most schedules to the machine's, since a review often runs in CI.
+func (r *reader) chooseZone() {
+	counts, commonest := map[string]int{}, ""
+	for _, schedule := range r.cluster.Inputs.Schedules {
+		if name := schedule.Spec.TimeZone; name != "" {
+			if counts[name]++; cmp.Or(counts[name]-counts[commonest], strings.Compare(commonest, name)) > 0 {
+				commonest = name
+			}
+		}
+	}
+	if zone, err := window.LoadZone(commonest); commonest != "" && err == nil {
+		r.Zone = cmp.Or(r.Zone, zone)
+	}
+	if r.Zone = cmp.Or(r.Zone, r.LocalZone); r.Zone == nil {
+		r.Zone, r.unseen = time.UTC, append(r.unseen, "this machine's time zone has no IANA name, so the hours are in UTC: give --time-zone")
+	}
+}
+
 func (r *reader) takeRunning(running *placement.Cluster) {
-	const byRequests = ", so the money is the price of what the workloads request, and the saving is the most that it could be"
+	const byRequests = ", so the money is the price of what the workloads request. What the nodes cost, and which would go, can be far from that"
+	r.cluster.Pods = running.Pods
 	why := strings.Replace(running.Unknown, " and watched, which this version's ClusterRole turndown allows", " by you", 1)
 	switch {
 	case len(running.Nodes) == 0 && why == "":

@@ -42,24 +42,10 @@ func (r *reader) readWorkloads(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, namespace := range r.named() {
-		if all {
-			break
-		}
-		readable, err := take(namespace)
-		if err != nil {
+	if !all {
+		if err := r.readNamed(take); err != nil {
 			return err
 		}
-		if !readable {
-			r.unseen = append(r.unseen, "you may not list the workloads of namespace "+namespace+", so it is left out")
-		}
-	}
-	if len(surveys) == 0 {
-		return fmt.Errorf("you may list Deployments neither in all namespaces nor in %s: name yours with --namespaces, or ask for the role view",
-			text.Some(r.named()))
-	}
-	if !all {
-		r.unseen = append(r.unseen, "you may not list workloads in all namespaces, so only "+text.Some(r.named())+" is scanned")
 	}
 	if slices.Sort(forbidden); len(forbidden) > 0 {
 		r.unseen = append(r.unseen, "you may not list "+strings.Join(slices.Compact(forbidden), ", ")+", so those are left out")
@@ -87,8 +73,31 @@ func (r *reader) rules() []*sleeprule.Rule {
 	})
 }
 
+// readNamed is for a user who may not list across namespaces.
+func (r *reader) readNamed(take func(namespace string) (readable bool, err error)) error {
+	byReadable := map[bool][]string{}
+	for _, namespace := range r.named() {
+		readable, err := take(namespace)
+		if err != nil {
+			return err
+		}
+		byReadable[readable] = append(byReadable[readable], namespace)
+	}
+	if len(byReadable[true]) == 0 {
+		return fmt.Errorf("you may list Deployments neither in all namespaces nor in %s: name yours with --namespaces, or ask for the role view",
+			text.Some(r.named()))
+	}
+	r.cluster.Partial = true
+	r.unseen = append(r.unseen,
+		"you may not list workloads in all namespaces, so only "+text.Some(byReadable[true])+" is scanned, and no needs are found")
+	if refused := byReadable[false]; len(refused) > 0 {
+		r.unseen = append(r.unseen, "you may not list the workloads of "+text.Some(refused))
+	}
+	return nil
+}
+
 func (r *reader) takeSurveys(surveys []*survey.Survey) {
-	c, known, asleep := &r.cluster, sets.New[string](), 0
+	c, known := &r.cluster, sets.New[string]()
 	c.WithServices = sets.New[string]()
 	for _, namespace := range c.Inputs.Namespaces {
 		known.Insert(namespace.Name)
@@ -107,12 +116,6 @@ func (r *reader) takeSurveys(surveys []*survey.Survey) {
 			known.Insert(o.Namespace)
 			c.Inputs.Namespaces = append(c.Inputs.Namespaces, target.Namespace{Name: o.Namespace})
 		}
-		if o.Sleeps() {
-			asleep++
-		}
-	}
-	if asleep > 0 {
-		r.unseen = append(r.unseen, "the cost is that of the nodes that are up now, with "+text.Count(asleep, "workload")+" asleep: scan by day")
 	}
 	c.Hazards = func(e *evaluate.Evaluation) []hazard.Hazard { return surveys[0].Hazards(e) } // of single namespaces, none has calls to another
 }
