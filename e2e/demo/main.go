@@ -89,7 +89,8 @@ func main() {
 func (d *demo) setUp() {
 	t := d.t
 	d.say("Starting a local cluster: a real control plane, simulated nodes and fake GKE and Cloud SQL APIs")
-	d.env = harness.Start(t, cluster.Options{Nodes: 1, NoEndpoints: true})
+	d.env = harness.Start(t, cluster.Options{Pods: true, NoEndpoints: true})
+	d.addSystemNode()
 	var err error
 	d.cloud, err = fakecloud.Start(t.Context(), d.env.Config, v1alpha1.ProviderGKE)
 	harness.Check(t, err)

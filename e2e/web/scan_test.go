@@ -72,6 +72,7 @@ func TestServicesScanPage(t *testing.T) {
 	b := startBrowser(t)
 	b.do(chromedp.Navigate(server.URL))
 	b.shows("h1", hostile)
+	b.shows(".lead", "USD a year off the bill", "The fixes below")
 	b.shows(".figures", "841 USD", "6 nodes")
 	b.until(`document.images.length + document.scripts.length === 0 && document.querySelectorAll(".week i").length === 2 * 168`)
 	// Tuesday at noon is warm and awake, and Sunday at five is cold and asleep.

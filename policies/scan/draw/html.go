@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/turndown-gitops/turndown/policies/scan"
+	"github.com/turndown-gitops/turndown/policies/text"
 	"github.com/turndown-gitops/turndown/policies/usage"
 )
 
@@ -20,10 +21,10 @@ const chartedNamespaces = 10
 
 type page struct {
 	document
-	TimeZone string
-	Whole    bar
-	Bars     []bar
-	Days     []day
+	Cluster, Lead, TimeZone string
+	Whole                   bar
+	Bars                    []bar
+	Days                    []day
 	// HasUse is false without a history.
 	HasUse, HasFixes bool
 	Cut              []cutSection
@@ -54,7 +55,9 @@ type cell struct {
 
 // HTML writes one file with no script, which loads nothing.
 func HTML(w io.Writer, r *scan.Result) error {
-	p := page{document: newDocument(r), TimeZone: r.TimeZone, HasFixes: r.Monthly.SavingIfCured > r.Monthly.Saving}
+	p := page{
+		document: newDocument(r), Cluster: r.Cluster, Lead: lead(r), TimeZone: r.TimeZone, HasFixes: r.Monthly.SavingIfCured > r.Monthly.Saving,
+	}
 	whole := scan.Share{MonthlyCost: r.Monthly.Cost, MonthlySaving: r.Monthly.Saving, MonthlySavingIfCured: r.Monthly.SavingIfCured}
 	p.Whole = barOf(r, "The whole cluster", whole, lengthOf(whole))
 	charted := slices.DeleteFunc(slices.Clone(r.Namespaces), func(n scan.Namespace) bool { return !sleeps(n) })
@@ -86,6 +89,26 @@ func HTML(w io.Writer, r *scan.Result) error {
 		return err
 	}
 	return parsed.Execute(w, p)
+}
+
+// lead is for someone who reads nothing else.
+func lead(r *scan.Result) string {
+	const months = 12
+	if !slices.ContainsFunc(r.Namespaces, sleeps) {
+		return "No namespace was found that may sleep, so there is no saving to forecast."
+	}
+	verb := "take " + money(r, months*r.Monthly.Saving) + " a year off the bill."
+	if r.ByRequests {
+		verb = "free capacity worth " + money(r, months*r.Monthly.Saving) + " a year. How much of that leaves the bill could not be seen."
+	}
+	said := "Turning workloads off while nobody needs them would " + verb
+	if r.Monthly.SavingIfCured > r.Monthly.Saving {
+		said += " The fixes below would raise that to " + money(r, months*r.Monthly.SavingIfCured) + "."
+	}
+	if count := len(hazards(r)); count > 0 {
+		said += " An engineer should look at " + text.Count(count, "hazard") + " first."
+	}
+	return said
 }
 
 // lengthOf allows for a saving above the cost: nodes go whole, and cost is shared by requests.
