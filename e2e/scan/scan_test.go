@@ -146,7 +146,7 @@ func write(t *testing.T, env *harness.Env) {
 	scanTo(dir, "--sleep", "Mon-Fri 22:00").Want(t, 0, "344 USD", "no new schedule", "Nothing was written")
 	scanTo(dir, "--namespaces", "dev-*,tools").Want(t, 0, "/nights-and-weekends-2.yaml")
 	g.Expect(read(dir, "schedules/nights-and-weekends.yaml")).To(Equal(first))
-	g.Expect(read(dir, "schedules/nights-and-weekends-2.yaml")).To(ContainSubstring("namespaces:\n      - \"tools\"\n  needs"))
+	g.Expect(read(dir, "schedules/nights-and-weekends-2.yaml")).To(And(ContainSubstring(`"tools"`), Not(ContainSubstring("dev-"))))
 	harness.Turndown(t, "check", dir).Want(t, 0, "0 errors")
 
 	const mine = "{apiVersion: v1, kind: Namespace, metadata: {name: mine}}"
