@@ -21,7 +21,7 @@ type Source struct {
 	Pod func(namespace string) string
 }
 
-// Serve fills a real Prometheus with the histories up to a time, and returns its URL. It has the default limits, unless flags say otherwise.
+// Serve fills a real Prometheus with the histories up to a time, and returns its URL. Flags may change its default limits.
 func Serve(t harness.T, until time.Time, sources []Source, flags ...string) string {
 	t.Helper()
 	dir := t.TempDir()

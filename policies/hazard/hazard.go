@@ -50,7 +50,8 @@ func (h Hazard) String() string {
 // Compare orders hazards by namespace, the cluster's first.
 func Compare(a, b Hazard) int {
 	return cmp.Or(
-		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Message, b.Message),
+		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Reason, b.Reason),
+		cmp.Compare(a.Message, b.Message),
 	)
 }
 
@@ -141,7 +142,8 @@ func (f finder) ofWhatStays(o *sleeprule.Object, add func(reason Reason, message
 		add(Reason(decide.ReasonCannotSleep), "it stays awake: "+verdict.Message, "")
 	case slices.Contains(cannotSleep, verdict.Reason) && len(verdict.Selecting) > 0:
 		add(Reason(verdict.Reason), "it stays awake: "+verdict.Message, "")
-	case o.Rule.Operated && !o.Rule.Optional && len(verdict.Selecting) == 0 && byDefault && !target.IsMonitoring(strings.ToLower(o.Kind.Kind), nil):
+	case o.Rule.Operated && !o.Rule.Optional && len(verdict.Selecting) == 0 && byDefault &&
+		!target.IsMonitoring(strings.ToLower(o.Kind.Kind), nil):
 		add(KindNotSelected, "it stays awake, since a schedule takes an operator's objects only if it names their kind",
 			"add "+o.Kind.String()+" to the schedule's workloads.kinds, beside the default ones, and install the component all-kinds")
 	}

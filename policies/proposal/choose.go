@@ -23,7 +23,8 @@ const (
 	Unclear       Class = "Unclear"
 )
 
-// ProductionNames are those that a first policy protects. Scan adds MoreProductionNames, as it can tell that they take nothing that should sleep.
+// ProductionNames are those that a first policy protects.
+// Scan adds MoreProductionNames, as it can tell that they take nothing that should sleep.
 var (
 	ProductionNames     = target.Globs{"prod", "prod-*", "production"}
 	MoreProductionNames = target.Globs{"*-prod", "*-prod-*", "production-*", "*-production", "prd-*", "*-prd"}
@@ -32,8 +33,8 @@ var (
 var (
 	productionWords    = []string{"prod", "production", "prd", "live"}
 	nonProductionWords = []string{
-		"dev", "devel", "develop", "development", "test", "tests", "testing", "tst", "qa", "uat", "sit", "stage", "staging", "stg", "sandbox", "sbx",
-		"playground", "demo", "e2e", "ephemeral", "nonprod",
+		"dev", "devel", "develop", "development", "test", "tests", "testing", "tst", "qa", "uat", "sit", "stage", "staging", "stg",
+		"sandbox", "sbx", "playground", "demo", "e2e", "ephemeral", "nonprod",
 	}
 	// previewWords also name products, as in feature-flags and product-review.
 	previewWords    = []string{"preview", "previews", "review", "pr", "mr", "feature", "feat"}
@@ -125,7 +126,8 @@ func WhyNot(name string, class Class, globs target.Globs) string {
 	return ""
 }
 
-// Lasts reports whether a name or a glob can stand in a schedule as it is: a glob's own words must say that what it will match is not production.
+// Lasts reports whether a name or a glob can stand in a schedule as it is.
+// A glob's own words must say that what it will match is not production.
 func Lasts(glob string) bool {
 	return !target.IsGlob(glob) || Classify(target.Namespace{Name: strings.NewReplacer("*", "0", "?", "0").Replace(glob)}) == NonProduction
 }

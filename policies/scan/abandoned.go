@@ -27,7 +27,8 @@ func (v namespaceReview) abandoned(holds []Hold) bool {
 	// While it sleeps it has no metrics, so Prometheus must have been up, and have seen it in its waking hours.
 	hours, _ := decide.HoursOf(v.current.Reaching(name))
 	awake := abandonedAfter - asleepBy(hours, since, v.now).Total()
-	return awake > 0 && float64(record.Count(usage.Idle)) >= mostOfTheTime*awake.Hours() && record.Days() >= usage.Days-3 && v.watchedLongEnough()
+	return awake > 0 && float64(record.Count(usage.Idle)) >= mostOfTheTime*awake.Hours() &&
+		record.Days() >= usage.Days-3 && v.watchedLongEnough()
 }
 
 func (s *scanner) watchedLongEnough() bool {

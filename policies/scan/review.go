@@ -60,7 +60,8 @@ func (s *scanner) review(rate hourlyRate) {
 		s.proposeHabit(habit)
 	}
 	if s.Deployed != nil && !s.watchedLongEnough() {
-		s.result.Unseen = append(s.result.Unseen, "without three weeks of history, only a namespace that is always on demand can be found abandoned")
+		s.result.Unseen = append(s.result.Unseen,
+			"without three weeks of history, only a namespace that is always on demand can be found abandoned")
 	}
 	slices.SortStableFunc(r.OptOuts, func(a, b OptOut) int { return cmp.Compare(b.MonthlyCost, a.MonthlyCost) })
 	slices.SortStableFunc(r.Abandoned, func(a, b Abandoned) int { return cmp.Compare(b.MonthlyCost, a.MonthlyCost) })

@@ -58,7 +58,8 @@ func (r Record) Pattern(zone *time.Location, assumed Week) Pattern {
 	case r.Days() < daysInWeek:
 		return Pattern{Shape: TooLittle, Message: "its history is shorter than a week"}
 	case seen < leastKnownHours:
-		return Pattern{Shape: TooLittle, Message: fmt.Sprintf("its history shows it running in only %d of the week's %d hours", seen, HoursInWeek)}
+		message := fmt.Sprintf("its history shows it running in only %d of the week's %d hours", seen, HoursInWeek)
+		return Pattern{Shape: TooLittle, Message: message}
 	case r.Count(Used) == 0:
 		return Pattern{Shape: Unused, Message: "no use was seen in " + days}
 	}

@@ -30,7 +30,8 @@ const (
 	historyOf = 52
 )
 
-// measure times scans of a cluster in which four of five namespaces may sleep. No controller runs, so the pods are written as they would be.
+// measure times scans of a cluster in which four of five namespaces may sleep.
+// No controller runs, so the pods are written as they would be.
 func measure(t harness.T, workloads, rounds int) {
 	env := harness.Start(t, cluster.Options{APIServerFlags: []string{"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"}})
 	env.InstallCRDs(t, harness.KarpenterNodePool)
@@ -95,9 +96,12 @@ func populate(t harness.T, env *harness.Env, namespaces []string) {
 	workloads := len(namespaces) * workloadsPerNamespace
 	nodes := workloads / workloadsPerNode
 	for i := range nodes {
-		node := cluster.NewNode(fmt.Sprint("node-", i), map[string]string{karpenter.PoolLabel: "all", corev1.LabelInstanceTypeStable: "m5.2xlarge"})
+		node := cluster.NewNode(fmt.Sprint("node-", i), map[string]string{
+			karpenter.PoolLabel: "all", corev1.LabelInstanceTypeStable: "m5.2xlarge",
+		})
 		node.Status.Allocatable = corev1.ResourceList{
-			corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"), corev1.ResourcePods: resource.MustParse("110"),
+			corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"),
+			corev1.ResourcePods: resource.MustParse("110"),
 		}
 		node.Status.Capacity = node.Status.Allocatable
 		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}

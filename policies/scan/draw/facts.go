@@ -59,7 +59,8 @@ func proposalFact(r *scan.Result) string {
 
 func historyFact(r *scan.Result) string {
 	all := proposed(r)
-	switch assumed := len(slices.DeleteFunc(slices.Clone(all), func(n scan.Namespace) bool { return n.Use.Shape != usage.TooLittle })); assumed {
+	assumed := len(slices.DeleteFunc(slices.Clone(all), func(n scan.Namespace) bool { return n.Use.Shape != usage.TooLittle }))
+	switch assumed {
 	case 0:
 		return r.History
 	case len(all):
@@ -100,9 +101,14 @@ func nodesFact(r *scan.Result) string {
 }
 
 var hazardWords = map[hazard.Reason]string{
-	hazard.RunsAtNight: "a job that runs only in the sleep", hazard.BackupInSleep: "a missed backup", hazard.Monitoring: "monitoring that sleeps",
-	hazard.Ingress: "an ingress that sleeps", hazard.NeedNotDeclared: "a call to what sleeps", hazard.CalledWhileAsleep: "a call to what sleeps",
-	hazard.OtherTool: "another sleep tool", hazard.ArgoCD: "Argo CD's settings",
+	hazard.RunsAtNight:       "a job that runs only in the sleep",
+	hazard.BackupInSleep:     "a missed backup",
+	hazard.Monitoring:        "monitoring that sleeps",
+	hazard.Ingress:           "an ingress that sleeps",
+	hazard.NeedNotDeclared:   "a call to what sleeps",
+	hazard.CalledWhileAsleep: "a call to what sleeps",
+	hazard.OtherTool:         "another sleep tool",
+	hazard.ArgoCD:            "Argo CD's settings",
 }
 
 func hazardsFact(r *scan.Result) string {

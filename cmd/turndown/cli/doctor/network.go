@@ -78,9 +78,10 @@ func (e *exam) networkPolicies(ctx context.Context, latest *evaluate.Evaluation,
 	}
 	for _, policy := range slices.Sorted(maps.Keys(blocked)) {
 		results = append(results, Result{
-			Status:  Warning,
-			Message: fmt.Sprintf("NetworkPolicy/%s keeps a caller of %s from the waker, so it could not wake that", policy, text.Some(blocked[policy])),
-			Cure:    "add a rule to that policy which lets the caller reach " + where,
+			Status: Warning,
+			Message: fmt.Sprintf("NetworkPolicy/%s keeps a caller of %s from the waker, so it could not wake that",
+				policy, text.Some(blocked[policy])),
+			Cure: "add a rule to that policy which lets the caller reach " + where,
 		})
 	}
 	if len(namespaces) == 0 {

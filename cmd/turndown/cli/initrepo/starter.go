@@ -95,7 +95,8 @@ func Files(options Options) ([]File, error) {
 }
 
 func fill(text []byte, data any) ([]byte, error) {
-	parsed, err := template.New("").Funcs(template.FuncMap{"quote": strconv.Quote, "moment": moment, "days": strings.HasPrefix}).Parse(string(text))
+	funcs := template.FuncMap{"quote": strconv.Quote, "moment": moment, "days": strings.HasPrefix}
+	parsed, err := template.New("").Funcs(funcs).Parse(string(text))
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,8 @@ func (c *change) apply(out io.Writer) error {
 	return os.WriteFile(c.name, []byte(c.after), 0o644)
 }
 
-// kustomizationFor adds the manifests to the outermost kustomization above them, which would otherwise hide them. It is nil if there is none.
+// kustomizationFor adds the manifests to the outermost kustomization above them, which would otherwise hide them.
+// It is nil if there is none.
 func (r *Repo) kustomizationFor(files []initrepo.File) (*change, error) {
 	for _, folder := range []string{"", path.Dir(initrepo.SchedulePath("any")) + "/"} {
 		entries, _ := os.ReadDir(filepath.Join(r.dir, folder)) // it may not exist yet

@@ -40,7 +40,7 @@ func newServer(name, address string, transport http.RoundTripper) (*server, erro
 	return &server{name, prometheus.NewAPI(client)}, err
 }
 
-var errRedirect = errors.New("it redirects, as to a sign-in: give --prometheus the URL that answers, such as that of a kubectl port-forward")
+var errRedirect = errors.New("it redirects, as to a sign-in: use kubectl port-forward and --prometheus URL")
 
 // refusals say what an HTTP status commonly means here.
 var refusals = map[string]string{

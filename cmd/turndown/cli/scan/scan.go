@@ -150,7 +150,7 @@ func (r *reader) chooseZone() {
 }
 
 func (r *reader) takeRunning(running *placement.Cluster) {
-	const byRequests = ", so the money is the price of what the workloads request. What the nodes cost, and which would go, can be far from that"
+	const byRequests = ", so the money is the price of what the workloads request, which can be far from what the nodes cost"
 	r.cluster.Pods = running.Pods
 	why := strings.Replace(running.Unknown, " and watched, which this version's ClusterRole turndown allows", " by you", 1)
 	switch {

@@ -11,8 +11,6 @@ import (
 
 	"github.com/turndown-gitops/turndown/cmd/turndown/cli/survey"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/evaluate"
-	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/sleeprule"
 	"github.com/turndown-gitops/turndown/policies/target"
 	"github.com/turndown-gitops/turndown/policies/text"
@@ -117,5 +115,5 @@ func (r *reader) takeSurveys(surveys []*survey.Survey) {
 			c.Inputs.Namespaces = append(c.Inputs.Namespaces, target.Namespace{Name: o.Namespace})
 		}
 	}
-	c.Hazards = func(e *evaluate.Evaluation) []hazard.Hazard { return surveys[0].Hazards(e) } // of single namespaces, none has calls to another
+	c.Hazards = surveys[0].Hazards // of single namespaces, none has calls to another
 }

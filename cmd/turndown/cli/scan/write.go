@@ -96,7 +96,8 @@ func (r *Repo) Write(ctx context.Context, result *scan.Result, out io.Writer) er
 	if err := r.verify(ctx, result); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "\nNothing sleeps until you delete a schedule's dryRun line. Next:\n\n  %s\n", strings.Join(r.next(result), "\n  "))
+	commands := strings.Join(r.next(result), "\n  ")
+	_, err = fmt.Fprintf(out, "\nNothing sleeps until you delete a schedule's dryRun line. Next:\n\n  %s\n", commands)
 	return err
 }
 
