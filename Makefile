@@ -105,8 +105,8 @@ bench-savings: build
 	@$(WITH_BINARY) go test -vet=off -timeout 0 -run - -bench Year -benchtime $(ROUNDS)x ./sync/report
 
 judge-scan: build cluster-tools
-	$(GO_TEST) -v -tags services -run '^TestServicesHours$$/judge' ./e2e/scan -seeds 10 -first-seed 11
-	$(MAKE) bench-scan BENCH_FLAGS='-seeds 10'
+	$(GO_TEST) -v -tags services -run '^TestServicesHours$$/judge' ./e2e/scan -seeds $(SEEDS) -first-seed $(SEED)
+	$(MAKE) bench-scan BENCH_FLAGS='-seeds $(SEEDS) -first-seed $(SEED)'
 
 SEED ?= 1
 STORIES ?= 1

@@ -5,7 +5,6 @@ package scan
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -14,20 +13,15 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/cmd/turndown/cli/survey"
 	"github.com/turndown-gitops/turndown/policies/decide"
-	"github.com/turndown-gitops/turndown/policies/evaluate"
-	"github.com/turndown-gitops/turndown/policies/hazard"
 	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/scan"
-	"github.com/turndown-gitops/turndown/policies/sleeprule"
-	"github.com/turndown-gitops/turndown/policies/target"
-	"github.com/turndown-gitops/turndown/policies/text"
+	"github.com/turndown-gitops/turndown/policies/window"
 	"github.com/turndown-gitops/turndown/reconcile/engine"
 )
 
@@ -46,7 +40,11 @@ type Options struct {
 	PrometheusTimeout time.Duration
 	// Status is a clone of the status branch, if any.
 	Status string
-	Now    time.Time
+	// Repo has the schedules and policies of the folder that the proposal is for.
+	Repo decide.Inputs
+	// LocalZone stands in for Zone if neither the user nor a schedule gives one. It is nil if it is unknown.
+	LocalZone *time.Location
+	Now       time.Time
 	// Progress is told what is being read.
 	Progress func(string)
 }
@@ -71,6 +69,8 @@ func Scan(ctx context.Context, options Options) (*scan.Result, error) {
 	if err := r.readPast(ctx); err != nil {
 		return nil, err
 	}
+	r.addRepo()
+	r.chooseZone()
 	r.Progress("Reading its workloads, pods and nodes")
 	var running *placement.Cluster
 	var reading sync.WaitGroup
@@ -100,7 +100,8 @@ func (r *reader) noteInputs(available engine.Available) {
 		case resource.Group == v1alpha1.GroupVersion.Group:
 			ours, oursErr = append(ours, resource.Resource), err
 		case resource.Resource == "namespaces":
-			r.unseen = append(r.unseen, survey.Unseen(err, "Namespaces", "only "+text.Some(r.named())+" is scanned, without its labels"))
+			r.cluster.Partial = true
+			r.unseen = append(r.unseen, survey.Unseen(err, "Namespaces", "their labels, which may mark them as production, are unknown"))
 		case resource.Group != "":
 			extensions, extensionsErr = append(extensions, resource.Resource), err
 		}
@@ -114,107 +115,43 @@ func (r *reader) noteInputs(available engine.Available) {
 	}
 }
 
-// named returns the namespaces to read for a user who may not read all.
-func (r *reader) named() []string {
-	if names := slices.DeleteFunc(slices.Clone(r.Namespaces), target.IsGlob); len(names) > 0 {
-		return names
+// addRepo lays the repo over the cluster, as a sync would.
+func (r *reader) addRepo() {
+	in := &r.cluster.Inputs
+	for _, schedule := range r.Repo.Schedules {
+		if i := slices.IndexFunc(in.Schedules, func(s *v1alpha1.TurndownSchedule) bool { return s.ID() == schedule.ID() }); i >= 0 {
+			in.Schedules[i] = in.Schedules[i].DeepCopy()
+			in.Schedules[i].Spec = schedule.Spec
+		} else {
+			in.Schedules = append(in.Schedules, schedule)
+		}
 	}
-	return []string{r.OwnNamespace}
+	for _, policy := range r.Repo.Policies {
+		in.Policies = append(slices.DeleteFunc(in.Policies, func(p *v1alpha1.TurndownPolicy) bool { return p.Name == policy.Name }), policy)
+	}
 }
 
-// rules are those of the kinds that may sleep, that stand behind one, or that set its size.
-func (r *reader) rules() []*sleeprule.Rule {
-	cfg := decide.NewConfig(r.cluster.Inputs)
-	return slices.DeleteFunc(slices.Clone(cfg.Limits.Rules), func(rule *sleeprule.Rule) bool {
-		selected := slices.ContainsFunc(cfg.Schedules, func(s *decide.Schedule) bool {
-			return s.Workloads != nil && s.Workloads.Kinds.Match(rule.Kind)
-		})
-		return !selected && !rule.Operated && !rule.TakesOver && !target.DefaultKinds.Match(rule.Kind)
-	})
-}
-
-func (r *reader) readWorkloads(ctx context.Context) error {
-	var surveys []*survey.Survey
-	var forbidden []string
-	take := func(namespace string) (readable bool, err error) {
-		s, err := survey.Take(ctx, r.Config, r.Client, r.rules(), namespace)
-		if s.Listing == nil || err != nil && len(s.Objects) == 0 {
-			return false, err
-		}
-		if slices.ContainsFunc(s.Forbidden, func(rule *sleeprule.Rule) bool { return rule.Kind.Kind == "Deployment" }) && len(s.Objects) == 0 {
-			return false, nil
-		}
-		if err != nil {
-			s.Unseen = append(s.Unseen, "some workloads are left out: "+text.Plain(err.Error()))
-		}
-		for _, rule := range s.Forbidden {
-			forbidden = append(forbidden, rule.Kind.String())
-		}
-		surveys, r.unseen = append(surveys, s), append(r.unseen, s.Unseen...)
-		return true, nil
-	}
-	all, err := take("")
-	if err != nil {
-		return err
-	}
-	for _, namespace := range r.named() {
-		if all {
-			break
-		}
-		readable, err := take(namespace)
-		if err != nil {
-			return err
-		}
-		if !readable {
-			r.unseen = append(r.unseen, "you may not list the workloads of namespace "+namespace+", so it is left out")
+// chooseZone prefers the zone of most schedules to the machine's, since a review often runs in CI.
+func (r *reader) chooseZone() {
+	counts, commonest := map[string]int{}, ""
+	for _, schedule := range r.cluster.Inputs.Schedules {
+		if name := schedule.Spec.TimeZone; name != "" {
+			if counts[name]++; cmp.Or(counts[name]-counts[commonest], strings.Compare(commonest, name)) > 0 {
+				commonest = name
+			}
 		}
 	}
-	if len(surveys) == 0 {
-		return fmt.Errorf("you may list Deployments neither in all namespaces nor in %s: name yours with --namespaces, or ask for the role view",
-			text.Some(r.named()))
+	if zone, err := window.LoadZone(commonest); commonest != "" && err == nil {
+		r.Zone = cmp.Or(r.Zone, zone)
 	}
-	if !all {
-		r.unseen = append(r.unseen, "you may not list workloads in all namespaces, so only "+text.Some(r.named())+" is scanned")
+	if r.Zone = cmp.Or(r.Zone, r.LocalZone); r.Zone == nil {
+		r.Zone, r.unseen = time.UTC, append(r.unseen, "this machine's time zone has no IANA name, so the hours are in UTC: give --time-zone")
 	}
-	if slices.Sort(forbidden); len(forbidden) > 0 {
-		r.unseen = append(r.unseen, "you may not list "+strings.Join(slices.Compact(forbidden), ", ")+", so those are left out")
-	}
-	r.takeSurveys(surveys)
-	return nil
-}
-
-func (r *reader) takeSurveys(surveys []*survey.Survey) {
-	c, known, asleep := &r.cluster, sets.New[string](), 0
-	c.WithServices = sets.New[string]()
-	for _, namespace := range c.Inputs.Namespaces {
-		known.Insert(namespace.Name)
-	}
-	for _, s := range surveys {
-		c.Workloads, c.Calls = append(c.Workloads, s.Objects...), append(c.Calls, s.Calls...)
-		for _, service := range s.Services {
-			c.WithServices.Insert(service.Namespace)
-		}
-	}
-	slices.SortFunc(c.Workloads, func(a, b *sleeprule.Object) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind.Kind, b.Kind.Kind))
-	})
-	for _, o := range c.Workloads {
-		if !known.Has(o.Namespace) {
-			known.Insert(o.Namespace)
-			c.Inputs.Namespaces = append(c.Inputs.Namespaces, target.Namespace{Name: o.Namespace})
-		}
-		if o.Sleeps() {
-			asleep++
-		}
-	}
-	if asleep > 0 {
-		r.unseen = append(r.unseen, "the cost is that of the nodes that are up now, with "+text.Count(asleep, "workload")+" asleep: scan by day")
-	}
-	c.Hazards = func(e *evaluate.Evaluation) []hazard.Hazard { return surveys[0].Hazards(e) } // of single namespaces, none has calls to another
 }
 
 func (r *reader) takeRunning(running *placement.Cluster) {
-	const byRequests = ", so the money is the price of what the workloads request, and the saving is the most that it could be"
+	const byRequests = ", so the money is the price of what the workloads request, which can be far from what the nodes cost"
+	r.cluster.Pods = running.Pods
 	why := strings.Replace(running.Unknown, " and watched, which this version's ClusterRole turndown allows", " by you", 1)
 	switch {
 	case len(running.Nodes) == 0 && why == "":
