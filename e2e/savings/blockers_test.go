@@ -178,7 +178,7 @@ func TestEachBlockerIsNamedAndItsFixFreesTheNode(t *testing.T) {
 		g.Expect(node.KeptBy).NotTo(BeEmpty(), s.name)
 		g.Expect(node.KeptBy[0]).To(And(HaveField("Reason", s.reason), HaveField("Object", s.object), HaveField("Cure", ContainSubstring(s.cure))), s.name)
 	}
-	env.Turndown(t, "explain", "node", blocked[0].node).Want(t, 0, "from the policy's prices", blocked[0].cure)
+	env.Turndown(t, "explain", "node", blocked[0].node).Want(t, 0, "from the policy", blocked[0].cure)
 	env.Turndown(t, "explain", "node/nowhere").Want(t, 1, "there is no node nowhere")
 	g.Expect(standing(t, env, blocked)).To(HaveLen(10 * *copies))
 

@@ -1,3 +1,5 @@
+//go:build judge
+
 package scan_test
 
 import (
@@ -23,7 +25,7 @@ var boutique = flag.String("boutique", "", "path of release/kubernetes-manifests
 // The Online Boutique has each call in a variable that ends in _ADDR, as HOST:PORT. Scan does not know that.
 func TestTheOnlineBoutiquesNeeds(t *testing.T) {
 	if *boutique == "" {
-		t.Skip("it needs -boutique")
+		t.Fatal("give the manifests' path with -boutique")
 	}
 	manifests, err := os.ReadFile(*boutique)
 	harness.Check(t, err)

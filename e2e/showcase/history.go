@@ -99,7 +99,8 @@ func dayAndNight(sleepers []Sleeper, weekday time.Weekday) (day, night savings.F
 	gone := cores/4 - kept
 	night.Cost -= gone * nodeHour
 	night.Saved = []savings.Saving{{
-		Owner: savings.Owner{Schedule: "dev-nights", Namespace: savings.Unattributed, Team: savings.Unattributed}, DatabaseHours: 2, Databases: 0.28,
+		Owner:         savings.Owner{Schedule: "dev-nights", Namespace: savings.Unattributed, Team: savings.Unattributed},
+		DatabaseHours: 2, Databases: 0.28,
 	}}
 	for _, s := range sleepers {
 		nodes := gone * s.Cores / cores

@@ -171,7 +171,8 @@ func (e *Evaluation) poolSleep(pool Pool) (_ savings.PoolSleep, asked bool) {
 		rest.Reason, rest.Message = placement.ReasonPoolMinimum, "schedule "+verdict.Schedule+" leaves some nodes in pool "+name
 		rest.Cure = "lower the size in its entry in nodePools"
 	default:
-		rest.Reason, rest.Message, rest.Cure = savings.ReasonPoolAwake, "pool "+name+" has yet to fall asleep", "see turndown status if that lasts"
+		rest.Reason = savings.ReasonPoolAwake
+		rest.Message, rest.Cure = "pool "+name+" has yet to fall asleep", "see turndown status if that lasts"
 	}
 	if sleep.Rest = &rest; verdict.Asleep {
 		sleep.Removed, sleep.Keeps, sleep.Rest = pool.Nodes, pool.Keeps, cmp.Or(KeepsPoolUp(name, pool.Keeps, pool.Problem), &rest)

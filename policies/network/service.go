@@ -42,7 +42,9 @@ func NewService(whole *corev1.Service) *Service {
 		target := Port{Name: port.TargetPort.StrVal, First: port.TargetPort.IntVal, Last: port.TargetPort.IntVal}
 		s.Ports = append(s.Ports, ServicePort{port.Name, ptr.Deref(port.AppProtocol, ""), target})
 	}
-	sign := func(effect Effect, why string) { s.signs = append(s.signs, Sign{Service: s.NamespacedName, Effect: effect, Why: why}) }
+	sign := func(effect Effect, why string) {
+		s.signs = append(s.signs, Sign{Service: s.NamespacedName, Effect: effect, Why: why})
+	}
 	switch {
 	case spec.Type == corev1.ServiceTypeExternalName:
 		s.Unfit = "it is an ExternalName, which has no endpoints"

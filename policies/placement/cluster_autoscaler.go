@@ -72,7 +72,7 @@ func newClusterAutoscaler(arguments string) (a clusterAutoscaler) {
 	flags.Float64Var(&a.threshold, "scale-down-utilization-threshold", 0.5, "")
 	flags.Float64Var(&a.gpuThreshold, "scale-down-gpu-utilization-threshold", 0.5, "")
 	flags.DurationVar(&a.unneeded, "scale-down-unneeded-time", 10*time.Minute, "")
-	flags.DurationVar(&a.systemTimeout, "blocking-system-pod-distruption-timeout", time.Hour, "") //nolint:misspell // as it spells it
+	flags.DurationVar(&a.systemTimeout, "blocking-system-pod-distruption-timeout", time.Hour, "") // as it spells it
 	words := strings.Split(arguments, "\n")
 	for i, word := range words {
 		name, value, joined := strings.Cut(strings.TrimLeft(word, "-"), "=")
@@ -147,7 +147,8 @@ func (a clusterAutoscaler) utilization(node Node, pods []*Pod) float64 {
 // podKeep has cluster-autoscaler's rules for a drain, in its order.
 func (a clusterAutoscaler) podKeep(c *Cluster, pod *Pod, now time.Time) (Keep, bool) {
 	const markSafe = "annotate its pods with " + safeToEvict + `: "true"`
-	budgets := slices.DeleteFunc(slices.Clone(c.index().budgets[pod.Namespace]), func(b Budget) bool { return !b.selector.Matches(pod.Labels) })
+	budgets := slices.Clone(c.index().budgets[pod.Namespace])
+	budgets = slices.DeleteFunc(budgets, func(b Budget) bool { return !b.selector.Matches(pod.Labels) })
 	system := a.sparesSystem && pod.Namespace == metav1.NamespaceSystem && len(budgets) == 0
 	switch terms := pod.terms(); {
 	case pod.GoesWithNode():

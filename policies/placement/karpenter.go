@@ -79,8 +79,8 @@ func (p NodePool) keeps(c *Cluster, node Node, pods []*Pod, now time.Time) (keep
 	}
 	for _, pod := range pods {
 		budget, forbids := c.forbidding(pod)
-		switch {
-		case now.Sub(pod.Created()) < pod.terms().undisturbedFor || pod.terms().undisturbedFor == forever:
+		switch asked := pod.terms().undisturbedFor; {
+		case asked == forever || asked > 0 && now.Sub(pod.Created()) < asked:
 			keeps = append(keeps, pod.keep(ReasonDoNotDisrupt, "has the annotation "+doNotDisrupt, cureAnnotation))
 		case forbids && pod.Workload().Kind != nodeKind:
 			keeps = append(keeps, budget.keep(pod))

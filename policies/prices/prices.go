@@ -11,7 +11,7 @@ import (
 
 // The sources besides the table.
 const (
-	SourcePolicy    = "the policy's prices"
+	SourcePolicy    = "the policy"
 	SourceOpenCost  = "OpenCost"
 	SourceKarpenter = "Karpenter"
 )

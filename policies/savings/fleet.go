@@ -70,7 +70,9 @@ func (f Fleet) scale(demand float64) float64 {
 
 // fleet is the pool as it is.
 func (p *pool) fleet(now time.Time) Fleet {
-	return Fleet{At: now, Machines: p.machines, Template: placement.NewTemplate(p.nodes), ByRequest: p.byRequest, Load: p.load, Awake: p.awake()}
+	return Fleet{
+		At: now, Machines: p.machines, Template: placement.NewTemplate(p.nodes), ByRequest: p.byRequest, Load: p.load, Awake: p.awake(),
+	}
 }
 
 // settle leaves in the fleet of an autoscaled pool the nodes that stay, and of the others as many as its sleepers need.
@@ -87,7 +89,9 @@ func (f *Fleet) settle(p *pool, fates []placement.Fate, in *Inputs) {
 		if !fate.Goes {
 			continue
 		}
-		daemons := slices.DeleteFunc(slices.Clone(in.Cluster.PodsOn(fate.Node.Name)), func(pod *placement.Pod) bool { return !pod.GoesWithNode() })
+		daemons := slices.DeleteFunc(slices.Clone(in.Cluster.PodsOn(fate.Node.Name)), func(pod *placement.Pod) bool {
+			return !pod.GoesWithNode()
+		})
 		free := []placement.Load{fate.Node.Room().Plus(loadOf(daemons), -1)}
 		if placed := waiting.place(free); placed > 0 {
 			needed.add(fate.Node, daemons, in.Prices)

@@ -18,13 +18,13 @@ const (
 const fullNode = 0.85
 
 var titles = map[placement.Reason]string{
-	ReasonHold:                    "Something is held awake",
+	ReasonHold:                    "Something is kept awake",
 	ReasonPoolAwake:               "A pool is kept from sleeping",
 	placement.ReasonLastPlace:     "Waking needs something that runs there",
-	placement.ReasonProtected:     "A protected workload has no other place",
+	placement.ReasonProtected:     "A protected application has no other place",
 	placement.ReasonDoNotDisrupt:  "Something is marked not to be moved",
-	placement.ReasonNoOwner:       "A stray pod would be lost",
-	placement.ReasonLosesData:     "A workload would lose data",
+	placement.ReasonNoOwner:       "Something that nothing restarts would be lost",
+	placement.ReasonLosesData:     "An application would lose data",
 	placement.ReasonRunningJob:    "A job is running",
 	placement.ReasonLocalVolume:   "Data is on the machine's own disk",
 	placement.ReasonZonalVolume:   "A disk is tied to a zone",
@@ -36,9 +36,9 @@ var titles = map[placement.Reason]string{
 	placement.ReasonOnlyWhenEmpty: "The autoscaler removes only empty machines",
 	placement.ReasonThreshold:     "The autoscaler takes the machine for busy",
 	placement.ReasonDaemonSets:    "Agents alone make the machine look busy",
-	placement.ReasonSystemPod:     "A system pod may not be moved",
-	placement.ReasonLocalStorage:  "A pod keeps files on the machine",
-	placement.ReasonNoOtherPlace:  "A workload fits on no other machine",
+	placement.ReasonSystemPod:     "A part of the system may not be moved",
+	placement.ReasonLocalStorage:  "An application keeps files on the machine",
+	placement.ReasonNoOtherPlace:  "An application fits on no other machine",
 	placement.ReasonPace:          "The autoscaler takes its time",
 }
 

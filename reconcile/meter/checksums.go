@@ -50,5 +50,6 @@ func nodesSum(cluster *placement.Cluster, rate savings.Figures) (sum checksum) {
 // drifted reports whether pods or quotes have moved a rate so far from the stored one that a successor should not carry that on.
 func drifted(stored, now savings.Total) bool {
 	const share = 0.05
-	return max(math.Abs(now.Money-stored.Money), math.Abs(now.Missed-stored.Missed), math.Abs(now.Cost-stored.Cost)) > share*(now.Cost+now.Money)
+	moved := max(math.Abs(now.Money-stored.Money), math.Abs(now.Missed-stored.Missed), math.Abs(now.Cost-stored.Cost))
+	return moved > share*(now.Cost+now.Money)
 }

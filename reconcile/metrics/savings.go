@@ -16,7 +16,7 @@ var (
 	asleepNodes     = gauge("asleep_nodes", "Nodes that were removed.", "schedule")
 
 	savingsRate = gauge("savings_per_hour", "What an hour of the present sleep saves, as measured.", "currency")
-	missedRate  = gauge("missed_savings_per_hour", "What the nodes that have stayed up cost in an hour, beyond what their pods need.", "currency")
+	missedRate  = gauge("missed_savings_per_hour", "What the nodes that stay up cost in an hour, beyond what their pods need.", "currency")
 	causeRate   = gauge("cause_missed_savings_per_hour", "The part of that which one kind of cause and one team have.",
 		"reason", "team", "currency")
 	nodeCost   = gauge("node_cost_per_hour", "What an hour of all the cluster's nodes costs.", "currency")

@@ -71,7 +71,8 @@ func compose(tip *gitrepo.Snapshot, seen *observation, news *journal, compiled [
 	if !next.MeasuredFrom.IsZero() {
 		err = d.pruneLines(now)
 	}
-	err = errors.Join(err, d.putCostChart(view, account.Chart), d.putStatus(next, lists), d.putClusterPage(view, compiled), d.putFleetPage(&next))
+	err = errors.Join(err, d.putCostChart(view, account.Chart), d.putStatus(next, lists),
+		d.putClusterPage(view, compiled), d.putFleetPage(&next))
 	return gitrepo.Change{Message: subject(previous, &next, added), Files: d.files}, err
 }
 

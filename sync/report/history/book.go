@@ -215,7 +215,9 @@ func (a *Account) chart(tallies []savings.Tally) {
 	last := tallies[len(tallies)-1]
 	end := last.Until.Add(time.Hour - time.Second).Truncate(time.Hour)
 	count := min(ChartHours, int(end.Sub(tallies[0].From.Truncate(time.Hour))/time.Hour))
-	a.Chart = savings.Chart{From: end.Add(-time.Duration(count) * time.Hour), Currency: last.Currency, Hours: make([]savings.Hour, max(0, count))}
+	a.Chart = savings.Chart{
+		From: end.Add(-time.Duration(count) * time.Hour), Currency: last.Currency, Hours: make([]savings.Hour, max(0, count)),
+	}
 	for _, tally := range tallies {
 		first := int(tally.From.Truncate(time.Hour).Sub(a.Chart.From) / time.Hour)
 		for i, hour := range tally.Hours {

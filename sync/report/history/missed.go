@@ -101,7 +101,8 @@ func mergeMissed[Key comparable](rows []*MissedRow, key func(*MissedRow) Key) (m
 
 func rankMissed(rows []*MissedRow) []*MissedRow {
 	slices.SortFunc(rows, func(a, b *MissedRow) int {
-		if order := cmp.Or(strings.Compare(a.Month, b.Month), strings.Compare(a.Currency, b.Currency), cmp.Compare(b.Missed, a.Missed)); order != 0 {
+		order := cmp.Or(strings.Compare(a.Month, b.Month), strings.Compare(a.Currency, b.Currency), cmp.Compare(b.Missed, a.Missed))
+		if order != 0 {
 			return order
 		}
 		return cmp.Or(cmp.Compare(b.NodeHours, a.NodeHours), strings.Compare(a.Name, b.Name), strings.Compare(a.Cluster, b.Cluster))

@@ -159,7 +159,9 @@ func (t *Table) WriteCSV(w io.Writer) error {
 		{"currency", true, func(r Row) string { return cell(r.Currency) }},
 		{"dryRun", t.DryRun, func(Row) string { return "true" }},
 		{"databaseHours", t.HasDatabases(), func(r Row) string { return text.Decimal(r.DatabaseHours) }},
-		{"estimated", slices.ContainsFunc(t.Rows, func(r Row) bool { return r.Estimated }), func(r Row) string { return strconv.FormatBool(r.Estimated) }},
+		{"estimated", slices.ContainsFunc(t.Rows, func(r Row) bool { return r.Estimated }), func(r Row) string {
+			return strconv.FormatBool(r.Estimated)
+		}},
 	}
 	records := make([][]string, 1+len(t.Rows))
 	for _, column := range columns {

@@ -73,7 +73,7 @@ func (view View) poolSleeps(running *placement.Cluster, pool, systemNamespace st
 		switch verdict := view.Pool(status.Provider, pool); {
 		case verdict.Asleep:
 			nodes := slices.DeleteFunc(slices.Clone(running.Nodes), func(node placement.Node) bool { return node.Pool() != pool })
-			others := slices.DeleteFunc(slices.Clone(running.Nodes), func(node placement.Node) bool { return node.Pool() == pool || !node.TakesPods() })
+			others := slices.DeleteFunc(slices.Clone(running.Nodes), func(n placement.Node) bool { return n.Pool() == pool || !n.TakesPods() })
 			guards := view.Guards(running, evaluate.Self{Namespace: systemNamespace}, status.Provider, pool)
 			shape := placement.Pool{Nodes: nodes, Machines: int32(len(nodes)), NodeByNode: status.Provider == v1alpha1.ProviderKarpenter}
 			if sleep.Keeps = running.Foresee(shape, verdict.Size, others, guards).Keeps; len(sleep.Keeps) > 0 {
