@@ -127,7 +127,7 @@ func TestSavingsByTeam(t *testing.T) {
 	const rare = `{"version":1,"time":"2020-01-0%dT00:00:00Z","event":"change","schedule":"old","asleep":{"nodes":{"rare":%d}}}` + "\n"
 	harness.WriteFiles(t, clone, harness.Files{"old/history/2020-01.jsonl": fmt.Sprintf(rare+rare, 1, 1, 2, 0), "old/status.yaml": "version: 1\nprices: {}"})
 	g.Expect(harness.Turndown(t, "savings", clone, "-o", "csv").Want(t, 0).Stderr).To(And(
-		ContainSubstring("has no price: rare"), ContainSubstring("estimates from an older release"), ContainSubstring("Prices are from the policy's")))
+		ContainSubstring("has no price: rare"), ContainSubstring("estimates from an older release"), ContainSubstring("Prices are from the policy.")))
 	harness.Turndown(t, "savings", clone, "--month", "January").Want(t, 2, "2027-01")
 	harness.Turndown(t, "savings", clone, "--by", "pod").Want(t, 2, "namespace or team")
 	harness.Turndown(t, "savings", repo.Clone).Want(t, 1, "clone of the status branch")

@@ -205,6 +205,7 @@ func TestForecast(t *testing.T) {
 		"eight would anyway":  {afterABurst().asks("dev", 8, 990), 2, 2, 0},
 		"no autoscaler":       {full(fixed).asks("dev", 40, 990), 0, 10, 10},
 		"the pool sleeps too": {drains(full(fixed).asks("dev", 40, 990), 8), 8, 10, 2},
+		"a clock is behind":   {full(karpenters).run("x", "a", 0, 3, 1, 10).asks("dev", 40, 990).after(-time.Hour), 9, 9, 1},
 		"it sleeps already":   {full(karpenters).seen().sleep("dev", 40, 990).shrink("a", 0), 10, 10, 0},
 	} {
 		g, outlook := NewWithT(t), savings.Forecast(test.inputs(), test.baseline)
