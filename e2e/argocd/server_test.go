@@ -4,12 +4,14 @@ package argocd
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -122,12 +124,21 @@ spec:
 
 func (a *app) await(check func(appStatus) bool) (status appStatus) {
 	a.t.Helper()
+	asked := time.Now()
 	a.Await(a.t, a.object, func() error {
+		if a.object.GetAnnotations()[refreshAnnotation] != "" {
+			// Argo CD can miss a refresh that is asked for while it writes the status. Any later change makes it look again.
+			if time.Since(asked) > aSyncStep {
+				asked = time.Now()
+				a.Patch(a.t, a.object, fmt.Sprintf("metadata: {annotations: {asked: %q}}", asked.Format(time.RFC3339)))
+			}
+			return errors.New("the refresh is still to come")
+		}
 		text, err := json.Marshal(a.object.Object["status"])
 		harness.Check(a.t, err)
 		status = appStatus{}
 		harness.Check(a.t, json.Unmarshal(text, &status))
-		if a.object.GetAnnotations()[refreshAnnotation] != "" || !check(status) {
+		if !check(status) {
 			return fmt.Errorf("the status is %+v", status)
 		}
 		return nil
@@ -145,7 +156,12 @@ func (a *app) refresh() appStatus {
 func (a *app) push(manifests string) {
 	a.t.Helper()
 	a.revision = a.repo.Push(a.t, harness.Files{"app.yaml": manifests})
-	a.refresh()
+	harness.Eventually(a.t, func() error {
+		if seen := a.refresh().Sync.Revision; seen != a.revision {
+			return fmt.Errorf("it is at %s, want %s", seen, a.revision)
+		}
+		return nil
+	})
 }
 
 // awaitSync waits until the last commit has been synced to its last wave.
