@@ -36,11 +36,12 @@ func TestServicesScanPage(t *testing.T) {
 	past := histories.New(histories.Options{Seed: 3, Kinds: histories.Mix[3:9], Start: monday.AddDate(0, 0, -14), Days: 14})
 	for i, n := range past.Namespaces {
 		node := cluster.NewNode(fmt.Sprint("node-", i), map[string]string{karpenter.PoolLabel: "dev", corev1.LabelInstanceTypeStable: "m5.xlarge"})
+		node.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("4") // so that the last node alone is spare
 		harness.Check(t, env.AddNode(t.Context(), node))
 		namespace, web := harness.Namespace(n.Name), harness.Deployment(n.Name, "web", 1)
 		namespace.Labels = map[string]string{"team": string(n.Kind)}
 		web.Spec.Template.Spec.NodeName = node.Name
-		web.Spec.Template.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = *resource.NewQuantity(int64(1+i%3), resource.DecimalSI)
+		web.Spec.Template.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = *resource.NewQuantity(int64([]int{3, 3, 3, 2, 3, 1}[i]), resource.DecimalSI)
 		env.Create(t, namespace, web, harness.CronJob(n.Name, "report"))
 		env.AwaitPods(t, n.Name, 1)
 	}
@@ -74,6 +75,7 @@ func TestServicesScanPage(t *testing.T) {
 	b.shows("h1", hostile)
 	b.shows(".lead", "USD a year off the bill", "The fixes below")
 	b.shows(".figures", "841 USD", "6 nodes")
+	b.shows("body", "leaves out 1 node that could go even with nothing asleep")
 	b.until(`document.images.length + document.scripts.length === 0 && document.querySelectorAll(".week i").length === 2 * 168`)
 	// Tuesday at noon is warm and awake, and Sunday at five is cold and asleep.
 	b.until(`(colours => colours[36] !== colours[149] && colours[168 + 36] !== colours[168 + 149] && colours[149] !== colours[168 + 149])(

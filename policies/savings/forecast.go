@@ -15,6 +15,8 @@ type Outlook struct {
 	Figures
 	// Nodes are all that there are now.
 	Nodes []Node
+	// Spare counts those that the autoscalers could remove with nothing asleep. Their going is no saving.
+	Spare int
 }
 
 // Forecast plays a sleep on the cluster, and measures the result as Measure would.
@@ -58,6 +60,9 @@ func forecast(in Inputs, baseline Baseline, cured bool) Outlook {
 	outlook.Cost = 0
 	for _, p := range now.sorted() {
 		outlook.Cost += p.now.money
+		if fleet := baseline.Pools[p.name]; fleet.At.Equal(in.Now) { // an older fleet's surplus may be gone
+			outlook.Spare += int(billOf(fleet.Surplus, in.Prices).nodes)
+		}
 	}
 	outlook.Figures = outlook.merged()
 	return outlook

@@ -47,6 +47,7 @@ func (s *scanner) forecast() hourlyRate {
 	}
 	s.result.Monthly.Saving = s.share(saved, func(n *Namespace) *float64 { return &n.MonthlySaving })
 	s.result.Monthly.SavingIfCured = s.share(noLessThan(saved, cured), func(n *Namespace) *float64 { return &n.MonthlySavingIfCured })
+	s.result.SpareNodes = deepest.Spare
 	s.listNodes(deepest.Nodes)
 	s.listFixes(missed.Missed)
 	cost := deepest.Cost

@@ -25,6 +25,8 @@ type Result struct {
 	ByRequests bool `json:"byRequests,omitempty"`
 	// AsleepNow counts the workloads that were asleep. The money then has an estimate of what they cost awake.
 	AsleepNow int `json:"asleepNow,omitempty"`
+	// SpareNodes counts those that the autoscalers could remove with nothing asleep. They are in the cost, and in no saving.
+	SpareNodes int `json:"spareNodes,omitempty"`
 	// History says what the hours rest on.
 	History string `json:"history"`
 

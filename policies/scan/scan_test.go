@@ -12,6 +12,7 @@ import (
 
 	"github.com/turndown-gitops/turndown/api/v1alpha1"
 	"github.com/turndown-gitops/turndown/policies/decide"
+	"github.com/turndown-gitops/turndown/policies/placement"
 	"github.com/turndown-gitops/turndown/policies/proposal"
 	"github.com/turndown-gitops/turndown/policies/savings"
 	"github.com/turndown-gitops/turndown/policies/scan"
@@ -186,6 +187,16 @@ func TestReplicasThatDoNotRunSaveNothing(t *testing.T) {
 		c.Workloads, c.Inputs.Namespaces = append(c.Workloads, blocked.Workloads...), append(c.Inputs.Namespaces, blocked.Inputs.Namespaces...)
 		NewWithT(t).Expect(scan.Scan(c, options, monday).Monthly).To(Equal(want))
 	}
+}
+
+func TestNodesThatAreSpareByDayAreNoSaving(t *testing.T) {
+	g, snug := NewWithT(t), clusterOf(t, 10, "m5.2xlarge", "dev", "tools")
+	roomy := clusterOf(t, 10, "m5.2xlarge", "dev", "tools")
+	nodes := clusterOf(t, 50, "m5.2xlarge", "any").Running.Nodes
+	roomy.Running = placement.NewCluster(placement.Objects{Nodes: nodes, Pods: roomy.Pods})
+	want, got := scan.Scan(snug, options, monday), scan.Scan(roomy, options, monday)
+	g.Expect(got.Monthly.Saving).To(And(BeNumerically(">", 0), Equal(want.Monthly.Saving)))
+	g.Expect([]int{want.SpareNodes, got.SpareNodes}).To(Equal([]int{0, 3}))
 }
 
 func TestANightsScanHasTheDaysFigures(t *testing.T) {

@@ -28,6 +28,9 @@ func cautionFact(r *scan.Result) string {
 	if r.AsleepNow > 0 {
 		said = append(said, "with "+text.Count(r.AsleepNow, "workload")+" asleep now, the cost of the waking cluster is an estimate")
 	}
+	if r.SpareNodes > 0 {
+		said = append(said, "the saving leaves out "+text.Count(r.SpareNodes, "node")+" that could go even with nothing asleep")
+	}
 	if r.Review != nil && len(r.Review.DryRuns) > 0 {
 		said = append(said, "the figures count dry runs, which save nothing yet: "+text.Some(r.Review.DryRuns))
 	}
