@@ -123,13 +123,12 @@ func (q *Inquiry) Support(namespace string) (found []cause.Cause) {
 func (q *Inquiry) unmetNeeds(n *namespaceResult) (unmet []*decide.Need) {
 	s := q.evaluation
 	for _, schedule := range s.Config.Reaching(n.namespace) {
+		if !slices.Contains(n.needing, schedule.Name) {
+			continue
+		}
 		for _, need := range schedule.Needs {
-			has := func(w Workload) bool {
-				verdict := s.Verdict(w.Object, s.Time)
-				return !verdict.Asleep && !verdict.Protected() && slices.Contains(verdict.Selecting, schedule)
-			}
 			known := slices.ContainsFunc(unmet, func(other *decide.Need) bool { return other.NeedTarget == need.NeedTarget })
-			if !known && need.Namespace != n.namespace && s.Config.Allows(need) && q.root(need) != nil && slices.ContainsFunc(n.workloads, has) {
+			if !known && need.Namespace != n.namespace && s.Config.Allows(need) && q.root(need) != nil {
 				unmet = append(unmet, need)
 			}
 		}
@@ -147,13 +146,17 @@ func (q *Inquiry) root(need *decide.Need) *cause.Cause {
 	var found []cause.Cause
 	unwritten := false
 	for _, w := range s.Needed(need) {
-		plan := s.Plan(w, s.Time)
 		trouble, _ := s.podTrouble(w.Object)
-		switch {
+		// It looks ready between two crashes.
+		crashes := trouble.Restarts && (w.Pods.Ready == 0 || w.Pods.Ready == 1 && !trouble.Until.IsZero())
+		if !crashes && w.Record == nil && s.serves(w.Object) {
+			continue
+		}
+		switch plan := s.Plan(w, s.Time); {
 		case plan.Verdict.Asleep:
-		case trouble.Restarts && (w.Pods.Ready == 0 || w.Pods.Ready == 1 && !trouble.Until.IsZero()): // it looks ready between two crashes
+		case crashes:
 			found = append(found, causeOf(w, trouble))
-		case w.Record != nil || !s.serves(w.Object):
+		default:
 			asleep := cause.New(cause.NotReady, cause.Waiting, w.String(), cause.About(w.Namespace, "it has not been woken yet"))
 			found, unwritten = append(found, *cmp.Or(q.Of(w, plan), &asleep)), unwritten || w.Record != nil
 		}

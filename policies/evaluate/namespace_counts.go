@@ -21,6 +21,8 @@ type namespaceCounts struct {
 	raised []int
 	// wakes has one of each kind of wake that is due.
 	wakes []dueWake
+	// needing names the schedules with needs that select a workload which is wanted awake.
+	needing []string
 	// lags has the workloads whose pods have not followed a write yet.
 	lags              map[target.Ref]lag
 	demand, dryDemand *demand.Demand
@@ -70,6 +72,7 @@ func (e *Evaluation) find(n *namespaceResult, previous time.Time) {
 		step := d.step
 		f.count(workload, d)
 		n.demand.Add(workload.Object, d.verdict)
+		f.noteNeeding(d.verdict)
 		n.next = window.Soonest(n.next, step.Until)
 		if step.State == sleeprule.Reprieved && step.Raises.Count > 0 && workload.Record == nil {
 			n.raised = append(n.raised, i)
@@ -100,6 +103,17 @@ func (e *Evaluation) needsEdge(n *namespaceResult) (edge time.Time) {
 		edge = window.Soonest(edge, e.dryRun.dependencies.now.Until())
 	}
 	return edge
+}
+
+func (f finder) noteNeeding(verdict decide.Verdict) {
+	if verdict.Asleep || verdict.Protected() {
+		return
+	}
+	for _, schedule := range verdict.Selecting {
+		if len(schedule.Needs) > 0 && !slices.Contains(f.needing, schedule.Name) {
+			f.needing = append(f.needing, schedule.Name)
+		}
+	}
 }
 
 // noteWake returns the place in wakes that stands for a workload's wake.
