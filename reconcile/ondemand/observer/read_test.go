@@ -23,10 +23,8 @@ const (
 var pod = map[string]string{
 	"fib_trie": "Main:\n  +-- 0.0.0.0/0 3 0 5\n     |-- 10.1.0.0\n        /24 link UNICAST\n     |-- 10.1.0.5\n        /32 host LOCAL\n" +
 		"     |-- 127.0.0.1\n        /32 host LOCAL\n",
-	"if_inet6":  "fd000000000000000000000000000005 04 40 00 82     eth0\nfe800000000000000000000000000001 04 40 20 80     eth0\n",
-	"snmp":      "Ip: Forwarding\nIp: 1\nTcp: MaxConn ActiveOpens PassiveOpens\nTcp: -1 3 17\n",
-	"sockstat":  "sockets: used 3\nTCP: inuse 2 orphan 0 tw 1 alloc 1 mem 43\n",
-	"sockstat6": "TCP6: inuse 2\n",
+	"if_inet6": "fd000000000000000000000000000005 04 40 00 82     eth0\nfe800000000000000000000000000001 04 40 20 80     eth0\n",
+	"snmp":     "Ip: Forwarding\nIp: 1\nTcp: MaxConn ActiveOpens PassiveOpens\nTcp: -1 3 17\n",
 	"tcp": header +
 		"0: 0500010A:9C40 0200600A:1538 01 00000000:00000000" + tail +
 		"1: 0500010A:9C41 0200600A:1538 02 00000000:00000000" + tail,

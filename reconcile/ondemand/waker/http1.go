@@ -109,8 +109,8 @@ func (e *http1Exchange) relay(pod *net.TCPConn, v visit) outcome {
 	}
 	e.client.free()
 	passage := e.waker.carry(v, func() bool { return !socketOf(client).dead })
-	uploaded := make(chan error, 1)
-	go func() { uploaded <- e.upload(pod, passage) }()
+	sentWhole, uploaded := make(chan bool, 1), make(chan error, 1)
+	go func() { uploaded <- e.upload(pod, passage, sentWhole) }()
 
 	answered, err := e.download(pod, passage)
 	passage.end()
@@ -133,13 +133,18 @@ func (e *http1Exchange) relay(pod *net.TCPConn, v visit) outcome {
 	_ = client.CloseWrite()
 	_ = client.SetReadDeadline(time.Now().Add(idleTimeout))
 	_ = pod.SetWriteDeadline(time.Now().Add(idleTimeout))
-	<-uploaded // an application may answer before it has read all
+	// An application may answer before it has read all. After that, a client that is slow to close costs no second connection.
+	if <-sentWhole {
+		_ = pod.Close()
+	}
+	<-uploaded
 	return forwarded
 }
 
 // upload passes on the rest of the request, and then the end of the client's side. A further request is dropped, and the answer says so.
-func (e *http1Exchange) upload(pod *net.TCPConn, passage *passage) error {
+func (e *http1Exchange) upload(pod *net.TCPConn, passage *passage, sentWhole chan<- bool) error {
 	sent := pump(pod, e.client.Conn, e.body, passage.touch)
+	sentWhole <- sent == nil
 	rest := sent
 	if sent == nil || errors.Is(sent, errWrite) {
 		rest = pump(io.Discard, e.client.Conn, &framing{}, func() {})
