@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/turndown-gitops/turndown/policies/evaluate"
+	"github.com/turndown-gitops/turndown/reconcile/state/pace"
 )
 
 const (
@@ -22,6 +23,10 @@ const (
 	// In a mass sleep or wake that leaves the CPU to the writes.
 	debounce    = 100 * time.Millisecond
 	maxDebounce = 2 * time.Second
+	// Each evaluation sets status, summaries and reports to work, at a cost in proportion to its own. So while writes
+	// are waiting, a slow one stretches both times: to its own length, and to busyRatio times that or maxBusyDebounce.
+	busyRatio       = 20
+	maxBusyDebounce = 10 * time.Second
 	// readOnlyMaxDebounce is short, since people watch the result and no write wants the CPU.
 	readOnlyMaxDebounce = 200 * time.Millisecond
 )
@@ -39,7 +44,11 @@ func (e *Engine) loop(ctx context.Context) {
 		} else {
 			e.Store.Publish(latest)
 		}
-		e.awaitChange(ctx, latest.Next, latest.WaitsForPods())
+		var took time.Duration
+		if pace.Busy(e.Store) {
+			took = e.Store.Clock().Since(latest.Time)
+		}
+		e.awaitChange(ctx, latest.Next, latest.WaitsForPods(), took)
 	}
 }
 
@@ -94,8 +103,8 @@ func (e *Engine) evaluate() *evaluate.Evaluation {
 }
 
 // awaitChange returns when the next evaluation is due: at the next edge, at once for a new input, and soon for a changed workload.
-func (e *Engine) awaitChange(ctx context.Context, nextEdge time.Time, waitsForPods bool) {
-	clock, wait, maxWait := e.Store.Clock(), e.resyncInterval, maxDebounce
+func (e *Engine) awaitChange(ctx context.Context, nextEdge time.Time, waitsForPods bool, took time.Duration) {
+	clock, wait, maxWait := e.Store.Clock(), e.resyncInterval, max(maxDebounce, min(busyRatio*took, maxBusyDebounce))
 	if !nextEdge.IsZero() {
 		wait = min(wait, nextEdge.Sub(clock.Now()))
 	}
@@ -115,7 +124,7 @@ func (e *Engine) awaitChange(ctx context.Context, nextEdge time.Time, waitsForPo
 			e.kinds.objectChanged.Raise()
 			continue
 		case <-e.kinds.objectChanged:
-			quiet = clock.After(debounce)
+			quiet = clock.After(max(debounce, took))
 			if overdue == nil {
 				overdue = clock.After(maxWait)
 			}

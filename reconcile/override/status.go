@@ -3,6 +3,7 @@ package override
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,12 +26,24 @@ const (
 type describer struct {
 	evaluation *evaluate.Evaluation
 	tracker    *evaluate.Tracker
-	problems   []v1alpha1.Problem
 	compiled   map[*v1alpha1.TurndownOverride]*decide.Override
+	// problems go by object, since a late wake has one for each workload of the cluster.
+	problems     map[string][]v1alpha1.Problem
+	poolProblems []v1alpha1.Problem
 }
 
 func newDescriber(s *evaluate.Evaluation) *describer {
-	d := &describer{s, s.Tracker(), s.Problems(), map[*v1alpha1.TurndownOverride]*decide.Override{}}
+	d := &describer{
+		evaluation: s, tracker: s.Tracker(),
+		compiled: map[*v1alpha1.TurndownOverride]*decide.Override{}, problems: map[string][]v1alpha1.Problem{},
+	}
+	for _, problem := range s.Problems() {
+		if strings.HasPrefix(problem.Object, "NodePool/") {
+			d.poolProblems = append(d.poolProblems, problem)
+		} else {
+			d.problems[problem.Object] = append(d.problems[problem.Object], problem)
+		}
+	}
 	for _, o := range s.Config.Overrides {
 		d.compiled[o.Source] = o
 	}
@@ -99,7 +112,7 @@ func (d *describer) follow(o *decide.Override, status *v1alpha1.OverrideStatus) 
 	}
 	pools := s.PoolsMoved(o, progress, func(schedule *decide.Schedule) []v1alpha1.NodePoolStatus {
 		return s.ScheduleProgress(schedule.Name).Pools
-	}, d.problems)
+	}, d.poolProblems)
 	for _, pool := range pools {
 		count(&status.NodePools, string(pool.Phase) == string(o.Source.Spec.State))
 	}
@@ -107,11 +120,7 @@ func (d *describer) follow(o *decide.Override, status *v1alpha1.OverrideStatus) 
 		own.Insert(database.Object())
 		count(&status.Databases, string(database.Phase) == string(o.Source.Spec.State))
 	}
-	status.Problems = evaluate.Shorten(slices.DeleteFunc(slices.Clone(d.problems), func(problem v1alpha1.Problem) bool {
-		return !own.Has(problem.Object) && !slices.ContainsFunc(pools, func(pool v1alpha1.NodePoolStatus) bool {
-			return evaluate.IsOfPool(problem, pool.Name)
-		})
-	}), maxProblems)
+	status.Problems = d.problemsOf(own, pools)
 
 	total := status.Workloads.Total + status.Needs.Total + status.NodePools.Total + status.Databases.Total
 	switch status.Phase = v1alpha1.Phase(o.Source.Spec.State); {
@@ -129,4 +138,16 @@ func (d *describer) follow(o *decide.Override, status *v1alpha1.OverrideStatus) 
 		status.Phase = v1alpha1.PhaseWaking
 	}
 	return fmt.Sprintf("%d of %d are as asked", status.Workloads.Done+status.Needs.Done+status.NodePools.Done+status.Databases.Done, total)
+}
+
+// problemsOf lists the first problems of some objects and pools.
+func (d *describer) problemsOf(objects sets.Set[string], pools []v1alpha1.NodePoolStatus) []v1alpha1.Problem {
+	problems := slices.DeleteFunc(slices.Clone(d.poolProblems), func(problem v1alpha1.Problem) bool {
+		return !slices.ContainsFunc(pools, func(pool v1alpha1.NodePoolStatus) bool { return evaluate.IsOfPool(problem, pool.Name) })
+	})
+	for _, object := range sets.List(objects) {
+		problems = append(problems, d.problems[object]...)
+	}
+	slices.SortStableFunc(problems, evaluate.CompareProblems)
+	return evaluate.Shorten(problems, maxProblems)
 }
