@@ -147,7 +147,7 @@ func (q *Inquiry) root(need *decide.Need) *cause.Cause {
 	unwritten := false
 	for _, w := range s.Needed(need) {
 		trouble, _ := s.podTrouble(w.Object)
-		// It looks ready between two crashes.
+		// A pod in a crash loop looks ready between two crashes.
 		crashes := trouble.Restarts && (w.Pods.Ready == 0 || w.Pods.Ready == 1 && !trouble.Until.IsZero())
 		if !crashes && w.Record == nil && s.serves(w.Object) {
 			continue

@@ -219,5 +219,10 @@ func (e *Evaluation) PoolsMoved(
 
 // IsOfPool reports whether a problem is that of a node pool.
 func IsOfPool(problem v1alpha1.Problem, name string) bool {
-	return strings.HasPrefix(problem.Object, "NodePool/") && strings.HasSuffix(problem.Object, "/"+name)
+	return IsOfAnyPool(problem) && strings.HasSuffix(problem.Object, "/"+name)
+}
+
+// IsOfAnyPool reports whether a problem's object is a node pool.
+func IsOfAnyPool(problem v1alpha1.Problem) bool {
+	return strings.HasPrefix(problem.Object, "NodePool/")
 }

@@ -103,6 +103,7 @@ func (e *Engine) evaluate() *evaluate.Evaluation {
 }
 
 // awaitChange returns when the next evaluation is due: at the next edge, at once for a new input, and soon for a changed workload.
+// took is the length of the last one if writes are waiting, and otherwise zero.
 func (e *Engine) awaitChange(ctx context.Context, nextEdge time.Time, waitsForPods bool, took time.Duration) {
 	clock, wait, maxWait := e.Store.Clock(), e.resyncInterval, max(maxDebounce, min(busyRatio*took, maxBusyDebounce))
 	if !nextEdge.IsZero() {

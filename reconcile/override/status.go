@@ -3,7 +3,6 @@ package override
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -38,7 +37,7 @@ func newDescriber(s *evaluate.Evaluation) *describer {
 		compiled: map[*v1alpha1.TurndownOverride]*decide.Override{}, problems: map[string][]v1alpha1.Problem{},
 	}
 	for _, problem := range s.Problems() {
-		if strings.HasPrefix(problem.Object, "NodePool/") {
+		if evaluate.IsOfAnyPool(problem) {
 			d.poolProblems = append(d.poolProblems, problem)
 		} else {
 			d.problems[problem.Object] = append(d.problems[problem.Object], problem)
@@ -145,7 +144,7 @@ func (d *describer) problemsOf(objects sets.Set[string], pools []v1alpha1.NodePo
 	problems := slices.DeleteFunc(slices.Clone(d.poolProblems), func(problem v1alpha1.Problem) bool {
 		return !slices.ContainsFunc(pools, func(pool v1alpha1.NodePoolStatus) bool { return evaluate.IsOfPool(problem, pool.Name) })
 	})
-	for _, object := range sets.List(objects) {
+	for object := range objects {
 		problems = append(problems, d.problems[object]...)
 	}
 	slices.SortStableFunc(problems, evaluate.CompareProblems)
